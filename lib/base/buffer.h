@@ -1,0 +1,24 @@
+/* Bytes that grow. A zeroed km_buffer is empty; free(3) its `bytes` when done. */
+#ifndef KM_BASE_BUFFER_H
+#define KM_BASE_BUFFER_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+typedef struct {
+    char *bytes;
+    size_t size, capacity;
+} km_buffer;
+
+/* Makes room for `extra` bytes and returns where they go. The caller advances `size`. */
+char *km_buffer_reserve(km_buffer *buffer, size_t extra);
+
+void km_buffer_append(km_buffer *buffer, const void *bytes, size_t size);
+void km_buffer_append_string(km_buffer *buffer, const char *string);
+void km_buffer_printf(km_buffer *buffer, const char *format, ...) KM_PRINTF(2);
+
+/* The contents as a C string, valid until the next change. */
+char *km_buffer_string(km_buffer *buffer);
+
+#endif

@@ -1,0 +1,113 @@
+#include "base/cleanup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+/* Entries are never freed, because a handler on another thread may be walking the list. */
+struct km_temporary {
+    km_temporary *next;
+    atomic_bool live;
+    char path[];
+};
+
+static _Atomic(km_temporary *) temporaries;
+static char mapping_message[128];
+
+void km_cleanup_run(void)
+{
+    for (km_temporary *entry = temporaries; entry; entry = entry->next)
+        if (entry->live)
+            unlink(entry->path);
+}
+
+static void on_fatal_signal(int number)
+{
+    km_cleanup_run();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static bool ends_process(int number)
+{
+    static const int harmless[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+    for (size_t i = 0; i < KM_LENGTH(harmless); i++)
+        if (number == harmless[i])
+            return false;
+    return true;
+}
+
+/* Signals that are ignored, as under nohup, or already handled stay that way. */
+static void catch_fatal_signals(void)
+{
+    struct sigaction action = {.sa_handler = on_fatal_signal}, current;
+    sigfillset(&action.sa_mask);
+    for (int number = 1; number <= SIGRTMAX; number++)
+        if (ends_process(number) && sigaction(number, NULL, &current) == 0 &&
+            current.sa_handler == SIG_DFL)
+            sigaction(number, &action, NULL);
+}
+
+km_temporary *km_temporary_create(const char *pattern, int *fd)
+{
+    size_t size = strlen(pattern) + 1;
+    km_temporary *entry = km_alloc(1, sizeof *entry + size);
+    memcpy(entry->path, pattern, size);
+    if (!temporaries)
+        catch_fatal_signals();
+    entry->next = temporaries;
+    while (!atomic_compare_exchange_weak(&temporaries, &entry->next, entry))
+        continue;
+
+    /* No signal may come between creating the file and noting it. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    *fd = mkostemp(entry->path, O_CLOEXEC);
+    entry->live = *fd >= 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return *fd >= 0 ? entry : NULL;
+}
+
+const char *km_temporary_path(const km_temporary *temporary)
+{
+    return temporary->path;
+}
+
+void km_temporary_keep(km_temporary *temporary)
+{
+    temporary->live = false;
+}
+
+void km_temporary_remove(km_temporary *temporary)
+{
+    unlink(temporary->path);
+    temporary->live = false;
+}
+
+static void on_mapping_fault(int number)
+{
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    (void)number;
+    while (atomic_flag_test_and_set(&reported))
+        pause();
+    km_cleanup_run();
+    ssize_t written = write(STDERR_FILENO, mapping_message, strlen(mapping_message));
+    (void)written;
+    _exit(2);
+}
+
+void km_cleanup_guard_mappings(void)
+{
+    snprintf(mapping_message, sizeof mapping_message,
+             "%.32s: an input file shrank or failed while it was being read\n",
+             program_invocation_short_name);
+    signal(SIGBUS, on_mapping_fault);
+}

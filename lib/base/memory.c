@@ -1,0 +1,80 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        km_fail("out of memory");
+    return memory;
+}
+
+static size_t total_bytes(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX)
+        checked(NULL);
+    return KM_MAX(bytes, 1);
+}
+
+void *km_alloc(size_t count, size_t size)
+{
+    return checked(calloc(1, total_bytes(count, size)));
+}
+
+void *km_alloc_aligned(size_t count, size_t size)
+{
+    size_t bytes = total_bytes(count, size);
+    /* Huge pages spare a large array most of its page faults and TLB misses. */
+    size_t unit = bytes >= (size_t)2 * HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
+    bytes = (bytes + unit - 1) / unit * unit;
+    void *memory = checked(aligned_alloc(unit, bytes));
+    if (unit == HUGE_PAGE)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+void *km_resize(void *memory, size_t count, size_t size)
+{
+    return checked(realloc(memory, total_bytes(count, size)));
+}
+
+void *km_copy(const void *memory, size_t count, size_t size)
+{
+    return memory ? memcpy(km_resize(NULL, count, size), memory, count * size) : NULL;
+}
+
+char *km_copy_string(const char *string)
+{
+    return string ? km_copy(string, strlen(string) + 1, 1) : NULL;
+}
+
+char *km_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void km_require_memory(double bytes, const char *what)
+{
+    double available = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        available = KM_MIN(available, (double)limit.rlim_cur);
+    if (bytes > available)
+        km_fail("%s needs %.0f MiB of memory, but the limit here is %.0f MiB", what,
+                bytes / (1 << 20), available / (1 << 20));
+}

@@ -1,0 +1,51 @@
+/* Every file that km writes goes through here. Any failure ends the process. */
+#ifndef KM_BASE_OUTPUT_H
+#define KM_BASE_OUTPUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+
+typedef struct km_output km_output;
+
+/*
+ * NULL or "-" is stdout. A regular file is replaced by km_output_commit and not before; it keeps
+ * its permissions, and a symbolic link to it stays a link. Anything else is written in place.
+ */
+km_output *km_output_open(const char *path);
+
+bool km_output_is_terminal(const km_output *output);
+
+/* Whether km_output_commit will replace a regular file, or create one. */
+bool km_output_is_file(const km_output *output);
+
+/* Unbuffered: hand it large pieces. A closed pipe ends the process quietly. */
+void km_output_write(km_output *output, const void *bytes, size_t size);
+
+/* Writes the buffer and empties it. */
+void km_output_drain(km_output *output, km_buffer *buffer);
+
+/* Flushes to disk and closes, but does not publish: for files that must appear together. */
+void km_output_finish(km_output *output);
+
+/* Finishes if need be, publishes and frees. */
+void km_output_commit(km_output *output);
+
+/* An unlinked file in $TMPDIR, to be written with km_output_write and read through its fd. */
+km_output *km_output_scratch(void);
+int km_output_fd(const km_output *output);
+
+/* Closes and frees, publishing nothing. */
+void km_output_discard(km_output *output);
+
+/* The directory for temporary files. */
+const char *km_temporary_directory(void);
+
+/*
+ * Waits until no other km process holds the file at `path`, then holds it until exit. For reading
+ * a model and replacing it as one act. Does nothing where there is no regular file.
+ */
+void km_hold_file(const char *path);
+
+#endif

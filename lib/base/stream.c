@@ -1,0 +1,96 @@
+#include "base/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+enum { SMALLEST_READ = 4096 };
+
+km_stream *km_stream_adopt(int fd, const char *name)
+{
+    km_stream *stream = km_alloc(1, sizeof *stream);
+    stream->fd = fd;
+    stream->name = name;
+    return stream;
+}
+
+km_stream *km_stream_open(const char *path)
+{
+    if (strcmp(path, "-") == 0)
+        return km_stream_adopt(STDIN_FILENO, "stdin");
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        km_fail("%s: %s", path, strerror(errno));
+    return km_stream_adopt(fd, path);
+}
+
+static size_t read_some(km_stream *stream, char *bytes, size_t size)
+{
+    ssize_t got;
+    while ((got = read(stream->fd, bytes, size)) < 0)
+        if (errno != EINTR)
+            km_fail("%s: %s", stream->name, strerror(errno));
+    stream->ended = got == 0;
+    return (size_t)got;
+}
+
+km_text km_stream_peek(km_stream *stream, size_t size)
+{
+    km_buffer *ahead = &stream->ahead;
+    km_buffer_reserve(ahead, 0);
+    if (ahead->size - stream->taken < size && stream->taken > 0) {
+        ahead->size -= stream->taken;
+        memmove(ahead->bytes, ahead->bytes + stream->taken, ahead->size);
+        stream->taken = 0;
+    }
+    while (ahead->size - stream->taken < size && !stream->ended) {
+        /* Memory follows the bytes that really come, not a size that a damaged file claims. */
+        size_t step = KM_MAX(KM_MIN(size - ahead->size, ahead->size), SMALLEST_READ);
+        ahead->size += read_some(stream, km_buffer_reserve(ahead, step), step);
+    }
+    return (km_text){ahead->bytes + stream->taken, KM_MIN(size, ahead->size - stream->taken)};
+}
+
+void km_stream_skip(km_stream *stream, size_t size)
+{
+    stream->taken += size;
+}
+
+size_t km_stream_read(km_stream *stream, void *bytes, size_t size)
+{
+    size_t filled = KM_MIN(size, stream->ahead.size - stream->taken);
+    if (filled > 0)
+        memcpy(bytes, stream->ahead.bytes + stream->taken, filled);
+    stream->taken += filled;
+    while (filled < size && !stream->ended)
+        filled += read_some(stream, (char *)bytes + filled, size - filled);
+    return filled;
+}
+
+void km_stream_close(km_stream *stream)
+{
+    if (stream->fd != STDIN_FILENO)
+        close(stream->fd);
+    free(stream->ahead.bytes);
+    free(stream);
+}
+
+km_text km_inputs_peek(km_inputs *inputs, size_t size)
+{
+    if (!inputs->first)
+        inputs->first = km_stream_open(inputs->paths[0]);
+    return km_stream_peek(inputs->first, size);
+}
+
+km_stream *km_inputs_open(km_inputs *inputs, size_t index)
+{
+    km_stream *stream = index == 0 ? inputs->first : NULL;
+    if (!stream)
+        return km_stream_open(inputs->paths[index]);
+    inputs->first = NULL;
+    return stream;
+}

@@ -1,0 +1,52 @@
+#include "base/text.h"
+
+#include <string.h>
+
+void km_text_disarm(char *bytes, size_t size)
+{
+    unsigned char *text = (unsigned char *)bytes;
+    for (size_t i = 0; i < size; i++) {
+        bool c1 = text[i] >= 0x80 && text[i] < 0xa0;
+        if (c1 && i > 0 && text[i - 1] == 0xc2)
+            text[i - 1] = '?';
+        /* After a byte above ASCII, a C1 code is the middle of a UTF-8 character. */
+        if (text[i] < 0x20 || text[i] == 0x7f || (c1 && (i == 0 || text[i - 1] < 0x80)))
+            text[i] = '?';
+    }
+}
+
+void km_text_append_csv(km_buffer *out, km_text field, bool spreadsheet)
+{
+    if (field.size == 0)
+        return;
+    char first = field.bytes[0];
+    bool formula = spreadsheet && first && strchr("=+-@\t\r", first);
+    bool quoted = first == ' ' || field.bytes[field.size - 1] == ' ';
+    for (size_t i = 0; i < field.size; i++) {
+        char c = field.bytes[i];
+        quoted |= c == ',' || c == '"' || c == '\n' || c == '\r';
+    }
+    char *at = km_buffer_reserve(out, 2 * field.size + 3);
+    if (quoted)
+        *at++ = '"';
+    if (formula)
+        *at++ = '\'';
+    for (size_t i = 0; i < field.size; i++) {
+        if (field.bytes[i] == '"')
+            *at++ = '"';
+        *at++ = field.bytes[i];
+    }
+    if (quoted)
+        *at++ = '"';
+    out->size = (size_t)(at - out->bytes);
+}
+
+km_text km_text_of(const char *string)
+{
+    return (km_text){string, strlen(string)};
+}
+
+const char *km_plural(unsigned long long count)
+{
+    return count == 1 ? "" : "s";
+}

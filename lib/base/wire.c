@@ -1,0 +1,86 @@
+#include "base/wire.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+bool km_wire_require(km_wire *wire, bool condition)
+{
+    wire->bad |= km_wire_reading(wire) && !condition;
+    return !wire->bad;
+}
+
+static const char *take(km_wire *wire, size_t count, size_t size)
+{
+    if (!km_wire_require(wire, count <= wire->in.size / size))
+        return NULL;
+    const char *bytes = wire->in.bytes;
+    wire->in.bytes += count * size;
+    wire->in.size -= count * size;
+    return bytes;
+}
+
+static void field(km_wire *wire, void *value, size_t size)
+{
+    if (!km_wire_reading(wire)) {
+        km_buffer_append(wire->out, value, size);
+        return;
+    }
+    const char *bytes = take(wire, 1, size);
+    if (bytes)
+        memcpy(value, bytes, size);
+    else
+        memset(value, 0, size);
+}
+
+void km_wire_u64(km_wire *wire, uint64_t *value)
+{
+    field(wire, value, sizeof *value);
+}
+
+void km_wire_f64(km_wire *wire, double *value)
+{
+    field(wire, value, sizeof *value);
+}
+
+size_t km_wire_count(km_wire *wire, size_t value, size_t most)
+{
+    uint64_t stored = value;
+    km_wire_u64(wire, &stored);
+    return km_wire_require(wire, stored <= most) ? (size_t)stored : 0;
+}
+
+void km_wire_bool(km_wire *wire, bool *value)
+{
+    *value = km_wire_count(wire, *value, 1);
+}
+
+void *km_wire_array(km_wire *wire, void *items, size_t count, size_t size)
+{
+    if (km_wire_reading(wire))
+        return km_copy(take(wire, count, size), count, size);
+    km_buffer_append(wire->out, items, count * size);
+    return items;
+}
+
+double *km_wire_finite(km_wire *wire, double *values, size_t count)
+{
+    values = km_wire_array(wire, values, count, sizeof *values);
+    bool finite = true;
+    for (size_t i = 0; km_wire_reading(wire) && values && i < count; i++)
+        finite &= isfinite(values[i]) != 0;
+    km_wire_require(wire, finite);
+    return values;
+}
+
+void km_wire_string(km_wire *wire, char **string)
+{
+    bool reading = km_wire_reading(wire);
+    size_t size = km_wire_count(wire, !reading && *string ? strlen(*string) + 1 : 0, SIZE_MAX);
+    *string = size ? km_wire_array(wire, *string, size, 1) : NULL;
+    if (reading && *string) {
+        km_wire_require(wire, memchr(*string, '\0', size) == *string + size - 1);
+        (*string)[size - 1] = '\0';
+    }
+}

@@ -1,0 +1,36 @@
+/* The one table of methods and metrics. Code elsewhere reads an entry; it never tests a name. */
+#ifndef KM_CLUSTER_METHOD_H
+#define KM_CLUSTER_METHOD_H
+
+#include "kernel/distance.h"
+#include "model/state.h"
+
+typedef struct {
+    const char *method, *metric;
+    const char *objective_name; /* for reports */
+    bool unit_rows;             /* rows and centres have length 1 */
+    bool standardizes;          /* the model's precisions come from the table's variances */
+    bool mixture;               /* fits end in KM_EXPECT, and a higher objective is better */
+    double distance_factor;     /* the metric's distance over km_distance */
+
+    /*
+     * Sets what a cluster has beyond its centre, from the weights and variances just measured.
+     * Returns what that takes off the sum of distances. May be NULL.
+     */
+    double (*reshape)(const km_model *model, km_fit *fit);
+} km_method;
+
+/* Fails, by name, if either is unknown or the two do not combine. NULL means the default. */
+const km_method *km_method_find(const char *method, const char *metric);
+const km_method *km_method_of(const km_model *model);
+
+/* The fit's centres under its metric. For KM_EXPECT, as km_mixture_new takes them. */
+km_space km_fit_space(const km_model *model, const km_fit *fit);
+
+/* One geometry for comparing rows with each other: the fit's centres, with shared precisions. */
+km_space km_fit_common_space(const km_model *model, const km_fit *fit);
+
+/* The objective of the fit's centres over the rows that gave `part`. */
+double km_fit_objective(const km_model *model, const km_fit *fit, const km_part *part);
+
+#endif

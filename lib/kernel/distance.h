@@ -1,0 +1,28 @@
+/* The float64 distance that defines every result. */
+#ifndef KM_KERNEL_DISTANCE_H
+#define KM_KERNEL_DISTANCE_H
+
+#include "kernel/rows.h"
+
+/*
+ * Centres, and how to measure from them: the distance from x to centre c is the sum over features
+ * j of (x[j] - centers[c × dim + j])² × precisions[c × precision_stride + j].
+ */
+typedef struct {
+    size_t count, dim;
+    const double *centers;
+    const double *precisions; /* finite and not negative; NULL means all 1 */
+    size_t precision_stride;  /* 0 if the centres share one set, else dim */
+} km_space;
+
+/* The definition, in plain C. */
+double km_distance(const km_space *space, size_t center, const double *row);
+
+/* distances[i] is km_distance from row i to centre labels[i]. */
+void km_distances_own(const km_space *space, const km_rows *rows, const uint32_t *labels,
+                      double *distances);
+
+/* distances[c × rows->count + i] is km_distance from row i to centre c. */
+void km_distances_all(const km_space *space, const km_rows *rows, double *distances);
+
+#endif

@@ -1,0 +1,41 @@
+/*
+ * Run-time choice of instruction set. A file in simd/ is compiled once per set and exports a table
+ * of functions named KM_ISA_SYMBOL(table). Its front end declares the tables with KM_ISA_DECLARE,
+ * defines table_scalar in plain C, and calls through KM_ISA_PICK.
+ */
+#ifndef KM_KERNEL_ISA_H
+#define KM_KERNEL_ISA_H
+
+#include <stdbool.h>
+
+typedef enum { KM_SCALAR, KM_SSE2, KM_AVX2, KM_AVX512, KM_NEON, KM_ISA_COUNT } km_isa;
+
+const char *km_isa_name(km_isa isa);
+bool km_isa_supported(km_isa isa);
+
+/* The set that $KM_ISA names, else the best that this CPU has. */
+km_isa km_isa_current(void);
+
+/* For check programs, which run every variant in one process. */
+void km_isa_force(km_isa isa);
+
+#define KM_ISA_PASTE(table, isa) table##_##isa
+#define KM_ISA_EXPAND(table, isa) KM_ISA_PASTE(table, isa)
+#define KM_ISA_SYMBOL(table) KM_ISA_EXPAND(table, KM_ISA_NAME)
+
+#define KM_ISA_DECLARE(type, table) \
+    extern const type table##_scalar, table##_sse2, table##_avx2, table##_avx512, table##_neon
+
+#if defined(__x86_64__)
+#define KM_ISA_PICK(table)                           \
+    (km_isa_current() == KM_AVX512 ? &table##_avx512 \
+     : km_isa_current() == KM_AVX2 ? &table##_avx2   \
+     : km_isa_current() == KM_SSE2 ? &table##_sse2   \
+                                   : &table##_scalar)
+#elif defined(__aarch64__)
+#define KM_ISA_PICK(table) (km_isa_current() == KM_NEON ? &table##_neon : &table##_scalar)
+#else
+#define KM_ISA_PICK(table) (&table##_scalar)
+#endif
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * The nearest centre by km_distance, ties to the first. Cheaper arithmetic only screens, under a
+ * proven bound; km_distance settles every close call.
+ */
+#ifndef KM_KERNEL_NEAREST_H
+#define KM_KERNEL_NEAREST_H
+
+#include "base/threads.h"
+#include "kernel/distance.h"
+
+typedef struct km_finder km_finder;
+
+/* Copies what it needs from `space`. `pool` shares the set-up and gives the number of workers. */
+km_finder *km_finder_new(const km_space *space, km_pool *pool);
+void km_finder_free(km_finder *finder);
+
+/*
+ * For a caller that labels the same `row_count` rows after every km_finder_move: lets the finder
+ * spend up to `budget` bytes on remembering them. Returns how many it will use.
+ */
+size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget);
+
+/*
+ * Gives the finder new centres: as many as before, but anywhere, and with any precisions. Between
+ * two moves, each remembered row must be labelled exactly once.
+ */
+void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool);
+
+/*
+ * Workers may call this at once on different rows. `first_row` is the position of the first of
+ * them among the remembered rows, and matters only after km_finder_remember.
+ */
+void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint64_t first_row,
+                     uint32_t *labels);
+
+#endif

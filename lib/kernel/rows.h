@@ -1,0 +1,52 @@
+/*
+ * Rows as kernels see them. Every kernel gives the same bits on every instruction set, and for
+ * equal values of any storage type. None reads past the last row or needs aligned rows.
+ */
+#ifndef KM_KERNEL_ROWS_H
+#define KM_KERNEL_ROWS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KM_MAX_FEATURES 65536
+#define KM_MAX_MAGNITUDE 1e100
+#define KM_MAX_WEIGHT 1e50
+
+typedef enum { KM_F64, KM_F32, KM_U8 } km_type;
+
+typedef struct {
+    const void *values; /* count × dim, with no gaps */
+    km_type type;
+    size_t count, dim;
+    const double *weights; /* one per row; NULL means all 1 */
+    const double *scales;  /* if set, row i stands for its values times scales[i], in float64 */
+    const void *upcoming;  /* as many bytes again that are worth prefetching, or NULL */
+} km_rows;
+
+static inline size_t km_type_size(km_type type)
+{
+    return type == KM_F64 ? 8 : type == KM_F32 ? 4 : 1;
+}
+
+static inline double km_rows_weight(const km_rows *rows, size_t row)
+{
+    return rows->weights ? rows->weights[row] : 1;
+}
+
+km_rows km_rows_slice(const km_rows *rows, size_t first, size_t count);
+
+/* One row in float64, scaled. */
+void km_rows_get(const km_rows *rows, size_t row, double *values);
+
+/*
+ * Returns whether every value is a number within KM_MAX_MAGNITUDE. Unless `hashes` is NULL, it
+ * gets a well-mixed hash of each row's unscaled values and weight, either way. Both zeros hash
+ * alike, as do all NaNs, and a weight of 1 hashes like no weight.
+ */
+bool km_rows_inspect(const km_rows *rows, uint64_t *hashes);
+
+/* The scale that gives each unscaled row length 1, or 0 for a zero vector. */
+void km_rows_unit_scales(const km_rows *rows, double *scales);
+
+#endif

@@ -1,0 +1,78 @@
+/* States: what a pass or a survey found in some rows. States of one kind add up, in any order. */
+#ifndef KM_MODEL_STATE_H
+#define KM_MODEL_STATE_H
+
+#include "model/model.h"
+#include "model/sample.h"
+
+/* What a pass found for one fit. */
+typedef struct {
+    size_t count;     /* centres; 0 if the pass left this fit out */
+    double *sums;     /* as kernel/sums.h lays them out, and then the log-likelihood */
+    int64_t *exact;   /* after a merge: the same, as binned sums. Else NULL */
+    km_sample *far;   /* keyed by minus the distance; empty unless the fit asked */
+    km_sample *draws; /* for KM_DRAW */
+} km_part;
+
+/* What the first read found. */
+typedef struct {
+    km_schema *schema;
+    uint64_t seed;
+    int64_t *moments;  /* binned sums per feature: see km_survey_add_moments */
+    km_sample *sample; /* keyed by km_survey_key */
+} km_survey;
+
+typedef struct {
+    km_tally tally;
+    bool fingerprinted; /* false if any of it came from SQL */
+    uint64_t shards;    /* how many states were added up */
+    size_t dim;
+
+    km_survey *survey; /* set for a survey; otherwise the rest is */
+    uint64_t model_id;
+    uint64_t pass; /* the model's `passes`, to tell a stale state from a stranger's */
+    size_t part_count;
+    km_part *parts; /* one per fit of the model */
+} km_state;
+
+/* A pass over no rows. Parts with no centres can be given some by km_part_init. */
+km_state *km_state_new(size_t dim, size_t part_count);
+void km_part_init(km_part *part, size_t dim, size_t count, size_t far_rows, size_t draws);
+void km_state_free(km_state *state);
+
+/* The number of doubles in `sums`. The last is the log-likelihood. */
+size_t km_part_length(const km_part *part, size_t dim);
+
+/* How many of its farthest rows a pass keeps for a fit that wants them. */
+size_t km_far_rows(size_t centers);
+
+/* A survey of no rows. Takes over `schema`. */
+km_state *km_survey_new(km_schema *schema, uint64_t seed, size_t sample_rows);
+
+/* How many distinct rows a survey samples in order to seed up to `k` clusters. */
+size_t km_survey_sample_rows(size_t dim, size_t k);
+
+double km_survey_key(uint64_t seed, uint64_t hash, double weight);
+
+/* Adds values of one feature: their weight, and Σ w·t and Σ w·t² with t = x - origin. */
+void km_survey_add_moments(km_survey *survey, size_t feature, double weight, double origin,
+                           double offsets, double squares);
+
+/* Adds the weight of whole rows. It exceeds a feature's own where that feature has gaps. */
+void km_survey_add_weight(km_survey *survey, double weight);
+
+/* The caller owns the arrays in the result. */
+km_census km_survey_census(const km_state *state);
+
+/* Adds `from` to `into`, and leaves `from` fit only to be freed. */
+bool km_state_merge(km_state *into, km_state *from, km_error *error);
+
+/* Whether input that starts with these bytes is a state, binary or from SQL. 64 are enough. */
+bool km_state_recognize(km_text start);
+
+/* Merges every state on the stream into *total, which may start as NULL and stays so if none. */
+bool km_state_read_all(km_stream *stream, km_state **total, km_error *error);
+
+void km_state_write(const km_state *state, km_output *output);
+
+#endif

@@ -1,0 +1,41 @@
+/* What was taken from a table and how. A model stores it, so that nothing is guessed twice. */
+#ifndef KM_ROWS_SCHEMA_H
+#define KM_ROWS_SCHEMA_H
+
+#include "base/wire.h"
+
+typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN } km_missing;
+
+typedef struct {
+    size_t dim;   /* 0 if the input was empty */
+    char **names; /* one per feature; made up from positions unless `named` */
+    bool named;
+    char *id_name, *weight_name; /* NULL where there is no such column */
+    km_missing missing;
+    double *fill;   /* for KM_MISSING_MEAN, the means. While NULL, gaps are delivered as NaN */
+    bool unit_rows; /* rows come with the scales that give them length 1; zero rows are missing */
+} km_schema;
+
+/*
+ * A schema for features whose place in a table is not known, such as those of bare centres or of
+ * a database. `names` may be NULL. A reader matches such a schema by name where both sides have
+ * names; otherwise it picks the features as for a new table and requires `dim` of them.
+ */
+km_schema *km_schema_new(size_t dim, const char *const *names);
+
+km_schema *km_schema_copy(const km_schema *schema);
+void km_schema_free(km_schema *schema);
+
+/* Returns `schema` when writing; else a new one, to be freed even if the wire went bad. */
+km_schema *km_schema_wire(km_wire *wire, km_schema *schema);
+
+/* The feature with this name, ignoring letter case and surrounding spaces, or SIZE_MAX. */
+size_t km_schema_find(const km_schema *schema, const char *name);
+
+/*
+ * For the schemas of two shards of one table: the one that speaks for both, whichever is given
+ * first. Returns NULL, with the difference in `error`, if they do not describe the same features.
+ */
+const km_schema *km_schema_agree(const km_schema *a, const km_schema *b, km_error *error);
+
+#endif

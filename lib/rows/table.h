@@ -1,0 +1,29 @@
+/*
+ * Rows that can be scanned again and again. Binary files are read where they lie, and one that
+ * changes meanwhile is an error. Text, gzip and pipes are read once and kept: in memory as far as
+ * the budget goes, and beyond it in an unlinked file in $TMPDIR.
+ */
+#ifndef KM_ROWS_TABLE_H
+#define KM_ROWS_TABLE_H
+
+#include "rows/reader.h"
+
+typedef struct km_table km_table;
+
+/* `reader` must be unread, and outlive the table. `budget` is in bytes. */
+km_table *km_table_new(km_reader *reader, size_t budget);
+void km_table_free(km_table *table);
+
+/* As km_reader_scan. Every scan must have the same `block_rows`, which is not 0. */
+km_tally km_table_scan(km_table *table, km_pool *pool, const km_scan *scan);
+
+/* After a first scan that delivered gaps as NaN: what later scans put in their place. */
+void km_table_fill(km_table *table, const double *fill);
+
+/*
+ * After the first scan: takes up to `bytes` out of the budget for the caller's own caches, and
+ * returns how many it got. The table keeps rows resident with whatever is left.
+ */
+size_t km_table_lend(km_table *table, size_t bytes);
+
+#endif
