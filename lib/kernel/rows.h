@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define KM_MAX_FEATURES 65536
 #define KM_MAX_MAGNITUDE 1e100
@@ -32,6 +33,41 @@ static inline size_t km_type_size(km_type type)
 static inline double km_rows_weight(const km_rows *rows, size_t row)
 {
     return rows->weights ? rows->weights[row] : 1;
+}
+
+/* One value, unscaled. */
+static inline double km_rows_stored(const km_rows *rows, size_t row, size_t feature)
+{
+    const unsigned char *bytes = rows->values;
+    size_t index = row * rows->dim + feature;
+    if (rows->type == KM_U8)
+        return bytes[index];
+    if (rows->type == KM_F32) {
+        float narrow;
+        memcpy(&narrow, bytes + index * sizeof narrow, sizeof narrow);
+        return narrow;
+    }
+    double wide;
+    memcpy(&wide, bytes + index * sizeof wide, sizeof wide);
+    return wide;
+}
+
+static inline double km_rows_value(const km_rows *rows, size_t row, size_t feature)
+{
+    double value = km_rows_stored(rows, row, feature);
+    return rows->scales ? value * rows->scales[row] : value;
+}
+
+/*
+ * A sum over features is defined as KM_PARTS running sums, feature j going to j mod KM_PARTS, and
+ * then this tree. Vectors of any width can follow that order, and so round alike.
+ */
+enum { KM_PARTS = 8 };
+
+static inline double km_add_parts(const double *parts)
+{
+    return ((parts[0] + parts[4]) + (parts[2] + parts[6])) +
+           ((parts[1] + parts[5]) + (parts[3] + parts[7]));
 }
 
 km_rows km_rows_slice(const km_rows *rows, size_t first, size_t count);
