@@ -110,6 +110,13 @@ km_figure km_figure_count(uint64_t count)
     return figure;
 }
 
+km_figure km_figure_id(uint64_t id)
+{
+    km_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%016" PRIx64, id);
+    return figure;
+}
+
 km_figure km_figure_share(double fraction)
 {
     if (fraction > 0 && fraction < 0.0005)

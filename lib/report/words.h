@@ -35,6 +35,9 @@ km_figure km_figure_at(double value, double scale, int digits);
 /* With commas between thousands. */
 km_figure km_figure_count(uint64_t count);
 
+/* A checksum in hexadecimal. */
+km_figure km_figure_id(uint64_t id);
+
 /* A fraction as a percentage, never rounded to 0% or 100%. */
 km_figure km_figure_share(double fraction);
 

@@ -1,0 +1,30 @@
+/* What sets clusters apart: how far each centre lies from the whole table's, column by column. */
+#ifndef KM_REPORT_CONTRAST_H
+#define KM_REPORT_CONTRAST_H
+
+#include "model/model.h"
+
+typedef struct {
+    const km_fit *fit;
+    size_t dim;
+    uint32_t *order;            /* as km_fit_order gives it */
+    double *means, *deviations; /* per feature, over the clusters pooled */
+    double *separations;        /* per feature: the part of its variance that is between clusters */
+} km_contrast;
+
+km_contrast km_contrast_of(const km_fit *fit, size_t dim);
+void km_contrast_release(km_contrast *contrast);
+
+/* Whether a pass has given the fit its sizes and variances. */
+bool km_fit_is_measured(const km_fit *fit);
+
+/* A stored centre's offset from the mean, in the feature's standard deviations. */
+double km_contrast_score(const km_contrast *contrast, size_t stored, size_t feature);
+
+/* Puts the indexes of the `most` largest values in `top`, largest first. Returns how many. */
+size_t km_largest(const double *values, size_t count, size_t most, size_t *top);
+
+/* The same for the features that best separate the clusters; in the table's order if all fit. */
+size_t km_contrast_features(const km_contrast *contrast, size_t most, size_t *features);
+
+#endif

@@ -1,0 +1,163 @@
+#include "report/export.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "report/words.h"
+
+enum { DRAIN_BYTES = 1 << 16 };
+
+static void drain_if_full(km_output *output, km_buffer *buffer)
+{
+    if (buffer->size >= DRAIN_BYTES)
+        km_output_drain(output, buffer);
+}
+
+static void finish(km_output *output, km_buffer *buffer)
+{
+    km_output_drain(output, buffer);
+    free(buffer->bytes);
+}
+
+static void write_clusters(km_json *json, km_output *output, const km_fit *fit, size_t dim)
+{
+    uint32_t *order = km_fit_order(fit);
+    km_json_begin_array(json, "sizes");
+    for (size_t number = 0; number < fit->count; number++)
+        km_json_count(json, NULL, fit->sizes[order[number]]);
+    km_json_end_array(json);
+
+    const struct {
+        const char *key;
+        const double *values;
+        bool per_feature;
+    } fields[] = {
+        {"weights", fit->weights, false},      {"priors", fit->priors, false},
+        {"centers", fit->centers, true},       {"variances", fit->variances, true},
+        {"precisions", fit->precisions, true},
+    };
+    for (size_t i = 0; i < KM_LENGTH(fields) && fields[i].values; i++) {
+        km_json_begin_array(json, fields[i].key);
+        for (size_t number = 0; number < fit->count; number++) {
+            if (fields[i].per_feature)
+                km_json_numbers(json, NULL, fields[i].values + order[number] * dim, dim);
+            else
+                km_json_number(json, NULL, fields[i].values[order[number]]);
+            drain_if_full(output, json->out);
+        }
+        km_json_end_array(json);
+    }
+    free(order);
+}
+
+static void write_fit(km_json *json, km_output *output, const km_fit *fit, size_t dim)
+{
+    km_json_begin_object(json, NULL);
+    km_json_count(json, "k", fit->k);
+    km_json_count(json, "clusters", fit->count);
+    km_json_count(json, "restart", fit->restart);
+    km_json_count(json, "iterations", fit->iterations);
+    km_json_bool(json, "finished", fit->stage == KM_FINISHED);
+    km_json_bool(json, "converged", fit->converged);
+    km_json_number(json, "objective", fit->objective);
+    write_clusters(json, output, fit, dim);
+    km_json_begin_array(json, "history");
+    for (size_t i = 0; i < fit->iterations; i++) {
+        km_json_begin_object(json, NULL);
+        km_json_number(json, "objective", fit->history[i].objective);
+        km_json_number(json, "mean_variance", fit->history[i].mean_variance);
+        km_json_end_object(json);
+    }
+    km_json_end_array(json);
+    km_json_end_object(json);
+}
+
+void km_export_table(km_json *json, const km_schema *schema, const km_census *census)
+{
+    km_json_begin_array(json, "columns");
+    for (size_t j = 0; j < schema->dim; j++)
+        km_json_string(json, NULL, schema->names[j]);
+    km_json_end_array(json);
+    km_json_string(json, "id_column", schema->id_name);
+    km_json_string(json, "weight_column", schema->weight_name);
+    km_json_count(json, "rows", census->tally.rows);
+    km_json_count(json, "skipped", census->tally.skipped);
+    if (census->tally.rows == 0)
+        return;
+    km_json_number(json, "weight", census->weight);
+    km_json_numbers(json, "column_means", census->means, schema->dim);
+    km_json_numbers(json, "column_variances", census->variances, schema->dim);
+}
+
+void km_export_json(km_output *output, const km_model *model, const km_fit *fit)
+{
+    km_buffer text = {0};
+    km_json json = {.out = &text};
+    km_json_begin_object(&json, NULL);
+    km_json_string(&json, "kind", "model");
+    km_json_string(&json, "id", km_figure_id(km_model_id(model)).text);
+    km_json_string(&json, "method", model->settings.method);
+    km_json_string(&json, "metric", model->settings.metric);
+    km_json_string(&json, "init", model->settings.init);
+    km_json_count(&json, "seed", model->settings.seed);
+    km_json_count(&json, "max_iter", model->settings.max_iterations);
+    km_json_number(&json, "tol", model->settings.tolerance);
+    km_export_table(&json, model->schema, &model->census);
+    km_json_count(&json, "passes", model->passes);
+    km_json_bool(&json, "finished", km_model_finished(model));
+    if (model->best_k)
+        km_json_count(&json, "best_k", model->best_k);
+    else
+        km_json_null(&json, "best_k");
+    km_json_string(&json, "best_rule", model->best_rule);
+    km_json_begin_array(&json, "fits");
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (!fit || fit == &model->fits[i])
+            write_fit(&json, output, &model->fits[i], model->schema->dim);
+    km_json_end_array(&json);
+    km_json_end_object(&json);
+    finish(output, &text);
+}
+
+void km_export_history(km_output *output, const km_model *model, const km_fit *fit,
+                       km_grid_style style)
+{
+    static const char *const headings[] = {"k", "iteration", "objective", "mean_variance"};
+    km_buffer text = {0};
+    km_grid *grid = km_grid_begin(&text, style);
+    for (size_t i = 0; i < KM_LENGTH(headings); i++)
+        km_grid_text(grid, headings[i]);
+    km_grid_end_row(grid);
+    for (const km_fit *each = model->fits; each < model->fits + model->fit_count; each++) {
+        for (size_t i = 0; i < each->iterations && (!fit || fit == each); i++) {
+            km_grid_count(grid, each->k);
+            km_grid_count(grid, i + 1);
+            km_grid_number(grid, each->history[i].objective);
+            km_grid_number(grid, each->history[i].mean_variance);
+            km_grid_end_row(grid);
+        }
+    }
+    km_grid_end(grid);
+    finish(output, &text);
+}
+
+void km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
+                       km_grid_style style)
+{
+    size_t dim = model->schema->dim;
+    uint32_t *order = km_fit_order(fit);
+    km_buffer text = {0};
+    km_grid *grid = km_grid_begin(&text, style);
+    for (size_t j = 0; j < dim; j++)
+        km_grid_text(grid, model->schema->names[j]);
+    km_grid_end_row(grid);
+    for (size_t number = 0; number < fit->count; number++) {
+        for (size_t j = 0; j < dim; j++)
+            km_grid_number(grid, fit->centers[order[number] * dim + j]);
+        km_grid_end_row(grid);
+        drain_if_full(output, &text);
+    }
+    km_grid_end(grid);
+    finish(output, &text);
+    free(order);
+}

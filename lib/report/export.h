@@ -1,0 +1,21 @@
+/* A model as data for other programs. Clusters come in the order of their numbers. */
+#ifndef KM_REPORT_EXPORT_H
+#define KM_REPORT_EXPORT_H
+
+#include "model/model.h"
+#include "report/grid.h"
+#include "report/json.h"
+
+/* For these two, a NULL `fit` means every fit. */
+void km_export_json(km_output *output, const km_model *model, const km_fit *fit);
+void km_export_history(km_output *output, const km_model *model, const km_fit *fit,
+                       km_grid_style style);
+
+/* The feature names, then a line per cluster. */
+void km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
+                       km_grid_style style);
+
+/* Adds the members that describe a table to the open object. */
+void km_export_table(km_json *json, const km_schema *schema, const km_census *census);
+
+#endif

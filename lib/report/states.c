@@ -1,0 +1,145 @@
+#include "report/states.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "kernel/sums.h"
+#include "report/export.h"
+#include "report/summary.h"
+#include "report/words.h"
+
+enum { MOST_LINES = 30 };
+
+static void note_omission(km_buffer *out, size_t shown, size_t count, const char *things)
+{
+    if (shown < count)
+        km_buffer_printf(out, "km-show --all lists all %zu %s.\n", count, things);
+}
+
+static void write_survey(km_buffer *out, const km_state *state, bool complete)
+{
+    size_t sampled = km_sample_size(state->survey->sample);
+    km_buffer_printf(out, "It holds a sample of %s distinct row%s, drawn with seed %" PRIu64 ".\n",
+                     km_figure_count(sampled).text, km_plural(sampled), state->survey->seed);
+    if (state->tally.rows == 0)
+        return;
+    km_census census = km_survey_census(state);
+    size_t shown = complete ? state->dim : KM_MIN(state->dim, MOST_LINES);
+    km_buffer_append_string(out, "\n");
+    km_grid *grid = km_grid_begin(out, KM_GRID_ALIGNED);
+    km_grid_text(grid, "column");
+    km_grid_text(grid, "mean");
+    km_grid_text(grid, "standard deviation");
+    km_grid_end_row(grid);
+    for (size_t j = 0; j < shown; j++) {
+        double deviation = sqrt(census.variances[j]);
+        km_grid_text(grid, state->survey->schema->names[j]);
+        km_grid_figure(grid, km_figure_at(census.means[j], deviation, 4).text);
+        km_grid_figure(grid, km_figure_of(deviation, 4).text);
+        km_grid_end_row(grid);
+    }
+    km_grid_end(grid);
+    note_omission(out, shown, state->dim, "columns");
+    free(census.means);
+    free(census.variances);
+}
+
+static void write_pass(km_buffer *out, const km_state *state, bool complete)
+{
+    km_buffer_printf(out, "It is for pass %" PRIu64 " of model %s.\n\n", state->pass + 1,
+                     km_figure_id(state->model_id).text);
+    size_t shown = complete ? state->part_count : KM_MIN(state->part_count, MOST_LINES);
+    km_grid *grid = km_grid_begin(out, KM_GRID_ALIGNED);
+    km_grid_text(grid, "centres");
+    km_grid_text(grid, "empty");
+    km_grid_text(grid, "rows in the largest");
+    km_grid_end_row(grid);
+    for (const km_part *part = state->parts; part < state->parts + shown; part++) {
+        if (part->count == 0)
+            continue;
+        size_t empty = 0;
+        double largest = 0;
+        for (size_t c = 0; c < part->count; c++) {
+            double rows = km_sums_of(part->sums, state->dim, c).rows;
+            empty += rows == 0;
+            largest = fmax(largest, rows);
+        }
+        km_grid_count(grid, part->count);
+        km_grid_count(grid, empty);
+        km_grid_figure(grid, km_figure_at(largest, 1, 1).text);
+        km_grid_end_row(grid);
+    }
+    km_grid_end(grid);
+    note_omission(out, shown, state->part_count, "fits");
+}
+
+void km_report_state(km_buffer *out, const km_state *state, bool complete)
+{
+    km_buffer_printf(out, "A %s of ", state->survey ? "survey" : "state");
+    km_report_table_size(out, state->tally, state->dim);
+    km_buffer_printf(out, ", from %s shard%s.\n", km_figure_count(state->shards).text,
+                     km_plural(state->shards));
+    if (state->survey)
+        write_survey(out, state, complete);
+    else
+        write_pass(out, state, complete);
+}
+
+static void write_survey_json(km_json *json, const km_state *state)
+{
+    km_census census = {.tally = state->tally};
+    if (state->tally.rows > 0)
+        census = km_survey_census(state);
+    km_export_table(json, state->survey->schema, &census);
+    km_json_count(json, "seed", state->survey->seed);
+    km_json_count(json, "sampled", km_sample_size(state->survey->sample));
+    free(census.means);
+    free(census.variances);
+}
+
+static void write_part_json(km_json *json, const km_part *part, size_t dim)
+{
+    km_json_begin_object(json, NULL);
+    km_json_begin_array(json, "centers");
+    for (size_t c = 0; c < part->count; c++) {
+        km_cluster_sums sums = km_sums_of(part->sums, dim, c);
+        km_json_begin_object(json, NULL);
+        km_json_number(json, "rows", sums.rows);
+        km_json_number(json, "weight", sums.weight);
+        km_json_numbers(json, "offsets", sums.offsets, dim);
+        km_json_numbers(json, "squares", sums.squares, dim);
+        km_json_end_object(json);
+    }
+    km_json_end_array(json);
+    km_json_end_object(json);
+}
+
+static void write_pass_json(km_json *json, const km_state *state)
+{
+    km_json_count(json, "rows", state->tally.rows);
+    km_json_count(json, "skipped", state->tally.skipped);
+    km_json_string(json, "model", km_figure_id(state->model_id).text);
+    km_json_count(json, "pass", state->pass + 1);
+    km_json_begin_array(json, "fits");
+    for (size_t i = 0; i < state->part_count; i++)
+        write_part_json(json, &state->parts[i], state->dim);
+    km_json_end_array(json);
+}
+
+void km_report_state_json(km_buffer *out, const km_state *state)
+{
+    km_json json = {.out = out};
+    km_json_begin_object(&json, NULL);
+    km_json_string(&json, "kind", state->survey ? "survey" : "state");
+    km_json_count(&json, "shards", state->shards);
+    km_json_count(&json, "dim", state->dim);
+    km_json_string(&json, "fingerprint",
+                   state->fingerprinted ? km_figure_id(state->tally.fingerprint).text : NULL);
+    if (state->survey)
+        write_survey_json(&json, state);
+    else
+        write_pass_json(&json, state);
+    km_json_end_object(&json);
+}

@@ -1,0 +1,219 @@
+#include "report/summary.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "cluster/method.h"
+#include "report/contrast.h"
+#include "report/grid.h"
+#include "report/portrait.h"
+#include "report/words.h"
+
+enum { DIGITS = 6, NAME_WIDTH = 40, MOST_FITS = 60 };
+
+/* One column's share of the variance, above which it alone decides the clusters. */
+static const double dominant_share = 0.9;
+
+static bool is_seeding(const km_fit *fit)
+{
+    return fit->phase == KM_DRAW || fit->phase == KM_WEIGH;
+}
+
+/* The part of the table's variance that the centres explain; NaN where that has no meaning. */
+static double explained(const km_model *model, const km_fit *fit)
+{
+    const km_method *method = km_method_of(model);
+    if (method->mixture || method->reshape || method->unit_rows || km_model_is_bare(model))
+        return NAN;
+    double total = 0;
+    for (size_t j = 0; j < model->schema->dim; j++)
+        total += model->census.variances[j] * (model->precisions ? model->precisions[j] : 1);
+    double share = 1 - fit->objective / (total * model->census.weight);
+    return fit->count > 1 && share >= 0 ? share : NAN;
+}
+
+static const char *status_of(const km_fit *fit)
+{
+    if (is_seeding(fit))
+        return "seeding";
+    if (fit->stage != KM_FINISHED)
+        return "unfinished";
+    return fit->converged ? "converged" : "not converged";
+}
+
+void km_report_table_size(km_buffer *out, km_tally tally, size_t dim)
+{
+    km_buffer_printf(out, "%s row%s", km_figure_count(tally.rows).text, km_plural(tally.rows));
+    if (tally.skipped)
+        km_buffer_printf(out, " (%s skipped)", km_figure_count(tally.skipped).text);
+    km_buffer_printf(out, " of %zu column%s", dim, km_plural(dim));
+}
+
+static void write_heading(km_buffer *out, const km_model *model)
+{
+    const km_method *method = km_method_of(model);
+    km_report_table_size(out, model->census.tally, model->schema->dim);
+    if (model->schema->weight_name) {
+        km_buffer_append_string(out, ", weighted by ");
+        km_append_name(out, model->schema->weight_name, NAME_WIDTH);
+    }
+    km_buffer_printf(out, "; method %s", method->method);
+    if (!method->mixture)
+        km_buffer_printf(out, ", metric %s", method->metric);
+    km_buffer_append_string(out, ".\n");
+    if (!km_model_finished(model))
+        km_buffer_printf(out, "Unfinished after %" PRIu64 " pass%s: km-fit -c continues it.\n",
+                         model->passes, model->passes == 1 ? "" : "es");
+}
+
+static void write_outcome(km_buffer *out, const km_model *model, const km_fit *fit)
+{
+    if (is_seeding(fit)) {
+        km_buffer_printf(out, "k = %zu: still seeding.\n", fit->k);
+        return;
+    }
+    km_buffer_printf(out, "%zu cluster%s", fit->count, km_plural(fit->count));
+    if (fit->count < fit->k)
+        km_buffer_printf(out, " (not %zu: too few distinct rows)", fit->k);
+    km_buffer_printf(out, ", %s after %zu iteration%s", status_of(fit), fit->iterations,
+                     km_plural(fit->iterations));
+    if (km_fit_is_measured(fit)) {
+        km_buffer_printf(out, "; %s %s", km_method_of(model)->objective_name,
+                         km_figure_of(fit->objective, DIGITS).text);
+        if (!isnan(explained(model, fit)))
+            km_buffer_printf(out, "; %s of the variance explained",
+                             km_figure_share(explained(model, fit)).text);
+    }
+    km_buffer_append_string(out, ".\n");
+}
+
+static void add_overview_row(km_grid *grid, const km_model *model, const km_fit *fit, bool shares)
+{
+    bool measured = !is_seeding(fit) && km_fit_is_measured(fit);
+    double share = measured ? explained(model, fit) : NAN;
+    km_grid_count(grid, fit->k);
+    km_grid_number(grid, measured ? fit->objective : NAN);
+    if (shares)
+        km_grid_figure(grid, isnan(share) ? "-" : km_figure_share(share).text);
+    km_grid_count(grid, fit->iterations);
+    km_grid_text(grid, status_of(fit));
+    km_grid_text(grid, fit->k == model->best_k ? "<- best" : "");
+    km_grid_end_row(grid);
+}
+
+/* A long range of k is thinned evenly. */
+static void write_overview(km_buffer *out, const km_model *model, bool complete)
+{
+    size_t last = model->fit_count - 1, step = complete ? 1 : last / MOST_FITS + 1;
+    bool shares = !isnan(explained(model, &model->fits[last]));
+    km_buffer_append_string(out, "\n");
+    km_grid *grid = km_grid_begin(out, KM_GRID_ALIGNED);
+    km_grid_text(grid, "k");
+    km_grid_text(grid, km_method_of(model)->objective_name);
+    if (shares)
+        km_grid_text(grid, "explained");
+    km_grid_text(grid, "iterations");
+    km_grid_end_row(grid);
+    for (size_t i = 0; i <= last; i++)
+        if (i % step == 0 || i == last || model->fits[i].k == model->best_k)
+            add_overview_row(grid, model, &model->fits[i], shares);
+    km_grid_end(grid);
+    if (step > 1)
+        km_buffer_printf(out, "km-show --all lists all %zu fits.\n", model->fit_count);
+}
+
+/* Returns the best fit, if there is one. */
+static const km_fit *write_choice(km_buffer *out, const km_model *model)
+{
+    if (!model->best_rule)
+        return NULL;
+    if (model->best_k)
+        km_buffer_printf(out, "\nThe best k is %zu: ", model->best_k);
+    else
+        km_buffer_append_string(out, "\nThere is no clear best k: ");
+    km_append_name(out, model->best_rule, SIZE_MAX);
+    km_buffer_append_string(out, model->best_k ? ".\n" : ".\nPick one with -k.\n");
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (model->fits[i].k == model->best_k)
+            return &model->fits[i];
+    return NULL;
+}
+
+static void write_scale_hint(km_buffer *out, const km_model *model)
+{
+    const km_method *method = km_method_of(model);
+    size_t dim = model->schema->dim, widest = 0, varying = 0;
+    if (method->standardizes || method->reshape || method->unit_rows || method->mixture)
+        return;
+    const double *variances = model->census.variances;
+    double total = 0;
+    for (size_t j = 0; j < dim; j++) {
+        total += variances[j];
+        varying += variances[j] > 0;
+    }
+    km_largest(variances, dim, 1, &widest);
+    if (varying < 2 || variances[widest] < dominant_share * total)
+        return;
+    km_buffer_append_string(out, "\nColumn \"");
+    km_append_name(out, model->schema->names[widest], NAME_WIDTH);
+    km_buffer_printf(out,
+                     "\" holds %s of the variance, so it all but decides the clusters.\n"
+                     "To give every column the same say, fit with --metric standardized.\n",
+                     km_figure_share(variances[widest] / total).text);
+}
+
+static void write_report(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
+{
+    if (km_model_is_bare(model)) {
+        size_t count = model->fits[0].count, dim = model->schema->dim;
+        km_buffer_printf(out, "%zu bare centre%s of %zu column%s.\n", count, km_plural(count), dim,
+                         km_plural(dim));
+        km_report_portrait(out, model, &model->fits[0], complete);
+        return;
+    }
+    write_heading(out, model);
+    if (!fit && model->fit_count == 1) {
+        fit = &model->fits[0];
+    } else if (!fit) {
+        write_overview(out, model, complete);
+        fit = write_choice(out, model);
+    }
+    if (fit)
+        write_outcome(out, model, fit);
+    if (fit && !is_seeding(fit))
+        km_report_portrait(out, model, fit, complete);
+    write_scale_hint(out, model);
+}
+
+void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit)
+{
+    write_report(out, model, fit, false);
+}
+
+void km_report_in_full(km_buffer *out, const km_model *model, const km_fit *fit)
+{
+    write_report(out, model, fit, true);
+}
+
+static void write_values(km_buffer *out, const char *label, const double *values, size_t count)
+{
+    km_buffer_printf(out, "    %-9s", label);
+    for (size_t j = 0; j < count; j++)
+        km_buffer_printf(out, " %.*g", DIGITS, values[j]);
+    km_buffer_append_string(out, "\n");
+}
+
+void km_report_clusters(km_buffer *out, const km_model *model, const km_fit *fit)
+{
+    size_t dim = model->schema->dim;
+    uint32_t *order = km_fit_order(fit);
+    for (size_t number = 0; number < fit->count; number++) {
+        size_t stored = order[number];
+        km_buffer_printf(out, "  cluster %zu: prior %.*g\n", number, DIGITS, fit->priors[stored]);
+        write_values(out, "means", fit->centers + stored * dim, dim);
+        write_values(out, "variances", fit->variances + stored * dim, dim);
+    }
+    free(order);
+}

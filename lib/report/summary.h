@@ -1,0 +1,22 @@
+/* A model as a report for people. */
+#ifndef KM_REPORT_SUMMARY_H
+#define KM_REPORT_SUMMARY_H
+
+#include "model/model.h"
+
+/*
+ * About a screen, whatever the model's size. With a NULL `fit`: the only fit, or else an overview
+ * of every k followed by the best, if there is one.
+ */
+void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit);
+
+/* The same with no cluster or column left out. */
+void km_report_in_full(km_buffer *out, const km_model *model, const km_fit *fit);
+
+/* Each cluster's prior, means and variances, in three lines. */
+void km_report_clusters(km_buffer *out, const km_model *model, const km_fit *fit);
+
+/* "342 rows (2 skipped) of 4 columns", with no line end. */
+void km_report_table_size(km_buffer *out, km_tally tally, size_t dim);
+
+#endif
