@@ -1,0 +1,65 @@
+/*
+ * The result of a query that km-sql printed, as a database client writes it. Each line is
+ *
+ *     tag, line, lines, kind, part, item, bytes, v1, v2, ..., end
+ *
+ * Every line holds its own number and the total, and closes with the word "end". So a result
+ * proves itself whole in any order and wherever it is cut. No field ever needs quoting: `bytes` is
+ * hexadecimal, and the values are numbers or NULL.
+ */
+#ifndef KM_MODEL_SQL_RESULT_H
+#define KM_MODEL_SQL_RESULT_H
+
+#include <stdint.h>
+
+#include "base/stream.h"
+
+/* A tag is the name of the first column as well as its value, so the header is optional. */
+#define KM_SQL_STATE_TAG "km_state_1"
+#define KM_SQL_MODEL_TAG "km_model_1"
+#define KM_SQL_END "end"
+
+/* The fields besides the values. */
+enum { KM_SQL_FRAME_FIELDS = 8 };
+
+/* The values of a line that counts rows start with these. */
+enum { KM_SQL_ROWS, KM_SQL_WEIGHT, KM_SQL_EXTRA, KM_SQL_FEATURES };
+
+typedef enum {
+    KM_SQL_SURVEY, /* bytes: km_sql_survey_about */
+    KM_SQL_PASS,   /* bytes: km_sql_pass_about */
+    KM_SQL_TOTALS, /* extra: rows skipped. Means, Σ w·(x - mean)², and with gaps each Σ w */
+    KM_SQL_SUMS, /* part: fit. item: centre, -1 if skipped. extra: log-likelihood. Σ w·t, Σ w·t² */
+    KM_SQL_ROW,    /* copies of a sampled or far row. part: fit. extra: distance. Its values */
+    KM_SQL_FILE,   /* item: rank. bytes: a piece of a model's file */
+    KM_SQL_CENTER, /* part: k. item: cluster. Values: a feature's position, from 1, and its mean */
+    KM_SQL_KINDS,
+} km_sql_kind;
+
+typedef struct {
+    uint64_t number;
+    km_sql_kind kind;
+    int64_t part, item;
+    km_buffer bytes;
+    size_t value_count; /* without the NULLs at the end */
+    double *values;     /* finite, or NaN for NULL */
+} km_sql_line;
+
+typedef struct {
+    size_t count;
+    km_sql_line *lines; /* by kind, part and item */
+} km_sql_result;
+
+bool km_sql_result_recognize(km_text start, const char *tag);
+
+/* Consumes exactly one whole result, or returns false. Release `result` either way. */
+bool km_sql_result_read(km_stream *stream, const char *tag, km_sql_result *result, km_error *error);
+void km_sql_result_release(km_sql_result *result);
+
+/* NaN for NULL. */
+double km_sql_value(const km_sql_line *line, size_t index);
+
+/* Appends bytes as the `bytes` field holds them. */
+void km_sql_append_hex(km_buffer *out, km_text bytes);
+
+#endif

@@ -1,0 +1,239 @@
+#include "model/sql_state.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "kernel/sums.h"
+#include "model/sql_result.h"
+
+/* Far above what any engine can be asked for; it bounds what a forged result can allocate. */
+enum { MOST_VALUES = 1 << 26 };
+
+static km_buffer seal(km_buffer about)
+{
+    uint64_t checksum = km_checksum(about.bytes, about.size);
+    km_buffer_append(&about, &checksum, sizeof checksum);
+    return about;
+}
+
+static km_wire unseal(const km_buffer *about)
+{
+    uint64_t checksum;
+    if (about->size < sizeof checksum)
+        return (km_wire){.bad = true};
+    km_text body = {about->bytes, about->size - sizeof checksum};
+    memcpy(&checksum, body.bytes + body.size, sizeof checksum);
+    return (km_wire){.in = body, .bad = checksum != km_checksum(body.bytes, body.size)};
+}
+
+km_buffer km_sql_survey_about(km_schema *schema, uint64_t seed, size_t sample_rows)
+{
+    km_buffer about = {0};
+    km_wire wire = {.out = &about};
+    km_schema_wire(&wire, schema);
+    km_wire_u64(&wire, &seed);
+    km_wire_count(&wire, sample_rows, SIZE_MAX);
+    return seal(about);
+}
+
+static km_state *open_survey(km_wire *wire)
+{
+    uint64_t seed = 0;
+    km_schema *schema = km_schema_wire(wire, NULL);
+    km_wire_u64(wire, &seed);
+    size_t sample_rows = km_wire_count(wire, 0, MOST_VALUES);
+    if (km_wire_require(wire, !wire->bad && schema->dim > 0))
+        return km_survey_new(schema, seed, sample_rows);
+    km_schema_free(schema);
+    return NULL;
+}
+
+km_buffer km_sql_pass_about(const km_model *model)
+{
+    km_buffer about = {0};
+    km_wire wire = {.out = &about};
+    km_wire_count(&wire, model->schema->dim, SIZE_MAX);
+    km_wire_count(&wire, model->fit_count, SIZE_MAX);
+    km_wire_u64(&wire, &(uint64_t){km_model_id(model)});
+    km_wire_u64(&wire, &(uint64_t){model->passes});
+    for (size_t i = 0; i < model->fit_count; i++) {
+        const km_fit *fit = &model->fits[i];
+        km_wire_count(&wire, km_model_wants(model, fit) ? fit->count : 0, SIZE_MAX);
+        km_wire_bool(&wire, &(bool){fit->wants_far});
+    }
+    return seal(about);
+}
+
+static km_state *open_pass(km_wire *wire)
+{
+    size_t dim = km_wire_count(wire, 0, KM_MAX_FEATURES);
+    size_t part_count = km_wire_count(wire, 0, KM_MAX_FITS);
+    if (!km_wire_require(wire, dim > 0))
+        return NULL;
+    km_state *state = km_state_new(dim, part_count);
+    km_wire_u64(wire, &state->model_id);
+    km_wire_u64(wire, &state->pass);
+    size_t room = MOST_VALUES / km_sums_stride(dim);
+    for (size_t i = 0; i < part_count; i++) {
+        bool wants_far = false;
+        size_t count = km_wire_count(wire, 0, room);
+        km_wire_bool(wire, &wants_far);
+        room -= count;
+        if (count > 0)
+            km_part_init(&state->parts[i], dim, count, wants_far ? km_far_rows(count) : 0, 0);
+    }
+    return state;
+}
+
+static bool is_count(double value)
+{
+    return value >= 0 && value <= 0x1p53 && value == floor(value);
+}
+
+/* SQL's sum of no values is NULL. */
+static double sum_at(const km_sql_line *line, size_t index)
+{
+    double value = km_sql_value(line, index);
+    return isnan(value) ? 0 : value;
+}
+
+static bool add_totals(km_state *state, const km_sql_line *line)
+{
+    double rows = sum_at(line, KM_SQL_ROWS), skipped = sum_at(line, KM_SQL_EXTRA);
+    double weight = sum_at(line, KM_SQL_WEIGHT);
+    if (!is_count(rows) || !is_count(skipped) || weight < 0)
+        return false;
+    state->tally.rows += (uint64_t)rows;
+    state->tally.skipped += (uint64_t)skipped;
+    km_survey_add_weight(state->survey, weight);
+    bool gaps = state->survey->schema->missing == KM_MISSING_MEAN;
+    for (size_t j = 0; j < state->dim; j++) {
+        size_t at = KM_SQL_FEATURES + j;
+        km_survey_add_moments(state->survey, j, gaps ? sum_at(line, at + 2 * state->dim) : weight,
+                              sum_at(line, at), 0, fmax(sum_at(line, at + state->dim), 0));
+    }
+    return true;
+}
+
+static km_part *part_of(const km_state *state, const km_sql_line *line)
+{
+    bool known = line->part >= 0 && (uint64_t)line->part < state->part_count;
+    return known && state->parts[line->part].count > 0 ? &state->parts[line->part] : NULL;
+}
+
+/* Every fit sees every row, so the first speaks for the tally. */
+static bool is_first_part(const km_state *state, const km_part *part)
+{
+    const km_part *first = state->parts;
+    while (first->count == 0)
+        first++;
+    return part == first;
+}
+
+static bool add_sums(km_state *state, const km_sql_line *line)
+{
+    km_part *part = part_of(state, line);
+    double rows = km_sql_value(line, KM_SQL_ROWS), weight = sum_at(line, KM_SQL_WEIGHT);
+    if (!part || line->item >= (int64_t)part->count || !is_count(rows) || weight < 0)
+        return false;
+    if (is_first_part(state, part))
+        *(line->item < 0 ? &state->tally.skipped : &state->tally.rows) += (uint64_t)rows;
+    if (line->item < 0)
+        return true;
+
+    size_t dim = state->dim;
+    double *offsets = part->sums + (size_t)line->item * km_sums_stride(dim);
+    double *squares = offsets + km_sums_half(dim);
+    for (size_t j = 0; j < dim; j++) {
+        offsets[j] += km_sql_value(line, KM_SQL_FEATURES + j);
+        squares[j] += km_sql_value(line, KM_SQL_FEATURES + dim + j);
+        if (isnan(offsets[j]) || !(squares[j] >= 0))
+            return false;
+    }
+    offsets[dim] += weight;
+    squares[dim] += rows;
+    part->sums[km_part_length(part, dim) - 1] += sum_at(line, KM_SQL_EXTRA);
+    return true;
+}
+
+/* `values` has room for one row. */
+static bool add_row(km_state *state, const km_sql_line *line, double *values)
+{
+    double copies = km_sql_value(line, KM_SQL_ROWS), weight = km_sql_value(line, KM_SQL_WEIGHT);
+    if (!is_count(copies) || copies < 1 || !(weight > 0 && weight <= KM_MAX_WEIGHT))
+        return false;
+    bool gaps = state->survey && state->survey->schema->missing == KM_MISSING_MEAN;
+    for (size_t j = 0; j < state->dim; j++) {
+        values[j] = km_sql_value(line, KM_SQL_FEATURES + j);
+        if (isnan(values[j]) ? !gaps : fabs(values[j]) > KM_MAX_MAGNITUDE)
+            return false;
+    }
+
+    km_sample_entry entry = {.weight = weight, .copies = (uint64_t)copies};
+    km_rows row = {.values = values, .count = 1, .dim = state->dim, .weights = &weight};
+    km_rows_inspect(&row, &entry.hash);
+    if (state->survey) {
+        entry.key = km_survey_key(state->survey->seed, entry.hash, weight);
+        km_sample_offer(state->survey->sample, entry, values);
+        return true;
+    }
+    km_part *part = part_of(state, line);
+    entry.key = -sum_at(line, KM_SQL_EXTRA);
+    if (part)
+        km_sample_offer(part->far, entry, values);
+    return part != NULL;
+}
+
+static bool add_lines(km_state *state, const km_sql_result *result)
+{
+    double *values = km_alloc(state->dim, sizeof *values);
+    bool sound = true;
+    for (size_t i = 1; sound && i < result->count; i++) {
+        const km_sql_line *line = &result->lines[i];
+        if (line->kind == KM_SQL_ROW)
+            sound = add_row(state, line, values);
+        else if (state->survey)
+            sound = line->kind == KM_SQL_TOTALS && add_totals(state, line);
+        else
+            sound = line->kind == KM_SQL_SUMS && add_sums(state, line);
+    }
+    free(values);
+    return sound;
+}
+
+static km_state *build_state(const km_sql_result *result)
+{
+    const km_sql_line *first = &result->lines[0];
+    km_wire wire = unseal(&first->bytes);
+    km_state *state = first->kind == KM_SQL_SURVEY ? open_survey(&wire)
+                      : first->kind == KM_SQL_PASS ? open_pass(&wire)
+                                                   : NULL;
+    if (!state)
+        return NULL;
+    state->fingerprinted = false;
+    if (!wire.bad && add_lines(state, result))
+        return state;
+    km_state_free(state);
+    return NULL;
+}
+
+bool km_sql_state_recognize(km_text start)
+{
+    return km_sql_result_recognize(start, KM_SQL_STATE_TAG);
+}
+
+km_state *km_sql_state_read(km_stream *stream, km_error *error)
+{
+    km_sql_result result;
+    km_state *state = NULL;
+    if (km_sql_result_read(stream, KM_SQL_STATE_TAG, &result, error)) {
+        state = build_state(&result);
+        if (!state)
+            km_error_set(error, "%s: the SQL result is damaged", stream->name);
+    }
+    km_sql_result_release(&result);
+    return state;
+}
