@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <string.h>
+#include <strings.h>
 
 void km_text_disarm(char *bytes, size_t size)
 {
@@ -44,6 +45,26 @@ void km_text_append_csv(km_buffer *out, km_text field, bool spreadsheet)
 km_text km_text_of(const char *string)
 {
     return (km_text){string, strlen(string)};
+}
+
+km_text km_text_trim(km_text text)
+{
+    while (text.size > 0 && (text.bytes[0] == ' ' || text.bytes[0] == '\t'))
+        text = km_text_after(text, 1);
+    while (text.size > 0 && (text.bytes[text.size - 1] == ' ' || text.bytes[text.size - 1] == '\t'))
+        text.size--;
+    return text;
+}
+
+bool km_text_starts(km_text text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return text.size >= size && memcmp(text.bytes, prefix, size) == 0;
+}
+
+bool km_text_is(km_text text, const char *word)
+{
+    return text.size == strlen(word) && strncasecmp(text.bytes, word, text.size) == 0;
 }
 
 const char *km_plural(unsigned long long count)

@@ -21,6 +21,20 @@ void km_text_append_csv(km_buffer *out, km_text field, bool spreadsheet);
 
 km_text km_text_of(const char *string);
 
+/* Without the spaces and tabs at either end. */
+km_text km_text_trim(km_text text);
+
+bool km_text_starts(km_text text, const char *prefix);
+
+/* Whether `text` is `word`, in any letter case. */
+bool km_text_is(km_text text, const char *word);
+
+/* What follows the first `count` bytes. */
+static inline km_text km_text_after(km_text text, size_t count)
+{
+    return (km_text){text.bytes + count, text.size - count};
+}
+
 /* "s" unless there is exactly one. */
 const char *km_plural(unsigned long long count);
 

@@ -23,6 +23,14 @@ typedef struct {
     unsigned wants;
 } km_read_options;
 
+/* How a file stores its rows. */
+typedef struct {
+    const struct km_row_format *format;
+    km_type type;   /* the narrowest that holds all its values */
+    char delimiter; /* of text */
+    bool header;    /* whether text has one */
+} km_encoding;
+
 typedef struct km_reader km_reader;
 
 /*
@@ -42,6 +50,9 @@ const char *km_reader_id_name(const km_reader *reader);
 
 /* With KM_WANT_RECORDS: the names of all the input's columns, as CSV with no line end. */
 km_text km_reader_record_header(const km_reader *reader);
+
+/* That of the first input that is not empty. */
+km_encoding km_reader_encoding(const km_reader *reader);
 
 /* Reads all the input, once. */
 km_tally km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *scan);

@@ -6,6 +6,30 @@
 
 typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN } km_missing;
 
+#define KM_NO_COLUMN SIZE_MAX
+
+enum { KM_BLANKS = ' ', KM_WHOLE_LINE = '\n' };
+
+/* How text is written. */
+typedef struct {
+    char delimiter; /* a byte, KM_BLANKS or KM_WHOLE_LINE; 0 if the table is not text */
+    char decimal;
+    bool quotes;  /* false where a quotation mark is an ordinary byte */
+    bool grouped; /* numbers may have thousands separators */
+} km_dialect;
+
+/* The reader's notes on the table that a schema was taken from. */
+typedef struct {
+    size_t fields, columns; /* a field that holds a vector is many columns */
+    size_t *features;       /* the column of each; NULL if no table was seen */
+    size_t id, weight;      /* columns, or KM_NO_COLUMN */
+    km_dialect dialect;
+    char *format; /* the name of a format that has no magic number, else NULL */
+    char *na;     /* as --na gave it */
+    size_t skip;  /* as --skip gave it: for input that starts with the same lines */
+    uint64_t skip_checksum;
+} km_origin;
+
 typedef struct {
     size_t dim;   /* 0 if the input was empty */
     char **names; /* one per feature; made up from positions unless `named` */
@@ -14,6 +38,7 @@ typedef struct {
     km_missing missing;
     double *fill;   /* for KM_MISSING_MEAN, the means. While NULL, gaps are delivered as NaN */
     bool unit_rows; /* rows come with the scales that give them length 1; zero rows are missing */
+    km_origin origin;
 } km_schema;
 
 /*
@@ -28,6 +53,12 @@ void km_schema_free(km_schema *schema);
 
 /* Returns `schema` when writing; else a new one, to be freed even if the wire went bad. */
 km_schema *km_schema_wire(km_wire *wire, km_schema *schema);
+
+/* Orders names as strcmp(3) does, but ignoring letter case and surrounding spaces. */
+int km_name_compare(const char *a, const char *b);
+
+/* The name of a column that has none. `position` counts from 0. The caller frees it. */
+char *km_name_make_up(size_t position);
 
 /* The feature with this name, ignoring letter case and surrounding spaces, or SIZE_MAX. */
 size_t km_schema_find(const km_schema *schema, const char *name);

@@ -1,0 +1,197 @@
+#include "rows/schema.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "kernel/rows.h"
+
+int km_name_compare(const char *a, const char *b)
+{
+    km_text left = km_text_trim(km_text_of(a)), right = km_text_trim(km_text_of(b));
+    int order = strncasecmp(left.bytes, right.bytes, KM_MIN(left.size, right.size));
+    return order ? order : (left.size > right.size) - (left.size < right.size);
+}
+
+char *km_name_make_up(size_t position)
+{
+    return km_format("column%zu", position + 1);
+}
+
+km_schema *km_schema_new(size_t dim, const char *const *names)
+{
+    km_schema *schema = km_alloc(1, sizeof *schema);
+    schema->dim = dim;
+    schema->named = names != NULL;
+    schema->names = km_alloc(dim, sizeof *schema->names);
+    for (size_t i = 0; i < dim; i++)
+        schema->names[i] = names ? km_copy_string(names[i]) : km_name_make_up(i);
+    schema->origin.id = schema->origin.weight = KM_NO_COLUMN;
+    return schema;
+}
+
+km_schema *km_schema_copy(const km_schema *schema)
+{
+    km_schema *copy = km_copy(schema, 1, sizeof *schema);
+    copy->names = km_alloc(schema->dim, sizeof *copy->names);
+    for (size_t i = 0; i < schema->dim; i++)
+        copy->names[i] = km_copy_string(schema->names[i]);
+    copy->id_name = km_copy_string(schema->id_name);
+    copy->weight_name = km_copy_string(schema->weight_name);
+    copy->fill = km_copy(schema->fill, schema->dim, sizeof *schema->fill);
+    copy->origin.features = km_copy(schema->origin.features, schema->dim, sizeof(size_t));
+    copy->origin.format = km_copy_string(schema->origin.format);
+    copy->origin.na = km_copy_string(schema->origin.na);
+    return copy;
+}
+
+void km_schema_free(km_schema *schema)
+{
+    if (!schema)
+        return;
+    for (size_t i = 0; i < schema->dim; i++)
+        free(schema->names[i]);
+    free(schema->names);
+    free(schema->id_name);
+    free(schema->weight_name);
+    free(schema->fill);
+    free(schema->origin.features);
+    free(schema->origin.format);
+    free(schema->origin.na);
+    free(schema);
+}
+
+static bool wire_presence(km_wire *wire, const void *pointer)
+{
+    return km_wire_count(wire, pointer != NULL, 1);
+}
+
+static void wire_dialect(km_wire *wire, km_dialect *dialect)
+{
+    dialect->delimiter = (char)km_wire_count(wire, (unsigned char)dialect->delimiter, 255);
+    dialect->decimal = (char)km_wire_count(wire, (unsigned char)dialect->decimal, 255);
+    km_wire_bool(wire, &dialect->quotes);
+    km_wire_bool(wire, &dialect->grouped);
+    km_wire_require(wire,
+                    !dialect->delimiter || dialect->decimal == '.' || dialect->decimal == ',');
+}
+
+static void wire_origin(km_wire *wire, km_origin *origin, size_t dim)
+{
+    origin->columns = km_wire_count(wire, origin->columns, UINT32_MAX);
+    origin->fields = km_wire_count(wire, origin->fields, origin->columns);
+    if (wire_presence(wire, origin->features)) {
+        if (km_wire_reading(wire))
+            origin->features = km_alloc(dim, sizeof *origin->features);
+        km_wire_require(wire, origin->fields > 0);
+        for (size_t i = 0; i < dim; i++)
+            origin->features[i] = km_wire_count(wire, origin->features[i], origin->columns - 1);
+    }
+    /* Stored from 1, so that KM_NO_COLUMN is 0. */
+    origin->id = km_wire_count(wire, origin->id + 1, origin->columns) - 1;
+    origin->weight = km_wire_count(wire, origin->weight + 1, origin->columns) - 1;
+    wire_dialect(wire, &origin->dialect);
+    km_wire_string(wire, &origin->format);
+    km_wire_string(wire, &origin->na);
+    origin->skip = km_wire_count(wire, origin->skip, SIZE_MAX);
+    km_wire_u64(wire, &origin->skip_checksum);
+}
+
+km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
+{
+    size_t dim = km_wire_count(wire, km_wire_reading(wire) ? 0 : schema->dim, KM_MAX_FEATURES);
+    if (km_wire_reading(wire)) {
+        schema = km_alloc(1, sizeof *schema);
+        schema->dim = dim;
+        schema->names = km_alloc(dim, sizeof *schema->names);
+    }
+    for (size_t i = 0; i < dim; i++) {
+        km_wire_string(wire, &schema->names[i]);
+        km_wire_require(wire, schema->names[i] != NULL);
+    }
+    km_wire_bool(wire, &schema->named);
+    km_wire_string(wire, &schema->id_name);
+    km_wire_string(wire, &schema->weight_name);
+    schema->missing = km_wire_count(wire, schema->missing, KM_MISSING_MEAN);
+    if (wire_presence(wire, schema->fill))
+        schema->fill = km_wire_finite(wire, schema->fill, dim);
+    km_wire_bool(wire, &schema->unit_rows);
+    wire_origin(wire, &schema->origin, dim);
+    return schema;
+}
+
+size_t km_schema_find(const km_schema *schema, const char *name)
+{
+    for (size_t i = 0; i < schema->dim; i++)
+        if (km_name_compare(schema->names[i], name) == 0)
+            return i;
+    return SIZE_MAX;
+}
+
+static bool same_features(const km_schema *a, const km_schema *b, km_error *error)
+{
+    if (a->dim != b->dim)
+        return km_error_set(error, "one has %zu features and another %zu", KM_MIN(a->dim, b->dim),
+                            KM_MAX(a->dim, b->dim));
+    bool by_name = a->named && b->named;
+    bool by_place = !by_name && a->origin.features && b->origin.features &&
+                    a->origin.columns == b->origin.columns;
+    for (size_t i = 0; i < a->dim; i++)
+        if ((by_name && km_name_compare(a->names[i], b->names[i]) != 0) ||
+            (by_place && a->origin.features[i] != b->origin.features[i]))
+            return km_error_set(error,
+                                "feature %zu is \"%s\" in one and \"%s\" in another; "
+                                "give each the same --columns",
+                                i + 1, a->names[i], b->names[i]);
+    return true;
+}
+
+static bool same_treatment(const km_schema *a, const km_schema *b, km_error *error)
+{
+    if (!a->weight_name != !b->weight_name ||
+        (a->weight_name && a->named && b->named && km_name_compare(a->weight_name, b->weight_name)))
+        return km_error_set(error, "they differ in --weight");
+    if (a->missing != b->missing)
+        return km_error_set(error, "they differ in --missing");
+    if (a->unit_rows != b->unit_rows)
+        return km_error_set(error, "they differ in --metric");
+    if (strcmp(a->origin.na ? a->origin.na : "", b->origin.na ? b->origin.na : "") != 0)
+        return km_error_set(error, "they differ in --na");
+    return true;
+}
+
+/* More for a schema that learned more from its shard. */
+static int knowledge(const km_schema *schema)
+{
+    const km_dialect *dialect = &schema->origin.dialect;
+    return 8 * schema->named + 4 * (dialect->decimal == ',') + 2 * dialect->grouped +
+           (schema->id_name != NULL);
+}
+
+/* A total order, so that the choice among shards does not depend on which comes first. */
+static bool outranks(const km_schema *a, const km_schema *b)
+{
+    if (knowledge(a) != knowledge(b))
+        return knowledge(a) > knowledge(b);
+    km_buffer bytes[2] = {{0}};
+    for (size_t i = 0; i < 2; i++) {
+        km_schema *copy = km_schema_copy(i ? b : a);
+        km_schema_free(km_schema_wire(&(km_wire){.out = &bytes[i]}, copy));
+    }
+    bool first = bytes[0].size != bytes[1].size
+                     ? bytes[0].size > bytes[1].size
+                     : memcmp(bytes[0].bytes, bytes[1].bytes, bytes[0].size) <= 0;
+    free(bytes[0].bytes);
+    free(bytes[1].bytes);
+    return first;
+}
+
+const km_schema *km_schema_agree(const km_schema *a, const km_schema *b, km_error *error)
+{
+    if ((a->dim == 0) != (b->dim == 0))
+        return a->dim ? a : b;
+    if (a->dim > 0 && !(same_features(a, b, error) && same_treatment(a, b, error)))
+        return NULL;
+    return outranks(a, b) ? a : b;
+}
