@@ -1,7 +1,7 @@
 /*
  * exp and log from additions, products, one division and integer steps, so that every machine
- * rounds them alike; both are within 2 units in the last place. SLEEF's reproducible variants would
- * do too, but cost every tool a shared library at start-up and cannot be inlined.
+ * rounds them alike; both are within 2 units in the last place. SLEEF's cinz_ variants are as
+ * reproducible, but cost a call per vector, and a second copy of the library for cross builds.
  *
  * The includer first defines km_real as double or a vector of them, and km_real_bits as the
  * matching uint64_t type.

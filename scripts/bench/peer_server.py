@@ -1,0 +1,124 @@
+"""Runs under the peers' Python: answers each JSON request on stdin with one line of JSON.
+
+Only the library's own call is timed, on rows that are already in memory.
+"""
+import json
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Message = dict[str, Any]
+
+
+@lru_cache(maxsize=1)
+def load(path: str) -> Array:
+    rows: Array = np.load(path)
+    return rows.astype(np.float32) if rows.dtype == np.uint8 else rows
+
+
+def timed(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def sse(rows: Array, centers: Array, labels: Array) -> float:
+    """In float64: the peers' own totals of millions of float32 terms drift by percents."""
+    step = max(1, 100_000 // rows.shape[1])
+    centers = centers.astype(np.float64)
+    return sum(float(np.square(rows[i:i + step] - centers[labels[i:i + step]]).sum())
+               for i in range(0, len(rows), step))
+
+
+def fit_estimator(model: Any, rows: Array) -> Message:
+    seconds = timed(lambda: model.fit(rows))
+    return {"seconds": seconds, "moves": int(model.n_iter_),
+            "objective": sse(rows, model.cluster_centers_, model.labels_)}
+
+
+def fit_faiss(rows: Array, start: Array, moves: int) -> Message:
+    narrow = rows.astype(np.float32, copy=False)
+    # Past max_points_per_centroid, Faiss trains on a sample.
+    model = import_module("faiss").Kmeans(
+        rows.shape[1], len(start), niter=moves, min_points_per_centroid=1,
+        max_points_per_centroid=len(rows))
+    seconds = timed(lambda: model.train(narrow, init_centroids=start.astype(np.float32)))
+    return {"seconds": seconds, "moves": len(model.obj),
+            "objective": sse(rows, model.centroids, model.assign(narrow)[1])}
+
+
+def lloyd(peer: str, path: str, start: str, moves: int, count: int) -> Message:
+    rows = load(path)[:count]
+    centers = np.load(start).astype(rows.dtype)
+    if peer == "faiss":
+        return fit_faiss(rows, centers, moves)
+    library = import_module("sklearnex.cluster" if peer == "intelex" else "sklearn.cluster")
+    model = library.KMeans(len(centers), init=centers, n_init=1, max_iter=moves, tol=0,
+                           algorithm="elkan" if peer == "elkan" else "lloyd")
+    return fit_estimator(model, rows)
+
+
+def default_fits(path: str, ks: list[int]) -> Message:
+    library = import_module("sklearn.cluster")
+    fits = [fit_estimator(library.KMeans(k, random_state=0), load(path)) for k in ks]
+    return {"seconds": sum(fit["seconds"] for fit in fits),
+            "objectives": [fit["objective"] for fit in fits]}
+
+
+def mixture(path: str, start: str, moves: int) -> Message:
+    """EM from the groups that one hard assignment to the starting centres gives."""
+    rows = load(path)
+    centers = np.load(start)
+    labels = import_module("sklearn.metrics").pairwise_distances_argmin(rows, centers)
+    groups = [rows[labels == label].astype(np.float64) for label in range(len(centers))]
+    model = import_module("sklearn.mixture").GaussianMixture(
+        len(centers), covariance_type="diag", tol=0, max_iter=moves,
+        weights_init=np.array([len(group) / len(rows) for group in groups], rows.dtype),
+        means_init=np.array([group.mean(0) for group in groups], rows.dtype),
+        precisions_init=np.array([1 / (group.var(0) + 1e-6) for group in groups], rows.dtype))
+    seconds = timed(lambda: model.fit(rows))
+    return {"seconds": seconds, "moves": int(model.n_iter_),
+            "objective": float(model.score_samples(rows).sum(dtype=np.float64))}
+
+
+def predict(path: str, start: str) -> Message:
+    rows = load(path)
+    centers = np.load(start).astype(rows.dtype)
+    model = import_module("sklearn.cluster").KMeans(len(centers), init=centers, n_init=1)
+    model.fit(centers)
+    return {"seconds": timed(lambda: model.predict(rows))}
+
+
+def read_csv(path: str) -> Message:
+    polars = import_module("polars")
+    return {"seconds": timed(lambda: polars.read_csv(path))}
+
+
+def versions() -> Message:
+    names = ("sklearn", "sklearnex", "faiss", "polars")
+    packages = {"sklearn": "scikit-learn", "sklearnex": "scikit-learn-intelex"}
+    metadata = import_module("importlib.metadata")
+    return {packages.get(name, name):
+            getattr(import_module(name), "__version__", None) or metadata.version(packages[name])
+            for name in names}
+
+
+def serve() -> None:
+    warnings.simplefilter("ignore")  # every fit here is stopped before it converges
+    jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, predict, read_csv, versions]
+    by_name = {job.__name__: job for job in jobs}
+    for line in sys.stdin:
+        name, arguments = json.loads(line)
+        print(json.dumps(by_name[name](**arguments)), flush=True)
+
+
+if __name__ == "__main__":
+    serve()
