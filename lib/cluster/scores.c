@@ -1,0 +1,234 @@
+#include "cluster/scores.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "cluster/agreement.h"
+#include "cluster/method.h"
+#include "cluster/pass.h"
+#include "cluster/scorer.h"
+#include "cluster/silhouette.h"
+#include "kernel/sums.h"
+#include "rows/table.h"
+
+enum {
+    SILHOUETTE_ROWS = 10000,
+    RESIDENT_BYTES = 4 << 20, /* of rows kept in memory between the scans */
+};
+
+typedef struct {
+    const km_scoring *request;
+    size_t dim, block_rows;
+    km_scorer **scorers;
+    const uint32_t **labels; /* workers × fits: of the block in hand */
+    km_turnstile turnstile;
+    km_sample *sample; /* NULL where the usual silhouette is the squared one */
+    double *row;
+    km_crosstab *crosstab; /* NULL without a truth */
+    double rows_per_weight;
+} evaluation;
+
+static void sample_block(evaluation *job, const km_block *block)
+{
+    double threshold = km_sample_threshold(job->sample);
+    for (size_t i = 0; i < block->rows.count; i++) {
+        uint64_t hash = block->hashes[i];
+        double key = km_draw(hash, 0);
+        if (key > threshold)
+            continue;
+        km_rows_get(&block->rows, i, job->row);
+        km_sample_entry entry = {key, hash, km_rows_weight(&block->rows, i), 1};
+        km_sample_offer(job->sample, entry, job->row);
+        threshold = km_sample_threshold(job->sample);
+    }
+}
+
+static void tabulate_block(evaluation *job, const km_block *block, const uint32_t **labels)
+{
+    for (size_t i = 0; i < block->rows.count; i++) {
+        double *weights = km_crosstab_class(job->crosstab, block->truths[i]);
+        for (size_t f = 0; weights && f < job->request->count; f++) {
+            weights[labels[f][i]] += km_rows_weight(&block->rows, i);
+            weights += job->request->fits[f].count;
+        }
+    }
+}
+
+static void sum_block(void *context, size_t worker, const km_block *block)
+{
+    evaluation *job = context;
+    size_t count = job->request->count;
+    const uint32_t **labels = job->labels + worker * count;
+    for (size_t f = 0; f < count; f++)
+        labels[f] = km_scorer_sum(job->scorers[f], worker, &block->rows);
+
+    km_turnstile_wait(&job->turnstile, block->index);
+    for (size_t f = 0; f < count; f++)
+        km_scorer_fold_sums(job->scorers[f], worker);
+    if (job->sample)
+        sample_block(job, block);
+    if (job->crosstab)
+        tabulate_block(job, block, labels);
+    km_turnstile_pass(&job->turnstile);
+}
+
+static void measure_block(void *context, size_t worker, const km_block *block)
+{
+    evaluation *job = context;
+    for (size_t f = 0; f < job->request->count; f++)
+        km_scorer_measure(job->scorers[f], worker, &block->rows);
+
+    km_turnstile_wait(&job->turnstile, block->index);
+    for (size_t f = 0; f < job->request->count; f++)
+        km_scorer_fold_measures(job->scorers[f], worker);
+    km_turnstile_pass(&job->turnstile);
+}
+
+static km_tally run_scan(evaluation *job, km_table *table, km_scan scan)
+{
+    scan.block_rows = job->block_rows;
+    scan.context = job;
+    scan.progress = job->request->progress;
+    scan.progress_context = job->request->progress_context;
+    km_turnstile_init(&job->turnstile);
+    km_tally tally = km_table_scan(table, job->request->pool, &scan);
+    km_turnstile_destroy(&job->turnstile);
+    return tally;
+}
+
+static km_tally scan_twice(evaluation *job, km_reader *reader)
+{
+    km_table *table = km_table_new(reader, RESIDENT_BYTES);
+    km_tally tally = run_scan(job, table, (km_scan){.visit = sum_block, .hashes = job->sample});
+    if (!tally.rows)
+        km_fail(tally.skipped ? "no rows to score: every row has a missing value"
+                              : "no rows to score");
+    for (size_t f = 0; f < job->request->count; f++)
+        job->rows_per_weight = km_scorer_find_means(job->scorers[f], tally.rows);
+    run_scan(job, table, (km_scan){.visit = measure_block});
+    km_table_free(table);
+    return tally;
+}
+
+static km_silhouette_sample unpack_sample(const evaluation *job, uint64_t rows)
+{
+    km_sample_sort(job->sample);
+    size_t count = km_sample_size(job->sample), dim = job->dim;
+    km_silhouette_sample sample = {
+        .count = count,
+        .dim = dim,
+        .values = km_alloc_aligned(count * dim, sizeof(double)),
+        .masses = km_alloc(count, sizeof(double)),
+        .selves = km_alloc(count, sizeof(double)),
+    };
+    for (size_t i = 0; i < count; i++) {
+        const km_sample_entry *entry = km_sample_entry_at(job->sample, i);
+        double mass = entry->weight * job->rows_per_weight;
+        memcpy(sample.values + i * dim, km_sample_row_at(job->sample, i), dim * sizeof(double));
+        sample.masses[i] = mass * (double)entry->copies;
+        sample.selves[i] = KM_MIN(mass, 1);
+        rows -= entry->copies;
+    }
+    sample.whole = rows == 0;
+    return sample;
+}
+
+static void add_silhouettes(const evaluation *job, km_scores *scores)
+{
+    const km_scoring *request = job->request;
+    km_silhouette_sample sample = unpack_sample(job, scores->tally.rows);
+    km_rows rows = {
+        .values = sample.values, .type = KM_F64, .count = sample.count, .dim = job->dim};
+    km_grouping *groupings = km_alloc(request->count, sizeof *groupings);
+    uint32_t *labels = km_alloc(request->count * sample.count, sizeof *labels);
+    for (size_t f = 0; f < request->count; f++) {
+        km_labeler_label(km_scorer_labeler(job->scorers[f]), 0, &rows, labels + f * sample.count);
+        groupings[f] = (km_grouping){.clusters = request->fits[f].count,
+                                     .labels = labels + f * sample.count,
+                                     .weights = km_scorer_weights(job->scorers[f])};
+    }
+    km_silhouettes(&sample, request->model->precisions, groupings, request->count, request->pool);
+    for (size_t f = 0; f < request->count; f++)
+        scores->fits[f].silhouette = groupings[f].silhouette;
+    scores->silhouette_rows = sample.whole ? 0 : sample.count;
+    free(labels);
+    free(groupings);
+    free(sample.values);
+    free(sample.masses);
+    free(sample.selves);
+}
+
+static void add_agreements(const evaluation *job, km_scores *scores)
+{
+    if (!km_crosstab_classes(job->crosstab))
+        km_fail("--truth: the column is blank in every row");
+    for (size_t f = 0, first = 0; f < scores->count; f++) {
+        size_t count = job->request->fits[f].count;
+        km_agreement agreement =
+            km_crosstab_agreement(job->crosstab, first, count, job->rows_per_weight);
+        scores->fits[f].adjusted_rand = agreement.adjusted_rand;
+        scores->fits[f].nmi = agreement.nmi;
+        first += count;
+    }
+}
+
+static evaluation begin_evaluation(const km_scoring *request)
+{
+    size_t dim = request->model->schema->dim, workers = km_pool_size(request->pool), clusters = 0;
+    for (size_t f = 0; f < request->count; f++)
+        clusters += request->fits[f].count;
+    km_require_memory((double)clusters * (double)(km_sums_stride(dim) * sizeof(double)) *
+                          (double)(workers + 2),
+                      "scoring this model");
+    evaluation job = {
+        .request = request,
+        .dim = dim,
+        .block_rows = km_block_rows(dim),
+        .scorers = km_alloc(request->count, sizeof(km_scorer *)),
+        .labels = km_alloc(workers * request->count, sizeof(uint32_t *)),
+        .row = km_alloc(dim, sizeof(double)),
+        .crosstab = request->has_truth ? km_crosstab_new(clusters) : NULL,
+    };
+    /* Between unit rows 1 - cos is half the squared distance, so the two silhouettes are one. */
+    if (!km_method_of(request->model)->unit_rows)
+        job.sample = km_sample_new(dim, SILHOUETTE_ROWS);
+    for (size_t f = 0; f < request->count; f++)
+        job.scorers[f] =
+            km_scorer_new(request->model, &request->fits[f], request->pool, job.block_rows);
+    return job;
+}
+
+static void end_evaluation(evaluation *job)
+{
+    for (size_t f = 0; f < job->request->count; f++)
+        km_scorer_free(job->scorers[f]);
+    if (job->sample)
+        km_sample_free(job->sample);
+    km_crosstab_free(job->crosstab);
+    free(job->scorers);
+    free(job->labels);
+    free(job->row);
+}
+
+km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
+{
+    evaluation job = begin_evaluation(scoring);
+    km_scores *scores = km_alloc(1, sizeof *scores + scoring->count * sizeof(km_score));
+    scores->count = scoring->count;
+    scores->mixture = km_method_of(scoring->model)->mixture;
+    scores->has_truth = scoring->has_truth;
+    scores->tally = scan_twice(&job, reader);
+    for (size_t f = 0; f < scores->count; f++) {
+        scores->fits[f] = km_scorer_result(job.scorers[f]);
+        if (!job.sample)
+            scores->fits[f].silhouette = scores->fits[f].silhouette_squared;
+    }
+    if (job.sample)
+        add_silhouettes(&job, scores);
+    if (job.crosstab)
+        add_agreements(&job, scores);
+    end_evaluation(&job);
+    return scores;
+}

@@ -1,0 +1,328 @@
+#include "report/assignments.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/number.h"
+#include "cluster/label.h"
+#include "cluster/rank.h"
+#include "report/spreadsheet.h"
+
+enum {
+    CHUNK_ROWS = 4096,     /* labelled at a time, at most */
+    CHUNK_CELLS = 1 << 16, /* rows × clusters held at a time, where a row needs all clusters */
+    HELD_BYTES = 4 << 20,  /* with this much text a worker waits for its turn, and writes */
+    ROW_NUMBER_BYTES = 32,
+};
+
+/* A short text that is copied whole, padding and all, so that the copy has a fixed size. */
+typedef struct {
+    char bytes[15];
+    uint8_t size;
+} snippet;
+
+typedef struct {
+    _Alignas(64) km_buffer text;
+    km_buffer file_field;
+    uint64_t thousands; /* of the latest row number, and as text */
+    char thousands_text[ROW_NUMBER_BYTES - 8];
+    size_t thousands_size;
+
+    /* For the rows of one chunk. */
+    uint32_t *labels, *ranked;
+    double *distances, *scratch, *log_densities, *memberships;
+} worker_state;
+
+struct km_assignments {
+    km_assignment_style style;
+    const km_fit *fit;
+    km_labeler *labeler;
+    km_ranker ranker;
+    uint32_t *order;       /* stored indexes by cluster number */
+    snippet *cluster_text; /* by stored index: a comma and the cluster's number */
+    char units[1000][4];   /* "000" to "999" */
+    size_t chunk_rows;
+    size_t result_fields;
+
+    km_output *output;
+    km_buffer preamble; /* held back until the input has proved readable */
+    km_turnstile turnstile;
+    size_t worker_count;
+    worker_state *workers;
+};
+
+static bool ranks_rows(const km_assignment_style *style)
+{
+    return style->top > 1 || style->distance;
+}
+
+/* km_buffer_reserve, without a call where the room is there. */
+static inline char *room(km_buffer *text, size_t size)
+{
+    return text->capacity - text->size > size ? text->bytes + text->size
+                                              : km_buffer_reserve(text, size);
+}
+
+static inline void append_byte(km_buffer *text, char byte)
+{
+    *room(text, 1) = byte;
+    text->size++;
+}
+
+static inline void append_cluster(const km_assignments *self, km_buffer *text, uint32_t label)
+{
+    const snippet *cluster = &self->cluster_text[label];
+    memcpy(room(text, sizeof *cluster), cluster, sizeof *cluster);
+    text->size += cluster->size;
+}
+
+static void append_value(km_buffer *text, double value)
+{
+    append_byte(text, ',');
+    km_number_append(text, value);
+}
+
+static inline void append_row_number(const km_assignments *self, worker_state *worker,
+                                     uint64_t number)
+{
+    km_buffer *text = &worker->text;
+    if (number < 1000) {
+        km_buffer_printf(text, "%u", (unsigned)number);
+        return;
+    }
+    uint64_t thousands = number / 1000;
+    if (thousands != worker->thousands) {
+        worker->thousands = thousands;
+        worker->thousands_size =
+            (size_t)snprintf(worker->thousands_text, sizeof worker->thousands_text, "%llu",
+                             (unsigned long long)thousands);
+    }
+    size_t size = worker->thousands_size;
+    char *at = room(text, ROW_NUMBER_BYTES);
+    text->size += size + 3;
+    memcpy(at, worker->thousands_text, sizeof worker->thousands_text);
+    memcpy(at + size, self->units[number % 1000], sizeof self->units[0]);
+}
+
+static void append_record(const km_assignments *self, km_buffer *text, km_text record)
+{
+    if (self->style.spreadsheet)
+        km_spreadsheet_append_record(text, record);
+    else
+        km_buffer_append(text, record.bytes, record.size);
+}
+
+/* What names input row `row` of the block. */
+static inline void append_key(const km_assignments *self, worker_state *worker,
+                              const km_block *block, size_t row)
+{
+    const km_assignment_style *style = &self->style;
+    if (style->with_filename)
+        km_buffer_append(&worker->text, worker->file_field.bytes, worker->file_field.size);
+    if (style->append) {
+        append_record(self, &worker->text, block->records[row]);
+    } else if (block->ids) {
+        km_text_append_csv(&worker->text, block->ids[row], style->spreadsheet);
+    } else {
+        uint64_t before = style->with_filename ? block->first_in_file : block->first_input;
+        append_row_number(self, worker, before + row + 1);
+    }
+}
+
+/* What was found for row `row` of the chunk. */
+static inline void append_result(const km_assignments *self, worker_state *worker, size_t row)
+{
+    const km_assignment_style *style = &self->style;
+    km_buffer *text = &worker->text;
+    if (!ranks_rows(style)) {
+        append_cluster(self, text, worker->labels[row]);
+    } else {
+        for (size_t i = row * style->top; i < (row + 1) * style->top; i++) {
+            append_cluster(self, text, worker->ranked[i]);
+            if (style->distance)
+                append_value(text, worker->distances[i]);
+        }
+    }
+    if (style->probabilities) {
+        size_t count = self->fit->count;
+        for (size_t number = 0; number < count; number++)
+            append_value(text, worker->memberships[row * count + self->order[number]]);
+        append_value(text, worker->log_densities[row]);
+    }
+}
+
+static void append_empty_result(const km_assignments *self, km_buffer *text)
+{
+    memset(room(text, self->result_fields), ',', self->result_fields);
+    text->size += self->result_fields;
+}
+
+/* Labels the next chunk of the block's used rows, and returns its size. */
+static size_t label_chunk(km_assignments *self, size_t worker_index, const km_rows *all,
+                          size_t first)
+{
+    worker_state *worker = &self->workers[worker_index];
+    km_rows rows = km_rows_slice(all, first, KM_MIN(self->chunk_rows, all->count - first));
+    if (self->style.probabilities)
+        km_labeler_weigh(self->labeler, worker_index, &rows, worker->labels, worker->log_densities,
+                         worker->memberships);
+    else
+        km_labeler_label(self->labeler, worker_index, &rows, worker->labels);
+    if (ranks_rows(&self->style))
+        km_rank_rows(&self->ranker, &rows, worker->labels, worker->ranked, worker->distances,
+                     worker->scratch);
+    return rows.count;
+}
+
+static void write_in_turn(km_assignments *self, worker_state *worker, const km_block *block)
+{
+    km_turnstile_wait(&self->turnstile, block->index);
+    km_output_drain(self->output, &self->preamble);
+    km_output_drain(self->output, &worker->text);
+}
+
+static void visit(void *context, size_t worker_index, const km_block *block)
+{
+    km_assignments *self = context;
+    worker_state *worker = &self->workers[worker_index];
+    if (self->style.with_filename) {
+        worker->file_field.size = 0;
+        km_text_append_csv(&worker->file_field, km_text_of(block->file), self->style.spreadsheet);
+        append_byte(&worker->file_field, ',');
+    }
+    size_t labelled = 0, in_chunk = 0, next = 0;
+    for (size_t row = 0; row < block->input_count; row++) {
+        append_key(self, worker, block, row);
+        if (block->skipped && block->skipped[row]) {
+            append_empty_result(self, &worker->text);
+        } else {
+            if (next == in_chunk) {
+                in_chunk = label_chunk(self, worker_index, &block->rows, labelled);
+                labelled += in_chunk;
+                next = 0;
+            }
+            append_result(self, worker, next++);
+        }
+        append_byte(&worker->text, '\n');
+        if (worker->text.size >= HELD_BYTES)
+            write_in_turn(self, worker, block);
+    }
+    write_in_turn(self, worker, block);
+    km_turnstile_pass(&self->turnstile);
+}
+
+static void append_header(km_assignments *self, const km_reader *reader)
+{
+    const km_assignment_style *style = &self->style;
+    km_buffer *text = &self->preamble;
+    if (style->spreadsheet)
+        km_buffer_append_string(text, "\xef\xbb\xbf");
+    if (style->with_filename)
+        km_buffer_append_string(text, "file,");
+    const char *id_name = km_reader_id_name(reader);
+    if (style->append)
+        append_record(self, text, km_reader_record_header(reader));
+    else
+        km_text_append_csv(text, km_text_of(id_name ? id_name : "row"), style->spreadsheet);
+
+    km_buffer_append_string(text, style->distance ? ",cluster,distance" : ",cluster");
+    for (size_t place = 2; place <= style->top; place++) {
+        km_buffer_printf(text, ",cluster_%zu", place);
+        if (style->distance)
+            km_buffer_printf(text, ",distance_%zu", place);
+    }
+    if (style->probabilities) {
+        for (size_t number = 0; number < self->fit->count; number++)
+            km_buffer_printf(text, ",p_%zu", number);
+        km_buffer_append_string(text, ",log_density");
+    }
+    append_byte(text, '\n');
+}
+
+static worker_state make_worker(const km_assignments *self)
+{
+    const km_assignment_style *style = &self->style;
+    size_t rows = self->chunk_rows, cells = rows * self->fit->count;
+    return (worker_state){
+        .labels = km_alloc_aligned(rows, sizeof(uint32_t)),
+        .ranked = km_alloc_aligned(rows * style->top, sizeof(uint32_t)),
+        .distances = km_alloc_aligned(rows * style->top, sizeof(double)),
+        .log_densities = km_alloc_aligned(rows, sizeof(double)),
+        .scratch = style->top > 1 ? km_alloc_aligned(cells, sizeof(double)) : NULL,
+        .memberships = style->probabilities ? km_alloc_aligned(cells, sizeof(double)) : NULL,
+    };
+}
+
+static void release_worker(worker_state *worker)
+{
+    free(worker->text.bytes);
+    free(worker->file_field.bytes);
+    free(worker->labels);
+    free(worker->ranked);
+    free(worker->distances);
+    free(worker->scratch);
+    free(worker->log_densities);
+    free(worker->memberships);
+}
+
+static void prepare_numerals(km_assignments *self)
+{
+    self->cluster_text = km_alloc(self->fit->count, sizeof *self->cluster_text);
+    for (size_t c = 0; c < self->fit->count; c++) {
+        snippet *cluster = &self->cluster_text[c];
+        cluster->size = (uint8_t)snprintf(cluster->bytes, sizeof cluster->bytes, ",%u",
+                                          (unsigned)self->fit->numbers[c]);
+    }
+    for (unsigned i = 0; i < KM_LENGTH(self->units); i++)
+        (void)snprintf(self->units[i], sizeof self->units[i], "%03u", i);
+}
+
+km_assignments *km_assignments_begin(const km_model *model, const km_fit *fit,
+                                     const km_assignment_style *style, const km_reader *reader,
+                                     km_pool *pool, km_output *output)
+{
+    km_assignments *self = km_alloc(1, sizeof *self);
+    self->style = *style;
+    self->fit = fit;
+    self->labeler = km_labeler_new(model, fit, pool);
+    self->ranker = km_ranker_make(model, fit, style->top);
+    self->order = km_fit_order(fit);
+    self->output = output;
+    self->result_fields =
+        style->top * (style->distance ? 2 : 1) + (style->probabilities ? fit->count + 1 : 0);
+    self->chunk_rows = CHUNK_ROWS;
+    if (style->top > 1 || style->probabilities)
+        self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / fit->count + 1);
+    prepare_numerals(self);
+    if (style->header)
+        append_header(self, reader);
+
+    km_turnstile_init(&self->turnstile);
+    self->worker_count = km_pool_size(pool);
+    self->workers = km_alloc_aligned(self->worker_count, sizeof *self->workers);
+    for (size_t i = 0; i < self->worker_count; i++)
+        self->workers[i] = make_worker(self);
+    return self;
+}
+
+km_scan km_assignments_scan(km_assignments *assignments)
+{
+    return (km_scan){.visit = visit, .context = assignments};
+}
+
+void km_assignments_end(km_assignments *assignments)
+{
+    km_output_drain(assignments->output, &assignments->preamble);
+    for (size_t i = 0; i < assignments->worker_count; i++)
+        release_worker(&assignments->workers[i]);
+    km_turnstile_destroy(&assignments->turnstile);
+    km_ranker_release(&assignments->ranker);
+    km_labeler_free(assignments->labeler);
+    free(assignments->workers);
+    free(assignments->preamble.bytes);
+    free(assignments->cluster_text);
+    free(assignments->order);
+    free(assignments);
+}

@@ -1,0 +1,30 @@
+/* A line of CSV for every input row, formatted on all workers and written in input order. */
+#ifndef KM_REPORT_ASSIGNMENTS_H
+#define KM_REPORT_ASSIGNMENTS_H
+
+#include "base/output.h"
+#include "model/model.h"
+#include "rows/reader.h"
+
+typedef struct {
+    size_t top;         /* clusters per row: at least 1, at most all */
+    bool distance;      /* each with its distance */
+    bool probabilities; /* for a fit in KM_EXPECT only */
+    bool append;        /* the reader has KM_WANT_RECORDS; otherwise KM_WANT_IDS */
+    bool with_filename; /* and rows are counted within their file */
+    bool header, spreadsheet;
+} km_assignment_style;
+
+typedef struct km_assignments km_assignments;
+
+km_assignments *km_assignments_begin(const km_model *model, const km_fit *fit,
+                                     const km_assignment_style *style, const km_reader *reader,
+                                     km_pool *pool, km_output *output);
+
+/* The scan to run over the reader. */
+km_scan km_assignments_scan(km_assignments *assignments);
+
+/* Writes what remains and frees. The caller commits the output. */
+void km_assignments_end(km_assignments *assignments);
+
+#endif

@@ -1,0 +1,121 @@
+#include "report/scorecard.h"
+
+#include <math.h>
+#include <stddef.h>
+
+#include "base/memory.h"
+#include "report/json.h"
+#include "report/words.h"
+
+typedef enum { ALWAYS, FOR_MIXTURE, FOR_TRUTH } presence;
+
+typedef struct {
+    const char *key;
+    const char *heading; /* short, so that a table fits a terminal; NULL leaves the column out */
+    size_t offset;
+    presence when;
+    bool near_one; /* people read it best at fixed decimals */
+} column;
+
+static const column columns[] = {
+    {"objective", "objective", offsetof(km_score, objective), ALWAYS, false},
+    {"within_ss", "within", offsetof(km_score, within_ss), ALWAYS, false},
+    {"between_ss", "between", offsetof(km_score, between_ss), ALWAYS, false},
+    {"silhouette", "silhouette", offsetof(km_score, silhouette), ALWAYS, true},
+    {"silhouette_squared", "squared", offsetof(km_score, silhouette_squared), ALWAYS, true},
+    {"calinski_harabasz", "Calinski", offsetof(km_score, calinski_harabasz), ALWAYS, false},
+    {"davies_bouldin", "Davies", offsetof(km_score, davies_bouldin), ALWAYS, true},
+    {"log_likelihood", NULL, offsetof(km_score, log_likelihood), FOR_MIXTURE, false},
+    {"bic", "BIC", offsetof(km_score, bic), FOR_MIXTURE, false},
+    {"aic", "AIC", offsetof(km_score, aic), FOR_MIXTURE, false},
+    {"adjusted_rand", "ARI", offsetof(km_score, adjusted_rand), FOR_TRUTH, true},
+    {"nmi", "NMI", offsetof(km_score, nmi), FOR_TRUTH, true},
+};
+
+static bool applies(const column *item, const km_scores *scores)
+{
+    return item->when == FOR_MIXTURE ? scores->mixture
+           : item->when == FOR_TRUTH ? scores->has_truth
+                                     : true;
+}
+
+static double value_of(const column *item, const km_score *score)
+{
+    return *(const double *)((const char *)score + item->offset);
+}
+
+/* The heading, or with a `score` its line. */
+static void write_line(km_grid *grid, const km_scores *scores, const km_score *score, bool aligned)
+{
+    if (score)
+        km_grid_count(grid, score->k);
+    else
+        km_grid_text(grid, "k");
+    for (const column *item = columns; item < columns + KM_LENGTH(columns); item++) {
+        if (!applies(item, scores) || (aligned && !item->heading))
+            continue;
+        if (!score)
+            km_grid_text(grid, aligned ? item->heading : item->key);
+        else if (aligned && item->near_one && isfinite(value_of(item, score)))
+            km_grid_figure(grid, km_figure_at(value_of(item, score), 1, 5).text);
+        else
+            km_grid_number(grid, value_of(item, score));
+    }
+    km_grid_end_row(grid);
+}
+
+static void write_footer(km_buffer *out, const km_model *model, const km_scores *scores)
+{
+    km_buffer_printf(out, "\n%s row%s", km_figure_count(scores->tally.rows).text,
+                     km_plural(scores->tally.rows));
+    if (scores->silhouette_rows)
+        km_buffer_printf(out, "; the silhouette is from a sample of %s",
+                         km_figure_count(scores->silhouette_rows).text);
+    km_buffer_append_string(out, ".\n");
+    if (!model->best_rule)
+        return;
+    if (model->best_k)
+        km_buffer_printf(out, "The model's best k is %zu: ", model->best_k);
+    else
+        km_buffer_append_string(out, "The model has no clear best k: ");
+    km_append_name(out, model->best_rule, SIZE_MAX);
+    km_buffer_append_string(out, ".\n");
+}
+
+void km_scorecard_table(km_buffer *out, const km_model *model, const km_scores *scores,
+                        km_grid_style style)
+{
+    bool aligned = style == KM_GRID_ALIGNED;
+    km_grid *grid = km_grid_begin(out, style);
+    write_line(grid, scores, NULL, aligned);
+    for (size_t f = 0; f < scores->count; f++)
+        write_line(grid, scores, &scores->fits[f], aligned);
+    km_grid_end(grid);
+    if (aligned)
+        write_footer(out, model, scores);
+}
+
+void km_scorecard_json(km_buffer *out, const km_model *model, const km_scores *scores)
+{
+    km_json json = {.out = out};
+    km_json_begin_object(&json, NULL);
+    km_json_count(&json, "rows", scores->tally.rows);
+    km_json_count(&json, "skipped", scores->tally.skipped);
+    km_json_bool(&json, "silhouette_exact", !scores->silhouette_rows);
+    if (model->best_k)
+        km_json_count(&json, "best_k", model->best_k);
+    else
+        km_json_null(&json, "best_k");
+    km_json_string(&json, "best_rule", model->best_rule);
+    km_json_begin_array(&json, "fits");
+    for (size_t f = 0; f < scores->count; f++) {
+        km_json_begin_object(&json, NULL);
+        km_json_count(&json, "k", scores->fits[f].k);
+        for (const column *item = columns; item < columns + KM_LENGTH(columns); item++)
+            if (applies(item, scores))
+                km_json_number(&json, item->key, value_of(item, &scores->fits[f]));
+        km_json_end_object(&json);
+    }
+    km_json_end_array(&json);
+    km_json_end_object(&json);
+}
