@@ -22,6 +22,10 @@ double km_distance(const km_space *space, size_t center, const double *row);
 void km_distances_own(const km_space *space, const km_rows *rows, const uint32_t *labels,
                       double *distances);
 
+/* distances[i] is km_distance from row which[i], or row i if `which` is NULL, to centers[i]. */
+void km_distances_pairs(const km_space *space, const km_rows *rows, const uint32_t *which,
+                        const uint32_t *centers, size_t count, double *distances);
+
 /* distances[c × rows->count + i] is km_distance from row i to centre c. */
 void km_distances_all(const km_space *space, const km_rows *rows, double *distances);
 

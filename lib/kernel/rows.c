@@ -1,9 +1,6 @@
 #include "kernel/rows.h"
 
-#include <math.h>
-#include <string.h>
-
-#include "base/hash.h"
+#include "kernel/variants.h"
 
 km_rows km_rows_slice(const km_rows *rows, size_t first, size_t count)
 {
@@ -23,6 +20,7 @@ void km_rows_get(const km_rows *rows, size_t row, double *values)
         values[j] = km_rows_value(rows, row, j);
 }
 
+/* One pattern for both zeros, and that of infinity for every NaN. */
 static uint64_t bits_of(double value)
 {
     uint64_t bits;
@@ -31,22 +29,26 @@ static uint64_t bits_of(double value)
     return bits;
 }
 
-bool km_rows_inspect(const km_rows *rows, uint64_t *hashes)
+static bool in_range(const km_rows *rows)
 {
-    bool sound = true;
+    for (size_t i = 0; i < rows->count; i++)
+        for (size_t j = 0; j < rows->dim; j++)
+            if (!(fabs(km_rows_stored(rows, i, j)) <= KM_MAX_MAGNITUDE))
+                return false;
+    return true;
+}
+
+static bool hash_terms(const km_rows *rows, uint64_t *sums)
+{
     for (size_t i = 0; i < rows->count; i++) {
-        uint64_t sum = 0;
+        sums[i] = 0;
         for (size_t j = 0; j < rows->dim; j++) {
-            double value = km_rows_stored(rows, i, j);
-            sound &= fabs(value) <= KM_MAX_MAGNITUDE;
-            uint64_t bits = bits_of(value);
-            uint64_t keyed = bits ^ (bits >> 43) ^ km_mix(j + 1);
-            sum += (keyed & UINT32_MAX) * (keyed >> 32) + keyed;
+            uint64_t bits = bits_of(km_rows_stored(rows, i, j));
+            uint64_t keyed = bits ^ (bits >> KM_HASH_FOLD) ^ km_hash_key(j);
+            sums[i] += (keyed & UINT32_MAX) * (keyed >> 32) + keyed;
         }
-        if (hashes)
-            hashes[i] = km_mix(sum + km_mix(bits_of(km_rows_weight(rows, i)) ^ bits_of(1)));
     }
-    return sound;
+    return in_range(rows);
 }
 
 static double inverse_length(const km_rows *rows, size_t row, double boost)
@@ -56,15 +58,41 @@ static double inverse_length(const km_rows *rows, size_t row, double boost)
         double value = km_rows_stored(rows, row, j) * boost;
         parts[j % KM_PARTS] += value * value;
     }
-    return boost / sqrt(km_add_parts(parts));
+    return boost / sqrt(KM_ADD_PARTS(parts));
+}
+
+static void inverse_lengths(const km_rows *rows, double *inverses)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        inverses[i] = inverse_length(rows, i, 1);
+}
+
+const km_row_kernels km_row_kernels_scalar = {in_range, hash_terms, inverse_lengths};
+
+bool km_rows_inspect(const km_rows *rows, uint64_t *hashes)
+{
+    const km_row_kernels *kernels = KM_ISA_PICK(km_row_kernels);
+    if (!hashes)
+        return kernels->in_range(rows);
+    bool sound = kernels->hash_terms(rows, hashes);
+    size_t count = rows->count;
+    /* km_mix(0) is 0, so a weight of 1 adds nothing. */
+    if (rows->weights)
+        for (size_t i = 0; i < count; i++)
+            hashes[i] += km_mix(bits_of(rows->weights[i]) ^ bits_of(1));
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = km_mix(hashes[i]);
+    return sound;
 }
 
 void km_rows_unit_scales(const km_rows *rows, double *scales)
 {
+    KM_ISA_PICK(km_row_kernels)->inverse_lengths(rows, scales);
     for (size_t i = 0; i < rows->count; i++) {
-        double scale = inverse_length(rows, i, 1);
-        if (scale > 1e100)
-            scale = inverse_length(rows, i, 0x1p600);
+        if (scales[i] <= KM_MAX_MAGNITUDE)
+            continue;
+        /* The squares may have underflowed. A length with no finite inverse counts as zero. */
+        double scale = inverse_length(rows, i, 0x1p600);
         scales[i] = scale < INFINITY ? scale : 0;
     }
 }

@@ -64,11 +64,9 @@ static inline double km_rows_value(const km_rows *rows, size_t row, size_t featu
  */
 enum { KM_PARTS = 8 };
 
-static inline double km_add_parts(const double *parts)
-{
-    return ((parts[0] + parts[4]) + (parts[2] + parts[6])) +
-           ((parts[1] + parts[5]) + (parts[3] + parts[7]));
-}
+#define KM_ADD_PARTS(parts)                                    \
+    ((((parts)[0] + (parts)[4]) + ((parts)[2] + (parts)[6])) + \
+     (((parts)[1] + (parts)[5]) + ((parts)[3] + (parts)[7])))
 
 km_rows km_rows_slice(const km_rows *rows, size_t first, size_t count);
 

@@ -1,7 +1,9 @@
 #include "kernel/sums.h"
 
-void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t *labels,
-                      const uint32_t *order, size_t count, double *sums)
+#include "kernel/variants.h"
+
+static void add_rows(const km_space *space, const km_rows *rows, const uint32_t *labels,
+                     const uint32_t *order, size_t count, double *sums)
 {
     size_t dim = space->dim;
     for (size_t i = 0; i < count; i++) {
@@ -20,10 +22,23 @@ void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t
     }
 }
 
-void km_sums_fold(double *total, double *part, size_t count)
+static void fold(double *total, double *part, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         total[i] += part[i];
         part[i] = 0;
     }
+}
+
+const km_sum_kernels km_sum_kernels_scalar = {add_rows, fold};
+
+void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t *labels,
+                      const uint32_t *order, size_t count, double *sums)
+{
+    KM_ISA_PICK(km_sum_kernels)->add_rows(space, rows, labels, order, count, sums);
+}
+
+void km_sums_fold(double *total, double *part, size_t count)
+{
+    KM_ISA_PICK(km_sum_kernels)->fold(total, part, count);
 }

@@ -14,7 +14,7 @@
 
 static inline size_t km_sums_half(size_t dim)
 {
-    return dim < 4 ? 4 : (dim + 8) / 8 * 8;
+    return (dim + 8) / 8 * 8;
 }
 
 static inline size_t km_sums_stride(size_t dim)

@@ -1,0 +1,389 @@
+/*
+ * Compares every variant of every kernel with the plain C definition, on seeded cases.
+ * Usage: kernels CASES [FIRST_SEED]. Prints the instruction sets that it checked.
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "kernel/isa.h"
+#include "kernel/nearest.h"
+#include "kernel/sums.h"
+
+typedef enum { BLOBS, NOISE, LATTICE, NEAR_TIES, OUTLIERS, DOMINANT, WILD, KINDS } data_kind;
+
+typedef struct {
+    uint64_t seed, state;
+    data_kind kind;
+    double unit, offset; /* values are offset + unit × something near 1 */
+    km_rows rows;
+    km_space space;
+    void *values;
+    double *centers, *precisions, *weights, *scales;
+} example;
+
+static uint64_t next(example *e)
+{
+    return km_salt(e->seed, e->state++);
+}
+
+static size_t below(example *e, size_t limit)
+{
+    return next(e) % limit;
+}
+
+/* Between -1 and 1. */
+static double uniform(example *e)
+{
+    return 2 * km_draw(next(e), 0) - 1;
+}
+
+#define ONE_OF(e, choices) ((choices)[below(e, KM_LENGTH(choices))])
+
+static size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static size_t whole_pages(size_t bytes)
+{
+    return (bytes + page_size() - 1) / page_size() * page_size();
+}
+
+/* Memory that ends where an unreadable page begins. */
+static void *guarded_new(size_t bytes)
+{
+    size_t usable = whole_pages(bytes);
+    char *start = mmap(NULL, usable + page_size(), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED || mprotect(start + usable, page_size(), PROT_NONE) != 0)
+        km_fail("cannot map a guard page");
+    return start + usable - bytes;
+}
+
+static void guarded_free(void *memory, size_t bytes)
+{
+    munmap((char *)memory + bytes - whole_pages(bytes), whole_pages(bytes) + page_size());
+}
+
+static void put(example *e, size_t index, double value)
+{
+    if (e->rows.type == KM_F64)
+        ((double *)e->values)[index] = value;
+    else if (e->rows.type == KM_F32)
+        ((float *)e->values)[index] = (float)value;
+    else
+        ((uint8_t *)e->values)[index] = (uint8_t)fmin(fmax(value, 0), 255);
+}
+
+static double draw_value(example *e, size_t row, size_t feature)
+{
+    static const double wild[] = {0, -0.0, 1, 1e100, 1e-100, 5e-324, 1e-310, 1e-160, 1e38, 1e-42};
+    uint64_t blob = km_salt(e->seed, km_mix(row) % 7);
+    double value = 6 * km_draw(blob, feature) + uniform(e);
+    if (e->kind == NOISE || e->kind == NEAR_TIES)
+        value = uniform(e);
+    else if (e->kind == LATTICE)
+        value = (double)below(e, 3);
+    else if (e->kind == OUTLIERS && row % 13 == 0)
+        value *= pow(10, (double)(row % 31));
+    else if (e->kind == DOMINANT && feature == 0)
+        value *= 1e4;
+    else if (e->kind == WILD)
+        value = ONE_OF(e, wild) * (below(e, 2) ? 1 : -1);
+    double limit = e->rows.type == KM_F64 ? KM_MAX_MAGNITUDE : 3e38;
+    return fmin(fmax(e->offset + e->unit * value, -limit), limit);
+}
+
+/* Puts a centre on a row, between two rows, or where a row is about as near to another centre. */
+static void place_center(example *e, size_t c)
+{
+    size_t dim = e->rows.dim, a = below(e, e->rows.count), b = below(e, e->rows.count);
+    const double *other = e->centers + below(e, c + 1) * dim;
+    double nudge = pow(10, -(double)below(e, 18));
+    bool between = below(e, 2);
+    for (size_t j = 0; j < dim; j++) {
+        double value = km_rows_value(&e->rows, a, j);
+        if (e->kind == NEAR_TIES && c > 0)
+            value = between ? value + (value - other[j]) * (1 + nudge)
+                            : other[j] + nudge * uniform(e) * (value - other[j]);
+        else if (between)
+            value = (value + km_rows_value(&e->rows, b, j)) / 2;
+        e->centers[c * dim + j] = fmin(fmax(value, -KM_MAX_MAGNITUDE), KM_MAX_MAGNITUDE);
+    }
+}
+
+static void draw_precisions(example *e)
+{
+    static const double sizes[] = {1, 1, 1, 1, 1e-200, 1e200}, ranges[] = {0, 0.3, 0.3, 3, 60};
+    double size = ONE_OF(e, sizes), range = ONE_OF(e, ranges);
+    size_t sets = e->space.precision_stride ? e->space.count : 1;
+    for (size_t i = 0; i < sets * e->space.dim; i++)
+        e->precisions[i] = below(e, 20) ? size * pow(10, range * uniform(e)) : 0;
+}
+
+static void draw_rows(example *e)
+{
+    static const double units[] = {1, 1, 1, 1, 1e-100, 1e90, 1e-160, 1e-320, 1e-42, 1e-20, 1e30};
+    static const double offsets[] = {0, 0, 0, 10, 1e4, 1e7, 1e15};
+    size_t count = e->rows.count, dim = e->rows.dim;
+    e->unit = e->rows.type == KM_U8 ? 30 : ONE_OF(e, units);
+    e->offset = e->rows.type == KM_U8 ? 30 : e->unit * ONE_OF(e, offsets);
+    e->rows.values = e->values = guarded_new(count * dim * km_type_size(e->rows.type));
+    for (size_t i = 0; i < count * dim; i++)
+        put(e, i, draw_value(e, i / dim, i % dim));
+    e->weights = km_alloc(count, sizeof(double));
+    e->scales = km_alloc(count, sizeof(double));
+    for (size_t i = 0; i < count; i++)
+        e->weights[i] = below(e, 2) ? 1 : pow(10, 3 * uniform(e));
+    km_rows_unit_scales(&e->rows, e->scales);
+    e->rows.weights = below(e, 3) ? NULL : e->weights;
+    e->rows.scales = below(e, 4) ? NULL : e->scales;
+}
+
+static size_t precision_bytes(const km_space *space)
+{
+    return (space->precision_stride ? space->count : 1) * space->dim * sizeof(double);
+}
+
+static example example_new(uint64_t seed)
+{
+    static const size_t dims[] = {1,  2,  3,  4,  5,  7,  8,   9,   15,  16,  17,
+                                  19, 24, 31, 33, 48, 65, 100, 128, 131, 257, 1030};
+    static const size_t ks[] = {1, 2, 3, 5, 8, 9, 16, 17, 33, 47, 64, 100, 129, 300, 700};
+    example e = {.seed = seed};
+    size_t dim = ONE_OF(&e, dims), k = ONE_OF(&e, ks);
+    k = KM_MIN(k, 40000 / dim);
+    size_t count = 1 + below(&e, KM_MIN(1500, 40 + 1000000 / (k * dim)));
+    e.kind = below(&e, 3) ? below(&e, KINDS) : BLOBS;
+    e.rows = (km_rows){.type = below(&e, 3), .count = count, .dim = dim};
+    draw_rows(&e);
+    e.space = (km_space){.count = k, .dim = dim};
+    e.space.centers = e.centers = guarded_new(k * dim * sizeof(double));
+    for (size_t c = 0; c < k; c++)
+        place_center(&e, c);
+    e.space.precision_stride = below(&e, 5) ? 0 : dim;
+    e.precisions = guarded_new(precision_bytes(&e.space));
+    draw_precisions(&e);
+    e.space.precisions = e.space.precision_stride || !below(&e, 4) ? e.precisions : NULL;
+    return e;
+}
+
+static void example_free(example *e)
+{
+    guarded_free(e->values, e->rows.count * e->rows.dim * km_type_size(e->rows.type));
+    guarded_free(e->centers, e->space.count * e->space.dim * sizeof(double));
+    guarded_free(e->precisions, precision_bytes(&e->space));
+    free(e->weights);
+    free(e->scales);
+}
+
+static void require(const example *e, bool condition, const char *what)
+{
+    if (!condition)
+        km_fail("%s differs: seed %llu, %s, %zu x %zu of type %d and kind %d, k = %zu", what,
+                (unsigned long long)e->seed, km_isa_name(km_isa_current()), e->rows.count,
+                e->rows.dim, e->rows.type, e->kind, e->space.count);
+}
+
+/* A kernel under test, which fills in zeroed memory. */
+typedef void kernel(const example *e, const uint32_t *labels, void *out);
+
+static void compare(const example *e, const uint32_t *labels, const char *what, kernel *run,
+                    size_t words)
+{
+    size_t bytes = words * sizeof(double);
+    void *expected = km_alloc(bytes, 1), *actual = guarded_new(bytes);
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
+        if (!km_isa_supported(isa))
+            continue;
+        km_isa_force(isa);
+        run(e, labels, isa == KM_SCALAR ? expected : memset(actual, 0, bytes));
+        require(e, isa == KM_SCALAR || memcmp(expected, actual, bytes) == 0, what);
+    }
+    free(expected);
+    guarded_free(actual, bytes);
+}
+
+static void inspect(const example *e, const uint32_t *labels, void *out)
+{
+    (void)labels;
+    uint64_t *words = out;
+    words[0] = km_rows_inspect(&e->rows, words + 1);
+    require(e, words[0] == km_rows_inspect(&e->rows, NULL), "the verdict without hashes");
+}
+
+static void unit_scales(const example *e, const uint32_t *labels, void *out)
+{
+    (void)labels;
+    km_rows_unit_scales(&e->rows, out);
+}
+
+static void own_distances(const example *e, const uint32_t *labels, void *out)
+{
+    km_distances_own(&e->space, &e->rows, labels, out);
+}
+
+static void all_distances(const example *e, const uint32_t *labels, void *out)
+{
+    (void)labels;
+    km_distances_all(&e->space, &e->rows, out);
+}
+
+static void sums(const example *e, const uint32_t *labels, void *out)
+{
+    size_t length = e->space.count * km_sums_stride(e->space.dim) + 1;
+    double *part = km_alloc(length, sizeof *part);
+    for (int round = 0; round < 2; round++) {
+        km_sums_add_rows(&e->space, &e->rows, labels, NULL, e->rows.count, part);
+        km_sums_fold(out, part, length);
+    }
+    free(part);
+}
+
+/* Labels by the definition of nearest, from distances that were checked in their turn. */
+static void find_nearest(const example *e, uint32_t *labels)
+{
+    size_t count = e->rows.count;
+    double *distances = km_alloc(count * e->space.count, sizeof *distances);
+    km_distances_all(&e->space, &e->rows, distances);
+    for (size_t i = 0; i < count; i++) {
+        labels[i] = 0;
+        for (uint32_t c = 1; c < e->space.count; c++)
+            if (distances[c * count + i] < distances[labels[i] * count + i])
+                labels[i] = c;
+    }
+    free(distances);
+}
+
+/* Mostly as Lloyd's algorithm would, but also by a hair, by a leap, or not at all. */
+static void move_centers(example *e, const uint32_t *labels)
+{
+    static const double paces[] = {1, 1, 1, 0.1, 1e-3, 1e-7, 1e-15, 0};
+    size_t dim = e->space.dim;
+    double pace = ONE_OF(e, paces), *totals = km_alloc(e->space.count, km_sums_stride(dim) * 8);
+    km_sums_add_rows(&e->space, &e->rows, labels, NULL, e->rows.count, totals);
+    for (size_t c = 0; c < e->space.count; c++) {
+        km_cluster_sums cluster = km_sums_of(totals, dim, c);
+        for (size_t j = 0; j < dim && cluster.weight > 0; j++)
+            e->centers[c * dim + j] += pace * cluster.offsets[j] / cluster.weight;
+    }
+    free(totals);
+    if (!below(e, 4))
+        place_center(e, below(e, e->space.count));
+    if (!below(e, 12))
+        draw_precisions(e);
+}
+
+typedef struct {
+    const km_rows *rows;
+    km_finder *finder;
+    size_t piece;
+    uint32_t *labels;
+} labelling;
+
+static void label_piece(void *context, size_t worker, size_t index)
+{
+    const labelling *job = context;
+    size_t first = index * job->piece;
+    km_rows rows = km_rows_slice(job->rows, first, KM_MIN(job->piece, job->rows->count - first));
+    km_finder_label(job->finder, worker, &rows, first, job->labels + first);
+}
+
+/* Follows the centres through some moves with one finder per vector instruction set. */
+static void check_finders(example *e, km_pool *pool)
+{
+    size_t count = e->rows.count, moves = below(e, 3) ? 9 : 0;
+    size_t budget = below(e, 2) ? SIZE_MAX : below(e, count * (16 + 2 * e->space.count));
+    uint32_t *expected = km_alloc(count, sizeof *expected);
+    labelling job = {.rows = &e->rows, .labels = guarded_new(count * sizeof *job.labels)};
+    km_finder *finders[KM_ISA_COUNT] = {0};
+    for (size_t move = 0; move <= moves; move++) {
+        find_nearest(e, expected);
+        job.piece = 1 + below(e, 2 * count);
+        for (km_isa isa = move ? KM_SCALAR + 1 : KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
+            if (!km_isa_supported(isa))
+                continue;
+            km_isa_force(isa);
+            if (move == 0)
+                finders[isa] = km_finder_new(&e->space, pool);
+            else
+                km_finder_move(finders[isa], &e->space, pool);
+            if (move == 0 && moves > 0)
+                require(e, km_finder_remember(finders[isa], count, budget) <= budget, "memory");
+            job.finder = finders[isa];
+            memset(job.labels, 0xff, count * sizeof *expected);
+            km_pool_for(pool, (count + job.piece - 1) / job.piece, label_piece, &job);
+            require(e, memcmp(expected, job.labels, count * sizeof *expected) == 0, "a label");
+        }
+        move_centers(e, expected);
+    }
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++)
+        km_finder_free(finders[isa]);
+    guarded_free(job.labels, count * sizeof *job.labels);
+    free(expected);
+}
+
+/* Equal values hash alike in any type, with either sign of zero, and with weights of 1 or none. */
+static void check_hash_equality(const example *e)
+{
+    size_t count = e->rows.count, dim = e->rows.dim;
+    double *values = km_alloc(count * dim, sizeof *values), *ones = km_alloc(count, sizeof *ones);
+    for (size_t i = 0; i < count * dim; i++) {
+        double value = km_rows_stored(&e->rows, i / dim, i % dim);
+        values[i] = value == 0 || isnan(value) ? -value : value;
+        ones[i / dim] = 1;
+    }
+    km_rows wide = {values, KM_F64, count, dim, .weights = e->rows.weights ? e->weights : ones};
+    uint64_t *hashes = km_alloc(2 * count, sizeof *hashes);
+    km_rows_inspect(&e->rows, hashes);
+    km_rows_inspect(&wide, hashes + count);
+    require(e, memcmp(hashes, hashes + count, count * sizeof *hashes) == 0, "an equal row's hash");
+    free(hashes);
+    free(ones);
+    free(values);
+}
+
+static void check_example(uint64_t seed, km_pool *pool)
+{
+    example e = example_new(seed);
+    size_t count = e.rows.count, k = e.space.count;
+    uint32_t *labels = km_alloc(count, sizeof *labels);
+    for (size_t i = 0; i < count; i++)
+        labels[i] = (uint32_t)below(&e, k);
+    require(&e, km_rows_inspect(&e.rows, NULL), "the verdict on sound rows");
+    compare(&e, labels, "a hash", inspect, 1 + count);
+    compare(&e, labels, "a scale", unit_scales, count);
+    compare(&e, labels, "an own distance", own_distances, count);
+    compare(&e, labels, "a distance", all_distances, count * k);
+    compare(&e, labels, "a sum", sums, k * km_sums_stride(e.space.dim) + 1);
+    check_finders(&e, pool);
+
+    static const double unsound[] = {NAN, -NAN, INFINITY, -INFINITY, 1.0000000000000002e100};
+    put(&e, below(&e, count * e.rows.dim), ONE_OF(&e, unsound));
+    require(&e, km_rows_inspect(&e.rows, NULL) == (e.rows.type == KM_U8), "the verdict");
+    compare(&e, labels, "an unsound row's hash", inspect, 1 + count);
+    check_hash_equality(&e);
+    free(labels);
+    example_free(&e);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        km_fail("usage: kernels CASES [FIRST_SEED]");
+    uint64_t cases = strtoull(argv[1], NULL, 10),
+             first = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
+    km_pool *pool = km_pool_new(3);
+    for (uint64_t seed = first; seed < first + cases; seed++)
+        check_example(seed, seed % 4 ? NULL : pool);
+    km_pool_free(pool);
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++)
+        if (km_isa_supported(isa))
+            puts(km_isa_name(isa));
+    return 0;
+}
