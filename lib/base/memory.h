@@ -9,6 +9,7 @@
 #define KM_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define KM_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define KM_LENGTH(array) (sizeof(array) / sizeof(array)[0])
+#define KM_ROUND_UP(count, unit) (((count) + (unit)-1) / (unit) * (unit))
 
 /* Zeroed. */
 void *km_alloc(size_t count, size_t size);

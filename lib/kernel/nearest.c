@@ -3,15 +3,20 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "kernel/bounds.h"
 
 struct km_finder {
-    km_space space;
-    double *centers, *precisions;
+    km_screen screen;
+    km_bounds *bounds; /* NULL unless rows are remembered */
+    uint32_t numbers[KM_BATCH];
 };
 
 km_finder *km_finder_new(const km_space *space, km_pool *pool)
 {
     km_finder *finder = km_alloc(1, sizeof *finder);
+    for (uint32_t i = 0; i < KM_BATCH; i++)
+        finder->numbers[i] = i;
+    km_screen_init(&finder->screen, space->count, space->dim, km_pool_size(pool));
     km_finder_move(finder, space, pool);
     return finder;
 }
@@ -20,41 +25,36 @@ void km_finder_free(km_finder *finder)
 {
     if (!finder)
         return;
-    free(finder->centers);
-    free(finder->precisions);
+    km_bounds_free(finder->bounds);
+    km_screen_destroy(&finder->screen);
     free(finder);
 }
 
 size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget)
 {
-    (void)finder, (void)row_count, (void)budget;
-    return 0;
+    size_t bytes;
+    km_bounds_free(finder->bounds);
+    finder->bounds = km_bounds_new(&finder->screen, row_count, budget, &bytes);
+    return bytes;
 }
 
 void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool)
 {
-    (void)pool;
-    size_t size = space->count * space->dim;
-    free(finder->centers);
-    free(finder->precisions);
-    finder->space = *space;
-    finder->space.centers = finder->centers = km_copy(space->centers, size, sizeof(double));
-    finder->space.precisions = finder->precisions =
-        km_copy(space->precisions, space->precision_stride ? size : space->dim, sizeof(double));
+    bool comparable = km_screen_move(&finder->screen, space, pool);
+    if (finder->bounds)
+        km_bounds_move(finder->bounds, comparable);
 }
 
 void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint64_t first_row,
                      uint32_t *labels)
 {
-    (void)worker, (void)first_row;
-    double *distances = km_alloc(finder->space.count, sizeof *distances);
-    for (size_t i = 0; i < rows->count; i++) {
-        km_rows row = km_rows_slice(rows, i, 1);
-        km_distances_all(&finder->space, &row, distances);
-        labels[i] = 0;
-        for (uint32_t c = 1; c < finder->space.count; c++)
-            if (distances[c] < distances[labels[i]])
-                labels[i] = c;
+    km_screen_work *work = km_screen_work_of(&finder->screen, worker);
+    size_t done =
+        finder->bounds ? km_bounds_label(finder->bounds, work, rows, first_row, labels) : 0;
+    for (; done < rows->count; done += KM_BATCH) {
+        km_rows rest = km_rows_slice(rows, done, rows->count - done);
+        size_t count = KM_MIN(KM_BATCH, rest.count);
+        km_screen_rows(&finder->screen, work, &rest, finder->numbers, count);
+        memcpy(labels + done, work->labels, count * sizeof *labels);
     }
-    free(distances);
 }
