@@ -51,27 +51,33 @@ void km_report_table_size(km_buffer *out, km_tally tally, size_t dim)
     km_buffer_printf(out, " of %zu column%s", dim, km_plural(dim));
 }
 
-static void write_heading(km_buffer *out, const km_model *model)
+void km_report_method(km_buffer *out, const km_model *model)
 {
     const km_method *method = km_method_of(model);
+    km_buffer_printf(out, "method %s", method->method);
+    if (!method->mixture)
+        km_buffer_printf(out, ", metric %s", method->metric);
+}
+
+static void write_heading(km_buffer *out, const km_model *model)
+{
     km_report_table_size(out, model->census.tally, model->schema->dim);
     if (model->schema->weight_name) {
         km_buffer_append_string(out, ", weighted by ");
         km_append_name(out, model->schema->weight_name, NAME_WIDTH);
     }
-    km_buffer_printf(out, "; method %s", method->method);
-    if (!method->mixture)
-        km_buffer_printf(out, ", metric %s", method->metric);
+    km_buffer_append_string(out, "; ");
+    km_report_method(out, model);
     km_buffer_append_string(out, ".\n");
     if (!km_model_finished(model))
         km_buffer_printf(out, "Unfinished after %" PRIu64 " pass%s: km-fit -c continues it.\n",
                          model->passes, model->passes == 1 ? "" : "es");
 }
 
-static void write_outcome(km_buffer *out, const km_model *model, const km_fit *fit)
+void km_report_outcome(km_buffer *out, const km_model *model, const km_fit *fit)
 {
     if (is_seeding(fit)) {
-        km_buffer_printf(out, "k = %zu: still seeding.\n", fit->k);
+        km_buffer_printf(out, "k = %zu: still seeding", fit->k);
         return;
     }
     km_buffer_printf(out, "%zu cluster%s", fit->count, km_plural(fit->count));
@@ -86,7 +92,6 @@ static void write_outcome(km_buffer *out, const km_model *model, const km_fit *f
             km_buffer_printf(out, "; %s of the variance explained",
                              km_figure_share(explained(model, fit)).text);
     }
-    km_buffer_append_string(out, ".\n");
 }
 
 static void add_overview_row(km_grid *grid, const km_model *model, const km_fit *fit, bool shares)
@@ -180,8 +185,10 @@ static void write_report(km_buffer *out, const km_model *model, const km_fit *fi
         write_overview(out, model, complete);
         fit = write_choice(out, model);
     }
-    if (fit)
-        write_outcome(out, model, fit);
+    if (fit) {
+        km_report_outcome(out, model, fit);
+        km_buffer_append_string(out, ".\n");
+    }
     if (fit && !is_seeding(fit))
         km_report_portrait(out, model, fit, complete);
     write_scale_hint(out, model);

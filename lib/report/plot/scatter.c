@@ -1,0 +1,252 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "cluster/method.h"
+#include "report/plot/axes.h"
+#include "report/plot/components.h"
+#include "report/plot/plot.h"
+#include "report/summary.h"
+#include "report/words.h"
+
+enum {
+    WIDTH = 800,
+    HEIGHT = 560,
+    LEGEND_WIDTH = 130,
+    LEGEND_LINE = 20,
+    MOST_IN_LEGEND = 20,
+    MOST_NUMBERED = 100, /* more centres than this are plain dots */
+    MOST_CENTERS = 2000,
+};
+
+/* Paul Tol's "muted" scheme, which stays distinct under the common kinds of colour blindness. */
+static const char *const colors[] = {"#332288", "#cc6677", "#44aa99", "#999933", "#88ccee",
+                                     "#882255", "#117733", "#ddcc77", "#aa4499"};
+
+/* Of about equal area. They tell apart the clusters that share a colour. */
+static const char *const shapes[] = {"circle r=\"1\"", "path d=\"M0-1.3 1.3 1H-1.3z\"",
+                                     "path d=\"M-.9-.9H.9V.9H-.9z\""};
+
+enum { COLORS = KM_LENGTH(colors), STYLES = COLORS * KM_LENGTH(shapes) };
+
+typedef struct {
+    double at[2];
+} place;
+
+typedef struct {
+    const km_cloud *cloud;
+    uint32_t *order;
+    size_t center_count;     /* drawn */
+    place *points, *centers; /* the centres are by number */
+    unsigned *styles;        /* by number: the shape × COLORS + the colour */
+    char *labels[2];
+    km_axes axes;
+} scatter;
+
+/* Point i, or beyond the points a centre. */
+static const double *row_of(const scatter *self, size_t i)
+{
+    const km_cloud *cloud = self->cloud;
+    size_t dim = cloud->model->schema->dim;
+    if (i < cloud->points.count)
+        return cloud->points.values + i * dim;
+    return cloud->fit->centers + self->order[i - cloud->points.count] * dim;
+}
+
+static void place_on_features(scatter *self, const size_t features[2])
+{
+    for (size_t axis = 0; axis < 2; axis++) {
+        self->labels[axis] = km_svg_name(self->cloud->model->schema->names[features[axis]]);
+        for (size_t i = 0; i < self->cloud->points.count + self->center_count; i++)
+            self->points[i].at[axis] = row_of(self, i)[features[axis]];
+    }
+}
+
+/* Rows of one feature are strewn across a band, so that they do not hide each other. */
+static void place_on_line(scatter *self)
+{
+    size_t count = self->cloud->points.count;
+    self->labels[0] = km_svg_name(self->cloud->model->schema->names[0]);
+    for (size_t i = 0; i < count + self->center_count; i++)
+        self->points[i] = (place){{row_of(self, i)[0], i < count ? km_draw(i, 1) : 0.5}};
+}
+
+static void place_on_components(scatter *self)
+{
+    const km_cloud *cloud = self->cloud;
+    km_space space = km_fit_common_space(cloud->model, cloud->fit);
+    km_components components = km_components_of(&cloud->points, space.dim, space.precisions);
+    for (size_t i = 0; i < cloud->points.count + self->center_count; i++)
+        km_components_project(&components, row_of(self, i), self->points[i].at);
+    for (size_t axis = 0; axis < 2; axis++)
+        self->labels[axis] = km_format("principal component %zu (%s of the variance)", axis + 1,
+                                       km_figure_share(components.shares[axis]).text);
+    km_components_release(&components);
+}
+
+static void draw_axes(km_buffer *out, scatter *self)
+{
+    km_axis x = {.label = self->labels[0]}, y = {.label = self->labels[1]};
+    size_t count = self->cloud->points.count + self->center_count;
+    for (size_t i = 0; i < count; i++) {
+        km_axis_include(&x, self->points[i].at[0]);
+        km_axis_include(&y, self->points[i].at[1]);
+    }
+    km_box box = {KM_SVG_MARGIN, KM_SVG_HEADING, WIDTH - LEGEND_WIDTH - 2 * KM_SVG_MARGIN,
+                  HEIGHT - KM_SVG_HEADING};
+    self->axes = km_axes_draw(out, box, x, y);
+    for (place *each = self->points; each < self->points + count; each++)
+        *each = (place){{km_axes_x(&self->axes, each->at[0]), km_axes_y(&self->axes, each->at[1])}};
+}
+
+/* Each cluster takes the colour whose nearest use so far is farthest away on the page. */
+static void choose_styles(scatter *self)
+{
+    unsigned uses[COLORS] = {0};
+    for (size_t number = 0; number < self->center_count; number++) {
+        const double *own = self->centers[number].at;
+        double closeness[COLORS] = {0};
+        for (size_t other = 0; other < number; other++) {
+            const double *at = self->centers[other].at;
+            double *value = &closeness[self->styles[other] % COLORS];
+            *value = fmax(*value, 1 / (1 + hypot(at[0] - own[0], at[1] - own[1])));
+        }
+        /* While styles last, no two clusters share one. */
+        unsigned best = COLORS;
+        for (unsigned color = 0; color < COLORS; color++)
+            if ((number >= STYLES || uses[color] < KM_LENGTH(shapes)) &&
+                (best == COLORS || closeness[color] < closeness[best]))
+                best = color;
+        self->styles[number] = (uses[best % COLORS]++ * COLORS + best) % STYLES;
+    }
+}
+
+static unsigned style_of(const scatter *self, size_t number)
+{
+    return number < self->center_count ? self->styles[number] : number % STYLES;
+}
+
+static void define_marks(km_buffer *out, size_t points)
+{
+    double radius = fmin(3.5, fmax(1.7, 100 / sqrt((double)points)));
+    km_buffer_append_string(out, "<defs>\n");
+    for (unsigned style = 0; style < STYLES; style++)
+        km_buffer_printf(out, "<%s id=\"m%u\" fill=\"%s\" transform=\"scale(%.1f)\"/>\n",
+                         shapes[style / COLORS], style, colors[style % COLORS], radius);
+    km_buffer_append_string(out, "</defs>\n");
+}
+
+/* Backwards, since the rows of small clusters come early and belong on top. */
+static void draw_points(km_buffer *out, const scatter *self)
+{
+    const km_cloud *cloud = self->cloud;
+    define_marks(out, cloud->points.count);
+    km_buffer_append_string(out, "<g id=\"rows\" fill-opacity=\"0.7\">\n");
+    for (size_t i = cloud->points.count; i-- > 0;)
+        km_buffer_printf(out, "<use href=\"#m%u\" x=\"%.1f\" y=\"%.1f\"/>\n",
+                         style_of(self, cloud->fit->numbers[cloud->labels[i]]),
+                         self->points[i].at[0], self->points[i].at[1]);
+    km_buffer_append_string(out, "</g>\n");
+}
+
+static void draw_center(km_buffer *out, const scatter *self, const double at[2], const char *color,
+                        const char *label)
+{
+    bool numbered = self->center_count <= MOST_NUMBERED;
+    km_buffer_printf(out,
+                     "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\" fill=\"#fff\" stroke=\"%s\" "
+                     "stroke-width=\"%d\"/>\n",
+                     at[0], at[1], numbered ? 9 : 2, numbered ? color : KM_SVG_INK,
+                     numbered ? 2 : 1);
+    if (numbered)
+        km_svg_text(out, at[0], at[1], KM_SVG_MIDDLE " font-size=\"11\" font-weight=\"bold\"",
+                    label);
+}
+
+static void draw_centers(km_buffer *out, const scatter *self)
+{
+    km_buffer_append_string(out, "<g id=\"centers\">\n");
+    for (size_t number = self->center_count; number-- > 0;)
+        draw_center(out, self, self->centers[number].at, colors[self->styles[number] % COLORS],
+                    km_figure_count(number).text);
+    km_buffer_append_string(out, "</g>\n");
+}
+
+static void draw_legend(km_buffer *out, const scatter *self)
+{
+    const km_cloud *cloud = self->cloud;
+    double left = WIDTH - LEGEND_WIDTH, right = WIDTH - KM_SVG_MARGIN, y = KM_SVG_HEADING + 6;
+    size_t count = cloud->fit->count, shown = KM_MIN(count, MOST_IN_LEGEND);
+    km_buffer_append_string(out, "<g id=\"legend\">\n");
+    km_svg_text(out, left, y, " font-weight=\"bold\"", "cluster");
+    km_svg_text(out, right, y, KM_SVG_END " font-weight=\"bold\"", "rows");
+    for (size_t number = 0; number < shown; number++) {
+        unsigned style = self->styles[number];
+        y += LEGEND_LINE;
+        km_buffer_printf(out, "<%s fill=\"%s\" transform=\"translate(%.0f %.0f) scale(5)\"/>\n",
+                         shapes[style / COLORS], colors[style % COLORS], left + 6, y);
+        km_svg_text(out, left + 18, y, KM_SVG_START, km_figure_count(number).text);
+        km_svg_text(out, right, y, KM_SVG_END,
+                    km_figure_count(cloud->sizes[self->order[number]]).text);
+    }
+    if (shown < count) {
+        char *rest = km_format("and %s more", km_figure_count(count - shown).text);
+        y += LEGEND_LINE;
+        km_svg_text(out, left, y, KM_SVG_START, rest);
+        free(rest);
+    }
+    y += 1.4 * LEGEND_LINE;
+    draw_center(out, self, (double[]){left + 6, y}, KM_SVG_INK, "");
+    km_svg_text(out, left + 22, y, KM_SVG_START, "centre");
+    km_buffer_append_string(out, "</g>\n");
+}
+
+static void begin(km_buffer *out, const scatter *self)
+{
+    const km_cloud *cloud = self->cloud;
+    size_t count = cloud->fit->count;
+    char *title =
+        km_format("%s cluster%s in %s row%s", km_figure_count(count).text, km_plural(count),
+                  km_figure_count(cloud->rows).text, km_plural(cloud->rows));
+    km_buffer caption = {0};
+    km_report_method(&caption, cloud->model);
+    if (!cloud->complete)
+        km_buffer_printf(&caption, "; a sample of %s rows is drawn",
+                         km_figure_count(cloud->points.count).text);
+    if (self->center_count < count)
+        km_buffer_printf(&caption, "; only the first %s centres are marked",
+                         km_figure_count(self->center_count).text);
+    km_svg_begin(out, WIDTH, HEIGHT, title, km_buffer_string(&caption));
+    free(caption.bytes);
+    free(title);
+}
+
+void km_plot_clusters(km_buffer *out, const km_cloud *cloud, const size_t *features)
+{
+    size_t dim = cloud->model->schema->dim;
+    scatter self = {.cloud = cloud, .order = km_fit_order(cloud->fit)};
+    self.center_count = KM_MIN(cloud->fit->count, MOST_CENTERS);
+    self.points = km_alloc(cloud->points.count + self.center_count, sizeof *self.points);
+    self.centers = self.points + cloud->points.count;
+    self.styles = km_alloc(self.center_count, sizeof *self.styles);
+    if (features || dim == 2)
+        place_on_features(&self, features ? features : (size_t[]){0, 1});
+    else if (dim == 1)
+        place_on_line(&self);
+    else
+        place_on_components(&self);
+
+    begin(out, &self);
+    draw_axes(out, &self);
+    choose_styles(&self);
+    draw_points(out, &self);
+    draw_centers(out, &self);
+    draw_legend(out, &self);
+    km_svg_end(out);
+    free(self.labels[0]);
+    free(self.labels[1]);
+    free(self.styles);
+    free(self.points);
+    free(self.order);
+}
