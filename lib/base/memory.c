@@ -43,6 +43,11 @@ void *km_alloc_aligned(size_t count, size_t size)
     return memory;
 }
 
+void *km_alloc_zeroed_aligned(size_t count, size_t size)
+{
+    return memset(km_alloc_aligned(count, size), 0, count * size);
+}
+
 void *km_resize(void *memory, size_t count, size_t size)
 {
     return checked(realloc(memory, total_bytes(count, size)));

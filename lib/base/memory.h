@@ -17,6 +17,8 @@ void *km_alloc(size_t count, size_t size);
 /* Not zeroed; starts on a cache line, and shares none with other allocations. */
 void *km_alloc_aligned(size_t count, size_t size);
 
+void *km_alloc_zeroed_aligned(size_t count, size_t size);
+
 void *km_resize(void *memory, size_t count, size_t size);
 
 /* Both give NULL for NULL. */

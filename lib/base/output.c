@@ -18,9 +18,9 @@
 enum { MAX_LINKS = 40 };
 
 struct km_output {
-    int fd;
-    char *name;   /* for messages */
-    char *target; /* the file to replace, past any symbolic links */
+    int fd, lock_fd; /* -1 if not open */
+    char *name;      /* for messages */
+    char *target;    /* the file to replace, past any symbolic links */
     km_temporary *temporary;
 };
 
@@ -85,15 +85,20 @@ static void open_temporary(km_output *output, const struct stat *old)
     fchmod(output->fd, mode);
 }
 
-km_output *km_output_open(const char *path)
+static km_output *new_output(char *name)
 {
     km_output *output = km_alloc(1, sizeof *output);
-    if (!path || strcmp(path, "-") == 0) {
-        output->fd = STDOUT_FILENO;
-        output->name = km_copy_string("standard output");
-        return output;
-    }
-    output->name = km_copy_string(path);
+    output->fd = STDOUT_FILENO;
+    output->lock_fd = -1;
+    output->name = name;
+    return output;
+}
+
+km_output *km_output_open(const char *path)
+{
+    if (!path || strcmp(path, "-") == 0)
+        return new_output(km_copy_string("standard output"));
+    km_output *output = new_output(km_copy_string(path));
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (!exists && (errno != ENOENT || !*path))
@@ -171,6 +176,8 @@ void km_output_discard(km_output *output)
 {
     if (output->fd >= 0)
         close(output->fd);
+    if (output->lock_fd >= 0)
+        close(output->lock_fd);
     if (output->temporary)
         km_temporary_remove(output->temporary);
     free(output->name);
@@ -178,22 +185,38 @@ void km_output_discard(km_output *output)
     free(output);
 }
 
-const char *km_temporary_directory(void)
+static const char *temporary_directory(void)
 {
     const char *directory = getenv("TMPDIR");
     return directory && *directory ? directory : "/tmp";
 }
 
+static km_output *open_private(const char *directory, const char *remark)
+{
+    km_output *output = new_output(km_format("a temporary file in %s%s", directory, remark));
+    char *pattern = km_format("%s/.km-XXXXXX", directory);
+    output->temporary = km_temporary_create(pattern, &output->fd);
+    if (!output->temporary)
+        fail(output);
+    free(pattern);
+    return output;
+}
+
+km_output *km_output_private(const char *directory)
+{
+    return open_private(directory, "");
+}
+
+const char *km_output_private_path(const km_output *output)
+{
+    return km_temporary_path(output->temporary);
+}
+
 km_output *km_output_scratch(void)
 {
-    km_output *output = km_alloc(1, sizeof *output);
-    output->name = km_format("a temporary file in %s ($TMPDIR)", km_temporary_directory());
-    char *pattern = km_format("%s/km-XXXXXX", km_temporary_directory());
-    km_temporary *temporary = km_temporary_create(pattern, &output->fd);
-    if (!temporary)
-        fail(output);
-    km_temporary_remove(temporary);
-    free(pattern);
+    km_output *output = open_private(temporary_directory(), " ($TMPDIR)");
+    km_temporary_remove(output->temporary);
+    output->temporary = NULL;
     return output;
 }
 
@@ -202,17 +225,31 @@ int km_output_fd(const km_output *output)
     return output->fd;
 }
 
-void km_hold_file(const char *path)
+char *km_output_directory(const km_output *output)
+{
+    char *path =
+        output->target ? sibling(output->target, ".") : km_copy_string(temporary_directory());
+    char *absolute = realpath(path, NULL);
+    if (!absolute)
+        km_fail("%s: %s", path, strerror(errno));
+    free(path);
+    return absolute;
+}
+
+void km_output_hold(km_output *output)
 {
     struct stat named, held;
-    while (stat(path, &named) == 0 && S_ISREG(named.st_mode)) {
+    while (output->target && stat(output->target, &named) == 0) {
         /* NFS grants an exclusive lock only on a descriptor that may write. */
-        int fd = open(path, O_RDWR | O_CLOEXEC);
+        int fd = open(output->target, O_RDWR | O_CLOEXEC);
         if (fd < 0 || flock(fd, LOCK_EX) != 0 || fstat(fd, &held) != 0)
-            km_fail("%s: cannot lock: %s", path, strerror(errno));
+            km_fail("%s: cannot lock: %s", output->name, strerror(errno));
         /* The previous holder may have replaced the file while we waited. */
-        if (stat(path, &named) == 0 && named.st_dev == held.st_dev && named.st_ino == held.st_ino)
+        if (stat(output->target, &named) == 0 && named.st_dev == held.st_dev &&
+            named.st_ino == held.st_ino) {
+            output->lock_fd = fd;
             return;
+        }
         close(fd);
     }
 }

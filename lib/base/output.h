@@ -39,13 +39,17 @@ int km_output_fd(const km_output *output);
 /* Closes and frees, publishing nothing. */
 void km_output_discard(km_output *output);
 
-/* The directory for temporary files. */
-const char *km_temporary_directory(void);
+/* A file for child processes to read, until km_output_discard removes it. */
+km_output *km_output_private(const char *directory);
+const char *km_output_private_path(const km_output *output);
+
+/* The absolute path of the directory that the output's file is in; $TMPDIR if it is no file. */
+char *km_output_directory(const km_output *output);
 
 /*
- * Waits until no other km process holds the file at `path`, then holds it until exit. For reading
- * a model and replacing it as one act. Does nothing where there is no regular file.
+ * Waits until no other km process holds the file that the output will replace, then holds it until
+ * the output is freed. For reading a model and replacing it as one act.
  */
-void km_hold_file(const char *path);
+void km_output_hold(km_output *output);
 
 #endif

@@ -97,29 +97,31 @@ static void *serve(void *argument)
     }
 }
 
-static void start_workers(km_pool *pool, size_t wanted)
+void km_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    if (pool->started >= wanted)
-        return;
-    /* Signals from outside go to the main thread, which can hold them off when it must. */
+    static const int own_faults[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL, SIGPIPE};
     sigset_t outside, before;
     sigfillset(&outside);
-    static const int own_faults[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL, SIGPIPE};
     for (size_t i = 0; i < KM_LENGTH(own_faults); i++)
         sigdelset(&outside, own_faults[i]);
     pthread_sigmask(SIG_BLOCK, &outside, &before);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    if (failure)
+        km_fail("cannot start a thread: %s; try a lower -j", strerror(failure));
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void start_workers(km_pool *pool, size_t wanted)
+{
     for (; pool->started < wanted; pool->started++) {
         worker *added = &pool->workers[pool->started];
         *added = (worker){.pool = pool, .number = pool->started, .jobs_seen = pool->jobs.turn};
-        int failure = pthread_create(&added->thread, &attributes, serve, added);
-        if (failure)
-            km_fail("cannot start a thread: %s; try a lower -j", strerror(failure));
+        km_thread_start(&added->thread, serve, added);
     }
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 km_pool *km_pool_new(size_t workers)

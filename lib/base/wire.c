@@ -21,7 +21,7 @@ static const char *take(km_wire *wire, size_t count, size_t size)
     return bytes;
 }
 
-static void field(km_wire *wire, void *value, size_t size)
+void km_wire_bytes(km_wire *wire, void *value, size_t size)
 {
     if (!km_wire_reading(wire)) {
         km_buffer_append(wire->out, value, size);
@@ -36,12 +36,12 @@ static void field(km_wire *wire, void *value, size_t size)
 
 void km_wire_u64(km_wire *wire, uint64_t *value)
 {
-    field(wire, value, sizeof *value);
+    km_wire_bytes(wire, value, sizeof *value);
 }
 
 void km_wire_f64(km_wire *wire, double *value)
 {
-    field(wire, value, sizeof *value);
+    km_wire_bytes(wire, value, sizeof *value);
 }
 
 size_t km_wire_count(km_wire *wire, size_t value, size_t most)

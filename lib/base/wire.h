@@ -27,6 +27,7 @@ static inline bool km_wire_reading(const km_wire *wire)
     return !wire->out;
 }
 
+void km_wire_bytes(km_wire *wire, void *value, size_t size);
 void km_wire_u64(km_wire *wire, uint64_t *value);
 void km_wire_f64(km_wire *wire, double *value);
 void km_wire_bool(km_wire *wire, bool *value);

@@ -15,8 +15,8 @@ typedef struct {
 
 /* Tables that tools share. All tools have -o, -j, -q, -v, --help and --version. */
 enum {
-    KM_OPTIONS_MODEL = 1, /* -c, --centers-format */
-    KM_OPTIONS_PICK = 2,  /* -k, to pick one fit */
+    KM_OPTIONS_MODEL = 1, /* -c (named "model"), --centers-format */
+    KM_OPTIONS_PICK = 2,  /* -k (named "clusters"), to pick one fit */
     KM_OPTIONS_START = 4, /* -k, --method, --metric, --from and the other choices of a new model */
     KM_OPTIONS_INPUT = 8, /* --format, --delimiter and the rest of how to read */
     KM_OPTIONS_COLUMNS = 16, /* --columns, --exclude, --id, --weight, --missing */
@@ -57,6 +57,15 @@ double km_arg_number(const km_args *args, const char *name, double fallback, dou
 
 /* Bytes, with an optional K, M, G or T. */
 size_t km_arg_size(const km_args *args, const char *name, size_t fallback);
+
+/* Fails with: OPTION: "VALUE" is not `expected`. The option must have been given. */
+_Noreturn void km_arg_reject(const km_args *args, const char *name, const char *expected);
+
+/* Reads digits. Returns their end, or NULL if there are none or too many. */
+const char *km_scan_integer(const char *text, uint64_t *value);
+
+/* Whether any option in a list split by spaces was given. */
+bool km_args_any(const km_args *args, const char *names);
 
 /* Fails, naming both, if `name` was given with any of `others`, a list split by spaces. */
 void km_args_exclude(const km_args *args, const char *name, const char *others);

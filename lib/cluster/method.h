@@ -12,6 +12,7 @@ typedef struct {
     bool standardizes;          /* the model's precisions come from the table's variances */
     bool mixture;               /* fits end in KM_EXPECT, and a higher objective is better */
     double distance_factor;     /* the metric's distance over km_distance */
+    double resolution;          /* a km_distance up to this is rounding, not a difference */
 
     /*
      * Sets what a cluster has beyond its centre, from the weights and variances just measured.
@@ -29,6 +30,9 @@ km_space km_fit_space(const km_model *model, const km_fit *fit);
 
 /* One geometry for comparing rows with each other: the fit's centres, with shared precisions. */
 km_space km_fit_common_space(const km_model *model, const km_fit *fit);
+
+/* Puts a centre where the metric allows it to be. Returns false if there is no such place. */
+bool km_method_project(const km_method *method, double *center, size_t dim);
 
 /* The objective of the fit's centres over the rows that gave `part`. */
 double km_fit_objective(const km_model *model, const km_fit *fit, const km_part *part);

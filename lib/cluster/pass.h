@@ -17,6 +17,9 @@ void km_pass_free(km_pass *pass);
 /* Promises that every pass from now on sees the same `rows` rows, and grants memory for that. */
 void km_pass_remember(km_pass *pass, uint64_t rows, size_t budget);
 
+/* The most that passes for this model could make use of. */
+size_t km_pass_appetite(const km_model *model, uint64_t rows);
+
 /*
  * Returns the scan to run over the rows; `model` may not change until km_pass_end. A caller with
  * more to do per block may wrap the scan's `visit` in its own.

@@ -15,6 +15,11 @@ typedef struct {
     size_t precision_stride;  /* 0 if the centres share one set, else dim */
 } km_space;
 
+static inline double km_space_precision(const km_space *space, size_t center, size_t feature)
+{
+    return space->precisions ? space->precisions[center * space->precision_stride + feature] : 1;
+}
+
 /* The definition, in plain C. */
 double km_distance(const km_space *space, size_t center, const double *row);
 

@@ -8,8 +8,12 @@
 #include "rows/schema.h"
 
 #define KM_MAX_K 1048576
+#define KM_MAX_CANDIDATES (8 * (size_t)KM_MAX_K)
 #define KM_MAX_FITS 65536
 #define KM_RECENT_BATCHES 64
+
+/* How much of an input is enough to recognise a model or a state. */
+#define KM_RECOGNIZE_BYTES 64
 
 /* What a pass does for a fit. All but KM_EXPECT sum each row about its nearest centre. */
 typedef enum {
@@ -99,6 +103,8 @@ typedef struct {
 /* A model with no fits. Takes over `schema` and copies `settings`. */
 km_model *km_model_new(km_schema *schema, const km_settings *settings);
 void km_model_free(km_model *model);
+void km_census_release(km_census *census);
+void km_points_release(km_points *points);
 
 /* Appends a moving KM_LLOYD fit with no centres. Earlier pointers to fits become invalid. */
 km_fit *km_model_add_fit(km_model *model, size_t k);
@@ -110,13 +116,16 @@ void km_fit_release(km_fit *fit);
 /* The inverse of `numbers`: each cluster's stored index. The caller frees it. */
 uint32_t *km_fit_order(const km_fit *fit);
 
+/* The seed of one fit's own random choices. */
+uint64_t km_fit_seed(const km_model *model, const km_fit *fit);
+
 bool km_model_finished(const km_model *model);
 bool km_model_is_bare(const km_model *model);
 
 /* Whether a pass computes this fit: every unfinished one, or all once the model is finished. */
 bool km_model_wants(const km_model *model, const km_fit *fit);
 
-/* Whether input that starts with these bytes is a model. 8 are enough. */
+/* Whether input that starts with these bytes is a model. */
 bool km_model_recognize(km_text start);
 
 /* NULL, with the cause in `error`, unless the stream holds exactly one whole model. */

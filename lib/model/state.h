@@ -2,6 +2,7 @@
 #ifndef KM_MODEL_STATE_H
 #define KM_MODEL_STATE_H
 
+#include "base/hash.h"
 #include "model/model.h"
 #include "model/sample.h"
 
@@ -48,11 +49,19 @@ size_t km_far_rows(size_t centers);
 
 /* A survey of no rows. Takes over `schema`. */
 km_state *km_survey_new(km_schema *schema, uint64_t seed, size_t sample_rows);
+void km_survey_free(km_survey *survey);
+
+/* The number of binned sums in `moments`. */
+size_t km_survey_sums(size_t dim);
 
 /* How many distinct rows a survey samples in order to seed up to `k` clusters. */
 size_t km_survey_sample_rows(size_t dim, size_t k);
 
-double km_survey_key(uint64_t seed, uint64_t hash, double weight);
+/* Priority sampling: a row's chance to be among the lowest keys grows with its weight. */
+static inline double km_survey_key(uint64_t seed, uint64_t hash, double weight)
+{
+    return km_draw(hash, km_salt(seed, 0)) / weight;
+}
 
 /* Adds values of one feature: their weight, and Σ w·t and Σ w·t² with t = x - origin. */
 void km_survey_add_moments(km_survey *survey, size_t feature, double weight, double origin,
@@ -61,16 +70,25 @@ void km_survey_add_moments(km_survey *survey, size_t feature, double weight, dou
 /* Adds the weight of whole rows. It exceeds a feature's own where that feature has gaps. */
 void km_survey_add_weight(km_survey *survey, double weight);
 
+double km_survey_feature_weight(const km_survey *survey, size_t feature);
+void km_survey_merge_moments(km_survey *into, const km_survey *from);
+
+/* The part of km_state_merge that is particular to surveys. */
+bool km_survey_merge(km_state *into, km_state *from, km_error *error);
+
 /* The caller owns the arrays in the result. */
 km_census km_survey_census(const km_state *state);
 
 /* Adds `from` to `into`, and leaves `from` fit only to be freed. */
 bool km_state_merge(km_state *into, km_state *from, km_error *error);
 
-/* Whether input that starts with these bytes is a state, binary or from SQL. 64 are enough. */
+/* After the last merge or read: brings `sums` up to date with `exact`. */
+void km_state_round(km_state *state);
+
+/* Whether input that starts with these bytes is a state, binary or from SQL. */
 bool km_state_recognize(km_text start);
 
-/* Merges every state on the stream into *total, which may start as NULL and stays so if none. */
+/* Merges the one or more states on the stream into *total, which may start as NULL. */
 bool km_state_read_all(km_stream *stream, km_state **total, km_error *error);
 
 void km_state_write(const km_state *state, km_output *output);

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t rows;        /* used */
     uint64_t skipped;     /* for missing values. Rows of weight 0 count in neither */
     uint64_t fingerprint; /* the sum of the used rows' hashes, before any gap is filled */
+    uint64_t weightless;  /* left out for their weight of 0 */
 } km_tally;
 
 /* Valid during the visit only. */

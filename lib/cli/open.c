@@ -1,0 +1,198 @@
+#include "cli/open.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "cli/progress.h"
+#include "cluster/check.h"
+#include "cluster/start.h"
+
+static void collect_centers(void *context, size_t worker, const km_block *block)
+{
+    km_buffer *centers = context;
+    size_t bytes = block->rows.dim * sizeof(double);
+    (void)worker;
+    if (block->first_row + block->rows.count > KM_MAX_K)
+        km_fail("there are more centers than the limit of %d", KM_MAX_K);
+    for (size_t i = 0; i < block->rows.count; i++) {
+        km_rows_get(&block->rows, i, (double *)km_buffer_reserve(centers, bytes));
+        centers->size += bytes;
+    }
+}
+
+static km_model *read_bare_centers(const km_args *args, km_inputs *input)
+{
+    const char *format = km_arg(args, "centers-format");
+    if (format && !km_arg_given(args, "dim"))
+        km_fail("--centers-format needs --dim, the number of values in a center");
+    km_read_options options = {.format = format,
+                               .dim = format ? km_arg(args, "dim") : NULL,
+                               .missing = "error",
+                               .quiet = true};
+    km_reader *reader = km_reader_open(input, &options, NULL);
+    km_buffer centers = {0};
+    km_scan scan = {.block_rows = 64, .visit = collect_centers, .context = &centers};
+    size_t count = km_reader_scan(reader, NULL, &scan).rows;
+    if (count == 0)
+        km_fail("%s: neither a model nor centers: it has no rows", input->paths[0]);
+    const km_schema *read = km_reader_schema(reader);
+    km_schema *schema =
+        km_schema_new(read->dim, read->named ? (const char *const *)read->names : NULL);
+    km_model *model = km_start_bare(schema, (double *)centers.bytes, count);
+    km_reader_close(reader);
+    free(centers.bytes);
+    return model;
+}
+
+km_model *km_open_model_from(const km_args *args, km_inputs *input)
+{
+    km_text start = km_inputs_peek(input, KM_RECOGNIZE_BYTES);
+    if (km_state_recognize(start))
+        km_fail("%s: this is a state, not a model; km-update makes a model of it", input->paths[0]);
+    if (!km_model_recognize(start))
+        return read_bare_centers(args, input);
+    km_error error;
+    km_stream *stream = km_inputs_open(input, 0);
+    km_model *model = km_model_read(stream, &error);
+    if (!model)
+        km_fail("%s", error.text);
+    km_stream_close(stream);
+    return model;
+}
+
+km_model *km_open_model_at(const km_args *args, const char *path)
+{
+    return km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
+}
+
+km_model *km_open_model(const km_args *args)
+{
+    const char *path = km_arg(args, "model");
+    if (!path)
+        km_fail("-c MODEL is required; see %s --help", args->tool->name);
+    return km_open_model_at(args, path);
+}
+
+void km_require_finished(const km_args *args, const km_model *model)
+{
+    if (!km_model_finished(model) && !km_model_is_bare(model) && !km_arg_given(args, "unfinished"))
+        km_fail("the model is still being fitted; finish it with km-fit -c, or give --unfinished");
+}
+
+const km_fit *km_pick_fit(const km_args *args, const km_model *model)
+{
+    size_t least = model->fits[0].k, most = model->fits[model->fit_count - 1].k;
+    size_t k = km_arg_integer(args, "clusters", least == most ? least : model->best_k, 1, KM_MAX_K);
+    if (k == 0)
+        km_fail("the model has several k, from %zu to %zu, and no clear best; pick one with -k",
+                least, most);
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (model->fits[i].k == k)
+            return &model->fits[i];
+    if (least == most)
+        km_fail("-k %zu: the model has only k = %zu", k, least);
+    km_fail("-k %zu: not among the model's k, which run from %zu to %zu", k, least, most);
+}
+
+km_read_options km_open_read_options(const km_args *args, unsigned wants)
+{
+    km_args_exclude(args, "header", "no-header");
+    bool raw_centers_only = km_arg_given(args, "centers-format") && !km_arg_given(args, "format");
+    return (km_read_options){
+        .format = km_arg(args, "format"),
+        .dim = raw_centers_only ? NULL : km_arg(args, "dim"),
+        .delimiter = km_arg(args, "delimiter"),
+        .decimal = km_arg(args, "decimal"),
+        .skip = km_arg(args, "skip"),
+        .na = km_arg(args, "na"),
+        .columns = km_arg(args, "columns"),
+        .exclude = km_arg(args, "exclude"),
+        .id = km_arg(args, "id"),
+        .weight = km_arg(args, "weight"),
+        .missing = km_arg(args, "missing"),
+        .truth = km_arg(args, "truth"),
+        .header = km_arg_given(args, "header"),
+        .no_header = km_arg_given(args, "no-header"),
+        .quiet = args->verbosity < 0,
+        .wants = wants,
+    };
+}
+
+void km_require_input(const km_args *args)
+{
+    if (!args->has_operands && isatty(STDIN_FILENO))
+        km_fail("no input: name a FILE or pipe one in; see %s --help", args->tool->name);
+}
+
+km_reader *km_open_rows(km_args *args, const km_schema *known, unsigned wants)
+{
+    km_require_input(args);
+    km_read_options options = km_open_read_options(args, wants);
+    return km_reader_open(&args->inputs, &options, known);
+}
+
+km_state *km_open_states(km_args *args)
+{
+    km_require_input(args);
+    km_state *total = NULL;
+    for (size_t i = 0; i < args->inputs.count; i++) {
+        km_error error;
+        km_stream *stream = km_inputs_open(&args->inputs, i);
+        if (!km_state_read_all(stream, &total, &error))
+            km_fail("%s", error.text);
+        km_stream_close(stream);
+    }
+    km_state_round(total);
+    return total;
+}
+
+km_output *km_open_output(const km_args *args, const char *binary)
+{
+    km_output *output = km_output_open(km_arg(args, "output"));
+    if (binary && km_output_is_terminal(output))
+        km_fail("%s is binary and would garble the terminal; give -o FILE, or pipe it on", binary);
+    return output;
+}
+
+void km_note_skipped(const km_args *args, km_tally tally)
+{
+    if (tally.skipped > 0 && args->verbosity >= 0)
+        km_note("skipped %" PRIu64 " row%s with missing values, and used %" PRIu64, tally.skipped,
+                km_plural(tally.skipped), tally.rows);
+}
+
+km_tally km_read_shard(const km_args *args, km_reader *reader, km_scan scan)
+{
+    km_progress *progress = km_progress_start(args);
+    km_progress_watch(progress, &scan);
+    km_tally tally = km_reader_scan(reader, args->pool, &scan);
+    km_progress_stop(progress);
+    return tally;
+}
+
+km_tally km_read_rows(const km_args *args, km_reader *reader, km_scan scan)
+{
+    km_tally tally = km_read_shard(args, reader, scan);
+    if (tally.skipped > 0)
+        km_require_rows(tally);
+    km_note_skipped(args, tally);
+    return tally;
+}
+
+void km_expect_rows(const km_args *args, const km_tally *tally)
+{
+    const char *text = km_arg(args, "expect-rows");
+    if (!text)
+        return;
+    uint64_t expected;
+    const char *end = km_scan_integer(text + strspn(text, " "), &expected);
+    if (!end || (*end && strcmp(end, "-") != 0))
+        km_arg_reject(args, "expect-rows", "a count of rows: N, or N- for at least N");
+    uint64_t rows = tally ? tally->rows + tally->skipped + tally->weightless : expected;
+    if (rows < expected || (rows > expected && !*end))
+        km_fail("--expect-rows: the input has %" PRIu64 " row%s, not %s%" PRIu64, rows,
+                km_plural(rows), *end ? "at least " : "", expected);
+}

@@ -1,0 +1,84 @@
+#include "cli/options.h"
+
+#include "base/memory.h"
+
+static const km_option model_options[] = {
+    {"model", 'c', "MODEL", "the model, or bare centers in any input format"},
+    {"centers-format", 0, "f32|f64|u8", "the type of raw centers, of --dim values each"},
+    {0},
+};
+
+static const km_option pick_options[] = {
+    {"clusters", 'k', "K", "which fit of a model with several k (default: the best)"},
+    {0},
+};
+
+static const km_option start_options[] = {
+    {"clusters", 'k', "K", "clusters: 8, or several such as 4,8,16 or 2-20"},
+    {"from", 0, "FILE", "start from these centers, or from this model"},
+    {"method", 0, "kmeans|gmm", "k-means (default) or a Gaussian mixture"},
+    {"metric", 0, "euclidean|cosine|standardized|mahalanobis",
+     "euclidean (default), cosine, standardized, mahalanobis"},
+    {"init", 0, "auto|kmeans++|kmeans-parallel|random|partition",
+     "auto (default), kmeans++, kmeans-parallel, random, partition"},
+    {0},
+};
+
+static const km_option tuning_options[] = {
+    {"restarts", 0, "N", "differently seeded fits per k; the best stays (default 1)"},
+    {"seed", 0, "N", "seed of all random choices (default 0)"},
+    {"max-iter", 0, "N", "most moves (default 300)"},
+    {"tol", 0, "T", "stop once a move gains at most this share (default 1e-5)"},
+    {"expect-rows", 0, "N", "fail unless the input has N rows; N- for at least N"},
+    {0},
+};
+
+static const km_option column_options[] = {
+    {"columns", 0, "LIST", "the features, by name, number, range or glob"},
+    {"exclude", 0, "LIST", "columns that are not features"},
+    {"id", 0, "COLUMN", "the column that names each row"},
+    {"weight", 0, "COLUMN", "the column of row weights"},
+    {"missing", 0, "skip|error|mean", "what a missing value does (default skip)"},
+    {0},
+};
+
+static const km_option input_options[] = {
+    {"format", 0, "FORMAT", "the input's format, where its content and name do not tell"},
+    {"dim", 0, "D", "values in a row of raw input"},
+    {"delimiter", 0, "CHAR", "what separates fields"},
+    {"decimal", 0, "CHAR", "the decimal mark: a point or a comma"},
+    {"header", 0, NULL, "the first line names the columns"},
+    {"no-header", 0, NULL, "the first line is a row"},
+    {"skip", 0, "N", "lines to leave out above the table"},
+    {"na", 0, "LIST", "more values that mean missing"},
+    {0},
+};
+
+static const km_option common_options[] = {
+    {"output", 'o', "FILE", "write to FILE, replacing it only on success"},
+    {"threads", 'j', "N", "threads (default: the CPUs this process may use)"},
+    {"quiet", 'q', NULL, "print only errors on stderr"},
+    {"verbose", 'v', NULL, "say more on stderr"},
+    {"help", 'h', NULL, "print a summary of the options"},
+    {"version", 0, NULL, "print the version"},
+    {0},
+};
+
+size_t km_option_groups(const km_tool *tool, km_option_group *groups)
+{
+    const km_option_group all[KM_MOST_GROUPS] = {
+        {KM_OPTIONS_START, start_options, NULL},
+        {KM_OPTIONS_MODEL, model_options, NULL},
+        {KM_OPTIONS_PICK, pick_options, NULL},
+        {0, tool->options, NULL},
+        {KM_OPTIONS_START, tuning_options, "fitting"},
+        {KM_OPTIONS_COLUMNS, column_options, "columns"},
+        {KM_OPTIONS_INPUT, input_options, "input"},
+        {0, common_options, "general"},
+    };
+    size_t count = 0;
+    for (size_t i = 0; i < KM_LENGTH(all); i++)
+        if (all[i].options && (!all[i].flag || (tool->shared & all[i].flag)))
+            groups[count++] = all[i];
+    return count;
+}

@@ -1,0 +1,157 @@
+#include "cli/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/open.h"
+#include "cluster/check.h"
+#include "cluster/method.h"
+#include "cluster/seeding.h"
+#include "cluster/survey.h"
+
+static void add_k(km_plan *plan, size_t k)
+{
+    size_t at = plan->k_count;
+    while (at > 0 && plan->ks[at - 1] > k)
+        at--;
+    if (at > 0 && plan->ks[at - 1] == k)
+        return;
+    if ((plan->k_count + 1) * plan->restarts > KM_MAX_FITS)
+        km_fail("-k and --restarts ask for more fits than the limit of %d", KM_MAX_FITS);
+    plan->ks = km_resize(plan->ks, plan->k_count + 1, sizeof k);
+    memmove(plan->ks + at + 1, plan->ks + at, (plan->k_count++ - at) * sizeof k);
+    plan->ks[at] = k;
+}
+
+static void parse_ks(const km_args *args, km_plan *plan)
+{
+    for (const char *at = km_arg(args, "clusters"); at; at = *at ? at + 1 : NULL) {
+        uint64_t first, last;
+        at = km_scan_integer(at, &first);
+        last = first;
+        if (at && *at == '-')
+            at = km_scan_integer(at + 1, &last);
+        if (!at || (*at && *at != ',') || first < 1 || last < first)
+            km_arg_reject(args, "clusters", "a number of clusters such as 8, 4,8,16 or 2-20");
+        if (last > KM_MAX_K)
+            km_arg_reject(args, "clusters", km_format("within the limit of %d clusters", KM_MAX_K));
+        for (uint64_t k = first; k <= last; k++)
+            add_k(plan, k);
+    }
+}
+
+static km_settings parse_settings(const km_args *args, const km_model *from)
+{
+    const char *method = km_arg(args, "method"), *metric = km_arg(args, "metric");
+    if (from && !method)
+        method = from->settings.method;
+    if (from && !metric && strcmp(method, from->settings.method) == 0)
+        metric = from->settings.metric;
+    const km_method *entry = km_method_find(method, metric);
+    const char *missing = km_arg(args, "missing");
+    if (entry->unit_rows && missing && strcmp(missing, "mean") == 0)
+        km_fail("--missing mean does not combine with --metric %s", entry->metric);
+
+    km_settings settings = km_default_settings();
+    settings.method = (char *)entry->method;
+    settings.metric = (char *)entry->metric;
+    settings.init = from ? NULL : (char *)km_seeding_find(km_arg(args, "init"));
+    settings.seed = km_arg_integer(args, "seed", settings.seed, 0, UINT64_MAX);
+    settings.max_iterations = km_arg_integer(args, "max-iter", settings.max_iterations, 0, 1000000);
+    settings.tolerance = km_arg_number(args, "tol", settings.tolerance, 0, 1e9);
+    return settings;
+}
+
+static bool wants_unit_rows(const km_plan *plan)
+{
+    return km_method_find(plan->settings.method, plan->settings.metric)->unit_rows;
+}
+
+/* A model's column choices carry over, unless the user makes new ones. */
+static km_schema *carried_schema(const km_args *args, const km_plan *plan)
+{
+    if (!plan->from || km_model_is_bare(plan->from) || km_args_any(args, KM_COLUMN_OPTION_NAMES))
+        return NULL;
+    km_schema *schema = km_schema_copy(plan->from->schema);
+    free(schema->fill);
+    schema->fill = NULL;
+    schema->unit_rows = wants_unit_rows(plan);
+    if (schema->unit_rows && schema->missing == KM_MISSING_MEAN)
+        km_fail("the model's --missing mean does not combine with --metric %s",
+                plan->settings.metric);
+    return schema;
+}
+
+km_planning km_plan_parse(const km_args *args)
+{
+    km_args_exclude(args, "from", "init restarts");
+    km_expect_rows(args, NULL);
+    km_planning planning = {0};
+    km_plan *plan = &planning.plan;
+    plan->restarts = km_arg_integer(args, "restarts", 1, 1, KM_MAX_FITS);
+    parse_ks(args, plan);
+    if (km_arg_given(args, "from"))
+        plan->from = planning.from = km_open_model_at(args, km_arg(args, "from"));
+    if (plan->from && !km_arg_given(args, "clusters"))
+        for (size_t i = 0; i < plan->from->fit_count; i++)
+            add_k(plan, plan->from->fits[i].k);
+    if (plan->k_count == 0 && !km_arg_given(args, "survey"))
+        km_fail("-k K or --from FILE is required; see %s --help", args->tool->name);
+    plan->settings = parse_settings(args, plan->from);
+    planning.known = carried_schema(args, plan);
+    return planning;
+}
+
+void km_plan_release(km_planning *planning)
+{
+    free(planning->plan.ks);
+    km_model_free(planning->from);
+    km_schema_free(planning->known);
+}
+
+km_reader *km_plan_open_rows(km_args *args, const km_planning *planning)
+{
+    km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
+    options.unit_rows = wants_unit_rows(&planning->plan);
+    km_require_input(args);
+    return km_reader_open(&args->inputs, &options, planning->known);
+}
+
+km_state *km_plan_open_surveys(km_args *args)
+{
+    km_state *state = km_open_states(args);
+    if (!state->survey)
+        km_fail("these are states of a pass, which are for km-update");
+    return state;
+}
+
+km_state *km_plan_survey(const km_args *args, const km_planning *planning, km_reader *reader,
+                         km_table *table, km_progress *progress)
+{
+    const km_schema *schema = km_reader_schema(reader);
+    km_scan scan;
+    km_surveyor *surveyor = km_survey_begin(schema, planning->plan.settings.seed,
+                                            km_plan_sample_rows(&planning->plan, schema->dim),
+                                            km_pool_size(args->pool), &scan);
+    km_progress_watch(progress, &scan);
+    return km_survey_end(surveyor, table ? km_table_scan(table, args->pool, &scan)
+                                         : km_reader_scan(reader, args->pool, &scan));
+}
+
+km_model *km_plan_start(const km_args *args, km_planning *planning, km_state *survey,
+                        km_progress *progress)
+{
+    km_settings *settings = &planning->plan.settings;
+    /* The seed chose the sample, unless an SQL engine did. */
+    if (survey->fingerprinted && km_arg_given(args, "seed") &&
+        settings->seed != survey->survey->seed)
+        km_fail("the survey was made with another --seed; give both steps the same");
+    if (!km_arg_given(args, "seed"))
+        settings->seed = survey->survey->seed;
+    km_expect_rows(args, &survey->tally);
+    km_require_rows(survey->tally);
+    km_note_skipped(args, survey->tally);
+    km_progress_stage(progress, "choosing first centers");
+    return km_start(&planning->plan, survey, args->pool);
+}

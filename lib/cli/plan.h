@@ -1,0 +1,36 @@
+/* What km-init and km-fit share: from the options of a new model to the model. */
+#ifndef KM_CLI_PLAN_H
+#define KM_CLI_PLAN_H
+
+#include "cli/progress.h"
+#include "cluster/start.h"
+#include "rows/table.h"
+
+/* The options that choose a new model, as km_args_exclude takes them. */
+#define KM_START_OPTION_NAMES "clusters from method metric init restarts seed max-iter tol"
+#define KM_COLUMN_OPTION_NAMES "columns exclude id weight missing"
+
+typedef struct {
+    km_plan plan;
+    km_model *from;
+    km_schema *known; /* the column choices of `from`, where they carry over */
+} km_planning;
+
+/* A survey may leave k open. */
+km_planning km_plan_parse(const km_args *args);
+void km_plan_release(km_planning *planning);
+
+km_reader *km_plan_open_rows(km_args *args, const km_planning *planning);
+
+/* The operands as surveys, merged. */
+km_state *km_plan_open_surveys(km_args *args);
+
+/* The first read: through `table` if that is set, else straight from the reader. */
+km_state *km_plan_survey(const km_args *args, const km_planning *planning, km_reader *reader,
+                         km_table *table, km_progress *progress);
+
+/* Checks the survey of the whole table, and seeds. */
+km_model *km_plan_start(const km_args *args, km_planning *planning, km_state *survey,
+                        km_progress *progress);
+
+#endif

@@ -1,0 +1,120 @@
+#include "cluster/cloud.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "cluster/method.h"
+#include "cluster/move.h"
+#include "cluster/pass.h"
+#include "kernel/nearest.h"
+
+enum { SLICE = 1024, MEMORY_BYTES = 64 << 20, FEW_MOVES = 4 };
+
+/* Below this, waking other threads takes longer than they would save. */
+#define SHARED_WORK 3e6
+
+double km_cloud_draw(km_cloud *cloud)
+{
+    return km_draw(km_salt(cloud->seed, cloud->draws++), 0);
+}
+
+km_space km_cloud_space(const km_cloud *cloud, const double *centers, size_t count)
+{
+    return (km_space){count, cloud->rows.dim, centers, cloud->precisions, 0};
+}
+
+double km_cloud_pass_work(const km_cloud *cloud, size_t centers)
+{
+    /* Finding the least and summing cost about as much as a few more features and centres. */
+    return (double)cloud->rows.count * (double)(centers + 16) * (double)(cloud->rows.dim + 6);
+}
+
+static km_pool *pool_for_pass(const km_cloud *cloud, size_t centers)
+{
+    return km_cloud_pass_work(cloud, centers) < SHARED_WORK ? NULL : cloud->pool;
+}
+
+typedef struct {
+    const km_rows *rows;
+    const km_space *space;
+    km_finder *finder;
+    uint32_t *labels;
+    double *distances;
+} labelling;
+
+static void label_slice(void *context, size_t worker, size_t index)
+{
+    const labelling *job = context;
+    size_t first = index * SLICE;
+    km_rows rows = km_rows_slice(job->rows, first, KM_MIN(SLICE, job->rows->count - first));
+    km_finder_label(job->finder, worker, &rows, 0, job->labels + first);
+    km_distances_own(job->space, &rows, job->labels + first, job->distances + first);
+}
+
+void km_cloud_nearest(km_cloud *cloud, const km_space *space, uint32_t *labels, double *distances)
+{
+    km_pool *pool = pool_for_pass(cloud, space->count);
+    labelling job = {&cloud->rows, space, .finder = km_finder_new(space, pool)};
+    job.labels = labels;
+    job.distances = distances;
+    km_pool_for(pool, (cloud->rows.count + SLICE - 1) / SLICE, label_slice, &job);
+    km_finder_free(job.finder);
+    cloud->work += km_cloud_pass_work(cloud, space->count);
+}
+
+typedef struct {
+    const km_rows *rows;
+    km_scan scan;
+} walk;
+
+static void visit_block(void *context, size_t worker, size_t index)
+{
+    const walk *job = context;
+    size_t first = index * job->scan.block_rows;
+    size_t count = KM_MIN(job->scan.block_rows, job->rows->count - first);
+    km_block block = {index, km_rows_slice(job->rows, first, count), .first_row = first};
+    job->scan.visit(job->scan.context, worker, &block);
+}
+
+double km_cloud_error(const km_cloud *cloud, const km_fit *fit, size_t cluster)
+{
+    km_space space = km_cloud_space(cloud, fit->centers, fit->count);
+    double variance = 0;
+    for (size_t j = 0; j < space.dim; j++)
+        variance += fit->variances[cluster * space.dim + j] * km_space_precision(&space, 0, j);
+    return variance * fit->weights[cluster];
+}
+
+/* The cloud is a table like any other, so the ordinary pass and move do the work. */
+void km_cloud_lloyd(km_cloud *cloud, km_fit *fit, size_t moves, double tolerance)
+{
+    const km_method *plain = km_method_find(NULL, NULL);
+    km_model model = {
+        .settings = {(char *)plain->method, (char *)plain->metric, .max_iterations = moves,
+                     .tolerance = tolerance},
+        .schema = &(km_schema){.dim = cloud->rows.dim},
+        .precisions = (double *)cloud->precisions,
+        .fit_count = 1,
+        .fits = fit,
+    };
+    fit->k = fit->count;
+    fit->iterations = 0;
+    km_fit_begin_moves(&model, fit);
+    km_pool *pool = pool_for_pass(cloud, fit->count);
+    km_pass *pass = km_pass_new(pool);
+    if (moves > FEW_MOVES)
+        km_pass_remember(pass, cloud->rows.count, MEMORY_BYTES);
+    while (fit->stage == KM_MOVING) {
+        walk job = {&cloud->rows, km_pass_begin(pass, &model)};
+        km_pool_for(pool, (cloud->rows.count - 1) / job.scan.block_rows + 1, visit_block, &job);
+        km_state *state = km_pass_end(pass, (km_tally){0});
+        km_fit_advance(&model, fit, state->parts, pool);
+        km_state_free(state);
+        cloud->work += km_cloud_pass_work(cloud, fit->count);
+    }
+    km_pass_free(pass);
+    fit->objective = 0;
+    for (size_t c = 0; c < fit->count; c++)
+        fit->objective += km_cloud_error(cloud, fit, c);
+}

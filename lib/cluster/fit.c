@@ -1,0 +1,55 @@
+#include "cluster/fit.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cluster/check.h"
+
+/* Local passes can be far quicker than a write to disk, so saving is held to a share of the time.
+ */
+#define LEAST_SAVE_GAP 0.2
+#define WORK_PER_SAVE 50
+
+typedef struct {
+    double due;
+    bool exists;
+} saving;
+
+static void save(const km_model *model, const km_fitting *fitting, saving *saves)
+{
+    double start = km_clock();
+    km_output *output = km_output_open(fitting->checkpoint);
+    km_model_write(model, output);
+    km_output_commit(output);
+    double now = km_clock();
+    *saves = (saving){now + KM_MAX(LEAST_SAVE_GAP, WORK_PER_SAVE * (now - start)), true};
+}
+
+static km_state *whole_pass(const km_model *model, const km_fitting *fitting, const saving *saves)
+{
+    for (size_t attempt = 0;; attempt++) {
+        km_error error;
+        km_state *state = fitting->engine->run(fitting->engine, model, &error);
+        if (state && km_check_rows(model, state, &error))
+            return state;
+        km_state_free(state);
+        if (attempt < fitting->retries)
+            km_note("%s; retry %zu of %zu", error.text, attempt + 1, fitting->retries);
+        else if (saves->exists)
+            km_fail("%s; the last good model is %s", error.text, fitting->checkpoint);
+        else
+            km_fail("%s", error.text);
+    }
+}
+
+void km_fit_model(km_model *model, const km_fitting *fitting)
+{
+    saving saves = {.due = fitting->started + LEAST_SAVE_GAP};
+    while (!km_model_finished(model)) {
+        if (fitting->checkpoint && (fitting->engine->remote || km_clock() >= saves.due))
+            save(model, fitting, &saves);
+        fitting->starting_pass(fitting->observer.context, model);
+        km_state *state = whole_pass(model, fitting, &saves);
+        km_update(model, state, fitting->pool, fitting->observer);
+        km_state_free(state);
+    }
+}

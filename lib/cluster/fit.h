@@ -1,0 +1,39 @@
+/* The loop of pass, check and update, with checkpoints. */
+#ifndef KM_CLUSTER_FIT_H
+#define KM_CLUSTER_FIT_H
+
+#include "cluster/update.h"
+#include "rows/table.h"
+
+/* Where passes run. */
+typedef struct km_engine km_engine;
+struct km_engine {
+    /* NULL, with the cause in `error`, if the pass failed. */
+    km_state *(*run)(km_engine *engine, const km_model *model, km_error *error);
+    void (*release)(km_engine *engine);
+    bool remote; /* passes may fail for reasons that go away, and each is worth a checkpoint */
+};
+
+/*
+ * Passes over a table in this process. `progress` holds the progress fields for each scan. `rows`
+ * is the table's count if it has been scanned before, else 0.
+ */
+km_engine *km_engine_local(km_table *table, uint64_t rows, km_pool *pool, km_scan progress);
+
+/* Passes by a shell command that prints states. It finds the model at $KM_MODEL, in `directory`. */
+km_engine *km_engine_command(const char *command, const char *directory);
+
+typedef struct {
+    km_engine *engine;
+    km_pool *pool;
+    km_observer observer;
+    size_t retries;
+    double started;         /* by km_clock: how much would be lost decides when to save */
+    const char *checkpoint; /* a path, or NULL for none */
+    void (*starting_pass)(void *context, const km_model *model);
+} km_fitting;
+
+/* Runs until the model is finished. A failure ends the process and leaves the checkpoint. */
+void km_fit_model(km_model *model, const km_fitting *fitting);
+
+#endif

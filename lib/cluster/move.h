@@ -1,0 +1,23 @@
+/* One fit's step from the sums of a pass to its next centres. */
+#ifndef KM_CLUSTER_MOVE_H
+#define KM_CLUSTER_MOVE_H
+
+#include "base/threads.h"
+#include "model/state.h"
+
+/*
+ * Sets sizes, weights, priors and variances from the part, and moves each centre that has rows to
+ * their mean. Returns what that takes off the objective.
+ */
+double km_fit_move(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool);
+
+/* Enters the phase KM_LLOYD, from centres that seeding or the user has chosen. */
+void km_fit_begin_moves(const km_model *model, km_fit *fit);
+
+/* Enters the phase KM_EXPECT, from the fit's means, variances and priors. */
+void km_fit_begin_mixture(const km_model *model, km_fit *fit);
+
+/* All that follows a KM_LLOYD or KM_EXPECT pass: restarts, the move, history and stopping. */
+void km_fit_advance(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool);
+
+#endif

@@ -1,0 +1,191 @@
+#include "cluster/start.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cluster/check.h"
+#include "cluster/choose.h"
+#include "cluster/method.h"
+#include "cluster/move.h"
+#include "cluster/points.h"
+#include "cluster/seeding.h"
+
+enum {
+    FEW_ROWS = 16,     /* all that is sampled where the start is given: enough to see a spread */
+    COPIES_IN_USE = 8, /* of each centre: model, sums, screens and files */
+};
+
+#define LEAST_SPREAD 1e-100
+
+km_settings km_default_settings(void)
+{
+    return (km_settings){.max_iterations = 300, .tolerance = 1e-5};
+}
+
+size_t km_plan_sample_rows(const km_plan *plan, size_t dim)
+{
+    double centers = 0;
+    for (size_t i = 0; i < plan->k_count; i++)
+        centers += (double)plan->ks[i] * (double)plan->restarts;
+    char *what = km_format("a model of %.0f centers with %zu features", centers, dim);
+    km_require_memory(centers * (double)(dim + 8) * sizeof(double) * COPIES_IN_USE, what);
+    free(what);
+    if (plan->from)
+        return plan->k_count > 1 ? km_choose_witness_rows(dim, plan->ks[plan->k_count - 1])
+                                 : FEW_ROWS;
+    return km_survey_sample_rows(dim, plan->k_count ? plan->ks[plan->k_count - 1] : 1);
+}
+
+/* Below the limit, squared differences would vanish and every row would look alike. */
+static void require_spread(const km_model *model, const km_sample *sample)
+{
+    double spread = 0;
+    for (size_t j = 0; j < model->schema->dim; j++)
+        if (model->census.variances[j] >= LEAST_SPREAD * LEAST_SPREAD * 1e-20)
+            return;
+    for (size_t rank = 1; rank < km_sample_size(sample); rank++)
+        for (size_t j = 0; j < model->schema->dim; j++)
+            spread = fmax(spread,
+                          fabs(km_sample_row_at(sample, rank)[j] - km_sample_row_at(sample, 0)[j]));
+    if (spread > 0 && spread < LEAST_SPREAD && !model->schema->unit_rows)
+        km_fail("the table varies by about %.1g, below the limit of %g; rescale it", spread,
+                LEAST_SPREAD);
+}
+
+static void take_census(km_model *model, const km_state *survey)
+{
+    km_schema *schema = model->schema;
+    km_census_release(&model->census);
+    model->census = km_survey_census(survey);
+    if (schema->missing == KM_MISSING_MEAN) {
+        for (size_t j = 0; j < schema->dim; j++)
+            if (!(km_survey_feature_weight(survey->survey, j) > 0))
+                km_fail("--missing mean: column \"%s\" has no values", schema->names[j]);
+        free(schema->fill);
+        schema->fill = km_copy(model->census.means, schema->dim, sizeof(double));
+    }
+    if (km_method_of(model)->standardizes) {
+        model->precisions = km_alloc(schema->dim, sizeof(double));
+        for (size_t j = 0; j < schema->dim; j++)
+            if (isnormal(model->census.variances[j]))
+                model->precisions[j] = 1 / model->census.variances[j];
+    }
+}
+
+static void take_witnesses(km_model *model, const km_sample *sample)
+{
+    size_t largest = model->fits[model->fit_count - 1].k;
+    km_points *witnesses = &model->witnesses;
+    *witnesses =
+        km_points_of_sample(model, sample, km_choose_witness_rows(model->schema->dim, largest));
+    double total = 0;
+    for (size_t i = 0; i < witnesses->count; i++)
+        total += witnesses->weights[i];
+    for (size_t i = 0; i < witnesses->count; i++)
+        witnesses->weights[i] *= model->census.weight / total;
+}
+
+/* For each feature of the table, its place among the given centres. The caller frees it. */
+static size_t *align(const km_schema *table, const km_schema *given)
+{
+    if (table->dim != given->dim)
+        km_fail("--from: the centers have %zu feature%s but the input has %zu; see --columns",
+                given->dim, km_plural(given->dim), table->dim);
+    size_t *places = km_alloc(table->dim, sizeof *places);
+    for (size_t j = 0; j < table->dim; j++) {
+        bool in_place = !table->named || !given->named || !strcmp(table->names[j], given->names[j]);
+        places[j] = in_place ? j : km_schema_find(given, table->names[j]);
+        if (places[j] == SIZE_MAX)
+            km_fail("--from: the centers have no column \"%s\"", table->names[j]);
+    }
+    return places;
+}
+
+static void inherit(km_model *model, km_fit *fit, const km_model *from, const km_fit *given)
+{
+    size_t dim = model->schema->dim, *places = align(model->schema, from->schema);
+    const km_method *method = km_method_of(model);
+    bool shaped = method->reshape && method == km_method_of(from) && given->precisions;
+    km_fit_set_centers(fit, dim, given->centers, given->count);
+    for (size_t c = 0; c < fit->count; c++) {
+        for (size_t j = 0; j < dim; j++) {
+            fit->centers[c * dim + j] = given->centers[c * dim + places[j]];
+            fit->variances[c * dim + j] = shaped ? given->variances[c * dim + places[j]] : 0;
+        }
+        if (!km_method_project(method, fit->centers + c * dim, dim))
+            km_fail("--from: center %zu is a zero vector, which has no direction", c + 1);
+        fit->priors[c] = shaped ? given->priors[c] : 0;
+        fit->numbers[c] = given->numbers[c];
+    }
+    free(places);
+    fit->wants_far = model->census.fingerprinted;
+    km_fit_begin_moves(model, fit);
+    if (shaped && method->mixture)
+        km_fit_begin_mixture(model, fit);
+    else if (shaped)
+        method->reshape(model, fit);
+}
+
+/* The first of the fits with that k. */
+static const km_fit *given_fit(const km_model *from, size_t k)
+{
+    for (const km_fit *fit = from->fits; fit < from->fits + from->fit_count; fit++)
+        if (fit->k == k && fit->phase >= KM_LLOYD)
+            return fit;
+    km_fail("--from: it has no centers for k = %zu", k);
+}
+
+static void require_matching_survey(const km_plan *plan, const km_state *state)
+{
+    const km_survey *survey = state->survey;
+    const km_method *method = km_method_find(plan->settings.method, plan->settings.metric);
+    if (survey->schema->unit_rows != method->unit_rows)
+        km_fail("the survey was made for another --metric; give both steps the same");
+    size_t needed = km_plan_sample_rows(plan, state->dim), size = km_sample_size(survey->sample);
+    if (size == 0)
+        km_fail("the survey's sample is empty");
+    if (size < needed && size == km_sample_capacity(survey->sample) && size < state->tally.rows)
+        km_fail("the survey sampled too few rows for k = %zu; give both steps the same -k",
+                plan->ks[plan->k_count - 1]);
+}
+
+km_model *km_start(const km_plan *plan, km_state *survey, km_pool *pool)
+{
+    km_require_rows(survey->tally);
+    require_matching_survey(plan, survey);
+    km_sample *sample = survey->survey->sample;
+    km_sample_sort(sample);
+    km_model *model = km_model_new(km_schema_copy(survey->survey->schema), &plan->settings);
+    take_census(model, survey);
+    require_spread(model, sample);
+    for (size_t i = 0; i < plan->k_count; i++)
+        for (size_t restart = 0; restart < plan->restarts; restart++)
+            km_model_add_fit(model, plan->ks[i])->restart = restart;
+    if (plan->k_count > 1)
+        take_witnesses(model, sample);
+    if (!plan->from) {
+        km_seeding_begin(model, sample, pool);
+        return model;
+    }
+    model->given_start = true;
+    model->keeps_clusters = !km_model_is_bare(plan->from);
+    for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
+        inherit(model, fit, plan->from, given_fit(plan->from, fit->k));
+    return model;
+}
+
+km_model *km_start_bare(km_schema *schema, const double *centers, size_t count)
+{
+    const km_method *plain = km_method_find(NULL, NULL);
+    km_settings settings = km_default_settings();
+    settings.method = (char *)plain->method;
+    settings.metric = (char *)plain->metric;
+    km_model *model = km_model_new(schema, &settings);
+    model->given_start = true;
+    km_fit *fit = km_model_add_fit(model, count);
+    km_fit_set_centers(fit, schema->dim, centers, count);
+    fit->wants_far = true;
+    return model;
+}

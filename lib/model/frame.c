@@ -1,0 +1,100 @@
+#include "model/frame.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+
+enum { VERSION = 1, MARK_BYTES = 8 };
+
+typedef struct {
+    char magic[MARK_BYTES];
+    uint64_t version, body_size;
+    uint64_t checksum; /* of the fields above, so that a damaged size is not believed */
+} header;
+
+typedef struct {
+    uint64_t checksum;
+    char marker[MARK_BYTES];
+} trailer;
+
+static const char end_marker[] = "KM END\r\n";
+
+static const struct {
+    const char *magic, *noun, *hint;
+} kinds[] = {
+    [KM_FRAME_MODEL] = {"\x89KMM\r\n\x1a\n", "model", ""},
+    [KM_FRAME_STATE] = {"\x89KMS\r\n\x1a\n", "state",
+                        " (large states interleave if parallel jobs share a pipe: "
+                        "write one file per shard)"},
+};
+
+/* A file that is cut inside the magic, or has lost a byte of it, is still ours to refuse. */
+bool km_frame_recognize(km_frame_kind kind, km_text start)
+{
+    return start.size >= 4 && memcmp(start.bytes, kinds[kind].magic, 4) == 0;
+}
+
+void km_frame_begin(km_buffer *frame)
+{
+    km_buffer_reserve(frame, sizeof(header));
+    frame->size = sizeof(header);
+}
+
+uint64_t km_frame_checksum(const km_buffer *frame)
+{
+    return km_checksum(frame->bytes + sizeof(header), frame->size - sizeof(header));
+}
+
+void km_frame_write(km_frame_kind kind, km_buffer *frame, km_output *output)
+{
+    header head = {.version = VERSION, .body_size = frame->size - sizeof head};
+    memcpy(head.magic, kinds[kind].magic, MARK_BYTES);
+    head.checksum = km_checksum(&head, offsetof(header, checksum));
+    memcpy(frame->bytes, &head, sizeof head);
+    trailer tail = {.checksum = km_frame_checksum(frame)};
+    memcpy(tail.marker, end_marker, MARK_BYTES);
+    km_buffer_append(frame, &tail, sizeof tail);
+    km_output_drain(output, frame);
+    free(frame->bytes);
+}
+
+static bool cut(km_frame_kind kind, const km_stream *stream, km_error *error)
+{
+    return km_error_set(error, "%s: the %s is cut short", stream->name, kinds[kind].noun);
+}
+
+static bool damaged(km_frame_kind kind, const km_stream *stream, km_error *error)
+{
+    return km_error_set(error, "%s: checksum error: the %s is damaged%s", stream->name,
+                        kinds[kind].noun, kinds[kind].hint);
+}
+
+bool km_frame_read(km_frame_kind kind, km_stream *stream, km_text *body, km_error *error)
+{
+    header head;
+    trailer tail;
+    km_text bytes = km_stream_peek(stream, sizeof head);
+    if (bytes.size < sizeof head)
+        return cut(kind, stream, error);
+    memcpy(&head, bytes.bytes, sizeof head);
+    if (head.checksum != km_checksum(&head, offsetof(header, checksum)) ||
+        memcmp(head.magic, kinds[kind].magic, MARK_BYTES) != 0 || head.body_size > SIZE_MAX / 2)
+        return damaged(kind, stream, error);
+    if (head.version != VERSION)
+        return km_error_set(error, "%s: the %s has format version %" PRIu64 "; this km reads %d",
+                            stream->name, kinds[kind].noun, head.version, VERSION);
+
+    size_t size = sizeof head + head.body_size + sizeof tail;
+    bytes = km_stream_peek(stream, size);
+    if (bytes.size < size)
+        return cut(kind, stream, error);
+    *body = (km_text){bytes.bytes + sizeof head, head.body_size};
+    memcpy(&tail, body->bytes + body->size, sizeof tail);
+    if (tail.checksum != km_checksum(body->bytes, body->size) ||
+        memcmp(tail.marker, end_marker, MARK_BYTES) != 0)
+        return damaged(kind, stream, error);
+    km_stream_skip(stream, size);
+    return true;
+}

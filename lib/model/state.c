@@ -1,0 +1,129 @@
+#include "model/state.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "kernel/sums.h"
+#include "model/binned.h"
+
+km_state *km_state_new(size_t dim, size_t part_count)
+{
+    km_state *state = km_alloc(1, sizeof *state);
+    state->fingerprinted = true;
+    state->shards = 1;
+    state->dim = dim;
+    state->part_count = part_count;
+    state->parts = km_alloc(part_count, sizeof *state->parts);
+    return state;
+}
+
+size_t km_part_length(const km_part *part, size_t dim)
+{
+    return part->count * km_sums_stride(dim) + 1;
+}
+
+void km_part_init(km_part *part, size_t dim, size_t count, size_t far_rows, size_t draws)
+{
+    part->count = count;
+    part->sums = km_alloc_zeroed_aligned(km_part_length(part, dim), sizeof *part->sums);
+    part->far = km_sample_new(dim, far_rows);
+    part->draws = km_sample_new(dim, draws);
+}
+
+size_t km_far_rows(size_t centers)
+{
+    return KM_MIN(centers + 16, 256);
+}
+
+void km_state_free(km_state *state)
+{
+    if (!state)
+        return;
+    for (size_t i = 0; i < state->part_count; i++) {
+        free(state->parts[i].sums);
+        free(state->parts[i].exact);
+        km_sample_free(state->parts[i].far);
+        km_sample_free(state->parts[i].draws);
+    }
+    free(state->parts);
+    km_survey_free(state->survey);
+    free(state);
+}
+
+void km_state_round(km_state *state)
+{
+    for (km_part *part = state->parts; part < state->parts + state->part_count; part++)
+        for (size_t i = 0; part->exact && i < km_part_length(part, state->dim); i++)
+            part->sums[i] = km_binned_value(part->exact + i * (KM_BINS + 1), KM_BINS);
+}
+
+static void add_exactly(int64_t *exact, const km_part *part, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        int64_t *sum = exact + i * (KM_BINS + 1);
+        if (part->exact)
+            km_binned_merge(sum, part->exact + i * (KM_BINS + 1), KM_BINS);
+        else
+            km_binned_add(sum, KM_BINS, part->sums[i]);
+    }
+}
+
+/* A state from SQL has room for no draws, and must not shrink the others' in one order only. */
+static void merge_samples(km_sample **into, km_sample **from)
+{
+    if (km_sample_capacity(*from) > km_sample_capacity(*into)) {
+        km_sample *larger = *from;
+        *from = *into;
+        *into = larger;
+    }
+    km_sample_merge(*into, *from);
+}
+
+static void merge_part(km_part *into, km_part *from, size_t dim)
+{
+    size_t length = km_part_length(into, dim);
+    if (!into->exact) {
+        int64_t *exact = km_alloc(length, (KM_BINS + 1) * sizeof *exact);
+        add_exactly(exact, into, length);
+        into->exact = exact;
+    }
+    add_exactly(into->exact, from, length);
+    merge_samples(&into->far, &from->far);
+    merge_samples(&into->draws, &from->draws);
+}
+
+static bool merge_passes(km_state *into, km_state *from, km_error *error)
+{
+    if (into->model_id != from->model_id && into->pass != from->pass)
+        return km_error_set(error,
+                            "model check failed: a state of pass %" PRIu64
+                            " is mixed with one of pass %" PRIu64
+                            ", so one is left from an earlier iteration",
+                            from->pass + 1, into->pass + 1);
+    bool alike = into->model_id == from->model_id && into->dim == from->dim &&
+                 into->part_count == from->part_count;
+    for (size_t i = 0; alike && i < into->part_count; i++)
+        alike = into->parts[i].count == from->parts[i].count;
+    if (!alike)
+        return km_error_set(error, "model check failed: the states come from different models");
+    for (size_t i = 0; i < into->part_count; i++)
+        if (into->parts[i].count > 0)
+            merge_part(&into->parts[i], &from->parts[i], into->dim);
+    return true;
+}
+
+bool km_state_merge(km_state *into, km_state *from, km_error *error)
+{
+    if (!into->survey != !from->survey)
+        return km_error_set(error, "a survey and the state of a pass cannot be merged");
+    if (!(into->survey ? km_survey_merge(into, from, error) : merge_passes(into, from, error)))
+        return false;
+    into->tally.rows += from->tally.rows;
+    into->tally.skipped += from->tally.skipped;
+    into->tally.weightless += from->tally.weightless;
+    into->tally.fingerprint += from->tally.fingerprint;
+    into->fingerprinted &= from->fingerprinted;
+    into->shards += from->shards;
+    return true;
+}
