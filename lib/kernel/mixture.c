@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "kernel/mixture_tile.h"
 #include "kernel/sums.h"
 
 typedef double km_real;
@@ -12,13 +13,12 @@ typedef uint64_t km_real_bits;
 #include "kernel/elementary.h"
 
 #define LOG_TWO_PI 1.8378770664093454836
-#define FARTHEST 1e200
-#define NEGLIGIBLE (-37.0)
 
 struct km_mixture {
-    size_t count, dim;
-    double *means, *precisions, *peaks;
-    double *shares;
+    km_gaussians gaussians;
+    const km_mixture_kernels *kernels;
+    size_t workers;
+    km_tile **tiles; /* each worker makes its own when it first needs one */
 };
 
 double km_log(double value)
@@ -40,87 +40,143 @@ double km_exp(double value)
     return root * root;
 }
 
+/* The log of a component's prior times its density at the row. */
+static double score(const km_gaussians *gaussians, size_t component, const km_rows *rows,
+                    size_t row)
+{
+    size_t first = component * km_sums_half(gaussians->dim);
+    double distance = 0;
+    for (size_t j = 0; j < gaussians->dim; j++) {
+        double offset = km_rows_value(rows, row, j) - gaussians->means[first + j];
+        distance += offset * offset * gaussians->precisions[first + j];
+    }
+    return gaussians->peaks[component] - 0.5 * KM_MIN(distance, KM_FARTHEST);
+}
+
+static void weigh_row(const km_gaussians *gaussians, const km_rows *rows, size_t row, km_tile *tile)
+{
+    size_t label = 0;
+    for (size_t c = 0; c < gaussians->count; c++) {
+        tile->shares[c][row] = score(gaussians, c, rows, row);
+        if (tile->shares[c][row] > tile->shares[label][row])
+            label = c;
+    }
+    tile->sets[label].likeliest |= (uint64_t)1 << row;
+
+    double best = tile->shares[label][row], total = 0;
+    for (size_t c = 0; c < gaussians->count; c++) {
+        double gap = tile->shares[c][row] - best;
+        bool member = gap > KM_NEGLIGIBLE;
+        tile->sets[c].members |= (uint64_t)member << row;
+        tile->shares[c][row] = member ? km_exp_moderate(gap) : 0;
+        total += tile->shares[c][row];
+    }
+    double factor = km_rows_weight(rows, row) / total;
+    for (size_t c = 0; c < gaussians->count; c++)
+        tile->shares[c][row] *= factor;
+    tile->log_densities[row] = best + km_log_normal(total);
+}
+
+static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile)
+{
+    memset(tile->sets, 0, gaussians->count * sizeof *tile->sets);
+    for (size_t row = 0; row < rows->count; row++)
+        weigh_row(gaussians, rows, row, tile);
+}
+
+static void add(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile, double *sums)
+{
+    size_t dim = gaussians->dim, half = km_sums_half(dim);
+    for (size_t c = 0; c < gaussians->count; c++) {
+        double *offsets = sums + c * km_sums_stride(dim), *squares = offsets + half;
+        for (uint64_t members = tile->sets[c].members; members;) {
+            size_t row = km_take_row(&members);
+            double share = tile->shares[c][row];
+            for (size_t j = 0; j < dim; j++) {
+                double offset = km_rows_value(rows, row, j) - gaussians->means[c * half + j];
+                offsets[j] += share * offset;
+                squares[j] += share * offset * offset;
+            }
+            offsets[dim] += share;
+        }
+    }
+}
+
+/* The definition. */
+const km_mixture_kernels km_mixture_kernels_scalar = {weigh, add};
+
 km_mixture *km_mixture_new(const km_space *space, const double *priors, size_t workers)
 {
-    size_t count = space->count, dim = space->dim;
-    km_mixture *mixture = km_alloc(1, sizeof *mixture);
-    mixture->count = count;
-    mixture->dim = dim;
-    mixture->means = km_copy(space->centers, count * dim, sizeof(double));
-    mixture->precisions = km_alloc(count * dim, sizeof(double));
-    mixture->peaks = km_alloc(count, sizeof(double));
-    mixture->shares = km_alloc(workers * count, sizeof(double));
+    size_t count = space->count, dim = space->dim, half = km_sums_half(dim);
+    km_gaussians gaussians = {
+        .count = count,
+        .dim = dim,
+        .means = km_alloc(count * half, sizeof(double)),
+        .precisions = km_alloc(count * half, sizeof(double)),
+        .peaks = km_alloc(count, sizeof(double)),
+    };
     for (size_t c = 0; c < count; c++) {
         double logs = 0;
         for (size_t j = 0; j < dim; j++) {
             double precision = space->precisions[c * space->precision_stride + j];
-            mixture->precisions[c * dim + j] = precision;
+            gaussians.means[c * half + j] = space->centers[c * dim + j];
+            gaussians.precisions[c * half + j] = precision;
             logs += km_log(precision) - LOG_TWO_PI;
         }
-        mixture->peaks[c] = km_log(priors[c]) + logs / 2;
+        gaussians.peaks[c] = km_log(priors[c]) + logs / 2;
     }
-    return mixture;
+    km_mixture mixture = {gaussians, KM_ISA_PICK(km_mixture_kernels), workers,
+                          km_alloc(workers, sizeof(km_tile *))};
+    return km_copy(&mixture, 1, sizeof mixture);
 }
 
 void km_mixture_free(km_mixture *mixture)
 {
     if (!mixture)
         return;
-    free(mixture->means);
-    free(mixture->precisions);
-    free(mixture->peaks);
-    free(mixture->shares);
+    for (size_t worker = 0; worker < mixture->workers; worker++) {
+        km_tile *tile = mixture->tiles[worker];
+        if (!tile)
+            continue;
+        free(tile->shares);
+        free(tile->sets);
+        free(tile);
+    }
+    free(mixture->tiles);
+    free(mixture->gaussians.means);
+    free(mixture->gaussians.precisions);
+    free(mixture->gaussians.peaks);
     free(mixture);
 }
 
-static double weigh_row(const km_mixture *mixture, const km_rows *rows, size_t row, double *shares,
-                        uint32_t *label)
+static km_tile *tile_of(km_mixture *mixture, size_t worker)
 {
-    size_t dim = mixture->dim;
-    *label = 0;
-    for (size_t c = 0; c < mixture->count; c++) {
-        double distance = 0;
-        for (size_t j = 0; j < dim; j++) {
-            double offset = km_rows_value(rows, row, j) - mixture->means[c * dim + j];
-            distance += offset * offset * mixture->precisions[c * dim + j];
-        }
-        shares[c] = mixture->peaks[c] - 0.5 * KM_MIN(distance, FARTHEST);
-        if (shares[c] > shares[*label])
-            *label = (uint32_t)c;
+    if (!mixture->tiles[worker]) {
+        km_tile *tile = km_alloc_aligned(1, sizeof *tile);
+        *tile = (km_tile){
+            .shares = km_alloc_aligned(mixture->gaussians.count, sizeof *tile->shares),
+            .sets = km_alloc_aligned(mixture->gaussians.count, sizeof *tile->sets),
+        };
+        mixture->tiles[worker] = tile;
     }
-    double best = shares[*label], total = 0;
-    for (size_t c = 0; c < mixture->count; c++) {
-        double gap = shares[c] - best;
-        shares[c] = gap > NEGLIGIBLE ? km_exp_moderate(gap) : 0;
-        total += shares[c];
-    }
-    for (size_t c = 0; c < mixture->count; c++)
-        shares[c] *= 1 / total;
-    return best + km_log_normal(total);
+    return mixture->tiles[worker];
 }
 
 double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *rows, double *sums)
 {
-    size_t dim = mixture->dim, half = km_sums_half(dim);
-    double *shares = mixture->shares + worker * mixture->count;
+    const km_gaussians *gaussians = &mixture->gaussians;
+    km_tile *tile = tile_of(mixture, worker);
+    size_t dim = gaussians->dim;
+    double *counts = sums + km_sums_half(dim) + dim;
     double likelihood = 0;
-    for (size_t row = 0; row < rows->count; row++) {
-        uint32_t label;
-        double weight = km_rows_weight(rows, row);
-        likelihood += weight * weigh_row(mixture, rows, row, shares, &label);
-        sums[(2 * label + 1) * half + dim] += 1;
-        for (size_t c = 0; c < mixture->count; c++) {
-            if (shares[c] == 0)
-                continue;
-            double share = shares[c] * weight;
-            double *offsets = sums + 2 * c * half, *squares = offsets + half;
-            for (size_t j = 0; j < dim; j++) {
-                double offset = km_rows_value(rows, row, j) - mixture->means[c * dim + j];
-                offsets[j] += share * offset;
-                squares[j] += share * offset * offset;
-            }
-            offsets[dim] += share;
-        }
+    for (size_t first = 0; first < rows->count; first += KM_TILE_ROWS) {
+        km_rows some = km_rows_slice(rows, first, KM_MIN(KM_TILE_ROWS, rows->count - first));
+        mixture->kernels->weigh(gaussians, &some, tile);
+        mixture->kernels->add(gaussians, &some, tile, sums);
+        for (size_t c = 0; c < gaussians->count; c++)
+            counts[c * km_sums_stride(dim)] += __builtin_popcountll(tile->sets[c].likeliest);
+        for (size_t row = 0; row < some.count; row++)
+            likelihood += km_rows_weight(&some, row) * tile->log_densities[row];
     }
     return likelihood;
 }
@@ -128,11 +184,19 @@ double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *ro
 void km_mixture_label(km_mixture *mixture, size_t worker, const km_rows *rows, uint32_t *labels,
                       double *log_densities, double *memberships)
 {
-    size_t count = mixture->count;
-    for (size_t row = 0; row < rows->count; row++) {
-        double *shares = memberships ? memberships + row * count : mixture->shares + worker * count;
-        double log_density = weigh_row(mixture, rows, row, shares, &labels[row]);
+    km_tile *tile = tile_of(mixture, worker);
+    size_t count = mixture->gaussians.count;
+    for (size_t first = 0; first < rows->count; first += KM_TILE_ROWS) {
+        km_rows some = km_rows_slice(rows, first, KM_MIN(KM_TILE_ROWS, rows->count - first));
+        some.weights = NULL;
+        mixture->kernels->weigh(&mixture->gaussians, &some, tile);
+        for (uint32_t c = 0; c < count; c++)
+            for (uint64_t set = tile->sets[c].likeliest; set;)
+                labels[first + km_take_row(&set)] = c;
         if (log_densities)
-            log_densities[row] = log_density;
+            memcpy(log_densities + first, tile->log_densities, some.count * sizeof *log_densities);
+        for (size_t row = 0; memberships && row < some.count; row++)
+            for (size_t c = 0; c < count; c++)
+                memberships[(first + row) * count + c] = tile->shares[c][row];
     }
 }

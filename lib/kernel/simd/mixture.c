@@ -1,0 +1,238 @@
+/*
+ * A mixture's expectation step, rounding for rounding as its definition. Lanes are rows for the
+ * densities and memberships, and features for the sums, so no sum ever crosses lanes.
+ */
+#include <math.h>
+
+#include "base/memory.h"
+#include "kernel/mixture_tile.h"
+#include "kernel/simd/load.h"
+#include "kernel/simd/mixture_lanes.h"
+#include "kernel/sums.h"
+
+typedef f64v km_real;
+typedef u64v km_real_bits;
+#include "kernel/elementary.h"
+
+/* A band of rows keeps its distances in registers, and a strip of features its sums. */
+enum { BAND_VECTORS = 8, BAND_ROWS = BAND_VECTORS * LANES64, STRIP_VECTORS = 4 };
+
+typedef struct {
+    size_t first, width;
+    bool last;
+} chunk;
+
+static chunk chunk_at(size_t first, size_t dim)
+{
+    return (chunk){first, KM_MIN(KM_TILE_CHUNK, dim - first), dim - first <= KM_TILE_CHUNK};
+}
+
+INLINE void widen_of(km_type type, const km_rows *rows, chunk part, bool look_ahead, km_tile *tile)
+{
+    row_array array = array_of(type, rows->values, rows->count, rows->dim);
+    const double *scales = rows->scales;
+    size_t count = rows->count, rest = part.width % LANES64, whole = part.width - rest;
+    u64v tally = u64_first_lanes(rest + 1) & ~u64_first_lanes(rest);
+    for (size_t i = 0; i < count; i++) {
+        const char *row = row_at(array, i) + part.first * km_type_size(type);
+        /* The next tile's chunks come in an order that hardware does not foresee. */
+        for (size_t at = 0; look_ahead && at < part.width * km_type_size(type); at += 64)
+            __builtin_prefetch((const void *)((uintptr_t)row + KM_TILE_ROWS * array.row_bytes + at),
+                               0, 2);
+        f64v scale = f64_splat(scales ? scales[i] : 1);
+        for (size_t j = 0; j < whole; j += LANES64)
+            f64_store(&tile->by_row[i][j], f64_load_values(type, row, j) * scale);
+        f64v tail = f64_load_some(type, row, whole, rest, array.end) * scale;
+        f64_store(&tile->by_row[i][whole], f64_select(tally, f64_splat(1), tail));
+    }
+}
+
+/* Rows beyond the last keep older values, which are finite and in no set. */
+static void widen(const km_rows *rows, chunk part, bool look_ahead, km_tile *tile)
+{
+    WITH_TYPE(rows->type, widen_of, rows, part, look_ahead, tile);
+}
+
+static void turn_rows_into_lanes(km_tile *tile, size_t width)
+{
+    for (size_t j = 0; j < width; j += LANES64)
+        for (size_t row = 0; row < KM_TILE_ROWS; row += LANES64) {
+            f64v square[LANES64];
+            UNROLLED
+            for (size_t i = 0; i < LANES64; i++)
+                square[i] = f64_load(&tile->by_row[row + i][j]);
+            f64_transpose(square);
+            UNROLLED
+            for (size_t i = 0; i < LANES64; i++)
+                f64_store(&tile->by_feature[j + i][row], square[i]);
+        }
+}
+
+/* Adds a chunk to a band's distances, kept in `shares`. The last chunk turns them into scores. */
+INLINE void measure(const km_gaussians *gaussians, size_t component, chunk part, size_t band,
+                    km_tile *tile)
+{
+    size_t first = component * km_sums_half(gaussians->dim) + part.first;
+    const double *means = gaussians->means + first, *precisions = gaussians->precisions + first;
+    double *shares = &tile->shares[component][band];
+    f64v distances[BAND_VECTORS];
+    UNROLLED
+    for (size_t v = 0; v < BAND_VECTORS; v++)
+        distances[v] = part.first ? f64_load(shares + v * LANES64) : (f64v){0};
+    for (size_t j = 0; j < part.width; j++) {
+        UNROLLED
+        for (size_t v = 0; v < BAND_VECTORS; v++) {
+            f64v offset = means[j] - f64_load(&tile->by_feature[j][band + v * LANES64]);
+            distances[v] += offset * offset * precisions[j];
+        }
+    }
+    double peak = gaussians->peaks[component];
+    UNROLLED
+    for (size_t v = 0; v < BAND_VECTORS; v++)
+        f64_store(shares + v * LANES64,
+                  part.last ? peak - 0.5 * f64_min(distances[v], f64_splat(KM_FARTHEST))
+                            : distances[v]);
+}
+
+static void find_best(const km_tile *tile, size_t count, size_t band, f64v best[BAND_VECTORS])
+{
+    f64v highest[BAND_VECTORS];
+    UNROLLED
+    for (size_t v = 0; v < BAND_VECTORS; v++)
+        highest[v] = f64_splat(-INFINITY);
+    for (size_t c = 0; c < count; c++) {
+        UNROLLED
+        for (size_t v = 0; v < BAND_VECTORS; v++)
+            highest[v] = f64_max(highest[v], f64_load(&tile->shares[c][band + v * LANES64]));
+    }
+    memcpy(best, highest, sizeof highest);
+}
+
+/* Turns a band's scores into densities relative to each row's best, and adds those to `totals`. */
+static void exponentiate(km_tile *tile, size_t count, size_t band, uint64_t present,
+                         const f64v *best, f64v *restrict totals)
+{
+    const f64v negligible = f64_splat(KM_NEGLIGIBLE);
+    uint64_t unlabelled = present;
+    for (size_t c = 0; c < count; c++) {
+        double *shares = &tile->shares[c][band];
+        uint64_t members = 0, beaten = 0;
+        for (size_t v = 0; v < BAND_VECTORS; v++) {
+            f64v gap = f64_load(shares + v * LANES64) - best[v];
+            members |= f64_bits_above(gap, negligible) << v * LANES64;
+            beaten |= f64_bits_above((f64v){0}, gap) << v * LANES64;
+            f64v density = km_exp_moderate(f64_max(gap, negligible));
+            density = f64_select((u64v)(gap > negligible), density, (f64v){0});
+            f64_store(shares + v * LANES64, density);
+            totals[v] += density;
+        }
+        tile->sets[c].members |= (members & present) << band;
+        tile->sets[c].likeliest |= (unlabelled & ~beaten) << band;
+        unlabelled &= beaten;
+    }
+}
+
+static void share_out(km_tile *tile, size_t count, const km_rows *rows, size_t band)
+{
+    size_t used = KM_MIN(BAND_ROWS, rows->count - band);
+    f64v best[BAND_VECTORS], totals[BAND_VECTORS] = {0}, factors[BAND_VECTORS];
+    find_best(tile, count, band, best);
+    exponentiate(tile, count, band, UINT64_MAX >> (64 - used), best, totals);
+
+    for (size_t v = 0; v < BAND_VECTORS; v++)
+        factors[v] = f64_splat(1);
+    if (rows->weights)
+        memcpy(factors, rows->weights + band, used * sizeof *rows->weights);
+    for (size_t v = 0; v < BAND_VECTORS; v++) {
+        factors[v] /= totals[v];
+        f64_store(&tile->log_densities[band + v * LANES64], best[v] + km_log_normal(totals[v]));
+    }
+    for (size_t c = 0; c < count; c++) {
+        double *shares = &tile->shares[c][band];
+        UNROLLED
+        for (size_t v = 0; v < BAND_VECTORS; v++)
+            f64_store(shares + v * LANES64, f64_load(shares + v * LANES64) * factors[v]);
+    }
+}
+
+static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile)
+{
+    for (size_t first = 0; first < rows->dim; first += KM_TILE_CHUNK) {
+        chunk part = chunk_at(first, rows->dim);
+        widen(rows, part, true, tile);
+        turn_rows_into_lanes(tile, part.width);
+        for (size_t c = 0; c < gaussians->count; c++)
+            for (size_t band = 0; band < rows->count; band += BAND_ROWS)
+                measure(gaussians, c, part, band, tile);
+    }
+    memset(tile->sets, 0, gaussians->count * sizeof *tile->sets);
+    for (size_t band = 0; band < rows->count; band += BAND_ROWS)
+        share_out(tile, gaussians->count, rows, band);
+}
+
+/* Adds every component's members to `vectors` vectors of its sums, from column j of the chunk. */
+INLINE void add_strip(size_t vectors, const km_gaussians *gaussians, chunk part, size_t j,
+                      const km_tile *tile, double *sums)
+{
+    size_t dim = gaussians->dim, half = km_sums_half(dim);
+    for (size_t c = 0; c < gaussians->count; c++) {
+        uint64_t members = tile->sets[c].members;
+        if (!members)
+            continue;
+        const double *shares = tile->shares[c];
+        double *own = sums + c * km_sums_stride(dim), *strip = own + part.first + j;
+        double rows_counted = own[half + dim];
+        f64v means[STRIP_VECTORS], offsets[STRIP_VECTORS], squares[STRIP_VECTORS];
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++) {
+            means[v] = f64_load(gaussians->means + c * half + part.first + j + v * LANES64);
+            offsets[v] = f64_load(strip + v * LANES64);
+            squares[v] = f64_load(strip + half + v * LANES64);
+        }
+        do {
+            size_t row = km_take_row(&members);
+            f64v share = f64_splat(shares[row]);
+            UNROLLED
+            for (size_t v = 0; v < vectors; v++) {
+                f64v offset = f64_load(&tile->by_row[row][j + v * LANES64]) - means[v];
+                offsets[v] += share * offset;
+                squares[v] += share * offset * offset;
+            }
+        } while (members);
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++) {
+            f64_store(strip + v * LANES64, offsets[v]);
+            f64_store(strip + half + v * LANES64, squares[v]);
+        }
+        /* The 1 after a row's values sums the weight in both halves; only the first wants it. */
+        own[half + dim] = rows_counted;
+    }
+}
+
+static void add_chunk(const km_gaussians *gaussians, chunk part, const km_tile *tile, double *sums)
+{
+    size_t vectors = part.width / LANES64 + part.last;
+    for (size_t done = 0; done < vectors; done += STRIP_VECTORS) {
+        size_t left = vectors - done, j = done * LANES64;
+        if (left == 1)
+            add_strip(1, gaussians, part, j, tile, sums);
+        else if (left == 2)
+            add_strip(2, gaussians, part, j, tile, sums);
+        else if (left == 3)
+            add_strip(3, gaussians, part, j, tile, sums);
+        else
+            add_strip(STRIP_VECTORS, gaussians, part, j, tile, sums);
+    }
+}
+
+static void add(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile, double *sums)
+{
+    for (size_t first = 0; first < rows->dim; first += KM_TILE_CHUNK) {
+        chunk part = chunk_at(first, rows->dim);
+        if (rows->dim > KM_TILE_CHUNK) /* else the only chunk is still there */
+            widen(rows, part, false, tile);
+        add_chunk(gaussians, part, tile, sums);
+    }
+}
+
+const km_mixture_kernels KM_ISA_SYMBOL(km_mixture_kernels) = {weigh, add};
