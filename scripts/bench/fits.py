@@ -124,13 +124,13 @@ def em(bench: Bench, table: Table, target: float) -> Iterator[Result]:
 
     def theirs() -> float:
         assert bench.peers
-        # km's first move is the hard assignment, which the peer is given for nothing.
-        answer = bench.peers.ask("mixture", path=fit.rows, start=fit.start, moves=fit.moves - 1)
-        return fit.check("scikit-learn", {**answer, "moves": answer["moves"] + 1})
+        # km's time includes the hard assignment that starts EM; the peer's does not.
+        answer = bench.peers.ask("mixture", path=fit.rows, start=fit.start, moves=fit.moves)
+        return fit.check("scikit-learn", answer)
 
     result = bench.versus(bench.timing(fit.command()), theirs if bench.peers else None,
                           "scikit-learn", target)
-    result.note = f"{fit.moves - 1} EM iterations"
+    result.note = f"{fit.moves} iterations"
     yield result
 
 
