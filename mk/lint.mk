@@ -25,9 +25,9 @@ lint-layers:
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(LINT_SHELL)
 
-# "style" would also ask that every page referred to is installed.
+# mandoc looks for the pages referred to among the installed ones; tests/options.bats checks ours.
 lint-man:
-	mandoc -T lint -W warning $(wildcard man/*.[1-9])
+	! mandoc -T lint man/*.[1-9] 2>&1 | grep -v 'referenced manual not found'
 
 lint-python:
 	flake8 $(LINT_PYTHON)
