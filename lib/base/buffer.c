@@ -30,11 +30,19 @@ void km_buffer_append_string(km_buffer *buffer, const char *string)
 
 void km_buffer_printf(km_buffer *buffer, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    km_buffer_vprintf(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void km_buffer_vprintf(km_buffer *buffer, const char *format, va_list arguments)
+{
     for (size_t room = 64;;) {
-        va_list arguments;
-        va_start(arguments, format);
-        int length = vsnprintf(km_buffer_reserve(buffer, room), room, format, arguments);
-        va_end(arguments);
+        va_list copy;
+        va_copy(copy, arguments);
+        int length = vsnprintf(km_buffer_reserve(buffer, room), room, format, copy);
+        va_end(copy);
         if (length < 0)
             km_fail("out of memory");
         if ((size_t)length < room) {

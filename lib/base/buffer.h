@@ -2,6 +2,7 @@
 #ifndef KM_BASE_BUFFER_H
 #define KM_BASE_BUFFER_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -17,6 +18,7 @@ char *km_buffer_reserve(km_buffer *buffer, size_t extra);
 void km_buffer_append(km_buffer *buffer, const void *bytes, size_t size);
 void km_buffer_append_string(km_buffer *buffer, const char *string);
 void km_buffer_printf(km_buffer *buffer, const char *format, ...) KM_PRINTF(2);
+void km_buffer_vprintf(km_buffer *buffer, const char *format, va_list arguments);
 
 /* The contents as a C string, valid until the next change. */
 char *km_buffer_string(km_buffer *buffer);

@@ -47,7 +47,7 @@ uint64_t km_frame_checksum(const km_buffer *frame)
     return km_checksum(frame->bytes + sizeof(header), frame->size - sizeof(header));
 }
 
-void km_frame_write(km_frame_kind kind, km_buffer *frame, km_output *output)
+void km_frame_end(km_frame_kind kind, km_buffer *frame)
 {
     header head = {.version = VERSION, .body_size = frame->size - sizeof head};
     memcpy(head.magic, kinds[kind].magic, MARK_BYTES);
@@ -56,6 +56,11 @@ void km_frame_write(km_frame_kind kind, km_buffer *frame, km_output *output)
     trailer tail = {.checksum = km_frame_checksum(frame)};
     memcpy(tail.marker, end_marker, MARK_BYTES);
     km_buffer_append(frame, &tail, sizeof tail);
+}
+
+void km_frame_write(km_frame_kind kind, km_buffer *frame, km_output *output)
+{
+    km_frame_end(kind, frame);
     km_output_drain(output, frame);
     free(frame->bytes);
 }

@@ -13,6 +13,7 @@ bool km_frame_recognize(km_frame_kind kind, km_text start);
 
 /* Starts an empty buffer on a frame. The body is appended to it. */
 void km_frame_begin(km_buffer *frame);
+void km_frame_end(km_frame_kind kind, km_buffer *frame);
 
 /* The checksum of the body so far. */
 uint64_t km_frame_checksum(const km_buffer *frame);

@@ -132,6 +132,9 @@ bool km_model_recognize(km_text start);
 km_model *km_model_read(km_stream *stream, km_error *error);
 void km_model_write(const km_model *model, km_output *output);
 
+/* The bytes that km_model_write writes. The caller frees them. */
+km_buffer km_model_encode(const km_model *model);
+
 /* The checksum of the model's file, by which states name it. */
 uint64_t km_model_id(const km_model *model);
 

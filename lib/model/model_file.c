@@ -123,6 +123,13 @@ void km_model_write(const km_model *model, km_output *output)
     km_frame_write(KM_FRAME_MODEL, &frame, output);
 }
 
+km_buffer km_model_encode(const km_model *model)
+{
+    km_buffer frame = encode(model);
+    km_frame_end(KM_FRAME_MODEL, &frame);
+    return frame;
+}
+
 uint64_t km_model_id(const km_model *model)
 {
     km_buffer frame = encode(model);
