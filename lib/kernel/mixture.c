@@ -162,6 +162,15 @@ static km_tile *tile_of(km_mixture *mixture, size_t worker)
     return mixture->tiles[worker];
 }
 
+static km_rows tile_rows(const km_rows *rows, size_t first)
+{
+    size_t left = rows->count - first, count = KM_MIN(KM_TILE_ROWS, left);
+    km_rows some = km_rows_slice(rows, first, count);
+    some.upcoming =
+        left >= 2 * count ? km_rows_slice(rows, first + count, count).values : rows->upcoming;
+    return some;
+}
+
 double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *rows, double *sums)
 {
     const km_gaussians *gaussians = &mixture->gaussians;
@@ -170,7 +179,7 @@ double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *ro
     double *counts = sums + km_sums_half(dim) + dim;
     double likelihood = 0;
     for (size_t first = 0; first < rows->count; first += KM_TILE_ROWS) {
-        km_rows some = km_rows_slice(rows, first, KM_MIN(KM_TILE_ROWS, rows->count - first));
+        km_rows some = tile_rows(rows, first);
         mixture->kernels->weigh(gaussians, &some, tile);
         mixture->kernels->add(gaussians, &some, tile, sums);
         for (size_t c = 0; c < gaussians->count; c++)
@@ -187,7 +196,7 @@ void km_mixture_label(km_mixture *mixture, size_t worker, const km_rows *rows, u
     km_tile *tile = tile_of(mixture, worker);
     size_t count = mixture->gaussians.count;
     for (size_t first = 0; first < rows->count; first += KM_TILE_ROWS) {
-        km_rows some = km_rows_slice(rows, first, KM_MIN(KM_TILE_ROWS, rows->count - first));
+        km_rows some = tile_rows(rows, first);
         some.weights = NULL;
         mixture->kernels->weigh(&mixture->gaussians, &some, tile);
         for (uint32_t c = 0; c < count; c++)

@@ -27,18 +27,19 @@ static chunk chunk_at(size_t first, size_t dim)
     return (chunk){first, KM_MIN(KM_TILE_CHUNK, dim - first), dim - first <= KM_TILE_CHUNK};
 }
 
-INLINE void widen_of(km_type type, const km_rows *rows, chunk part, bool look_ahead, km_tile *tile)
+INLINE void widen_of(km_type type, const km_rows *rows, chunk part, const char *upcoming,
+                     km_tile *tile)
 {
     row_array array = array_of(type, rows->values, rows->count, rows->dim);
     const double *scales = rows->scales;
     size_t count = rows->count, rest = part.width % LANES64, whole = part.width - rest;
     u64v tally = u64_first_lanes(rest + 1) & ~u64_first_lanes(rest);
     for (size_t i = 0; i < count; i++) {
-        const char *row = row_at(array, i) + part.first * km_type_size(type);
+        size_t start = i * array.row_bytes + part.first * km_type_size(type);
+        const char *row = array.start + start;
         /* The next tile's chunks come in an order that hardware does not foresee. */
-        for (size_t at = 0; look_ahead && at < part.width * km_type_size(type); at += 64)
-            __builtin_prefetch((const void *)((uintptr_t)row + KM_TILE_ROWS * array.row_bytes + at),
-                               0, 2);
+        for (size_t at = 0; upcoming && at < part.width * km_type_size(type); at += 64)
+            __builtin_prefetch(upcoming + start + at, 0, 2);
         f64v scale = f64_splat(scales ? scales[i] : 1);
         for (size_t j = 0; j < whole; j += LANES64)
             f64_store(&tile->by_row[i][j], f64_load_values(type, row, j) * scale);
@@ -48,9 +49,9 @@ INLINE void widen_of(km_type type, const km_rows *rows, chunk part, bool look_ah
 }
 
 /* Rows beyond the last keep older values, which are finite and in no set. */
-static void widen(const km_rows *rows, chunk part, bool look_ahead, km_tile *tile)
+static void widen(const km_rows *rows, chunk part, const char *upcoming, km_tile *tile)
 {
-    WITH_TYPE(rows->type, widen_of, rows, part, look_ahead, tile);
+    WITH_TYPE(rows->type, widen_of, rows, part, upcoming, tile);
 }
 
 static void turn_rows_into_lanes(km_tile *tile, size_t width)
@@ -159,7 +160,7 @@ static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_tile *t
 {
     for (size_t first = 0; first < rows->dim; first += KM_TILE_CHUNK) {
         chunk part = chunk_at(first, rows->dim);
-        widen(rows, part, true, tile);
+        widen(rows, part, rows->upcoming, tile);
         turn_rows_into_lanes(tile, part.width);
         for (size_t c = 0; c < gaussians->count; c++)
             for (size_t band = 0; band < rows->count; band += BAND_ROWS)
@@ -230,7 +231,7 @@ static void add(const km_gaussians *gaussians, const km_rows *rows, km_tile *til
     for (size_t first = 0; first < rows->dim; first += KM_TILE_CHUNK) {
         chunk part = chunk_at(first, rows->dim);
         if (rows->dim > KM_TILE_CHUNK) /* else the only chunk is still there */
-            widen(rows, part, false, tile);
+            widen(rows, part, NULL, tile);
         add_chunk(gaussians, part, tile, sums);
     }
 }
