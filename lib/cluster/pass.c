@@ -1,9 +1,9 @@
 /*
  * Workers label blocks independently, but add to the totals in block order, so the totals round
  * the same way for any number of workers. With few centres a worker sums its block privately and
- * waits only to fold that in. With many, private sums would outweigh the block: rows then go
- * straight into the totals, one stripe of clusters after another, so that workers follow each
- * other through the stripes as on an assembly line.
+ * then folds that in. With many, private sums would outweigh the block, and rows go straight into
+ * the totals. Either way the totals are cut into stripes with a turnstile each, so that workers
+ * follow each other through them as on an assembly line.
  */
 #include "cluster/pass.h"
 
@@ -17,7 +17,11 @@
 #include "kernel/nearest.h"
 #include "kernel/sums.h"
 
-enum { STRIPES = 32, BUCKETS_PER_STRIPE = 32, BUCKETS = STRIPES * BUCKETS_PER_STRIPE };
+/* Doubles: the most that are summed privately, and the fewest worth a turnstile when folding. */
+enum { PRIVATE_LENGTH = 1 << 15, STRIPE_LENGTH = 1 << 11 };
+
+/* Rows are labelled and summed a chunk at a time, while the next chunk comes from memory. */
+enum { CHUNK_BYTES = 1 << 17, FEWEST_CHUNK_ROWS = 32, MOST_CHUNK_ROWS = 1024 };
 
 /* What serves one fit. The finder outlives a pass; the rest does not. */
 typedef struct {
@@ -27,14 +31,15 @@ typedef struct {
     km_part *part; /* NULL if the fit sits this pass out */
     km_mixture *mixture;
     km_outliers *outliers;
-    size_t stripes; /* 1 where blocks are summed privately */
+    bool direct; /* rows go straight into the totals */
+    size_t stripes;
     km_turnstile *turnstiles;
 } lane;
 
 typedef struct {
     uint32_t *labels, *order;
     double *sums; /* zero between uses */
-    size_t sums_length;
+    size_t row_room, sums_length;
 } workspace;
 
 struct km_pass {
@@ -42,19 +47,22 @@ struct km_pass {
     workspace *workspaces;
     uint64_t remembered_rows;
     size_t budget; /* not yet given to a finder */
-    size_t lane_count, block_rows;
+    size_t lane_count;
     lane *lanes;
     km_state *state;
 };
 
+/* A power of two from `fewest` to `most`: the greatest such that so many rows fit in `room`. */
+static size_t rows_within(size_t room, size_t row_size, size_t fewest, size_t most)
+{
+    while (most > fewest && most * row_size > room)
+        most /= 2;
+    return most;
+}
+
 size_t km_block_rows(size_t dim)
 {
-    size_t rows = 16384;
-    while (rows > 1024 && rows * dim > (size_t)1 << 17)
-        rows /= 2;
-    while (rows > 16 && rows * dim > (size_t)1 << 20)
-        rows /= 2;
-    return rows;
+    return KM_MAX(rows_within(1 << 18, dim, 16, 16384), rows_within(1 << 20, dim, 16, 1024));
 }
 
 km_pass *km_pass_new(km_pool *pool)
@@ -79,7 +87,6 @@ void km_pass_free(km_pass *pass)
         drop_finder(pass, &pass->lanes[i]);
     for (size_t i = 0; i < km_pool_size(pass->pool); i++) {
         free(pass->workspaces[i].labels);
-        free(pass->workspaces[i].order);
         free(pass->workspaces[i].sums);
     }
     free(pass->workspaces);
@@ -95,10 +102,9 @@ void km_pass_remember(km_pass *pass, uint64_t rows, size_t budget)
 
 size_t km_pass_appetite(const km_model *model, uint64_t rows)
 {
-    /* A label and a bound per row; for wide rows, a 16-bit bound per centre too. */
     double bytes = 0;
     for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
-        bytes += (double)rows * (8 + (model->schema->dim >= 64 ? 2 * (double)fit->k : 0));
+        bytes += (double)rows * (double)km_finder_appetite(fit->k, model->schema->dim);
     return (size_t)KM_MIN(bytes, (double)(SIZE_MAX / 2));
 }
 
@@ -112,58 +118,76 @@ static double *private_sums(workspace *work, size_t length)
     return work->sums;
 }
 
-static void add_in_stripes(const lane *fit_lane, workspace *work, const km_block *block)
+static void add_directly(const lane *fit_lane, size_t worker, workspace *work,
+                         const km_block *block)
 {
-    /* A stable counting sort, by buckets of neighbouring clusters. */
-    const uint32_t *labels = work->labels;
-    uint64_t scale = ((uint64_t)BUCKETS << 32) / fit_lane->space.count;
-    uint32_t next[BUCKETS + 1] = {0};
-    for (size_t i = 0; i < block->rows.count; i++)
-        next[(labels[i] * scale >> 32) + 1]++;
-    for (size_t bucket = 0; bucket < BUCKETS; bucket++)
-        next[bucket + 1] += next[bucket];
-    for (uint32_t i = 0; i < block->rows.count; i++)
-        work->order[next[labels[i] * scale >> 32]++] = i;
-
-    for (size_t stripe = 0, first = 0; stripe < STRIPES; stripe++) {
-        size_t end = next[(stripe + 1) * BUCKETS_PER_STRIPE - 1];
+    km_finder_label(fit_lane->finder, worker, &block->rows, block->first_row, work->labels);
+    uint32_t ends[KM_SUMS_STRIPES];
+    km_sums_sort(work->labels, block->rows.count, fit_lane->space.count, work->order,
+                 fit_lane->stripes, ends);
+    for (size_t stripe = 0, first = 0; stripe < fit_lane->stripes; first = ends[stripe++]) {
         km_turnstile_wait(&fit_lane->turnstiles[stripe], block->index);
-        km_sums_add_rows(&fit_lane->space, &block->rows, labels, work->order + first, end - first,
-                         fit_lane->part->sums);
+        km_sums_add_rows(&fit_lane->space, &block->rows, work->labels, work->order + first,
+                         ends[stripe] - first, fit_lane->part->sums);
         km_turnstile_pass(&fit_lane->turnstiles[stripe]);
-        first = end;
+    }
+}
+
+static void sum_in_chunks(const lane *fit_lane, size_t worker, uint32_t *labels,
+                          const km_block *block, double *sums)
+{
+    const km_rows *rows = &block->rows;
+    size_t row_bytes = rows->dim * km_type_size(rows->type);
+    size_t step = rows_within(CHUNK_BYTES, row_bytes, FEWEST_CHUNK_ROWS, MOST_CHUNK_ROWS);
+    for (size_t first = 0; first < rows->count; first += step) {
+        size_t count = KM_MIN(step, rows->count - first), left = rows->count - first - count;
+        km_rows chunk = km_rows_slice(rows, first, count);
+        const char *next = left ? km_rows_slice(rows, first + count, 0).values : rows->upcoming;
+        km_prefetch ahead = {next,
+                             next ? next + KM_MIN(count, left ? left : count) * row_bytes : NULL};
+        chunk.ahead = &ahead;
+        km_finder_label(fit_lane->finder, worker, &chunk, block->first_row + first, labels + first);
+        km_sums_add_rows(&fit_lane->space, &chunk, labels + first, NULL, count, sums);
+    }
+}
+
+static void add_privately(const lane *fit_lane, size_t worker, workspace *work,
+                          const km_block *block)
+{
+    size_t length = km_part_length(fit_lane->part, block->rows.dim);
+    double *sums = private_sums(work, length);
+    if (fit_lane->mixture)
+        sums[length - 1] = km_mixture_add_rows(fit_lane->mixture, worker, &block->rows, sums);
+    else
+        sum_in_chunks(fit_lane, worker, work->labels, block, sums);
+    size_t share = KM_ROUND_UP(length / fit_lane->stripes + 1, KM_CACHE_LINE / sizeof *sums);
+    for (size_t stripe = 0; stripe < fit_lane->stripes; stripe++) {
+        size_t first = KM_MIN(stripe * share, length);
+        km_turnstile_wait(&fit_lane->turnstiles[stripe], block->index);
+        km_sums_fold(fit_lane->part->sums + first, sums + first, KM_MIN(share, length - first));
+        km_turnstile_pass(&fit_lane->turnstiles[stripe]);
     }
 }
 
 static void add_block(const lane *fit_lane, size_t worker, workspace *work, const km_block *block)
 {
-    const km_rows *rows = &block->rows;
-    if (fit_lane->finder)
-        km_finder_label(fit_lane->finder, worker, rows, block->first_row, work->labels);
+    if (fit_lane->direct)
+        add_directly(fit_lane, worker, work, block);
+    else
+        add_privately(fit_lane, worker, work, block);
     if (fit_lane->outliers)
         km_outliers_offer(fit_lane->outliers, worker, block, work->labels);
-    if (fit_lane->stripes > 1) {
-        add_in_stripes(fit_lane, work, block);
-        return;
-    }
-    size_t length = km_part_length(fit_lane->part, rows->dim);
-    double *sums = private_sums(work, length);
-    if (fit_lane->mixture)
-        sums[length - 1] = km_mixture_add_rows(fit_lane->mixture, worker, rows, sums);
-    else
-        km_sums_add_rows(&fit_lane->space, rows, work->labels, NULL, rows->count, sums);
-    km_turnstile_wait(fit_lane->turnstiles, block->index);
-    km_sums_fold(fit_lane->part->sums, sums, length);
-    km_turnstile_pass(fit_lane->turnstiles);
 }
 
 static void visit(void *context, size_t worker, const km_block *block)
 {
     km_pass *pass = context;
     workspace *work = &pass->workspaces[worker];
-    if (!work->labels) {
-        work->labels = km_alloc_aligned(pass->block_rows, sizeof *work->labels);
-        work->order = km_alloc_aligned(pass->block_rows, sizeof *work->order);
+    if (work->row_room < block->rows.count) {
+        free(work->labels);
+        work->row_room = block->rows.count;
+        work->labels = km_alloc_aligned(2 * work->row_room, sizeof *work->labels);
+        work->order = work->labels + work->row_room;
     }
     for (size_t i = 0; i < pass->lane_count; i++)
         if (pass->lanes[i].part)
@@ -205,10 +229,29 @@ static void begin_lane(km_pass *pass, const km_model *model, size_t index)
         prepare_finder(pass, fit_lane, fit, model->fit_count - index);
         fit_lane->outliers = km_outliers_new(model, fit, fit_lane->part, workers);
     }
-    fit_lane->stripes = soft || fit->count <= pass->block_rows / 8 ? 1 : STRIPES;
+    size_t length = km_part_length(fit_lane->part, fit_lane->space.dim);
+    fit_lane->direct = !soft && length > PRIVATE_LENGTH;
+    fit_lane->stripes =
+        KM_MIN(fit_lane->direct ? fit->count : length / STRIPE_LENGTH + 1, KM_SUMS_STRIPES);
     fit_lane->turnstiles = km_alloc_aligned(fit_lane->stripes, sizeof *fit_lane->turnstiles);
     for (size_t stripe = 0; stripe < fit_lane->stripes; stripe++)
         km_turnstile_init(&fit_lane->turnstiles[stripe]);
+}
+
+/*
+ * Direct sums round alike in blocks of any size. The larger the block, the more rows share each
+ * visit to a cluster's totals, so it grows for as long as every worker still gets plenty.
+ */
+static size_t choose_block_rows(const km_pass *pass, size_t dim)
+{
+    size_t rows = km_block_rows(dim);
+    for (size_t i = 0; i < pass->lane_count; i++)
+        if (pass->lanes[i].part && !pass->lanes[i].direct)
+            return rows;
+    if (pass->remembered_rows == 0)
+        return rows;
+    size_t share = (size_t)(pass->remembered_rows / km_pool_size(pass->pool));
+    return rows_within(share, 12, 64, rows_within(1 << 21, dim, 16, 16384));
 }
 
 km_scan km_pass_begin(km_pass *pass, const km_model *model)
@@ -216,15 +259,15 @@ km_scan km_pass_begin(km_pass *pass, const km_model *model)
     if (!pass->lanes) {
         pass->lane_count = model->fit_count;
         pass->lanes = km_alloc(pass->lane_count, sizeof *pass->lanes);
-        pass->block_rows = km_block_rows(model->schema->dim);
     }
     pass->state = km_state_new(model->schema->dim, model->fit_count);
     pass->state->pass = model->passes;
-    km_scan scan = {.block_rows = pass->block_rows, .visit = visit, .context = pass};
+    km_scan scan = {.visit = visit, .context = pass};
     for (size_t i = 0; i < pass->lane_count; i++) {
         begin_lane(pass, model, i);
         scan.hashes |= model->fits[i].phase == KM_DRAW;
     }
+    scan.block_rows = choose_block_rows(pass, model->schema->dim);
     return scan;
 }
 

@@ -255,7 +255,7 @@ static double worst_overlap(const km_scorer *scorer, size_t cluster, const doubl
 static double davies_bouldin(const km_scorer *scorer)
 {
     const km_space *means = &scorer->means;
-    km_rows all = {means->centers, KM_F64, means->count, means->dim, NULL, NULL, NULL};
+    km_rows all = {means->centers, KM_F64, .count = means->count, .dim = means->dim};
     double *distances = scorer->workers[0].distances, total = 0;
     for (size_t first = 0; first < all.count; first += TILE) {
         km_rows tile = km_rows_slice(&all, first, KM_MIN(TILE, all.count - first));

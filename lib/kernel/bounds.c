@@ -8,6 +8,9 @@
 /* Below this many cycles of screening a row, keeping its lead costs more than it saves. */
 enum { LEAST_COST = 8 };
 
+/* With more, a label would leave a lead too few bits. */
+enum { MOST_CENTERS = 1 << 20 };
+
 /* Rows that are measured against their doubtful centres together, while they are in the cache. */
 enum { GROUP = KM_MAX_TILE };
 
@@ -25,43 +28,44 @@ struct km_bounds {
     atomic_bool labelled;       /* since the last move */
 
     /* Per centre, totals since the blank pass, none less than the truth. */
-    float *wear;  /* its drift plus the greatest of any other's: what a lead may have lost */
-    float *drift; /* its own drift */
+    int32_t *limits; /* the greatest standing that is worn away */
+    float *wear;     /* its drift plus the greatest of any other's: what a lead may have lost */
+    float *drift;    /* its own drift */
     uint16_t *drift_down; /* the same in marks, rounded down for writing and up for reading */
     uint16_t *drift_up;
 
     /* Per row. */
-    uint32_t *labels;
-    float *leads;    /* plus the label's wear */
-    float *uppers;   /* on the length to its centre, less that centre's drift */
-    uint16_t *marks; /* `stride` of them, plus drift; its own centre's is UINT16_MAX */
+    uint32_t label_mask;
+    int32_t *standings; /* the bits of its lead plus its label's wear, the last ones the label */
+    float *uppers;      /* on the length to its centre, less that centre's drift */
+    uint16_t *marks;    /* `stride` of them, plus drift; its own centre's is UINT16_MAX */
     size_t stride;
 };
 
 const km_bound_kernels km_bound_kernels_scalar = {0};
 
-static size_t screen_cost(const km_screen *screen)
+size_t km_bounds_row_bytes(size_t count, size_t dim)
 {
-    return screen->quads ? screen->byte_cost : screen->float_cost;
-}
-
-/* Marks cost memory traffic and a few exact distances a row, however little the centres move. */
-static bool marks_pay(const km_screen *screen, size_t stride)
-{
-    return screen_cost(screen) >= stride / 2 + 3 * screen->pair_cost;
+    km_costs costs = km_screen_costs(count, dim);
+    size_t stride = KM_ROUND_UP(count, KM_MARK_PADDING);
+    if (costs.screen < LEAST_COST || count > MOST_CENTERS)
+        return 0;
+    /* Marks cost memory traffic and a few exact distances a row, however little the centres move.
+     */
+    bool marks_pay = costs.screen >= 3 * stride + 3 * costs.pair;
+    return sizeof(int32_t) + (marks_pay ? sizeof(float) + stride * sizeof(uint16_t) : 0);
 }
 
 km_bounds *km_bounds_new(const km_screen *screen, uint64_t rows, size_t budget, size_t *bytes)
 {
-    size_t stride = KM_ROUND_UP(screen->space.count, KM_MARK_PADDING);
-    size_t lead_bytes = sizeof(uint32_t) + sizeof(float);
-    size_t mark_bytes = sizeof(float) + stride * sizeof(uint16_t);
+    size_t count = screen->space.count, stride = KM_ROUND_UP(count, KM_MARK_PADDING);
+    size_t row_bytes = km_bounds_row_bytes(count, screen->space.dim), lead_bytes = sizeof(int32_t);
     *bytes = 0;
     rows = KM_MIN(rows, budget / lead_bytes);
-    if (rows == 0 || screen_cost(screen) < LEAST_COST || screen->space.precision_stride)
+    if (rows == 0 || row_bytes == 0 || screen->space.precision_stride)
         return NULL;
-    uint64_t marked = KM_MIN(rows, (budget - rows * lead_bytes) / mark_bytes);
-    marked = marks_pay(screen, stride) ? marked : 0;
+    size_t mark_bytes = row_bytes - lead_bytes;
+    uint64_t marked = mark_bytes ? KM_MIN(rows, (budget - rows * lead_bytes) / mark_bytes) : 0;
     *bytes = rows * lead_bytes + marked * mark_bytes;
     km_bounds *bounds = km_alloc(1, sizeof *bounds);
     *bounds = (km_bounds){
@@ -70,12 +74,13 @@ km_bounds *km_bounds_new(const km_screen *screen, uint64_t rows, size_t budget, 
         .rows = rows,
         .marked_rows = marked,
         .blank = true,
+        .limits = km_alloc(stride, sizeof(int32_t)),
         .wear = km_alloc(stride, sizeof(float)),
         .drift = km_alloc(stride, sizeof(float)),
         .drift_down = km_alloc(stride, sizeof(uint16_t)),
         .drift_up = km_alloc(stride, sizeof(uint16_t)),
-        .labels = km_alloc_aligned(rows, sizeof(uint32_t)),
-        .leads = km_alloc_aligned(rows, sizeof(float)),
+        .label_mask = UINT32_MAX >> __builtin_clz((uint32_t)(count - 1) | 1),
+        .standings = km_alloc_aligned(rows, sizeof(int32_t)),
         .uppers = km_alloc_aligned(marked, sizeof(float)),
         .marks = km_alloc_aligned(marked, stride * sizeof(uint16_t)),
         .stride = stride,
@@ -91,11 +96,19 @@ void km_bounds_free(km_bounds *bounds)
     free(bounds->drift);
     free(bounds->drift_down);
     free(bounds->drift_up);
-    free(bounds->labels);
-    free(bounds->leads);
+    free(bounds->limits);
+    free(bounds->standings);
     free(bounds->uppers);
     free(bounds->marks);
     free(bounds);
+}
+
+/* Floats that are not negative order as their bits do, and negative ones lie below them all. */
+static int32_t bits_of(float value)
+{
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 }
 
 /* Returns the greatest total drift. */
@@ -127,6 +140,7 @@ void km_bounds_move(km_bounds *bounds, bool comparable)
     for (size_t c = 0; c < bounds->screen->space.count; c++) {
         if (bounds->blank)
             bounds->wear[c] = bounds->drift[c] = 0;
+        bounds->limits[c] = bits_of(bounds->wear[c] * (1 + SLACK)) | (int32_t)bounds->label_mask;
         bounds->drift_down[c] = (uint16_t)(bounds->drift[c] * KM_MARKS_PER_UNIT);
         bounds->drift_up[c] = (uint16_t)(bounds->drift_down[c] + 1);
     }
@@ -138,47 +152,56 @@ typedef struct {
     km_screen_work *work;
     const km_rows *rows;
     uint32_t *labels;
-    float *leads, *uppers;
+    int32_t *standings;
+    float *uppers;
     uint16_t *marks;
+    uint64_t rows_left; /* that are remembered, from this call's first on */
 } span;
 
-/* Lists the rows, of `count` from `first` on, whose leads have worn away. */
+/* Gives `count` rows from `first` on their old labels, and lists those whose leads have worn away.
+ */
 static size_t list_worn(const span *at, size_t first, size_t count, uint32_t *worn)
 {
-    const float *wear = at->bounds->wear, *leads = at->leads;
-    const uint32_t *labels = at->labels;
     if (at->bounds->blank) {
         for (size_t i = 0; i < count; i++)
             worn[i] = (uint32_t)(first + i);
         return count;
     }
+    const int32_t *limits = at->bounds->limits, *standings = at->standings;
+    uint32_t *labels = at->labels, mask = at->bounds->label_mask;
     size_t found = 0;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = first; i < first + count; i++) {
+        int32_t standing = standings[i];
+        uint32_t label = (uint32_t)standing & mask;
+        labels[i] = label;
         worn[found] = (uint32_t)i;
-        found += wear[labels[i]] >= leads[i];
+        found += standing <= limits[label];
     }
     return found;
 }
 
-static float lead_of(const km_bounds *bounds, uint32_t label, float upper, float lower)
+static inline void set_lead(const span *at, size_t row, uint32_t label, float lead)
 {
-    return (lower - upper + bounds->wear[label]) * (1 - SLACK);
+    uint32_t bits = (uint32_t)bits_of(lead + at->bounds->wear[label]);
+    at->standings[row] = (int32_t)((bits & ~at->bounds->label_mask) | label);
+    at->labels[row] = label;
 }
 
 static void label_by_leads(const span *at, size_t first, size_t end)
 {
     const km_screen_work *work = at->work;
+    const km_bounds bounds = *at->bounds;
+    span own = *at;
+    own.bounds = &bounds;
     uint32_t worn[KM_BATCH];
     for (; first < end; first += KM_BATCH) {
         size_t count = list_worn(at, first, KM_MIN(KM_BATCH, end - first), worn);
-        km_screen_rows(at->bounds->screen, at->work, at->rows, worn, count);
-        for (size_t slot = 0; slot < count; slot++) {
-            uint32_t label = work->labels[slot];
-            at->labels[worn[slot]] = label;
-            at->leads[worn[slot]] =
-                lead_of(at->bounds, label, work->uppers[slot], work->lowers[slot]);
-        }
+        for (size_t i = 0; i < KM_MIN(KM_BATCH, end - first); i += KM_CACHE_LINE / sizeof(int32_t))
+            __builtin_prefetch(at->standings + KM_MIN(first + KM_BATCH + i, at->rows_left - 1));
+        km_screen_rows(bounds.screen, at->work, at->rows, worn, count);
+        for (size_t slot = 0; slot < count; slot++)
+            set_lead(&own, worn[slot], work->labels[slot], work->lowers[slot] - work->uppers[slot]);
     }
 }
 
@@ -207,7 +230,7 @@ static bool renew_lead(const span *at, size_t row, float upper)
     const km_bounds *bounds = at->bounds;
     unsigned least = bounds->kernels->least(marks_of(at, row), bounds->drift_up, bounds->stride);
     float lower = (float)least / KM_MARKS_PER_UNIT;
-    at->leads[row] = lead_of(bounds, at->labels[row], upper, lower);
+    set_lead(at, row, at->labels[row], lower - upper);
     return lower > upper;
 }
 
@@ -240,7 +263,7 @@ static void screen_and_mark(const span *at, const uint32_t *which, size_t count)
             marks[slot][c] = UINT16_MAX;
         uint32_t label = work->labels[slot];
         conclude(at, which[slot], label, work->uppers[slot]);
-        at->leads[which[slot]] = lead_of(bounds, label, work->uppers[slot], work->lowers[slot]);
+        set_lead(at, which[slot], label, work->lowers[slot] - work->uppers[slot]);
     }
 }
 
@@ -266,7 +289,7 @@ static bool list_rivals(const span *at, uint32_t row, uint32_t slot, float upper
     const km_bounds *bounds = at->bounds;
     km_pairs *pairs = &at->work->pairs;
     size_t most =
-        KM_MIN((screen_cost(bounds->screen) + bounds->stride / 2) / bounds->screen->pair_cost,
+        KM_MIN((bounds->screen->costs.screen + bounds->stride / 2) / bounds->screen->costs.pair,
                bounds->screen->space.count);
     float limit = upper * KM_MARKS_PER_UNIT;
     if (limit >= UINT16_MAX)
@@ -302,7 +325,7 @@ static void challenge(const span *at, const uint32_t *which, size_t count, queue
             waiting->rows[waiting->count++] = which[slot];
         }
     }
-    km_screen_settle(screen, work, at->rows);
+    km_screen_settle(screen, work, at->rows, 0);
     mark_pairs(at);
     for (size_t i = 0; i < kept_count; i++) {
         uint32_t slot = kept[i];
@@ -350,13 +373,17 @@ size_t km_bounds_label(km_bounds *bounds, km_screen_work *work, const km_rows *r
         return 0;
     if (!bounds->labelled)
         bounds->labelled = true;
-    span at = {bounds, work, rows, bounds->labels + first_row, .leads = bounds->leads + first_row};
+    span at = {bounds,
+               work,
+               rows,
+               labels,
+               bounds->standings + first_row,
+               .rows_left = bounds->rows - first_row};
     if (marked > 0) {
         at.uppers = bounds->uppers + first_row;
         at.marks = bounds->marks + first_row * bounds->stride;
         label_by_marks(&at, marked);
     }
     label_by_leads(&at, marked, count);
-    memcpy(labels, at.labels, count * sizeof *labels);
     return count;
 }

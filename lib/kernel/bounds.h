@@ -34,6 +34,9 @@ KM_ISA_DECLARE(km_bound_kernels, km_bound_kernels);
 
 typedef struct km_bounds km_bounds;
 
+/* What a row takes if the budget allows. */
+size_t km_bounds_row_bytes(size_t count, size_t dim);
+
 /* Returns NULL if bounds would not pay. `bytes` gets what they take, which is within `budget`. */
 km_bounds *km_bounds_new(const km_screen *screen, uint64_t rows, size_t budget, size_t *bytes);
 void km_bounds_free(km_bounds *bounds);

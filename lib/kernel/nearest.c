@@ -8,14 +8,11 @@
 struct km_finder {
     km_screen screen;
     km_bounds *bounds; /* NULL unless rows are remembered */
-    uint32_t numbers[KM_BATCH];
 };
 
 km_finder *km_finder_new(const km_space *space, km_pool *pool)
 {
     km_finder *finder = km_alloc(1, sizeof *finder);
-    for (uint32_t i = 0; i < KM_BATCH; i++)
-        finder->numbers[i] = i;
     km_screen_init(&finder->screen, space->count, space->dim, km_pool_size(pool));
     km_finder_move(finder, space, pool);
     return finder;
@@ -28,6 +25,11 @@ void km_finder_free(km_finder *finder)
     km_bounds_free(finder->bounds);
     km_screen_destroy(&finder->screen);
     free(finder);
+}
+
+size_t km_finder_appetite(size_t count, size_t dim)
+{
+    return km_bounds_row_bytes(count, dim);
 }
 
 size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget)
@@ -54,7 +56,7 @@ void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint
     for (; done < rows->count; done += KM_BATCH) {
         km_rows rest = km_rows_slice(rows, done, rows->count - done);
         size_t count = KM_MIN(KM_BATCH, rest.count);
-        km_screen_rows(&finder->screen, work, &rest, finder->numbers, count);
+        km_screen_rows(&finder->screen, work, &rest, finder->screen.numbers, count);
         memcpy(labels + done, work->labels, count * sizeof *labels);
     }
 }

@@ -14,6 +14,9 @@ typedef struct km_finder km_finder;
 km_finder *km_finder_new(const km_space *space, km_pool *pool);
 void km_finder_free(km_finder *finder);
 
+/* The most bytes a row that km_finder_remember can use, for up to `count` centres. */
+size_t km_finder_appetite(size_t count, size_t dim);
+
 /*
  * For a caller that labels the same `row_count` rows after every km_finder_move: lets the finder
  * spend up to `budget` bytes on remembering them. Returns how many it will use.

@@ -16,6 +16,21 @@
 
 typedef enum { KM_F64, KM_F32, KM_U8 } km_type;
 
+enum { KM_CACHE_LINE = 64 };
+
+/* Memory that is wanted soon. Kernels fetch it a line at a time, between their own steps. */
+typedef struct {
+    const char *next, *end;
+} km_prefetch;
+
+static inline void km_prefetch_line(km_prefetch *ahead)
+{
+    if (ahead->next < ahead->end) {
+        __builtin_prefetch(ahead->next);
+        ahead->next += KM_CACHE_LINE;
+    }
+}
+
 typedef struct {
     const void *values; /* count × dim, with no gaps */
     km_type type;
@@ -23,6 +38,7 @@ typedef struct {
     const double *weights; /* one per row; NULL means all 1 */
     const double *scales;  /* if set, row i stands for its values times scales[i], in float64 */
     const void *upcoming;  /* as many bytes again that are worth prefetching, or NULL */
+    km_prefetch *ahead;    /* for km_finder_label and km_sums_add_rows to work off, or NULL */
 } km_rows;
 
 static inline size_t km_type_size(km_type type)

@@ -26,6 +26,10 @@ void km_screen_init(km_screen *screen, size_t count, size_t dim, size_t workers)
         .work = km_alloc(workers, sizeof(km_screen_work *)),
     };
     screen->space.centers = screen->centers;
+    size_t numbered = KM_MAX(padded_count(screen), KM_BATCH);
+    screen->numbers = km_alloc_aligned(numbered, sizeof(uint32_t));
+    for (uint32_t i = 0; i < numbered; i++)
+        screen->numbers[i] = i;
     km_frame_init(&screen->frame, dim);
 }
 
@@ -57,6 +61,7 @@ void km_screen_destroy(km_screen *screen)
     free(screen->work);
     free(screen->centers);
     free(screen->drifts);
+    free(screen->numbers);
     free_weights(screen);
     km_frame_destroy(&screen->frame);
 }
@@ -82,16 +87,19 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
     return screen->work[worker] = work;
 }
 
-/* For a core that does two vector products a cycle. Only the ratios matter, and only for speed. */
-static void estimate_costs(km_screen *screen)
+/* For a core that does two vector products a cycle. */
+km_costs km_screen_costs(size_t count, size_t depth)
 {
-    size_t tile = screen->kernels->tile, speed = screen->kernels->byte_speed;
-    size_t count = screen->space.count, depth = screen->depth;
-    screen->pair_cost = 16 + 8 * depth / tile;
-    screen->float_cost = (count * (depth + 3) + 6 * depth) / tile;
-    screen->byte_cost = screen->float_cost;
-    if (speed)
-        screen->byte_cost = (count * (depth / speed + 10) + 12 * depth) / tile + screen->pair_cost;
+    const km_screen_kernels *kernels = KM_ISA_PICK(km_screen_kernels);
+    size_t tile = kernels->tile, speed = kernels->byte_speed;
+    if (!tile)
+        return (km_costs){0};
+    km_costs costs = {.floats = (count * (depth + 3) + 6 * depth) / tile,
+                      .pair = 16 + 8 * depth / tile};
+    costs.bytes =
+        speed ? (count * (depth / speed + 10) + 12 * depth) / tile + costs.pair : costs.floats;
+    costs.screen = 5 * costs.bytes < 4 * costs.floats ? costs.bytes : costs.floats;
+    return costs;
 }
 
 static void allocate_weights(km_screen *screen, bool own_precisions)
@@ -109,10 +117,8 @@ static void allocate_weights(km_screen *screen, bool own_precisions)
     screen->errors = screen->lengths + count;
     screen->offsets = km_alloc_aligned(count, sizeof(int32_t));
     screen->quads = NULL;
-    if (!screen->kernels->tile)
-        return;
-    estimate_costs(screen);
-    if (5 * screen->byte_cost < 4 * screen->float_cost)
+    screen->costs = km_screen_costs(screen->space.count, screen->depth);
+    if (screen->costs.screen < screen->costs.floats)
         screen->quads = km_alloc_aligned(count, KM_ROUND_UP(screen->depth, 4));
 }
 
@@ -125,9 +131,7 @@ typedef struct {
 
 static void measure_drifts(km_screen *screen, const km_space *from, size_t first, size_t count)
 {
-    uint32_t numbers[KM_MAX_TILE];
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = (uint32_t)(first + i);
+    const uint32_t *numbers = screen->numbers + first;
     km_rows moved = {from->centers, KM_F64, .count = from->count, .dim = from->dim};
     km_distances_pairs(&screen->space, &moved, numbers, numbers, count, screen->drifts + first);
 }
@@ -170,12 +174,13 @@ bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool)
     return job.comparable;
 }
 
-void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_rows *rows)
+void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                      size_t first)
 {
     const km_pairs *pairs = &work->pairs;
-    km_distances_pairs(&screen->space, rows, pairs->rows, pairs->centers, pairs->count,
-                       pairs->distances);
-    for (size_t i = 0; i < pairs->count; i++) {
+    km_distances_pairs(&screen->space, rows, pairs->rows + first, pairs->centers + first,
+                       pairs->count - first, pairs->distances + first);
+    for (size_t i = first; i < pairs->count; i++) {
         uint32_t slot = pairs->slots[i], center = pairs->centers[i], label = work->labels[slot];
         double distance = pairs->distances[i], nearest = work->nearest[slot];
         uint32_t wins = (distance < nearest) | ((distance == nearest) & (center < label));
@@ -184,67 +189,91 @@ void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_ro
     }
 }
 
-static void settle_close_calls(const km_screen *screen, km_screen_work *work, const km_rows *rows)
+/*
+ * Measures the close calls against the centres that scored best, which tightens their uppers, and
+ * lists the rivals that are left. Returns where in work->pairs those start.
+ */
+static size_t find_rivals(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                          const uint32_t *which, size_t first, uint32_t close)
 {
-    for (size_t i = 0; i < work->pairs.count; i++) {
-        uint32_t slot = work->pairs.slots[i];
-        work->labels[slot] = UINT32_MAX;
-        work->nearest[slot] = INFINITY;
-        work->lowers[slot] = 0;
+    km_pairs *pairs = &work->pairs;
+    pairs->count = 0;
+    if (!close)
+        return 0;
+    for (uint32_t rest = close; rest; rest &= rest - 1) {
+        size_t slot = first + (size_t)__builtin_ctz(rest);
+        km_pairs_add(pairs, which[slot], slot, work->labels[slot]);
     }
-    km_screen_settle(screen, work, rows);
+    size_t guesses = pairs->count;
+    km_distances_pairs(&screen->space, rows, pairs->rows, pairs->centers, guesses,
+                       pairs->distances);
+    for (size_t i = 0; i < guesses; i++) {
+        uint32_t slot = pairs->slots[i];
+        work->nearest[slot] = pairs->distances[i];
+        /* An infinite upper says that the row's scores mean nothing. */
+        if (work->uppers[slot] < INFINITY)
+            work->uppers[slot] = km_frame_above(&screen->frame, pairs->distances[i]);
+        close ^= (uint32_t)(work->lowers[slot] > work->uppers[slot]) << (slot - first);
+    }
+    screen->kernels->list_rivals(screen, work, which, first, close);
+    return guesses;
 }
 
 /*
- * Scores one tile in bytes. Where they leave too many close calls to pay, floats take over for a
- * while that doubles each time.
+ * Where bytes leave too many pairs to pay, floats take over for a while that doubles each time.
+ * Returns whether even this tile is better scored again.
  */
-static bool try_bytes(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                      const uint32_t *which, size_t first, size_t end)
+static bool give_up_bytes(const km_screen *screen, km_screen_work *work)
 {
-    if (work->float_tiles > 0) {
-        work->float_tiles--;
-        return false;
-    }
-    screen->kernels->score(screen, work, true, rows, which, first, end);
-    size_t cost = work->pairs.count * screen->pair_cost / screen->kernels->tile;
-    if (screen->byte_cost + cost <= screen->float_cost + screen->pair_cost) {
+    size_t cost = work->pairs.count * screen->costs.pair / screen->kernels->tile;
+    if (screen->costs.bytes + cost <= screen->costs.floats + screen->costs.pair) {
         work->patience /= 2;
-        return true;
+        return false;
     }
     work->float_tiles = work->patience;
     work->patience = KM_MIN(2 * work->patience + 1, MOST_PATIENCE);
-    return cost <= screen->float_cost;
+    return cost > screen->costs.floats;
 }
 
-static void measure_all(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                        const uint32_t *which, size_t count)
+void km_screen_tile(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                    const uint32_t *which, size_t first, size_t count)
 {
-    km_pairs *pairs = &work->pairs;
-    pairs->count = screen->space.count;
-    for (size_t slot = 0; slot < count; slot++) {
-        for (size_t c = 0; c < pairs->count; c++) {
-            pairs->rows[c] = which[slot];
-            pairs->slots[c] = (uint32_t)slot;
-            pairs->centers[c] = (uint32_t)c;
-        }
-        settle_close_calls(screen, work, rows);
+    bool bytes = screen->quads && work->float_tiles == 0;
+    size_t rivals = 0;
+    if (bytes) {
+        uint32_t close = screen->kernels->byte_tile(screen, work, rows, which, first, count);
+        rivals = find_rivals(screen, work, rows, which, first, close);
+    } else if (work->float_tiles > 0) {
+        work->float_tiles--;
     }
+    if (!bytes || give_up_bytes(screen, work)) {
+        uint32_t close = screen->kernels->float_tile(screen, work, rows, which, first, count);
+        rivals = find_rivals(screen, work, rows, which, first, close);
+    }
+    if (rivals < work->pairs.count)
+        km_screen_settle(screen, work, rows, rivals);
+}
+
+/* The definition: every centre is measured. */
+static void measure_all(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                        uint32_t row, size_t slot)
+{
+    work->labels[slot] = 0;
+    work->nearest[slot] = INFINITY;
+    work->pairs.count = 0;
+    for (size_t c = 0; c < screen->space.count; c++)
+        km_pairs_add(&work->pairs, row, slot, c);
+    km_screen_settle(screen, work, rows, 0);
 }
 
 void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows *rows,
                     const uint32_t *which, size_t count)
 {
     size_t tile = screen->kernels->tile;
-    if (!tile) {
-        measure_all(screen, work, rows, which, count);
-        return;
-    }
-    for (size_t first = 0; first < count; first += tile) {
-        size_t end = screen->quads ? KM_MIN(first + tile, count) : count;
-        if (!screen->quads || !try_bytes(screen, work, rows, which, first, end))
-            first = screen->kernels->score(screen, work, false, rows, which, first, end);
-        if (work->pairs.count > 0)
-            settle_close_calls(screen, work, rows);
-    }
+    if (!tile)
+        for (size_t slot = 0; slot < count; slot++)
+            measure_all(screen, work, rows, which[slot], slot);
+    else
+        for (size_t first = 0; first < count; first += tile)
+            km_screen_tile(screen, work, rows, which, first, count);
 }

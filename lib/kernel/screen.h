@@ -19,6 +19,13 @@ typedef struct {
     double *distances;
 } km_pairs;
 
+static inline void km_pairs_add(km_pairs *pairs, uint32_t row, size_t slot, size_t center)
+{
+    pairs->rows[pairs->count] = row;
+    pairs->slots[pairs->count] = (uint32_t)slot;
+    pairs->centers[pairs->count++] = (uint32_t)center;
+}
+
 /* One worker's memory. */
 typedef struct {
     /* The verdicts: each row's centre, and bounds in the frame on its length to that and to others.
@@ -38,6 +45,15 @@ typedef struct {
     size_t float_tiles, patience; /* tiles to go before bytes get another try, and the next wait */
 } km_screen_work;
 
+/* Rough cycles. Only their ratios matter, and only for speed. */
+typedef struct {
+    size_t floats, bytes; /* to screen a row either way */
+    size_t screen;        /* the way that is chosen; 0 if there is no screen */
+    size_t pair;          /* for one km_distance */
+} km_costs;
+
+km_costs km_screen_costs(size_t count, size_t depth);
+
 typedef struct km_screen_kernels km_screen_kernels;
 
 typedef struct {
@@ -56,12 +72,19 @@ typedef struct {
     int32_t *quads, *offsets;
     float *steps, *lengths, *errors;
 
-    /* Rough cycles: for a row in float32, a row in bytes, and one km_distance. */
-    size_t float_cost, byte_cost, pair_cost;
+    km_costs costs;
 
+    uint32_t *numbers; /* 0, 1, 2 and so on, for every centre and every row of a batch */
     size_t workers;
     km_screen_work **work;
 } km_screen;
+
+/*
+ * Gives verdicts on the tile of slots from `first` on; `which` has `count` rows in all. Returns the
+ * close calls, a bit each: their labels are only guesses.
+ */
+typedef uint32_t km_tile_scorer(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                                const uint32_t *which, size_t first, size_t count);
 
 struct km_screen_kernels {
     size_t tile;       /* rows scored at once; 0 if there is no screen */
@@ -70,12 +93,11 @@ struct km_screen_kernels {
     /* Derives weights and biases for the tile of centres that starts at `first`. */
     void (*prepare)(km_screen *screen, km_screen_work *work, size_t first);
 
-    /*
-     * Gives verdicts on slots from `first` on, up to `count` or the end of the first tile with
-     * close calls, which it lists in work->pairs. Returns the first slot of the last tile.
-     */
-    size_t (*score)(const km_screen *screen, km_screen_work *work, bool bytes, const km_rows *rows,
-                    const uint32_t *which, size_t first, size_t count);
+    km_tile_scorer *float_tile, *byte_tile;
+
+    /* Pairs the last tile's `close` rows with the other centres that may be within their uppers. */
+    void (*list_rivals)(const km_screen *screen, km_screen_work *work, const uint32_t *which,
+                        size_t first, uint32_t close);
 };
 
 KM_ISA_DECLARE(km_screen_kernels, km_screen_kernels);
@@ -93,7 +115,13 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker);
 void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows *rows,
                     const uint32_t *which, size_t count);
 
-/* Measures work->pairs, and relabels each slot whose `nearest` they beat. */
-void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_rows *rows);
+/* The same for just the tile of slots from `first` on, whose scores and pairs it leaves in `work`.
+ */
+void km_screen_tile(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                    const uint32_t *which, size_t first, size_t count);
+
+/* Measures work->pairs from `first` on, and relabels each slot whose `nearest` they beat. */
+void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                      size_t first);
 
 #endif

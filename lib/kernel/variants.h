@@ -22,6 +22,14 @@ typedef struct {
     void (*all)(const km_space *space, const km_rows *rows, double *distances);
 } km_distance_kernels;
 
+/* With up to this many doubles in their first halves, all clusters' sums stay in a near cache. */
+enum { KM_SUMS_FEW = 2048 };
+
+static inline bool km_sums_are_few(size_t clusters, size_t dim)
+{
+    return clusters * km_sums_half(dim) <= KM_SUMS_FEW;
+}
+
 typedef struct {
     void (*add_rows)(const km_space *space, const km_rows *rows, const uint32_t *labels,
                      const uint32_t *order, size_t count, double *sums);

@@ -234,14 +234,21 @@ static void all_distances(const example *e, const uint32_t *labels, void *out)
     km_distances_all(&e->space, &e->rows, out);
 }
 
+/* Sums the rows as they come, and again sorted, a stripe at a time. */
 static void sums(const example *e, const uint32_t *labels, void *out)
 {
-    size_t length = e->space.count * km_sums_stride(e->space.dim) + 1;
+    size_t count = e->rows.count, length = e->space.count * km_sums_stride(e->space.dim) + 1;
+    size_t stripes = 1 + e->seed % KM_SUMS_STRIPES;
     double *part = km_alloc(length, sizeof *part);
-    for (int round = 0; round < 2; round++) {
-        km_sums_add_rows(&e->space, &e->rows, labels, NULL, e->rows.count, part);
-        km_sums_fold(out, part, length);
-    }
+    uint32_t *order = km_alloc(count, sizeof *order), ends[KM_SUMS_STRIPES];
+    km_sums_add_rows(&e->space, &e->rows, labels, NULL, count, out);
+    km_sums_sort(labels, count, e->space.count, order, stripes, ends);
+    for (size_t stripe = 0, first = 0; stripe < stripes; first = ends[stripe++])
+        km_sums_add_rows(&e->space, &e->rows, labels, order + first, ends[stripe] - first, part);
+    require(e, memcmp(part, out, length * sizeof *part) == 0, "a sum of sorted rows");
+    km_sums_fold(out, part, length);
+    km_sums_fold(out, part, length);
+    free(order);
     free(part);
 }
 

@@ -21,6 +21,27 @@ INLINE unsigned f32_bits_above(f32v a, f32v b)
 #endif
 }
 
+/* LANES64 numbers. */
+INLINE u64v u64_load_widened(const uint32_t *from)
+{
+#if VECTOR_BYTES == 64
+    return (u64v)_mm512_cvtepu32_epi64(_mm256_loadu_si256((const void *)from));
+#else
+    return (u64v)SIMDE(cvtepu32_epi64)(LANES64 == 4 ? simde_mm_loadu_si128((const void *)from)
+                                                    : load_low_bytes((const char *)from, 8));
+#endif
+}
+
+/* The bits of `yes` where the mask has ones, and elsewhere those of `no`. */
+INLINE i32v i32_blend_bits(i32v mask, i32v yes, i32v no)
+{
+#if VECTOR_BYTES == 64
+    return (i32v)_mm512_ternarylogic_epi32((__m512i)yes, (__m512i)mask, (__m512i)no, 0xe2);
+#else
+    return i32_select(mask, yes, no);
+#endif
+}
+
 INLINE f32v f32_load_bytes(const char *from)
 {
 #if VECTOR_BYTES == 64
@@ -57,6 +78,8 @@ INLINE simde__m128 load_quad(const char *from)
 /* Lane i of columns[j] is the jth float at rows[i] + offset. */
 INLINE void f32_load_columns(const char *const rows[LANES32], size_t offset, f32v columns[4])
 {
+    /* Else gcc keeps the pointers in vector registers, and moving them out slows the shuffles. */
+    __asm__ volatile("" : "+r"(rows));
     UNROLLED
     for (size_t i = 0; i < 4; i++) {
         simde__m128 first = load_quad(rows[i] + offset);

@@ -18,14 +18,14 @@
  *
  * A far centre thus pays for its own error. As B ≤ 2Z + 2D, the right side needs only the row:
  *
- *     D ≤ (score + 6·gamma·Z + 2·floor) / (1 - 4·gamma).
+ *     D ≤ (score + 6·gamma·Z + 2·floor) / (1 - 4·gamma), which is within (1 + 5·gamma) times that.
  *
  * Bytes. Features f and weights w are rounded to f' and w', whose product is exact in integers. By
  * Cauchy-Schwarz, |f·w - f'·w'| ≤ |f'|·|w - w'| + |f - f'|·|w|. That is taken off the score, and
  * twice that is added for the upper bound. The few float operations fit in gamma's unused share.
  *
- * The lowest score has the nearest centre if the second lowest exceeds its upper bound. Otherwise,
- * every centre that scores no more than that bound is a close call.
+ * The lowest score has the nearest centre if the second lowest exceeds its upper bound. Otherwise
+ * the row is a close call: its rivals are the centres that score no more than the true distance.
  */
 #include "kernel/simd/tile.h"
 
@@ -114,17 +114,17 @@ static void prepare(km_screen *screen, km_screen_work *work, size_t first)
 {
     const km_space *space = &screen->space;
     size_t count = KM_MIN(TILE, space->count - first), at = first * space->dim;
-    uint32_t numbers[TILE];
-    for (uint32_t i = 0; i < TILE; i++)
-        numbers[i] = i;
+    const uint32_t *numbers = screen->numbers;
     f32v squares[TILE_VECTORS];
+    km_prefetch nothing = {0};
     km_rows rows = {.type = KM_F64, .count = count, .dim = space->dim};
     if (space->precision_stride) {
         rows.values = space->precisions + at;
-        load_tile(&screen->frame.ratios, work, &rows, numbers, count, work->ratios, squares);
+        load_tile(&screen->frame.ratios, work, &rows, numbers, count, work->ratios, squares,
+                  &nothing);
     }
     rows.values = space->centers + at;
-    load_tile(&screen->frame.rows, work, &rows, numbers, count, work->features, squares);
+    load_tile(&screen->frame.rows, work, &rows, numbers, count, work->features, squares, &nothing);
     for (size_t i = 0; i < TILE; i += LANES32) {
         const float *ratios = space->precision_stride ? work->ratios + i : NULL;
         f32v biases = derive_weights(screen, work->features + i, ratios, squares[i / LANES32]);
@@ -144,16 +144,16 @@ typedef struct {
     i32v run; /* the first centre of the run that holds the best */
 } contest;
 
-INLINE void rank(contest *rows, f32v score, size_t center, float *scores)
+INLINE void rank(contest *rows, f32v score, const uint32_t *place, float *scores)
 {
     f32_store(scores, score);
-    score = (f32v)(((i32v)score & -RUN) | i32_splat((int32_t)(center % RUN)));
-    rows->second = f32_min(rows->second, f32_max(rows->best, score));
-    rows->best = f32_min(rows->best, score);
+    i32v ranked = i32_blend_bits(i32_splat(-RUN), (i32v)score, i32_splat((int32_t)*place));
+    rows->second = f32_min(rows->second, f32_max(rows->best, (f32v)ranked));
+    rows->best = f32_min(rows->best, (f32v)ranked);
 }
 
 INLINE void score_floats(const km_screen *screen, const km_screen_work *work, size_t first,
-                         size_t width, contest rows[TILE_VECTORS])
+                         size_t width, contest rows[TILE_VECTORS], km_prefetch *ahead)
 {
     f32v sums[PANEL][TILE_VECTORS];
     UNROLLED
@@ -163,6 +163,7 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work, si
     const float *features = work->features, *end = features + screen->depth * TILE;
     const float *weights = screen->weights + first * screen->depth;
     do {
+        km_prefetch_line(ahead);
         f32v low = f32_load(features), high = f32_load(features + LANES32);
         UNROLLED
         for (size_t c = 0; c < width; c++) {
@@ -175,11 +176,11 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work, si
     UNROLLED
     for (size_t i = 0; i < width * TILE_VECTORS; i++)
         rank(&rows[i % TILE_VECTORS], sums[i / TILE_VECTORS][i % TILE_VECTORS],
-             first + i / TILE_VECTORS, scores + i * LANES32);
+             screen->numbers + first + i / TILE_VECTORS, scores + i * LANES32);
 }
 
 INLINE void score_bytes(const km_screen *screen, const km_screen_work *work, size_t first,
-                        size_t width, contest rows[TILE_VECTORS])
+                        size_t width, contest rows[TILE_VECTORS], km_prefetch *ahead)
 {
     i32v sums[PANEL][TILE_VECTORS];
     UNROLLED
@@ -189,6 +190,7 @@ INLINE void score_bytes(const km_screen *screen, const km_screen_work *work, siz
     const int32_t *features = work->quads, *end = features + words * TILE;
     const int32_t *weights = screen->quads + first * words;
     do {
+        km_prefetch_line(ahead);
         i32v low = i32_load(features), high = i32_load(features + LANES32);
         UNROLLED
         for (size_t c = 0; c < width; c++) {
@@ -207,23 +209,23 @@ INLINE void score_bytes(const km_screen *screen, const km_screen_work *work, siz
         score = f32_multiply_add(product * own->bytes.step, f32_splat(screen->steps[c]), score);
         score = f32_multiply_add(-own->bytes.length, f32_splat(screen->errors[c]), score);
         score = f32_multiply_add(-own->bytes.error, f32_splat(screen->lengths[c]), score);
-        rank(own, score, c, scores + i * LANES32);
+        rank(own, score, screen->numbers + c, scores + i * LANES32);
     }
 }
 
 INLINE void score_centers(bool bytes, const km_screen *screen, const km_screen_work *work,
-                          contest rows[TILE_VECTORS])
+                          contest rows[TILE_VECTORS], km_prefetch *ahead)
 {
     size_t count = screen->space.count;
     for (size_t run = 0; run < count; run += RUN) {
         f32v before[TILE_VECTORS] = {rows[0].best, rows[1].best};
         size_t first = run, end = KM_MIN(run + RUN, count);
         for (; first + PANEL / 2 < end; first += PANEL)
-            bytes ? score_bytes(screen, work, first, PANEL, rows)
-                  : score_floats(screen, work, first, PANEL, rows);
+            bytes ? score_bytes(screen, work, first, PANEL, rows, ahead)
+                  : score_floats(screen, work, first, PANEL, rows, ahead);
         if (first < end)
-            bytes ? score_bytes(screen, work, first, PANEL / 2, rows)
-                  : score_floats(screen, work, first, PANEL / 2, rows);
+            bytes ? score_bytes(screen, work, first, PANEL / 2, rows, ahead)
+                  : score_floats(screen, work, first, PANEL / 2, rows, ahead);
         UNROLLED
         for (size_t v = 0; v < TILE_VECTORS; v++)
             rows[v].run =
@@ -255,38 +257,87 @@ INLINE contest enter(bool bytes, const km_screen *screen, km_screen_work *work, 
     return rows;
 }
 
-/* Stores the verdicts on a vector of rows. Returns the scores up to which calls are close. */
-INLINE f32v judge(bool bytes, const km_screen *screen, km_screen_work *work, size_t slot,
-                  const contest *rows, f32v squares, float floor)
+/* Stores the verdicts on a vector of rows. Returns the lanes that are close calls. */
+INLINE unsigned judge(bool bytes, const km_screen *screen, km_screen_work *work, size_t slot,
+                      const contest *rows, f32v squares, float floor)
 {
-    i32v labels = rows->run + ((i32v)rows->best & (RUN - 1));
     i32v sound = (squares <= ROW_LIMIT) & (f32_abs(rows->best) < FAR_SCORE / 2);
+    if (bytes)
+        sound &= rows->bytes.length <= 0x1p60F;
+    i32v labels = (rows->run + ((i32v)rows->best & (RUN - 1))) & sound;
     f32v zero = {0}, upper = f32_max(rows->best, zero) + 6 * screen->gamma * squares + 2 * floor;
     if (bytes) {
-        sound &= rows->bytes.length <= 0x1p60F;
         f32v errors = zero, lengths = zero;
         UNROLLED
         for (size_t i = 0; i < LANES32; i++) {
-            errors[i] = screen->errors[(labels & sound)[i]];
-            lengths[i] = screen->lengths[(labels & sound)[i]];
+            errors[i] = screen->errors[labels[i]];
+            lengths[i] = screen->lengths[labels[i]];
         }
         upper += 2 * (rows->bytes.length * errors + rows->bytes.error * lengths);
     }
-    upper *= (1 + 2 * RANK_ERROR) / (1 - 4 * screen->gamma);
+    upper *= 1 + 2 * RANK_ERROR + 5 * screen->gamma;
     upper = f32_select(sound, upper, f32_splat(INFINITY));
-    f32v lower = f32_max(rows->second, zero) * (1 - RANK_ERROR);
+    f32v lower = f32_select(sound, f32_max(rows->second, zero) * (1 - RANK_ERROR), zero);
     i32_store((int32_t *)work->labels + slot, labels);
     f32_store(work->uppers + slot, f32_sqrt(upper));
     f32_store(work->lowers + slot, f32_sqrt(lower));
-    return f32_select(lower > upper, f32_splat(-INFINITY), upper);
+    return f32_bits_above(lower, upper) ^ ((1U << LANES32) - 1);
 }
 
-/* Lists the close calls of the rows in `lanes`, of the vector whose scores and first slot are
- * given. */
-static void list_close_calls(km_pairs *pairs, const float *scores, size_t centers, f32v limits,
-                             unsigned lanes, const uint32_t *which, size_t slot)
+/* The rows of the tile after this one, if they lie close enough together to be fetched as one. */
+static km_prefetch next_tile(const km_rows *rows, const uint32_t *which, size_t first, size_t count)
 {
-    size_t count = pairs->count;
+    if (first + TILE >= count)
+        return (km_prefetch){0};
+    row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
+    size_t low = which[first + TILE], high = which[KM_MIN(first + 2 * TILE, count) - 1];
+    return (km_prefetch){row_at(array, low), row_at(array, KM_MIN(high + 1, low + 4 * TILE))};
+}
+
+/* Returns the rows of the tile that are close calls, a bit each. */
+INLINE uint32_t score_tile(bool bytes, const km_screen *screen, km_screen_work *work,
+                           const km_rows *rows, const uint32_t *which, size_t first, size_t total)
+{
+    size_t count = KM_MIN(total - first, TILE);
+    km_prefetch ahead = rows->ahead ? *rows->ahead : next_tile(rows, which, first, total);
+    bool rounded = rows->scales && rows->type == KM_F32 && screen->frame.rows.scaled32;
+    float floor = rounded ? SCALED_FLOOR : KM_FRAME_FLOOR;
+    f32v squares[TILE_VECTORS];
+    contest contests[TILE_VECTORS];
+    load_tile(&screen->frame.rows, work, rows, which + first, count, work->features, squares,
+              &ahead);
+    UNROLLED
+    for (size_t v = 0; v < TILE_VECTORS; v++)
+        contests[v] = enter(bytes, screen, work, v * LANES32, squares[v], floor);
+    score_centers(bytes, screen, work, contests, &ahead);
+    if (rows->ahead)
+        *rows->ahead = ahead;
+    uint32_t close = 0;
+    UNROLLED
+    for (size_t v = 0; v < TILE_VECTORS; v++)
+        close |= judge(bytes, screen, work, first + v * LANES32, &contests[v], squares[v], floor)
+                 << v * LANES32;
+    return close & (UINT32_MAX >> (32 - count));
+}
+
+static uint32_t float_tile(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                           const uint32_t *which, size_t first, size_t count)
+{
+    return score_tile(false, screen, work, rows, which, first, count);
+}
+
+static uint32_t byte_tile(const km_screen *screen, km_screen_work *work, const km_rows *rows,
+                          const uint32_t *which, size_t first, size_t count)
+{
+    return score_tile(true, screen, work, rows, which, first, count);
+}
+
+/* The same for the rows in `lanes` of one vector, whose scores and first slot are given. */
+static void list_in_vector(km_screen_work *work, const float *scores, size_t centers,
+                           unsigned lanes, const uint32_t *which, size_t first_slot)
+{
+    f32v limits = f32_load(work->uppers + first_slot);
+    limits *= limits;
     for (size_t first = 0; first < centers; first += 4) {
         uint64_t close = 0;
         UNROLLED
@@ -295,54 +346,24 @@ static void list_close_calls(km_pairs *pairs, const float *scores, size_t center
             close |= (uint64_t)(lanes & ~beyond) << (16 * i);
         }
         for (; close; close &= close - 1) {
-            size_t bit = (size_t)__builtin_ctzll(close), center = first + bit / 16;
-            if (center >= centers)
-                break;
-            pairs->rows[count] = which[slot + bit % 16];
-            pairs->slots[count] = (uint32_t)(slot + bit % 16);
-            pairs->centers[count++] = (uint32_t)center;
+            size_t bit = (size_t)__builtin_ctzll(close);
+            size_t center = first + bit / 16, slot = first_slot + bit % 16;
+            if (center < centers && center != work->labels[slot])
+                km_pairs_add(&work->pairs, which[slot], slot, center);
         }
     }
-    pairs->count = count;
 }
 
-INLINE void score_tile(bool bytes, const km_screen *screen, km_screen_work *work,
-                       const km_rows *rows, const uint32_t *which, size_t first, size_t count)
+static void list_rivals(const km_screen *screen, km_screen_work *work, const uint32_t *which,
+                        size_t first, uint32_t close)
 {
-    bool rounded = rows->scales && rows->type == KM_F32 && screen->frame.rows.scaled32;
-    float floor = rounded ? SCALED_FLOOR : KM_FRAME_FLOOR;
-    f32v squares[TILE_VECTORS], limits[TILE_VECTORS];
-    contest contests[TILE_VECTORS];
-    load_tile(&screen->frame.rows, work, rows, which + first, count, work->features, squares);
-    UNROLLED
-    for (size_t v = 0; v < TILE_VECTORS; v++)
-        contests[v] = enter(bytes, screen, work, v * LANES32, squares[v], floor);
-    score_centers(bytes, screen, work, contests);
-    UNROLLED
-    for (size_t v = 0; v < TILE_VECTORS; v++)
-        limits[v] =
-            judge(bytes, screen, work, first + v * LANES32, &contests[v], squares[v], floor);
-    for (size_t lane = 0; lane < count; lane += LANES32) {
-        unsigned lanes = f32_bits_above(limits[lane / LANES32], f32_splat(-INFINITY));
-        lanes &= (1U << KM_MIN(count - lane, LANES32)) - 1;
+    for (size_t lane = 0; lane < TILE; lane += LANES32) {
+        unsigned lanes = close >> lane & ((1U << LANES32) - 1);
         if (lanes)
-            list_close_calls(&work->pairs, work->scores + lane, screen->space.count,
-                             limits[lane / LANES32], lanes, which, first + lane);
+            list_in_vector(work, work->scores + lane, screen->space.count, lanes, which,
+                           first + lane);
     }
 }
 
-static size_t score(const km_screen *screen, km_screen_work *work, bool bytes, const km_rows *rows,
-                    const uint32_t *which, size_t first, size_t count)
-{
-    work->pairs.count = 0;
-    for (;; first += TILE) {
-        if (bytes)
-            score_tile(true, screen, work, rows, which, first, KM_MIN(count - first, TILE));
-        else
-            score_tile(false, screen, work, rows, which, first, KM_MIN(count - first, TILE));
-        if (work->pairs.count > 0 || first + TILE >= count)
-            return first;
-    }
-}
-
-const km_screen_kernels KM_ISA_SYMBOL(km_screen_kernels) = {TILE, BYTE_SPEED, prepare, score};
+const km_screen_kernels KM_ISA_SYMBOL(km_screen_kernels) = {TILE,       BYTE_SPEED, prepare,
+                                                            float_tile, byte_tile,  list_rivals};

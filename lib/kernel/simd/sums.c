@@ -1,73 +1,219 @@
-/* Sums about centres. Lanes are features, so each sum sees its rows in the defined order. */
+/*
+ * Sums about centres. Lanes are features, so each sum sees its rows in the defined order. The last
+ * vector of a cluster has a lane beyond the features whose offset is taken to be 1, which gives the
+ * weight and the count.
+ */
+#include "base/memory.h"
 #include "kernel/simd/load.h"
 #include "kernel/variants.h"
 
-INLINE void add_to(double *sums, f64v terms)
+/* The rows and the vectors of features that add_runs sums in registers. */
+enum { RUN_ROWS = 8, RUN_VECTORS = 4 };
+
+typedef struct {
+    const km_rows *rows;
+    row_array centers;
+    const uint32_t *labels, *order;
+    size_t count;
+    double *sums;
+} addition;
+
+/* Of the last vector, the lane that holds the weight and the count. */
+INLINE u64v tally_lane(size_t dim)
 {
-    f64_store(sums, f64_load(sums) + terms);
+    return u64_first_lanes(dim % LANES64 + 1) & ~u64_first_lanes(dim % LANES64);
 }
 
-/* `whole` is how many features fill whole vectors. The next vector holds the weight and count. */
-INLINE void add_each(km_type type, bool plain, size_t whole, const km_space *space,
-                     const km_rows *rows, const uint32_t *labels, const uint32_t *order,
-                     size_t count, double *sums)
+/* The last vector of a centre, with -1 in the tally lane. */
+INLINE f64v center_tail(row_array centers, size_t center, size_t dim)
 {
-    size_t dim = space->dim, half = km_sums_half(whole), rest = dim % LANES64;
-    row_array array = array_of(type, rows->values, rows->count, dim);
-    row_array centers = array_of(KM_F64, space->centers, space->count, dim);
-    const double *weights = plain ? NULL : rows->weights, *scales = plain ? NULL : rows->scales;
-    u64v tally = u64_first_lanes(rest + 1) & ~u64_first_lanes(rest);
-    f64v ones = f64_splat(1);
-    for (size_t i = 0; i < count; i++) {
-        size_t index = order ? order[i] : i, label = labels[index];
-        const char *row = row_at(array, index), *center = row_at(centers, label);
-        double *offsets = sums + label * 2 * half, *squares = offsets + half;
-        f64v weight = weights ? f64_splat(weights[index]) : ones;
-        f64v scale = scales ? f64_splat(scales[index]) : ones;
-        _Pragma("GCC unroll 4") for (size_t j = 0; j < whole; j += LANES64)
-        {
-            f64v offset =
-                f64_load_values(type, row, j) * scale - f64_load_values(KM_F64, center, j);
-            add_to(offsets + j, weight * offset);
-            add_to(squares + j, weight * offset * offset);
-        }
-        f64v offset = f64_load_some(type, row, whole, rest, array.end) * scale -
-                      f64_load_some(KM_F64, center, whole, rest, centers.end);
-        offset = f64_select(tally, ones, offset);
-        add_to(offsets + whole, weight * offset);
-        add_to(squares + whole,
-               (plain ? offset : f64_select(tally, ones, weight * offset)) * offset);
+    size_t rest = dim % LANES64;
+    f64v tail = f64_load_some(KM_F64, row_at(centers, center), dim - rest, rest, centers.end);
+    return f64_select(tally_lane(dim), f64_splat(-1), tail);
+}
+
+/* One row's weight and scale. Where they are constants, their products vanish. */
+typedef struct {
+    bool plain;
+    f64v weight, scale;
+} factors;
+
+INLINE factors factors_of(bool plain, const km_rows *rows, size_t row)
+{
+    return (factors){plain, f64_splat(plain ? 1 : km_rows_weight(rows, row)),
+                     f64_splat(plain || !rows->scales ? 1 : rows->scales[row])};
+}
+
+INLINE void add_values(f64v values, f64v center, factors row, const u64v *tally, f64v *offsets,
+                       f64v *squares)
+{
+    f64v offset = values * row.scale - center, weighted = row.weight * offset;
+    *offsets += weighted;
+    *squares += (tally && !row.plain ? f64_select(*tally, offset, weighted) : weighted) * offset;
+}
+
+INLINE void add_in_memory(f64v values, const double *center, factors row, const u64v *tally,
+                          double *sums, size_t half)
+{
+    f64v offsets = f64_load(sums), squares = f64_load(sums + half);
+    add_values(values, f64_load(center), row, tally, &offsets, &squares);
+    f64_store(sums, offsets);
+    f64_store(sums + half, squares);
+}
+
+/* Takes over what is left to prefetch. `pace` gets its bytes per row. */
+INLINE const char *take_prefetch(const km_rows *rows, size_t count, size_t *pace)
+{
+    km_prefetch *ahead = rows->ahead;
+    *pace = 0;
+    if (!ahead || ahead->next >= ahead->end)
+        return NULL;
+    const char *next = ahead->next;
+    *pace = (size_t)(ahead->end - next) / count;
+    ahead->next = ahead->end;
+    return next;
+}
+
+/* For rows whose clusters come at random. `whole` is how many features fill whole vectors. */
+INLINE void add_scattered(km_type type, bool plain, size_t whole, addition job,
+                          const double *centers)
+{
+    const km_rows rows = *job.rows;
+    size_t half = km_sums_half(whole), rest = rows.dim % LANES64, pace;
+    row_array array = array_of(type, rows.values, rows.count, rows.dim);
+    const char *wanted = take_prefetch(&rows, job.count, &pace), *row = array.start;
+    u64v tally = tally_lane(rows.dim);
+    for (size_t i = 0; i < job.count; i++, row += array.row_bytes) {
+        for (size_t at = 0; at < pace; at += KM_CACHE_LINE)
+            __builtin_prefetch(wanted + i * pace + at);
+        const double *center = centers + job.labels[i] * half;
+        double *sums = job.sums + job.labels[i] * half * 2;
+        factors own = factors_of(plain, &rows, i);
+#pragma GCC unroll 2
+        for (size_t j = 0; j < whole; j += LANES64)
+            add_in_memory(f64_load_values(type, row, j), center + j, own, NULL, sums + j, half);
+        add_in_memory(f64_load_some(type, row, whole, rest, array.end), center + whole, own, &tally,
+                      sums + whole, half);
     }
 }
 
-INLINE void add_rows_of(km_type type, bool plain, const km_space *space, const km_rows *rows,
-                        const uint32_t *labels, const uint32_t *order, size_t count, double *sums)
+/* A load that straddles two cache lines counts double, so the centres are copied and aligned. */
+INLINE void add_to_few(km_type type, bool plain, addition job, size_t center_count)
 {
-    size_t vectors = space->dim / LANES64;
+    _Alignas(KM_CACHE_LINE) double centers[KM_SUMS_FEW];
+    size_t dim = job.rows->dim, half = km_sums_half(dim), vectors = dim / LANES64;
+    for (size_t c = 0; c < center_count; c++) {
+        for (size_t j = 0; j + LANES64 <= dim; j += LANES64)
+            f64_store(centers + c * half + j, f64_load_values(KM_F64, row_at(job.centers, c), j));
+        f64_store(centers + c * half + vectors * LANES64, center_tail(job.centers, c, dim));
+    }
     if (vectors == 0)
-        add_each(type, plain, 0, space, rows, labels, order, count, sums);
+        add_scattered(type, plain, 0, job, centers);
     else if (vectors == 1)
-        add_each(type, plain, LANES64, space, rows, labels, order, count, sums);
+        add_scattered(type, plain, LANES64, job, centers);
     else if (vectors == 2)
-        add_each(type, plain, 2 * LANES64, space, rows, labels, order, count, sums);
+        add_scattered(type, plain, 2 * LANES64, job, centers);
     else
-        add_each(type, plain, vectors * LANES64, space, rows, labels, order, count, sums);
+        add_scattered(type, plain, vectors * LANES64, job, centers);
+}
+
+/* Rows in a row that have the same cluster, and for each an address to prefetch from. */
+typedef struct {
+    size_t count, label;
+    const char *starts[RUN_ROWS], *wanted[RUN_ROWS];
+    factors factors[RUN_ROWS];
+} run;
+
+/* Adds `width` vectors of features from j on; if `last`, the last vector. */
+INLINE void add_run(km_type type, bool plain, const addition *job, const run *rows, size_t dim,
+                    const char *end, size_t j, size_t width, bool last)
+{
+    size_t half = km_sums_half(dim), size = km_type_size(type);
+    double *sums = job->sums + rows->label * half * 2 + j;
+    const char *center = row_at(job->centers, rows->label);
+    u64v tally = tally_lane(dim);
+    f64v centers[RUN_VECTORS], offsets[RUN_VECTORS], squares[RUN_VECTORS];
+    UNROLLED
+    for (size_t v = 0; v < width; v++) {
+        centers[v] = last ? center_tail(job->centers, rows->label, dim)
+                          : f64_load_values(KM_F64, center, j + v * LANES64);
+        offsets[v] = f64_load(sums + v * LANES64);
+        squares[v] = f64_load(sums + half + v * LANES64);
+    }
+    for (size_t i = 0; i < rows->count; i++) {
+        factors own = plain ? factors_of(true, NULL, 0) : rows->factors[i];
+        UNROLLED
+        for (size_t v = 0; v < width; v++) {
+            if (v * LANES64 * size % KM_CACHE_LINE == 0)
+                __builtin_prefetch(rows->wanted[i] + (j + v * LANES64) * size);
+            f64v values = last ? f64_load_some(type, rows->starts[i], j, dim - j, end)
+                               : f64_load_values(type, rows->starts[i], j + v * LANES64);
+            add_values(values, centers[v], own, last ? &tally : NULL, offsets + v, squares + v);
+        }
+    }
+    UNROLLED
+    for (size_t v = 0; v < width; v++) {
+        f64_store(sums + v * LANES64, offsets[v]);
+        f64_store(sums + half + v * LANES64, squares[v]);
+    }
+}
+
+/* For rows in any order, but quickest if they are sorted by cluster. */
+INLINE void add_runs(km_type type, bool plain, addition job)
+{
+    size_t dim = job.rows->dim, pace;
+    row_array array = array_of(type, job.rows->values, job.rows->count, dim);
+    /* A caller that prefetches has these rows in the cache. Else the later ones are fetched. */
+    const char *wanted = take_prefetch(job.rows, job.count, &pace);
+    for (size_t at = 0; at < job.count;) {
+        run rows;
+        rows.label = job.labels[job.order ? job.order[at] : at];
+        for (rows.count = 0; rows.count < RUN_ROWS && at < job.count; rows.count++, at++) {
+            size_t row = job.order ? job.order[at] : at,
+                   later = KM_MIN(at + RUN_ROWS, job.count - 1);
+            if (job.labels[row] != rows.label)
+                break;
+            rows.starts[rows.count] = row_at(array, row);
+            rows.wanted[rows.count] =
+                wanted ? wanted + at * pace : row_at(array, job.order ? job.order[later] : later);
+            if (!plain)
+                rows.factors[rows.count] = factors_of(false, job.rows, row);
+        }
+        size_t j = 0;
+        for (; j + RUN_VECTORS * LANES64 <= dim; j += RUN_VECTORS * LANES64)
+            add_run(type, plain, &job, &rows, dim, array.end, j, RUN_VECTORS, false);
+        for (; j + LANES64 <= dim; j += LANES64)
+            add_run(type, plain, &job, &rows, dim, array.end, j, 1, false);
+        add_run(type, plain, &job, &rows, dim, array.end, j, 1, true);
+    }
+}
+
+INLINE void add_rows_of(km_type type, bool plain, addition job, size_t centers)
+{
+    if (!job.order && km_sums_are_few(centers, job.rows->dim) && centers <= job.count)
+        add_to_few(type, plain, job, centers);
+    else
+        add_runs(type, plain, job);
 }
 
 static void add_rows(const km_space *space, const km_rows *rows, const uint32_t *labels,
                      const uint32_t *order, size_t count, double *sums)
 {
+    row_array centers = array_of(KM_F64, space->centers, space->count, space->dim);
+    addition job = {rows, centers, labels, order, count, sums};
+    if (count == 0)
+        return;
     if (rows->weights || rows->scales)
-        WITH_TYPE(rows->type, add_rows_of, false, space, rows, labels, order, count, sums);
+        WITH_TYPE(rows->type, add_rows_of, false, job, space->count);
     else
-        WITH_TYPE(rows->type, add_rows_of, true, space, rows, labels, order, count, sums);
+        WITH_TYPE(rows->type, add_rows_of, true, job, space->count);
 }
 
 static void fold(double *total, double *part, size_t count)
 {
     size_t i = 0;
     for (; i + LANES64 <= count; i += LANES64) {
-        add_to(total + i, f64_load(part + i));
+        f64_store(total + i, f64_load(total + i) + f64_load(part + i));
         f64_store(part + i, (f64v){0});
     }
     km_sum_kernels_scalar.fold(total + i, part + i, count - i);

@@ -23,8 +23,15 @@ INLINE void locate_rows(const km_rows *rows, const uint32_t *which, size_t count
 {
     row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
     size_t reach = KM_ROUND_UP(rows->dim, LANES32) * km_type_size(rows->type);
-    for (size_t i = 0; i < count; i++)
-        starts[i] = row_at(array, which[i]);
+    size_t found = 0;
+    for (; found + LANES64 <= count; found += LANES64) {
+        u64v offsets =
+            u64_multiply_halves(u64_load_widened(which + found), u64_splat(array.row_bytes));
+        offsets += (uintptr_t)array.start;
+        memcpy(starts + found, &offsets, sizeof offsets);
+    }
+    for (; found < count; found++)
+        starts[found] = row_at(array, which[found]);
     size_t safe = count;
     while (safe > 0 && (size_t)(array.end - starts[safe - 1]) < reach)
         safe--;
@@ -62,10 +69,11 @@ INLINE void stage_row(km_type type, const km_shift *shift, const char *row, cons
 /* Turns LANES32 rows of float32, shifting them on the way if asked. Returns their squared lengths.
  */
 INLINE f32v turn_rows(const char *const *starts, size_t dim, const km_shift *shift,
-                      const f32v *scales, float *features)
+                      const f32v *scales, float *features, km_prefetch *ahead)
 {
     f32v squares[4] = {0};
     for (size_t first = 0; first < dim; first += 4) {
+        km_prefetch_line(ahead);
         f32v columns[4];
         f32_load_columns(starts, first * sizeof(float), columns);
         UNROLLED
@@ -106,7 +114,7 @@ INLINE void stage_rows(km_type type, const km_shift *shift, const km_rows *rows,
 /* Fills a tile with from 1 to TILE rows, and gives their squared lengths. */
 INLINE void load_tile(const km_shift *shared_shift, km_screen_work *work, const km_rows *rows,
                       const uint32_t *which, size_t count, float *features,
-                      f32v squares[TILE_VECTORS])
+                      f32v squares[TILE_VECTORS], km_prefetch *ahead)
 {
     const km_shift shift = *shared_shift;
     const char *starts[TILE];
@@ -116,12 +124,14 @@ INLINE void load_tile(const km_shift *shared_shift, km_screen_work *work, const 
         if (!direct) {
             WITH_TYPE(rows->type, stage_rows, &shift, rows, which, first, count, starts,
                       work->staged);
-            squares[v] = turn_rows(starts + first, rows->dim, NULL, NULL, features + first);
+            squares[v] = turn_rows(starts + first, rows->dim, NULL, NULL, features + first, ahead);
         } else if (rows->scales) {
             f32v scales = gather_scales(rows->scales, which, first, count);
-            squares[v] = turn_rows(starts + first, rows->dim, &shift, &scales, features + first);
+            squares[v] =
+                turn_rows(starts + first, rows->dim, &shift, &scales, features + first, ahead);
         } else {
-            squares[v] = turn_rows(starts + first, rows->dim, &shift, NULL, features + first);
+            squares[v] =
+                turn_rows(starts + first, rows->dim, &shift, NULL, features + first, ahead);
         }
     }
 }
