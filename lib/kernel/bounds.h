@@ -3,36 +3,37 @@
  * By the triangle inequality, a length to a centre changes by no more than the centre drifts.
  *
  * Every row has its lead: how much nearer its centre is than any other (Hamerly, 2010). Where it
- * pays, rows also have a lower bound per centre (Elkan, 2003). Each is stored together with all the
- * drift so far, so that a row which needs no work needs no write either.
+ * pays, rows also have marks: a lower bound per centre (Elkan, 2003). Each is stored together with
+ * all the drift so far, so that a row which needs no work needs no write either.
  */
 #ifndef KM_KERNEL_BOUNDS_H
 #define KM_KERNEL_BOUNDS_H
 
 #include "kernel/screen.h"
 
-/* Per-centre bounds are 16-bit marks, this many to a length of 1 in the frame. */
-#define KM_MARKS_PER_UNIT 2048.0F
-
-/* A row's marks are padded to a multiple of this, with UINT16_MAX. */
-enum { KM_MARK_PADDING = 32 };
+/* Takes in the rounding of a few float32 operations. */
+#define KM_SLACK 0x1p-21F
 
 typedef struct {
-    /* The least of marks[c] - drifted[c], and not below 0. */
-    unsigned (*least)(const uint16_t *marks, const uint16_t *drifted, size_t count);
+    const km_screen *screen;
+    uint64_t rows, marked_rows; /* the first `marked_rows` have marks too */
+    bool blank;                 /* nothing is known, so this pass screens every row */
+    atomic_bool labelled;       /* since the last move */
 
-    /* Lists the centres for which that is at most `limit`, but stops soon after `most` of them. */
-    size_t (*within)(const uint16_t *marks, const uint16_t *drifted, size_t count, unsigned limit,
-                     size_t most, uint32_t *centers);
+    /* Per centre, totals since the blank pass, none less than the truth. */
+    float *drift;
+    float *wear;     /* its drift plus the greatest of any other's: what a lead may have lost */
+    int32_t *limits; /* the greatest standing that this has worn away */
+    uint16_t *drift_down, *drift_up; /* the drift in marks: for writing them, and for reading */
 
-    /* Makes marks of a tile's scores, adding `drifted`, for each of the tile's rows. */
-    void (*record)(const float *scores, const uint16_t *drifted, size_t count,
-                   uint16_t *const *marks);
-} km_bound_kernels;
-
-KM_ISA_DECLARE(km_bound_kernels, km_bound_kernels);
-
-typedef struct km_bounds km_bounds;
+    /* Per row. */
+    int32_t
+        *standings; /* the bits of its lead plus its centre's wear, but the last are its label */
+    uint32_t label_mask;
+    float *uppers;   /* on the length to its centre, less that centre's drift */
+    uint16_t *marks; /* `stride` of them, plus drift; its own centre's is UINT16_MAX */
+    size_t stride;
+} km_bounds;
 
 /* What a row takes if the budget allows. */
 size_t km_bounds_row_bytes(size_t count, size_t dim);

@@ -51,6 +51,8 @@ static void free_work(km_screen_work *work)
     free(work->pairs.distances);
     free(work->staged);
     free(work->spare);
+    free(work->lineup);
+    free(work->loose_marks);
     free(work);
 }
 
@@ -84,6 +86,10 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
     work->quads = (int32_t *)(work->ratios + tile);
     work->spare = km_alloc_aligned(2 * width, sizeof(double));
     work->float_tiles = work->patience = 0;
+    work->lineup = km_alloc_aligned(2 * padded_count(screen), sizeof(uint32_t));
+    work->rivals = work->lineup + padded_count(screen);
+    work->loose_marks = km_alloc_aligned(pairs + padded_count(screen), sizeof(uint16_t));
+    work->heat_size = screen->space.count;
     return screen->work[worker] = work;
 }
 
@@ -102,6 +108,13 @@ km_costs km_screen_costs(size_t count, size_t depth)
     return costs;
 }
 
+/* Whole quads; and not a multiple of 1 KiB, which would crowd a panel into a few cache sets. */
+static size_t stride_for(size_t words)
+{
+    size_t stride = KM_ROUND_UP(words, 4);
+    return stride % 256 ? stride : stride + 16;
+}
+
 static void allocate_weights(km_screen *screen, bool own_precisions)
 {
     size_t dim = screen->space.dim, count = padded_count(screen);
@@ -110,7 +123,9 @@ static void allocate_weights(km_screen *screen, bool own_precisions)
     screen->balance = ldexpf(1, ilogb((double)dim) / 2 - 2);
     screen->gamma = (2.5F * (float)screen->depth + 40) * 0x1p-24F;
     screen->precisions = km_alloc_aligned(own_precisions ? count * dim : dim, sizeof(double));
-    screen->weights = km_alloc_aligned(count * screen->depth, sizeof(float));
+    screen->weight_stride = stride_for(screen->depth);
+    screen->quad_stride = stride_for((screen->depth + 3) / 4);
+    screen->weights = km_alloc_aligned(count * screen->weight_stride, sizeof(float));
     screen->biases = km_alloc_aligned(4 * count, sizeof(float));
     screen->steps = screen->biases + count;
     screen->lengths = screen->steps + count;
@@ -119,7 +134,7 @@ static void allocate_weights(km_screen *screen, bool own_precisions)
     screen->quads = NULL;
     screen->costs = km_screen_costs(screen->space.count, screen->depth);
     if (screen->costs.screen < screen->costs.floats)
-        screen->quads = km_alloc_aligned(count, KM_ROUND_UP(screen->depth, 4));
+        screen->quads = km_alloc_aligned(count * screen->quad_stride, sizeof(int32_t));
 }
 
 typedef struct {
@@ -193,19 +208,19 @@ void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_ro
  * Measures the close calls against the centres that scored best, which tightens their uppers, and
  * lists the rivals that are left. Returns where in work->pairs those start.
  */
-static size_t find_rivals(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                          const uint32_t *which, size_t first, uint32_t close)
+static size_t find_rivals(const km_screen *screen, km_screen_work *work, const km_heat *heat,
+                          uint32_t close)
 {
     km_pairs *pairs = &work->pairs;
     pairs->count = 0;
     if (!close)
         return 0;
     for (uint32_t rest = close; rest; rest &= rest - 1) {
-        size_t slot = first + (size_t)__builtin_ctz(rest);
-        km_pairs_add(pairs, which[slot], slot, work->labels[slot]);
+        size_t slot = heat->first + (size_t)__builtin_ctz(rest);
+        km_pairs_add(pairs, heat->which[slot], slot, work->labels[slot]);
     }
     size_t guesses = pairs->count;
-    km_distances_pairs(&screen->space, rows, pairs->rows, pairs->centers, guesses,
+    km_distances_pairs(&screen->space, heat->rows, pairs->rows, pairs->centers, guesses,
                        pairs->distances);
     for (size_t i = 0; i < guesses; i++) {
         uint32_t slot = pairs->slots[i];
@@ -213,9 +228,9 @@ static size_t find_rivals(const km_screen *screen, km_screen_work *work, const k
         /* An infinite upper says that the row's scores mean nothing. */
         if (work->uppers[slot] < INFINITY)
             work->uppers[slot] = km_frame_above(&screen->frame, pairs->distances[i]);
-        close ^= (uint32_t)(work->lowers[slot] > work->uppers[slot]) << (slot - first);
+        close ^= (uint32_t)(work->lowers[slot] > work->uppers[slot]) << (slot - heat->first);
     }
-    screen->kernels->list_rivals(screen, work, which, first, close);
+    screen->kernels->list_rivals(work, heat, close);
     return guesses;
 }
 
@@ -223,35 +238,33 @@ static size_t find_rivals(const km_screen *screen, km_screen_work *work, const k
  * Where bytes leave too many pairs to pay, floats take over for a while that doubles each time.
  * Returns whether even this tile is better scored again.
  */
-static bool give_up_bytes(const km_screen *screen, km_screen_work *work)
+static bool give_up_bytes(km_screen_work *work, km_costs costs, size_t tile)
 {
-    size_t cost = work->pairs.count * screen->costs.pair / screen->kernels->tile;
-    if (screen->costs.bytes + cost <= screen->costs.floats + screen->costs.pair) {
+    size_t cost = work->pairs.count * costs.pair / tile;
+    if (costs.bytes + cost <= costs.floats + costs.pair) {
         work->patience /= 2;
         return false;
     }
     work->float_tiles = work->patience;
     work->patience = KM_MIN(2 * work->patience + 1, MOST_PATIENCE);
-    return cost > screen->costs.floats;
+    return cost > costs.floats;
 }
 
-void km_screen_tile(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                    const uint32_t *which, size_t first, size_t count)
+void km_screen_heat(const km_screen *screen, km_screen_work *work, const km_heat *heat)
 {
-    bool bytes = screen->quads && work->float_tiles == 0;
+    const km_screen_kernels *kernels = screen->kernels;
+    bool all = heat->centers == screen->numbers;
+    km_costs costs = all ? screen->costs : km_screen_costs(heat->center_count, screen->depth);
+    bool bytes = screen->quads && costs.screen < costs.floats && work->float_tiles == 0;
     size_t rivals = 0;
-    if (bytes) {
-        uint32_t close = screen->kernels->byte_tile(screen, work, rows, which, first, count);
-        rivals = find_rivals(screen, work, rows, which, first, close);
-    } else if (work->float_tiles > 0) {
+    if (bytes)
+        rivals = find_rivals(screen, work, heat, kernels->in_bytes(screen, work, heat));
+    else if (work->float_tiles > 0)
         work->float_tiles--;
-    }
-    if (!bytes || give_up_bytes(screen, work)) {
-        uint32_t close = screen->kernels->float_tile(screen, work, rows, which, first, count);
-        rivals = find_rivals(screen, work, rows, which, first, close);
-    }
+    if (!bytes || give_up_bytes(work, costs, kernels->tile))
+        rivals = find_rivals(screen, work, heat, kernels->in_floats(screen, work, heat));
     if (rivals < work->pairs.count)
-        km_screen_settle(screen, work, rows, rivals);
+        km_screen_settle(screen, work, heat->rows, rivals);
 }
 
 /* The definition: every centre is measured. */
@@ -270,10 +283,11 @@ void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows
                     const uint32_t *which, size_t count)
 {
     size_t tile = screen->kernels->tile;
+    km_heat heat = {rows, which, 0, count, screen->numbers, screen->space.count};
     if (!tile)
         for (size_t slot = 0; slot < count; slot++)
             measure_all(screen, work, rows, which[slot], slot);
     else
-        for (size_t first = 0; first < count; first += tile)
-            km_screen_tile(screen, work, rows, which, first, count);
+        for (; heat.first < count; heat.first += tile)
+            km_screen_heat(screen, work, &heat);
 }

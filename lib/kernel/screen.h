@@ -1,6 +1,6 @@
 /*
  * Labels rows by scoring them against every centre in float32 or in bytes, and asking km_distance
- * about the close calls. simd/screen.c derives the bounds.
+ * about the close calls. simd/scores.h derives the bounds.
  */
 #ifndef KM_KERNEL_SCREEN_H
 #define KM_KERNEL_SCREEN_H
@@ -11,6 +11,9 @@
 
 /* The most rows in one call, and the most that any instruction set scores at once. */
 enum { KM_BATCH = 1024, KM_MAX_TILE = 32 };
+
+/* The most centres that any scores at once. */
+enum { KM_PANEL = 8 };
 
 /* Rows and centres to be measured exactly. A slot is a row's position among the verdicts. */
 typedef struct {
@@ -43,6 +46,11 @@ typedef struct {
     int32_t *quads;
     char *spare;
     size_t float_tiles, patience; /* tiles to go before bytes get another try, and the next wait */
+
+    /* For marks.c: a bit per centre, a list of centres, and a tile of marks with one row more. */
+    uint32_t *rivals, *lineup;
+    uint16_t *loose_marks;
+    size_t heat_size; /* the centres in its last full heat */
 } km_screen_work;
 
 /* Rough cycles. Only their ratios matter, and only for speed. */
@@ -51,8 +59,6 @@ typedef struct {
     size_t screen;        /* the way that is chosen; 0 if there is no screen */
     size_t pair;          /* for one km_distance */
 } km_costs;
-
-km_costs km_screen_costs(size_t count, size_t depth);
 
 typedef struct km_screen_kernels km_screen_kernels;
 
@@ -67,6 +73,7 @@ typedef struct {
     float balance; /* a power of two that brings the squares to the size of z */
     float gamma;   /* the relative error of a float32 score */
     float *weights, *biases;
+    size_t weight_stride, quad_stride; /* from one centre to the next */
 
     /* The weights as bytes, four to a word. NULL unless bytes promise to be quicker. */
     int32_t *quads, *offsets;
@@ -79,12 +86,17 @@ typedef struct {
     km_screen_work **work;
 } km_screen;
 
-/*
- * Gives verdicts on the tile of slots from `first` on; `which` has `count` rows in all. Returns the
- * close calls, a bit each: their labels are only guesses.
- */
-typedef uint32_t km_tile_scorer(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                                const uint32_t *which, size_t first, size_t count);
+/* A tile of rows, and the centres that compete for them. */
+typedef struct {
+    const km_rows *rows;
+    const uint32_t *which; /* the row in each of `count` slots, rising */
+    size_t first, count;   /* the tile is the slots from `first` on, as many as fit */
+
+    /* Every centre, as km_screen.numbers; or a multiple of KM_PANEL that holds each row's nearest.
+     */
+    const uint32_t *centers;
+    size_t center_count;
+} km_heat;
 
 struct km_screen_kernels {
     size_t tile;       /* rows scored at once; 0 if there is no screen */
@@ -93,14 +105,18 @@ struct km_screen_kernels {
     /* Derives weights and biases for the tile of centres that starts at `first`. */
     void (*prepare)(km_screen *screen, km_screen_work *work, size_t first);
 
-    km_tile_scorer *float_tile, *byte_tile;
+    /* Both give verdicts, and return the close calls, a bit a row, whose labels are only guesses.
+     */
+    uint32_t (*in_floats)(const km_screen *screen, km_screen_work *work, const km_heat *heat);
+    uint32_t (*in_bytes)(const km_screen *screen, km_screen_work *work, const km_heat *heat);
 
     /* Pairs the last tile's `close` rows with the other centres that may be within their uppers. */
-    void (*list_rivals)(const km_screen *screen, km_screen_work *work, const uint32_t *which,
-                        size_t first, uint32_t close);
+    void (*list_rivals)(km_screen_work *work, const km_heat *heat, uint32_t close);
 };
 
 KM_ISA_DECLARE(km_screen_kernels, km_screen_kernels);
+
+km_costs km_screen_costs(size_t count, size_t depth);
 
 void km_screen_init(km_screen *screen, size_t count, size_t dim, size_t workers);
 void km_screen_destroy(km_screen *screen);
@@ -115,10 +131,8 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker);
 void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows *rows,
                     const uint32_t *which, size_t count);
 
-/* The same for just the tile of slots from `first` on, whose scores and pairs it leaves in `work`.
- */
-void km_screen_tile(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                    const uint32_t *which, size_t first, size_t count);
+/* The same for one heat, whose scores and pairs stay in `work`. Lowers cover its centres alone. */
+void km_screen_heat(const km_screen *screen, km_screen_work *work, const km_heat *heat);
 
 /* Measures work->pairs from `first` on, and relabels each slot whose `nearest` they beat. */
 void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_rows *rows,

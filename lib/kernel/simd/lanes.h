@@ -42,6 +42,19 @@ INLINE i32v i32_blend_bits(i32v mask, i32v yes, i32v no)
 #endif
 }
 
+/* Lane i is word indexes[i] of the table. */
+INLINE f32v f32_gather(const void *table, i32v indexes)
+{
+    i32v words = {0};
+    UNROLLED
+    for (size_t i = 0; i < LANES32; i++) {
+        int32_t word;
+        memcpy(&word, (const int32_t *)table + indexes[i], sizeof word);
+        words[i] = word;
+    }
+    return (f32v)words;
+}
+
 INLINE f32v f32_load_bytes(const char *from)
 {
 #if VECTOR_BYTES == 64

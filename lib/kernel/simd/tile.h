@@ -136,6 +136,12 @@ INLINE void load_tile(const km_shift *shared_shift, km_screen_work *work, const 
     }
 }
 
+INLINE void pad_features(float *features, size_t depth)
+{
+    for (size_t j = depth; j % 4 != 0; j++)
+        f32_store(features + j * TILE, (f32v){0});
+}
+
 /* What rounding to bytes did to the LANES32 rows in a vector. Lengths err on the long side. */
 typedef struct {
     f32v step;   /* the value of a byte's unit */
