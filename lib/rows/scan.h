@@ -19,6 +19,7 @@ typedef struct {
     km_rows rows;           /* the used rows, in input order */
     uint64_t first_row;     /* how many used rows came before */
     const uint64_t *hashes; /* per used row, if the scan asks for them */
+    struct km_mapping *mapping; /* for km_table: the mapped file that the values lie in, if any */
 
     /* The rest is set for a listing only, and runs over input rows, skipped ones included. */
     size_t input_count;

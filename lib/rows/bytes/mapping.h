@@ -1,0 +1,30 @@
+/* A regular file in memory. Pages are given back once used, so that few are resident at a time. */
+#ifndef KM_ROWS_BYTES_MAPPING_H
+#define KM_ROWS_BYTES_MAPPING_H
+
+#include "base/text.h"
+
+typedef struct km_mapping km_mapping;
+
+/* NULL if `fd` is not worth mapping, or cannot be. A page either side of the file is readable. */
+km_mapping *km_mapping_open(int fd, const char *path);
+
+km_text km_mapping_text(const km_mapping *mapping);
+
+/* Counted references. The last drop also checks, as km_mapping_check does. */
+km_mapping *km_mapping_hold(km_mapping *mapping);
+void km_mapping_drop(km_mapping *mapping);
+
+/* Fails if the file has been written to since it was opened. */
+void km_mapping_check(const km_mapping *mapping);
+
+/* For one sweep through the file: to be told of every byte once, in roughly rising order. */
+void km_mapping_passed(km_mapping *mapping, km_text bytes);
+
+/* Gives back the pages of `bytes`, and some around them. They stay readable. */
+void km_mapping_release(const km_mapping *mapping, km_text bytes);
+
+/* How many bytes of files may be mapped at once. */
+size_t km_mapping_allowance(void);
+
+#endif

@@ -1,0 +1,214 @@
+#include "rows/text/preview.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum { FEWEST_RECORDS = 8, MANY_WORDS = 8 };
+
+static void keep_record(km_preview *preview, const km_splitter *splitter, size_t filled)
+{
+    preview->records[preview->count++] = (km_record){
+        .text = splitter->record, .line = splitter->line, .count = splitter->count, .filled = filled};
+    for (size_t i = 0; i < splitter->count; i++)
+        km_cells_add(&preview->cell_store, splitter->fields[i]);
+}
+
+static void classify(km_record *record, const km_request *request)
+{
+    record->numbers = 0;
+    for (size_t i = 0; i < record->count; i++) {
+        record->kinds[i] = (unsigned char)km_cell_classify(request, record->cells[i]);
+        record->numbers += km_cell_is_numeric(record->kinds[i]);
+    }
+}
+
+static void settle_records(km_preview *preview, const km_request *request)
+{
+    static const char margin[KM_TEXT_MARGIN];
+    km_buffer_append(&preview->cell_store.bytes, margin, sizeof margin);
+    km_text *cells = (km_text *)km_cells_finish(&preview->cell_store);
+    size_t total = preview->cell_store.items.size / sizeof *cells;
+    unsigned char *kinds = km_store_reset(&preview->kind_store, total, 1);
+    for (size_t i = 0, first = 0; i < preview->count; first += preview->records[i++].count) {
+        preview->records[i].cells = cells + first;
+        preview->records[i].kinds = kinds + first;
+        classify(&preview->records[i], request);
+    }
+}
+
+void km_preview_read(km_preview *preview, const km_request *request, size_t most, size_t enough)
+{
+    km_splitter *splitter = km_splitter_new(preview->text, preview->dialect, true);
+    preview->records = km_resize(NULL, most, sizeof *preview->records);
+    while (preview->count < most && (splitter->at < enough || preview->count < FEWEST_RECORDS) &&
+           (preview->stop = km_splitter_next(splitter)) == KM_SPLIT_RECORD) {
+        size_t filled = km_fields_filled(splitter->fields, splitter->count);
+        /* Alone on its line, "" is how a missing value is written. */
+        if (filled > 0 || (splitter->count == 1 && !km_text_is_bare(splitter->record)))
+            keep_record(preview, splitter, filled);
+    }
+    preview->stop_line = splitter->line;
+    km_splitter_free(splitter);
+    settle_records(preview, request);
+}
+
+void km_preview_release(km_preview *preview)
+{
+    free(preview->records);
+    free(preview->cell_store.bytes.bytes);
+    free(preview->cell_store.items.bytes);
+    free(preview->kind_store.bytes);
+}
+
+static const km_record *first_with_numbers(const km_preview *preview)
+{
+    for (size_t i = 0; i < preview->count; i++)
+        if (preview->records[i].numbers > 0)
+            return &preview->records[i];
+    return NULL;
+}
+
+size_t km_preview_usual_count(const km_preview *preview)
+{
+    bool any = !first_with_numbers(preview);
+    size_t usual = 0, most = 0;
+    for (size_t i = 0; i + most < preview->count && 2 * most <= preview->count; i++) {
+        size_t count = preview->records[i].count, alike = 0;
+        for (size_t j = i; j < preview->count; j++)
+            alike += (any || preview->records[j].numbers) && preview->records[j].count == count;
+        if (alike > most) {
+            most = alike;
+            usual = count;
+        }
+    }
+    return usual;
+}
+
+static size_t count_solid(const km_record *record)
+{
+    size_t solid = 0;
+    for (size_t i = 0; i < record->count; i++)
+        solid += km_text_trim(record->cells[i]).size > 0;
+    return solid;
+}
+
+/* If tabs are padding, every row has as many values, and the rows differ in their empty cells. */
+static size_t padded_width(const km_preview *preview, const km_record *first, size_t known_width)
+{
+    size_t solid = count_solid(first);
+    bool uneven = solid == known_width;
+    for (const km_record *each = first - (first > preview->records);
+         each < preview->records + preview->count; each++) {
+        if (count_solid(each) != solid && (each >= first || each->filled > 1))
+            return 0;
+        uneven |= each->filled != first->filled && count_solid(each) == solid;
+    }
+    return uneven ? solid : 0;
+}
+
+/* Separators at the ends of lines make no columns, unless a header or the model has them. */
+static size_t choose_width(const km_preview *preview, size_t known_width)
+{
+    const km_record *first = first_with_numbers(preview);
+    size_t usual = km_preview_usual_count(preview), width = 1;
+    for (size_t i = 0; i < preview->count; i++) {
+        const km_record *record = &preview->records[i];
+        bool above = first && record < first && record->filled <= usual;
+        if (above || record->count == usual)
+            width = KM_MAX(width, record->filled);
+    }
+    bool headless = first == preview->records || !first;
+    if (headless && known_width >= width && known_width <= usual)
+        return known_width;
+    size_t padded = 0;
+    if (first && preview->dialect.delimiter == '\t')
+        padded = padded_width(preview, first, headless ? known_width : 0);
+    return padded ? padded : width;
+}
+
+void km_guess_width(km_preview *preview, const km_request *request)
+{
+    const km_origin *origin = request->schema ? &request->schema->origin : NULL;
+    preview->width = choose_width(preview, origin && origin->features ? origin->fields : 0);
+    for (size_t i = 0; i < preview->count; i++) {
+        km_record *record = &preview->records[i];
+        record->fits = km_fields_fit(record->cells, record->count, preview->width,
+                                     preview->dialect.delimiter);
+        if (record->fits && record->count > preview->width) {
+            record->count = preview->width;
+            record->filled = km_fields_filled(record->cells, record->count);
+            classify(record, request);
+        }
+    }
+}
+
+static size_t note_word(km_text word, km_text *seen, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (km_text_equal(seen[i], word))
+            return count;
+    seen[count] = word;
+    return count + 1;
+}
+
+/*
+ * A column of numbers with a few words in it counts as numeric, so that the words are reported.
+ * So does one whose only word, however frequent, may stand for a missing value.
+ */
+km_content km_preview_content(const km_preview *preview, size_t field, size_t first, size_t *kinds)
+{
+    km_text seen[MANY_WORDS];
+    size_t different = 0, numbers = 0;
+    memset(kinds, 0, KM_CELL_KINDS * sizeof *kinds);
+    for (size_t i = first; i < preview->count; i++) {
+        const km_record *record = &preview->records[i];
+        if (!record->fits || record->numbers == 0)
+            continue;
+        kinds[record->kinds[field]]++;
+        numbers += km_cell_is_numeric(record->kinds[field]);
+        if (record->kinds[field] == KM_CELL_WORD && different < MANY_WORDS)
+            different = note_word(record->cells[field], seen, different);
+    }
+    size_t words = kinds[KM_CELL_WORD], amounts = kinds[KM_CELL_AMOUNT];
+    if (numbers == 0)
+        return words + amounts > 0 ? KM_WORDS : KM_EMPTY;
+    if (different == MANY_WORDS && 10 * words > numbers + amounts)
+        return KM_WORDS;
+    bool mostly = numbers + amounts >= words && 20 * numbers >= amounts;
+    return mostly || (different == 1 && numbers > 1 && amounts == 0) ? KM_NUMBERS : KM_WORDS;
+}
+
+static bool is_footer(km_text line, km_dialect dialect)
+{
+    static const char *const labels[] = {"total", "totals", "grand total", "sum"};
+    size_t quotes = 0, end = 0;
+    for (size_t i = 0; i < line.size; i++)
+        quotes += line.bytes[i] == '"';
+    while (end < line.size && line.bytes[end] != dialect.delimiter && line.bytes[end] != '\t')
+        end++;
+    km_text label = km_text_trim((km_text){line.bytes, end});
+    if (label.size > 2 && label.bytes[0] == '"')
+        label = (km_text){label.bytes + 1, label.size - 2};
+    label.size -= label.size > 0 && label.bytes[label.size - 1] == ':';
+    /* Among the tokens of an embedding, these are words like any other. */
+    for (size_t i = 0; quotes % 2 == 0 && dialect.quotes && i < KM_LENGTH(labels); i++)
+        if (km_text_is(label, labels[i]))
+            return true;
+    size_t digits = 0;
+    while (1 + digits < line.size && strchr("0123456789", line.bytes[1 + digits]))
+        digits++;
+    km_text rest = km_text_after(line, KM_MIN(1 + digits, line.size));
+    return digits > 0 && line.bytes[0] == '(' &&
+           (km_text_is(rest, " rows)") || km_text_is(rest, " row)"));
+}
+
+size_t km_footer_start(km_text text, km_dialect dialect)
+{
+    size_t end = text.size;
+    while (end > 0 && km_text_is_bare((km_text){text.bytes + end - 1, 1}))
+        end--;
+    size_t start = km_whole_lines_size((km_text){text.bytes, end});
+    km_text line = km_text_trim((km_text){text.bytes + start, end - start});
+    return start > 0 && is_footer(line, dialect) ? start : text.size;
+}
