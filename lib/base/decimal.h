@@ -34,7 +34,8 @@ static inline bool km_decimal_round_short(km_decimal number, double *value)
     if (number.digits >> 53 || number.exponent < -22 || number.exponent > 22)
         return false;
     double digits = (double)(int64_t)number.digits;
-    *value = number.exponent > 0 ? digits * exact[number.exponent] : digits / exact[-number.exponent];
+    *value =
+        number.exponent > 0 ? digits * exact[number.exponent] : digits / exact[-number.exponent];
     return true;
 }
 

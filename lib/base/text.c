@@ -56,6 +56,11 @@ km_text km_text_trim(km_text text)
     return text;
 }
 
+bool km_text_equal(km_text a, km_text b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
+}
+
 bool km_text_starts(km_text text, const char *prefix)
 {
     size_t size = strlen(prefix);

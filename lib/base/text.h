@@ -24,6 +24,7 @@ km_text km_text_of(const char *string);
 /* Without the spaces and tabs at either end. */
 km_text km_text_trim(km_text text);
 
+bool km_text_equal(km_text a, km_text b);
 bool km_text_starts(km_text text, const char *prefix);
 
 /* Whether `text` is `word`, in any letter case. */

@@ -66,7 +66,8 @@ void km_input_note(const km_input *input, const char *format, ...)
 
 static bool ends_with(km_text name, const char *end)
 {
-    return name.size >= strlen(end) && km_text_is(km_text_after(name, name.size - strlen(end)), end);
+    return name.size >= strlen(end) &&
+           km_text_is(km_text_after(name, name.size - strlen(end)), end);
 }
 
 static const km_row_format *format_by_extension(km_text name)

@@ -122,7 +122,7 @@ void km_request_release(km_request *request)
 bool km_request_is_missing(const km_request *request, km_text cell)
 {
     /* C's printf writes a NaN whose sign bit is set as -nan. */
-    static const char *const words[] = {"",     "NA",   "NaN", "N/A", "#N/A", "NULL",
+    static const char *const words[] = {"",     "NA",  "NaN", "N/A",  "#N/A", "NULL",
                                         "None", "\\N", "?",   "-nan", "<NA>"};
     for (size_t i = 0; cell.size <= 4 && i < KM_LENGTH(words); i++)
         if (km_text_is(cell, words[i]))

@@ -15,10 +15,10 @@ typedef struct {
 
 /* Valid during the visit only. */
 typedef struct {
-    uint64_t index;         /* 0, 1, 2 and so on, across all files */
-    km_rows rows;           /* the used rows, in input order */
-    uint64_t first_row;     /* how many used rows came before */
-    const uint64_t *hashes; /* per used row, if the scan asks for them */
+    uint64_t index;             /* 0, 1, 2 and so on, across all files */
+    km_rows rows;               /* the used rows, in input order */
+    uint64_t first_row;         /* how many used rows came before */
+    const uint64_t *hashes;     /* per used row, if the scan asks for them */
     struct km_mapping *mapping; /* for km_table: the mapped file that the values lie in, if any */
 
     /* The rest is set for a listing only, and runs over input rows, skipped ones included. */

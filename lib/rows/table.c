@@ -217,7 +217,8 @@ static void scan_first(km_table *table, km_pool *pool)
 
 static km_rows fetch(const km_table *table, const entry *block, km_buffer *store)
 {
-    km_rows rows = {block->values, block->type, block->count, table->dim, NULL, NULL, NULL};
+    km_rows rows = {
+        .values = block->values, .type = block->type, .count = block->count, .dim = table->dim};
     size_t extras = (size_t)(block->weighted + block->scaled) * block->count;
     size_t size = extras * sizeof(double) + (block->values ? 0 : value_bytes(table, block));
     if (size == 0)

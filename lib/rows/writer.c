@@ -109,7 +109,7 @@ static void release_held(km_writer *writer)
     km_output_discard(writer->held);
 }
 
-void km_writer_close(km_writer *writer)
+uint64_t km_writer_close(km_writer *writer)
 {
     if (writer->frames) {
         km_kmv_end(writer->frames);
@@ -121,5 +121,7 @@ void km_writer_close(km_writer *writer)
             km_fail("cannot go back to the start of the output: %s", strerror(errno));
         write_start(writer, writer->rows);
     }
+    uint64_t rows = writer->rows;
     free(writer);
+    return rows;
 }

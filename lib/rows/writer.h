@@ -35,7 +35,7 @@ void km_writer_encode(const km_writer *writer, const km_rows *rows, const km_tex
 /* Writes `count` encoded rows and empties the buffer. One thread at a time, in order. */
 void km_writer_put(km_writer *writer, km_buffer *encoded, size_t count);
 
-/* Ends the table and frees the writer. The caller commits the output. */
-void km_writer_close(km_writer *writer);
+/* Ends the table, frees the writer and returns how many rows it wrote. The caller commits. */
+uint64_t km_writer_close(km_writer *writer);
 
 #endif

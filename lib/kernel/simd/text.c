@@ -36,8 +36,8 @@ static size_t find_marks(km_text text, const char set[KM_MARK_KINDS], uint16_t *
     const char sought[] = {set[0], set[1], set[2], set[3]};
     uint16_t *end = marks;
     for (size_t at = 0; at < text.size; at += (size_t)2 * WIDTH) {
-        uint64_t found =
-            find_in(text.bytes + at, sought) | find_in(text.bytes + at + WIDTH, sought) << WIDTH;
+        uint64_t found = find_in(text.bytes + at, sought) | find_in(text.bytes + at + WIDTH, sought)
+                                                                << WIDTH;
         if (text.size - at < (size_t)2 * WIDTH)
             found &= (UINT64_C(1) << (text.size - at)) - 1;
         uint16_t *next = end;

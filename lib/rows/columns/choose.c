@@ -49,9 +49,9 @@ bool km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_reque
 
 static bool is_default_feature(const km_field *field)
 {
-    return field->content == KM_FEATURES || (field->content == KM_NUMBERS &&
-                                             !is_identifier(field) &&
-                                             km_name_compare(field->name, "cluster") != 0);
+    return field->content == KM_FEATURES ||
+           (field->content == KM_NUMBERS && !is_identifier(field) &&
+            km_name_compare(field->name, "cluster") != 0);
 }
 
 /* Narrows the features to those that are not `left_out`; with none listed, starts from all. */

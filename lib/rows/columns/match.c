@@ -181,7 +181,8 @@ bool km_plan_match(km_plan *plan, const km_layout *layout, const km_request *req
     if (how == NO_MATCH || (how != CHOSEN && !km_plan_choose_roles(plan, layout, &rest, error)))
         return false;
 
-    size_t id = how == BY_PLACE ? schema->origin.id : km_layout_find(layout, schema->id_name, schema->origin.id);
+    size_t id = how == BY_PLACE ? schema->origin.id
+                                : km_layout_find(layout, schema->id_name, schema->origin.id);
     if (!rest.options.id && (id != KM_NO_COLUMN || (how == BY_PLACE && !layout->named)))
         plan->id = id;
     size_t weight = how == BY_PLACE ? schema->origin.weight : KM_NO_COLUMN;

@@ -193,7 +193,8 @@ static const char *gather_columns(const km_input *input, km_chunk *chunk)
         size_t width = KM_MIN(dim - first, COLUMN_GROUP);
         for (size_t j = 0; j < width; j++)
             km_read_at(state->fd, input->name, columns + j * rows * size, rows * size,
-                       state->offset + ((first + j) * state->array.rows + chunk->first_record) * size);
+                       state->offset +
+                           ((first + j) * state->array.rows + chunk->first_record) * size);
         if (size == 8)
             interleave_as(8, columns, width, rows, dim, out + first * size);
         else if (size == 4)
@@ -231,7 +232,8 @@ void km_array_decode(const km_input *input, km_chunk *chunk)
     if (array->prefixed)
         widen_prefixed(state, chunk, km_batch_start(batch, input->type, count, array->dim));
     else if (is_native(array->element))
-        batch->rows = (km_rows){bytes, input->type, count, array->dim, NULL, NULL, NULL};
+        batch->rows =
+            (km_rows){.values = bytes, .type = input->type, .count = count, .dim = array->dim};
     else
         widen(array->element, bytes, count * array->dim,
               km_batch_start(batch, input->type, count, array->dim));

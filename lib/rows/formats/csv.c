@@ -17,7 +17,8 @@ static bool has_odd_quotes(km_text text)
     return odd;
 }
 
-/* Where fields hold line breaks, the cut goes by the count of quotes. A wrong one costs time only. */
+/* Where fields hold line breaks, the cut goes by the count of quotes. A wrong one costs time only.
+ */
 static size_t cut_outside_quotes(km_text text)
 {
     size_t size = text.size;
@@ -41,7 +42,8 @@ static void leave_out_footer(km_input *input, km_chunk *chunk)
     chunk->bytes.size = size;
 }
 
-/* The size of the lines that make the chunk, or 0. A tail is left over, so that the last chunk has the last rows. */
+/* The size of the lines that make the chunk, or 0. A tail is left over, so that the last chunk has
+ * the last rows. */
 static size_t choose_cut(const km_input *input, km_text text)
 {
     if (text.size <= TAIL_BYTES)

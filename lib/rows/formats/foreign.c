@@ -4,7 +4,10 @@
 
 #include "base/memory.h"
 
-#define MAGIC(bytes) {bytes, sizeof(bytes) - 1}
+#define MAGIC(bytes)             \
+    {                            \
+        bytes, sizeof(bytes) - 1 \
+    }
 
 static const struct {
     km_text magic;
@@ -23,11 +26,11 @@ static const struct {
     {MAGIC("\x04\x22\x4d\x18"), "compressed with lz4", "lz4 -dc FILE"},
     {MAGIC("\x1f\x8b"), "compressed with gzip once more", "gzip -dc FILE"},
     {MAGIC("7z\xbc\xaf"), "a 7-Zip archive", "7z x -so FILE"},
-    {MAGIC("SQLite format 3"), "an SQLite database",
-     "sqlite3 -csv -header FILE 'SELECT * FROM t'"},
+    {MAGIC("SQLite format 3"), "an SQLite database", "sqlite3 -csv -header FILE 'SELECT * FROM t'"},
     {MAGIC("ARROW1\0"), "an Arrow or Feather file",
      "python3 -c 'import polars; print(polars.read_ipc(\"FILE\").write_csv())'"},
-    {MAGIC("\x89HDF"), "an HDF5 file", "h5dump -y -w 0 -d DATASET -O /dev/null -o /dev/stdout FILE"},
+    {MAGIC("\x89HDF"), "an HDF5 file",
+     "h5dump -y -w 0 -d DATASET -O /dev/null -o /dev/stdout FILE"},
     {MAGIC("\xff\xfe\0\0"), "UTF-32 text", "iconv -f UTF-32 -t UTF-8 FILE"},
     {MAGIC("\0\0\xfe\xff"), "UTF-32 text", "iconv -f UTF-32 -t UTF-8 FILE"},
     {MAGIC("{\""), "JSON", "jq -r '[.[]] | @csv' FILE"},
@@ -55,13 +58,15 @@ bool km_foreign_recognize(km_text start, km_error *refusal)
     for (size_t i = 0; i < KM_LENGTH(kinds); i++) {
         km_text magic = kinds[i].magic;
         if (start.size >= magic.size && memcmp(start.bytes, magic.bytes, magic.size) == 0)
-            return !km_error_set(refusal, "this is %s, which km does not read; pipe in the "
-                                          "output of: %s",
+            return !km_error_set(refusal,
+                                 "this is %s, which km does not read; pipe in the "
+                                 "output of: %s",
                                  kinds[i].what, kinds[i].converter);
     }
     if (km_text_starts(start, "\x89KM"))
         return !km_error_set(refusal, "this is a km model or state, not rows; -c names a model");
     return is_binary(start) &&
-           !km_error_set(refusal, "this is binary data, not text; for raw values give --format "
-                                  "f32, f64 or u8 with --dim, and pipe other encodings through iconv");
+           !km_error_set(refusal,
+                         "this is binary data, not text; for raw values give --format "
+                         "f32, f64 or u8 with --dim, and pipe other encodings through iconv");
 }

@@ -181,7 +181,8 @@ static km_text *find_ids(km_text rest, size_t count)
 {
     if (rest.size / sizeof(uint32_t) < count)
         return NULL;
-    km_text *ids = km_alloc(count, sizeof *ids), bytes = km_text_after(rest, count * sizeof(uint32_t));
+    km_text *ids = km_alloc(count, sizeof *ids),
+            bytes = km_text_after(rest, count * sizeof(uint32_t));
     for (size_t i = 0; i < count; i++) {
         uint32_t size;
         memcpy(&size, rest.bytes + i * sizeof size, sizeof size);
@@ -199,7 +200,7 @@ static bool decode_frame(const km_input *input, km_chunk *chunk, km_type type, k
 {
     const kmv_state *state = input->state;
     km_batch *batch = &chunk->batch;
-    km_rows rows = {body.bytes, type, chunk->records, state->dim, NULL, NULL, NULL};
+    km_rows rows = {.values = body.bytes, .type = type, .count = chunk->records, .dim = state->dim};
     size_t weight_size = state->weighted * sizeof(double);
     if (rows.count > body.size / (km_row_size(&rows) + weight_size))
         return false;

@@ -14,12 +14,12 @@ enum { KM_KMV_VERSION = 1, KM_KMV_ALIGNMENT = 64 };
 typedef struct {
     char tag[8];
     uint64_t version;
-    uint64_t rows;         /* in this frame; for the end, in all */
-    uint64_t type;         /* a km_type */
-    uint64_t size;         /* of the body, with its padding */
+    uint64_t rows; /* in this frame; for the end, in all */
+    uint64_t type; /* a km_type */
+    uint64_t size; /* of the body, with its padding */
     uint64_t body_checksum;
-    uint64_t previous;     /* the checksum of the part before; 0 for the head */
-    uint64_t checksum;     /* of the fields above */
+    uint64_t previous; /* the checksum of the part before; 0 for the head */
+    uint64_t checksum; /* of the fields above */
 } km_kmv_part;
 
 /* The body of the head. */

@@ -66,8 +66,10 @@ static bool parse_header(km_input *input, const char *header, km_array *array)
     if (axes == 0 || !(array->by_column || km_text_starts(km_text_of(order), "False")))
         return km_input_fail(input, 0, "the .npy header is damaged, or describes no rows");
     return !array->by_column || axes <= 2 ||
-           km_input_fail(input, 0, "an array in Fortran order may have two axes, not %zu; "
-                                   "save it after .reshape(len(a), -1)", axes);
+           km_input_fail(input, 0,
+                         "an array in Fortran order may have two axes, not %zu; "
+                         "save it after .reshape(len(a), -1)",
+                         axes);
 }
 
 static bool open_npy(km_input *input)

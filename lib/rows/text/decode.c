@@ -36,8 +36,8 @@ static const char *first_line_hint(const decoder *self)
 static bool refuse_cell(const decoder *self, const char *name, km_text cell, const char *why)
 {
     cell = km_text_trim(cell);
-    return km_chunk_fail(self->chunk, self->splitter->line, "column \"%.200s\": \"%.*s%s\" %s%s", name,
-                         (int)KM_MIN(cell.size, SHOWN_BYTES), cell.bytes,
+    return km_chunk_fail(self->chunk, self->splitter->line, "column \"%.200s\": \"%.*s%s\" %s%s",
+                         name, (int)KM_MIN(cell.size, SHOWN_BYTES), cell.bytes,
                          cell.size > SHOWN_BYTES ? "..." : "", why, first_line_hint(self));
 }
 
@@ -58,7 +58,8 @@ static bool read_cell(const decoder *self, const km_text *cells, size_t column, 
     return refuse_cell(self, input->layout.columns[column].name, cells[column], why);
 }
 
-static bool expand_vector(const decoder *self, const km_field *field, km_text cell, km_text *elements)
+static bool expand_vector(const decoder *self, const km_field *field, km_text cell,
+                          km_text *elements)
 {
     size_t count = km_cell_elements(cell, elements, field->elements);
     if (count == field->elements)
@@ -69,8 +70,7 @@ static bool expand_vector(const decoder *self, const km_field *field, km_text ce
         return true;
     }
     km_error why;
-    km_error_set(&why, "is not a vector of %zu numbers, as the first was",
-                 field->elements);
+    km_error_set(&why, "is not a vector of %zu numbers, as the first was", field->elements);
     return refuse_cell(self, field->name, cell, why.text);
 }
 
@@ -93,7 +93,8 @@ static const km_text *expand(const decoder *self)
 }
 
 /* Returns false if a cell is no number. Sets `gaps` if any is missing. */
-static inline bool read_features(const decoder *self, const km_text *cells, double *values, bool *gaps)
+static inline bool read_features(const decoder *self, const km_text *cells, double *values,
+                                 bool *gaps)
 {
     const km_plan *plan = &self->input->plan;
     const km_text *features = cells + plan->features[0];
@@ -102,12 +103,14 @@ static inline bool read_features(const decoder *self, const km_text *cells, doub
             self->gathered[j] = cells[plan->features[j]];
         features = self->gathered;
     }
-    if (self->kernels->read_numbers(features, plan->dim, self->input->layout.dialect.decimal, values))
+    if (self->kernels->read_numbers(features, plan->dim, self->input->layout.dialect.decimal,
+                                    values))
         return true;
     /* Most often the numbers are only padded. */
     for (size_t j = 0; j < plan->dim; j++)
         self->gathered[j] = km_text_trim(features[j]);
-    if (self->kernels->read_numbers(self->gathered, plan->dim, self->input->layout.dialect.decimal, values))
+    if (self->kernels->read_numbers(self->gathered, plan->dim, self->input->layout.dialect.decimal,
+                                    values))
         return true;
     for (size_t j = 0; j < plan->dim; j++) {
         if (isnan(values[j]) && !read_cell(self, cells, plan->features[j], &values[j]))
@@ -122,7 +125,8 @@ static bool check_watched(const decoder *self, const km_text *cells)
     const km_input *input = self->input;
     for (size_t i = 0; i < input->plan.watched_count; i++) {
         size_t column = input->plan.watched[i];
-        if (cells[column].size && km_cell_is_numeric(km_cell_classify(input->request, cells[column])))
+        if (cells[column].size &&
+            km_cell_is_numeric(km_cell_classify(input->request, cells[column])))
             return refuse_cell(self, input->layout.columns[column].name, cells[column],
                                "is a number, but the column was ignored for being empty at first; "
                                "name it in --columns or --exclude");
@@ -156,7 +160,8 @@ static bool repeats_header(const decoder *self)
 {
     const km_splitter *splitter = self->splitter;
     const km_text_table *table = self->table;
-    if (!table->header || km_fields_filled(splitter->fields, splitter->count) != table->header_count)
+    if (!table->header ||
+        km_fields_filled(splitter->fields, splitter->count) != table->header_count)
         return false;
     for (size_t i = table->header_count; i-- > 0;) {
         km_text cell = km_text_trim(without_mark(splitter->fields[i]));
@@ -190,8 +195,9 @@ static bool read_record(decoder *self)
     size_t width = input->layout.field_count;
     if (splitter->count != width &&
         !km_fields_fit(splitter->fields, splitter->count, width, input->layout.dialect.delimiter))
-        return km_chunk_fail(chunk, splitter->line, "the line has %zu field%s, but the table has %zu%s",
-                             splitter->count, km_plural(splitter->count), width, first_line_hint(self));
+        return km_chunk_fail(chunk, splitter->line,
+                             "the line has %zu field%s, but the table has %zu%s", splitter->count,
+                             km_plural(splitter->count), width, first_line_hint(self));
     const km_text *cells = expand(self);
     km_buffer *store = &chunk->batch.value_store;
     double *values = (double *)km_buffer_reserve(store, plan->dim * sizeof *values), weight;
@@ -271,7 +277,8 @@ void km_text_decode(const km_input *input, km_chunk *chunk)
     km_batch *batch = &chunk->batch;
     batch->value_store.size = batch->weight_store.size = 0;
     read_records(&self);
-    batch->rows = (km_rows){batch->value_store.bytes, KM_F64, self.rows, plan->dim, NULL, NULL, NULL};
+    batch->rows = (km_rows){
+        .values = batch->value_store.bytes, .type = KM_F64, .count = self.rows, .dim = plan->dim};
     if (plan->weight != KM_NO_COLUMN)
         batch->rows.weights = (const double *)batch->weight_store.bytes;
     km_splitter_free(self.splitter);

@@ -6,8 +6,8 @@ enum { TRIAL_RECORDS = 64, TRIAL_BYTES = 16 << 10 };
 
 typedef struct {
     km_dialect dialect;
-    size_t usual;    /* cells in a record */
-    double score;    /* the share of its bytes that are numbers in such records */
+    size_t usual; /* cells in a record */
+    double score; /* the share of its bytes that are numbers in such records */
     bool only_numbers, quoted, malformed;
 } trial;
 
@@ -21,8 +21,8 @@ static trial try_dialect(km_text text, const km_request *request, char delimiter
     for (size_t i = 0; i < preview.count; i++) {
         const km_record *record = &preview.records[i];
         total += record->text.size;
-        result.quoted |= i == 0 && km_text_starts(record->text, "\"") &&
-                         !km_text_starts(record->cells[0], "\"");
+        result.quoted |=
+            i == 0 && km_text_starts(record->text, "\"") && !km_text_starts(record->cells[0], "\"");
         bool even = record->count == result.usual || delimiter == '\t';
         if (!even || record->numbers == 0)
             continue;

@@ -99,7 +99,8 @@ static void choose_decimal(km_dialect *dialect, const evidence *found, const km_
     }
 }
 
-static void describe_field(const km_preview *preview, size_t index, km_field *field, evidence *found)
+static void describe_field(const km_preview *preview, size_t index, km_field *field,
+                           evidence *found)
 {
     size_t kinds[KM_CELL_KINDS], others = 0;
     field->content = km_preview_content(preview, index, preview->body, kinds);
@@ -128,8 +129,9 @@ static bool check_amounts(const km_preview *preview, km_input *input, size_t ind
         return true;
     km_text cell = km_text_trim(*find_cell(preview, index, KM_CELL_AMOUNT));
     if (strchr("[{(", cell.bytes[0]) && !strchr("]})", cell.bytes[cell.size - 1]))
-        return km_input_fail(input, 0, "column %zu: \"%.*s\" starts a vector that the delimiter "
-                                       "splits; put each vector in quotes",
+        return km_input_fail(input, 0,
+                             "column %zu: \"%.*s\" starts a vector that the delimiter "
+                             "splits; put each vector in quotes",
                              index + 1, (int)KM_MIN(cell.size, 40), cell.bytes);
     km_input_note(input, "column %zu is text, as \"%.*s\" is not a plain number", index + 1,
                   (int)KM_MIN(cell.size, 40), cell.bytes);

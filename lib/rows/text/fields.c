@@ -54,6 +54,7 @@ size_t km_whole_lines_size(km_text text)
         return 0;
     const char *feed = memrchr(text.bytes, '\n', text.size);
     size_t size = feed ? (size_t)(feed + 1 - text.bytes) : 0;
-    const char *last = size < text.size ? memrchr(text.bytes + size, '\r', text.size - size - 1) : NULL;
+    const char *last =
+        size < text.size ? memrchr(text.bytes + size, '\r', text.size - size - 1) : NULL;
     return last ? (size_t)(last + 1 - text.bytes) : size;
 }

@@ -37,8 +37,8 @@ static reading read_record(const guess *self, const km_record *record, size_t fr
         bool plain = km_number_parse(km_text_trim(record->cells[i]), '.', &value);
         if (found.numbers++ == 0)
             found.first = value;
-        found.counts &= record->kinds[i] == KM_CELL_INTEGER &&
-                        (found.numbers == 1 || value == previous + 1);
+        found.counts &=
+            record->kinds[i] == KM_CELL_INTEGER && (found.numbers == 1 || value == previous + 1);
         found.rises &= plain && (found.numbers == 1 || value > previous);
         previous = value;
     }
@@ -64,8 +64,8 @@ static bool is_short_header(const guess *self, size_t index)
     if (record->count + 1 != preview->width || record->numbers > 0 || index + 1 == preview->count)
         return false;
     bool quoted = km_text_starts(record->text, "\"") && km_text_starts(record[1].text, "\"");
-    return quoted || (!self->numeric[0] && record->count > 1 &&
-                      strchr("\t ", preview->dialect.delimiter));
+    return quoted ||
+           (!self->numeric[0] && record->count > 1 && strchr("\t ", preview->dialect.delimiter));
 }
 
 static bool is_worded_header(const guess *self, size_t index)
@@ -100,7 +100,8 @@ static judgement judge_numbers(const guess *self, size_t index)
     const km_preview *preview = self->preview;
     const km_record *record = &preview->records[index], *next = record + 1;
     reading found = read_record(self, record, 0);
-    bool unnamed_first = km_text_trim(record->cells[0]).size == 0, last = index + 1 == preview->count;
+    bool unnamed_first = km_text_trim(record->cells[0]).size == 0,
+         last = index + 1 == preview->count;
     if (!found.counts || found.numbers + 1 < preview->width)
         return ROW;
     if (unnamed_first && found.first >= 0 && found.first <= 1)
@@ -127,7 +128,8 @@ static bool has_name(const km_record *record, const char *name)
     const char *bracket = memrchr(whole.bytes, '[', whole.size);
     for (size_t i = 0; i < record->count; i++) {
         km_text cell = km_text_trim(record->cells[i]);
-        if ((cell.size == whole.size || (bracket && cell.size == (size_t)(bracket - whole.bytes))) &&
+        if ((cell.size == whole.size ||
+             (bracket && cell.size == (size_t)(bracket - whole.bytes))) &&
             strncasecmp(cell.bytes, whole.bytes, cell.size) == 0)
             return true;
     }
@@ -149,7 +151,8 @@ static bool has_known_names(const guess *self, size_t index)
         size_t field = record->count == schema->dim ? i : KM_NO_COLUMN;
         if (schema->origin.features && record->count == schema->origin.columns)
             field = schema->origin.features[i];
-        if (field == KM_NO_COLUMN || !km_text_is(km_text_trim(record->cells[field]), schema->names[i]))
+        if (field == KM_NO_COLUMN ||
+            !km_text_is(km_text_trim(record->cells[field]), schema->names[i]))
             return false;
     }
     return true;
@@ -260,7 +263,8 @@ static bool check_lone_title(const guess *self)
     const km_preview *preview = self->preview;
     const km_read_options *options = &self->input->request->options;
     if (preview->body != 1 || preview->width != 2 || preview->dialect.delimiter != ',' ||
-        options->delimiter || preview->records->count != 1 || preview->records->text.bytes[0] == '#')
+        options->delimiter || preview->records->count != 1 ||
+        preview->records->text.bytes[0] == '#')
         return true;
     for (size_t i = 1; i < preview->count; i++)
         for (size_t j = 0; j < preview->records[i].count; j++)
@@ -284,7 +288,8 @@ static bool find_body(const guess *self)
 {
     km_preview *preview = self->preview;
     if (preview->header == KM_NO_RECORD) {
-        while (preview->body + 1 < preview->count && is_title(self, &preview->records[preview->body]))
+        while (preview->body + 1 < preview->count &&
+               is_title(self, &preview->records[preview->body]))
             preview->body++;
         if (!check_lone_title(self))
             return false;
@@ -305,7 +310,8 @@ bool km_guess_header(km_preview *preview, km_input *input)
     const km_read_options *options = &input->request->options;
     guess self = {preview, input, km_alloc(preview->width, sizeof *self.numeric)};
     size_t second = 0, kinds[KM_CELL_KINDS];
-    while (second < preview->count && (!preview->records[second].fits || !preview->records[second].numbers))
+    while (second < preview->count &&
+           (!preview->records[second].fits || !preview->records[second].numbers))
         second++;
     for (size_t i = 0; i < preview->width; i++) {
         km_content below = km_preview_content(preview, i, second + 1, kinds);
@@ -325,7 +331,8 @@ bool km_guess_header(km_preview *preview, km_input *input)
     } else if (!options->no_header) {
         good = find_header(&self) && find_body(&self);
     }
-    const km_record *header = preview->header == KM_NO_RECORD ? NULL : &preview->records[preview->header];
+    const km_record *header =
+        preview->header == KM_NO_RECORD ? NULL : &preview->records[preview->header];
     if (good && header && !header->fits && !is_short_header(&self, preview->header))
         good = km_input_fail(input, line_of(&self, preview->header),
                              "the header has %zu fields, but the rows have %zu", header->count,

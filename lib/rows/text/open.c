@@ -39,8 +39,9 @@ static km_text peek_line(km_source *source, size_t offset)
 static bool skip_line(km_input *input, km_text line)
 {
     km_source_skip(input->source, line.size);
-    return ++input->place && (line.size <= KM_MAX_RECORD + 2 ||
-           km_input_fail(input, input->place, "%s", km_split_fault(KM_SPLIT_TOO_LONG)));
+    return ++input->place &&
+           (line.size <= KM_MAX_RECORD + 2 ||
+            km_input_fail(input, input->place, "%s", km_split_fault(KM_SPLIT_TOO_LONG)));
 }
 
 static uint64_t add_line(uint64_t checksum, km_text line)
@@ -68,8 +69,10 @@ static size_t lines_to_skip(km_input *input)
 static bool is_comment(const km_input *input, km_text line)
 {
     const km_schema *schema = input->request->schema;
-    bool tokens = schema && !schema->named && schema->origin.id == 0 && !schema->origin.dialect.quotes;
-    return !tokens && km_text_starts(line, "#") && line.size > 1 && strchr(" #!\r\n", line.bytes[1]);
+    bool tokens =
+        schema && !schema->named && schema->origin.id == 0 && !schema->origin.dialect.quotes;
+    return !tokens && km_text_starts(line, "#") && line.size > 1 &&
+           strchr(" #!\r\n", line.bytes[1]);
 }
 
 /* Excel's way to state the delimiter. */
@@ -86,7 +89,8 @@ static char stated_delimiter(km_text line)
 static bool skip_top(km_input *input, char *delimiter)
 {
     km_text line;
-    for (size_t left = lines_to_skip(input); left > 0 && (line = peek_line(input->source, 0)).size; left--) {
+    for (size_t left = lines_to_skip(input); left > 0 && (line = peek_line(input->source, 0)).size;
+         left--) {
         input->skip_checksum = add_line(input->skip_checksum, line);
         if (!skip_line(input, line))
             return false;
@@ -94,7 +98,8 @@ static bool skip_top(km_input *input, char *delimiter)
     while ((line = peek_line(input->source, 0)).size > 0) {
         if (stated_delimiter(line))
             *delimiter = stated_delimiter(line);
-        else if (!km_text_is_bare(line) && !is_comment(input, line) && line.size <= KM_MAX_RECORD + 2)
+        else if (!km_text_is_bare(line) && !is_comment(input, line) &&
+                 line.size <= KM_MAX_RECORD + 2)
             break;
         if (!skip_line(input, line))
             return false;
@@ -132,7 +137,8 @@ static void keep_header(km_text_table *table, const km_preview *preview, const k
     table->header_count = header->filled;
     /* A header of numbers is known again only where no row could be spelled like it. */
     for (size_t i = 0; header->fits && header->numbers > 0 && i < header->count; i++)
-        table->header_reads_as_row |= !layout->fields[i].integers || km_text_trim(header->cells[i]).size == 0;
+        table->header_reads_as_row |=
+            !layout->fields[i].integers || km_text_trim(header->cells[i]).size == 0;
 }
 
 /* A fault among the first rows is reported by decoding them, unless it leaves none to go by. */
@@ -147,7 +153,8 @@ static bool check_stop(const km_preview *preview, km_input *input)
         stop = KM_SPLIT_TOO_LONG;
     if (*input->source->error.text || stop > KM_SPLIT_OPEN_QUOTE ||
         (stop == KM_SPLIT_OPEN_QUOTE && preview->whole))
-        return km_input_fail(input, input->place + preview->stop_line + 1, "%s", km_split_fault(stop));
+        return km_input_fail(input, input->place + preview->stop_line + 1, "%s",
+                             km_split_fault(stop));
     return true;
 }
 

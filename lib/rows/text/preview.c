@@ -8,8 +8,10 @@ enum { FEWEST_RECORDS = 8, MANY_WORDS = 8 };
 
 static void keep_record(km_preview *preview, const km_splitter *splitter, size_t filled)
 {
-    preview->records[preview->count++] = (km_record){
-        .text = splitter->record, .line = splitter->line, .count = splitter->count, .filled = filled};
+    preview->records[preview->count++] = (km_record){.text = splitter->record,
+                                                     .line = splitter->line,
+                                                     .count = splitter->count,
+                                                     .filled = filled};
     for (size_t i = 0; i < splitter->count; i++)
         km_cells_add(&preview->cell_store, splitter->fields[i]);
 }
@@ -133,8 +135,8 @@ void km_guess_width(km_preview *preview, const km_request *request)
     preview->width = choose_width(preview, origin && origin->features ? origin->fields : 0);
     for (size_t i = 0; i < preview->count; i++) {
         km_record *record = &preview->records[i];
-        record->fits = km_fields_fit(record->cells, record->count, preview->width,
-                                     preview->dialect.delimiter);
+        record->fits =
+            km_fields_fit(record->cells, record->count, preview->width, preview->dialect.delimiter);
         if (record->fits && record->count > preview->width) {
             record->count = preview->width;
             record->filled = km_fields_filled(record->cells, record->count);

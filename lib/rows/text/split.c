@@ -196,7 +196,8 @@ static inline size_t add_plain_fields(km_splitter *splitter, size_t start, char 
     km_marks *marks = &splitter->marks;
     const char *window = marks->text.bytes + marks->base, *from = marks->text.bytes + start;
     const uint16_t *next = marks->next;
-    size_t count = splitter->count, room = count < splitter->capacity ? splitter->capacity - count : 0;
+    size_t count = splitter->count,
+           room = count < splitter->capacity ? splitter->capacity - count : 0;
     const uint16_t *end = next + KM_MIN((size_t)(marks->end - next), room);
     km_text *fields = splitter->fields;
     for (; next < end && window[*next] == delimiter; next++) {

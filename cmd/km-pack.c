@@ -1,0 +1,97 @@
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/open.h"
+#include "cli/progress.h"
+#include "cluster/pass.h"
+#include "rows/pack.h"
+
+enum { MOST_SHARDS = 100000 };
+
+static const km_option options[] = {
+    {"to", 0, "kmv|npy|csv", "the format to write (default: by -o's extension, else kmv)"},
+    {"type", 0, "f64|f32|u8", "store values as this type; only f32 rounds"},
+    {"shards", 0, "N", "split the rows into N files in the directory -o names"},
+    {0},
+};
+
+static const km_tool tool = {
+    "km-pack",
+    "[options] [FILE...]",
+    "Writes a table's features, ids and weights in a form that is quick to read again.",
+    "km-pack --shards 8 -o shards customers.csv",
+    options,
+    KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
+};
+
+static const char *chosen_format(const km_args *args)
+{
+    const char *path = km_arg(args, "output"), *dot = path ? strrchr(path, '.') : NULL;
+    if (km_arg_given(args, "to"))
+        return km_arg(args, "to");
+    return dot && (strcmp(dot, ".npy") == 0 || strcmp(dot, ".csv") == 0) ? dot + 1 : "kmv";
+}
+
+static km_type chosen_type(const km_args *args, const km_reader *reader)
+{
+    static const char *const names[] = {[KM_F64] = "f64", [KM_F32] = "f32", [KM_U8] = "u8"};
+    if (!km_arg_given(args, "type"))
+        return km_reader_encoding(reader).type;
+    for (size_t i = 0; i < KM_LENGTH(names); i++)
+        if (strcmp(km_arg(args, "type"), names[i]) == 0)
+            return (km_type)i;
+    km_arg_reject(args, "type", "f64, f32 or u8");
+}
+
+/* Missing values stay missing, which is how the reader delivers them before it has any means. */
+static km_reader *open_rows(km_args *args)
+{
+    km_require_input(args);
+    km_read_options reading = km_open_read_options(args, KM_WANT_IDS | KM_WANT_WEIGHTS);
+    if (reading.missing && strcmp(reading.missing, "mean") == 0)
+        km_fail("--missing mean belongs to km-init and km-fit; km-pack keeps missing values");
+    if (!reading.missing)
+        reading.missing = "mean";
+    return km_reader_open(&args->inputs, &reading, NULL);
+}
+
+static km_write_options write_options(const km_args *args, const km_reader *reader)
+{
+    km_type type = chosen_type(args, reader);
+    km_write_options writing = km_pack_options(reader, chosen_format(args), type);
+    if (km_arg_given(args, "type") && writing.encoding.type != type)
+        km_fail("--type %s does not combine with --to %s", km_arg(args, "type"),
+                chosen_format(args));
+    if (writing.schema->weight_name && !writing.weight_name)
+        km_fail("--to %s cannot hold the weights; write kmv or csv", chosen_format(args));
+    writing.rounds = type == KM_F32 && km_arg_given(args, "type");
+    writing.frame_rows = km_block_rows(writing.schema->dim);
+    return writing;
+}
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    size_t shards = km_arg_integer(args, "shards", 0, 1, MOST_SHARDS);
+    const char *directory = km_arg(args, "output");
+    if (shards && (!directory || strcmp(directory, "-") == 0))
+        km_fail("--shards needs -o DIRECTORY");
+    km_encoding encoding = km_encoding_of(chosen_format(args), KM_F64);
+    const char *binary = km_encoding_is_text(&encoding) ? NULL : "a packed table";
+    km_output *output = shards ? NULL : km_open_output(args, binary);
+
+    km_packing packing = {.reader = open_rows(args), .pool = args->pool};
+    packing.options = write_options(args, packing.reader);
+    km_progress *progress = km_progress_start(args);
+    km_progress_watch(progress, &packing.progress);
+    km_tally tally =
+        shards ? km_pack_shards(&packing, directory, shards) : km_pack(&packing, output);
+    km_progress_stop(progress);
+    km_note_skipped(args, tally);
+    if (output)
+        km_output_commit(output);
+
+    km_reader_close(packing.reader);
+    km_args_free(args);
+    return 0;
+}

@@ -1,0 +1,197 @@
+#include "rows/pack.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "rows/input.h"
+
+#define SHARD_PREFIX "part-"
+
+typedef struct {
+    km_buffer encoded, ids;
+} workspace;
+
+typedef struct {
+    km_writer *writer;
+    km_turnstile order;
+    workspace *workspaces;
+} copying;
+
+typedef struct {
+    km_write_options options;
+    const char *directory;
+    uint64_t rows, written;
+    size_t count, opened;
+    km_output **outputs;
+    km_writer *writer; /* of the shard last opened */
+    km_buffer encoded;
+} sharding;
+
+km_write_options km_pack_options(const km_reader *reader, const char *format, km_type type)
+{
+    km_write_options options = {.encoding = km_encoding_of(format, type),
+                                .schema = km_reader_schema(reader),
+                                .rows = KM_UNKNOWN_ROWS};
+    if (options.encoding.format->text || options.encoding.format == &km_kmv_format) {
+        options.id_name = km_reader_id_name(reader);
+        options.weight_name = options.schema->weight_name;
+    }
+    return options;
+}
+
+static const km_text *ids_of_used_rows(const km_block *block, km_buffer *store)
+{
+    if (!block->ids || !block->skipped)
+        return block->ids;
+    km_text *ids = km_store_reset(store, block->rows.count, sizeof *ids);
+    for (size_t i = 0, used = 0; i < block->input_count; i++)
+        if (!block->skipped[i])
+            ids[used++] = block->ids[i];
+    return ids;
+}
+
+static void copy_block(void *context, size_t worker, const km_block *block)
+{
+    copying *self = context;
+    workspace *own = &self->workspaces[worker];
+    km_writer_encode(self->writer, &block->rows, ids_of_used_rows(block, &own->ids), &own->encoded);
+    km_turnstile_wait(&self->order, block->index);
+    km_writer_put(self->writer, &own->encoded, block->rows.count);
+    km_turnstile_pass(&self->order);
+}
+
+static km_tally copy(const km_packing *packing, const km_write_options *options, km_output *output,
+                     uint64_t *rows)
+{
+    size_t workers = km_pool_size(packing->pool);
+    copying self = {.writer = km_writer_open(output, options),
+                    .workspaces = km_alloc(workers, sizeof *self.workspaces)};
+    km_turnstile_init(&self.order);
+    km_scan scan = packing->progress;
+    scan.visit = copy_block;
+    scan.context = &self;
+    km_tally tally = km_reader_scan(packing->reader, packing->pool, &scan);
+    km_turnstile_destroy(&self.order);
+    *rows = km_writer_close(self.writer);
+    for (size_t i = 0; i < workers; i++) {
+        free(self.workspaces[i].encoded.bytes);
+        free(self.workspaces[i].ids.bytes);
+    }
+    free(self.workspaces);
+    return tally;
+}
+
+km_tally km_pack(const km_packing *packing, km_output *output)
+{
+    return copy(packing, &packing->options, output, &(uint64_t){0});
+}
+
+static char *shard_name(const sharding *self, size_t index)
+{
+    int digits = snprintf(NULL, 0, "%zu", KM_MAX(self->count - 1, 10000));
+    return km_format(SHARD_PREFIX "%0*zu.%s", digits, index, self->options.encoding.format->name);
+}
+
+/* A shard left from another run would pass for part of this table. */
+static void prepare_directory(const sharding *self)
+{
+    DIR *listing = NULL;
+    if ((mkdir(self->directory, 0777) != 0 && errno != EEXIST) ||
+        !(listing = opendir(self->directory)))
+        km_fail("%s: %s", self->directory, strerror(errno));
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (!km_text_starts(km_text_of(entry->d_name), SHARD_PREFIX))
+            continue;
+        size_t index = strtoul(entry->d_name + strlen(SHARD_PREFIX), NULL, 10);
+        char *name = shard_name(self, index);
+        if (index >= self->count || strcmp(name, entry->d_name) != 0)
+            km_fail("%s/%s would stay beside the new shards; remove it, or name another directory",
+                    self->directory, entry->d_name);
+        free(name);
+    }
+    closedir(listing);
+}
+
+/* How many rows the first `shards` hold. */
+static uint64_t rows_before(const sharding *self, size_t shards)
+{
+    return self->rows / self->count * shards + KM_MIN(shards, self->rows % self->count);
+}
+
+static void finish_shard(sharding *self)
+{
+    if (self->opened == 0)
+        return;
+    km_writer_close(self->writer);
+    km_output_finish(self->outputs[self->opened - 1]);
+}
+
+static void open_shard(sharding *self)
+{
+    finish_shard(self);
+    char *name = shard_name(self, self->opened), *path = km_format("%s/%s", self->directory, name);
+    km_output *output = self->outputs[self->opened++] = km_output_open(path);
+    self->options.rows = rows_before(self, self->opened) - self->written;
+    self->writer = km_writer_open(output, &self->options);
+    free(name);
+    free(path);
+}
+
+static void deal_block(void *context, size_t worker, const km_block *block)
+{
+    (void)worker;
+    sharding *self = context;
+    for (size_t done = 0, count; done < block->rows.count; done += count) {
+        if (self->written == rows_before(self, self->opened))
+            open_shard(self);
+        count = KM_MIN(block->rows.count - done, rows_before(self, self->opened) - self->written);
+        km_rows rows = km_rows_slice(&block->rows, done, count);
+        km_writer_encode(self->writer, &rows, block->ids ? block->ids + done : NULL,
+                         &self->encoded);
+        km_writer_put(self->writer, &self->encoded, count);
+        self->written += count;
+    }
+}
+
+static void deal(sharding *self, const km_output *packed)
+{
+    static const char *const name = "a temporary file";
+    int fd = dup(km_output_fd(packed));
+    if (fd < 0 || lseek(fd, 0, SEEK_SET) != 0)
+        km_fail("%s: %s", name, strerror(errno));
+    km_inputs inputs = {.paths = &name, .count = 1, .first = km_stream_adopt(fd, name)};
+    km_read_options options = {
+        .missing = "mean", .quiet = true, .wants = KM_WANT_IDS | KM_WANT_WEIGHTS};
+    km_reader *reader = km_reader_open(&inputs, &options, NULL);
+    km_reader_scan(reader, NULL, &(km_scan){.visit = deal_block, .context = self});
+    km_reader_close(reader);
+    while (self->opened < self->count)
+        open_shard(self);
+    finish_shard(self);
+}
+
+/* Even runs need the number of rows, so the table is first packed whole. */
+km_tally km_pack_shards(const km_packing *packing, const char *directory, size_t count)
+{
+    sharding self = {.options = packing->options,
+                     .directory = directory,
+                     .count = count,
+                     .outputs = km_alloc(count, sizeof(km_output *))};
+    prepare_directory(&self);
+    km_write_options whole = packing->options;
+    whole.encoding.format = &km_kmv_format;
+    km_output *packed = km_output_scratch();
+    km_tally tally = copy(packing, &whole, packed, &self.rows);
+    deal(&self, packed);
+    km_output_discard(packed);
+    for (size_t i = 0; i < count; i++)
+        km_output_commit(self.outputs[i]);
+    free(self.outputs);
+    free(self.encoded.bytes);
+    return tally;
+}

@@ -1,0 +1,26 @@
+/* Copying a table from a reader to a writer, whole or in shards. */
+#ifndef KM_ROWS_PACK_H
+#define KM_ROWS_PACK_H
+
+#include "rows/writer.h"
+
+typedef struct {
+    km_reader *reader; /* unread, with ids and weights wanted */
+    km_pool *pool;
+    km_write_options options;
+    km_scan progress; /* only its `progress` and `progress_context` count */
+} km_packing;
+
+/* Options that keep all that `format` can hold of the reader's table. */
+km_write_options km_pack_options(const km_reader *reader, const char *format, km_type type);
+
+/* The caller commits the output. */
+km_tally km_pack(const km_packing *packing, km_output *output);
+
+/*
+ * Writes runs of rows, as even as can be, to files in `directory` whose names sort in the table's
+ * order. They appear only once all are written.
+ */
+km_tally km_pack_shards(const km_packing *packing, const char *directory, size_t count);
+
+#endif
