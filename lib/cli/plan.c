@@ -123,6 +123,8 @@ km_state *km_plan_open_surveys(km_args *args)
     km_state *state = km_open_states(args);
     if (!state->survey)
         km_fail("these are states of a pass, which are for km-update");
+    if (km_args_any(args, KM_COLUMN_OPTION_NAMES))
+        km_fail("a column option comes too late for surveys; give it to km-init --survey");
     return state;
 }
 

@@ -1,0 +1,123 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cli/narrate.h"
+#include "cli/open.h"
+#include "cli/plan.h"
+#include "cluster/fit.h"
+#include "report/summary.h"
+
+static const km_option options[] = {
+    {"memory", 0, "SIZE", "what caches may use; changes speed only (default 512M)"},
+    {"map", 0, "COMMAND", "with -c: run each pass by a command that prints states"},
+    {"retries", 0, "N", "repeat a failed --map pass up to N times"},
+    {0},
+};
+
+static const km_tool tool = {
+    "km-fit",
+    "-k K | --from FILE | -c MODEL [options] [FILE...]",
+    "Clusters rows and writes the finished model; on a terminal, its report.",
+    "km-fit -k 3 customers.csv | km-show",
+    options,
+    KM_OPTIONS_START | KM_OPTIONS_MODEL | KM_OPTIONS_COLUMNS | KM_OPTIONS_INPUT,
+};
+
+static km_model *open_unfinished(const km_args *args)
+{
+    km_args_exclude(args, "model", KM_START_OPTION_NAMES " expect-rows " KM_COLUMN_OPTION_NAMES);
+    km_model *model = km_open_model(args);
+    if (km_model_finished(model))
+        km_fail("%s is finished; to refit from its centers, give it to --from",
+                km_arg(args, "model"));
+    return model;
+}
+
+static km_model *fit_by_command(const km_args *args, km_fitting *fitting, const km_output *output)
+{
+    if (!km_arg_given(args, "model") || args->has_operands)
+        km_fail("--map needs -c MODEL, as km-init writes it, and takes no FILE");
+    km_model *model = open_unfinished(args);
+    char *directory = km_output_directory(output);
+    fitting->engine = km_engine_command(km_arg(args, "map"), directory);
+    km_fit_model(model, fitting);
+    fitting->engine->release(fitting->engine);
+    free(directory);
+    return model;
+}
+
+static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progress)
+{
+    size_t memory = km_arg_size(args, "memory", (size_t)512 << 20);
+    km_model *model = km_arg_given(args, "model") ? open_unfinished(args) : NULL;
+    km_planning planning = model ? (km_planning){0} : km_plan_parse(args);
+    km_reader *reader = model ? km_open_rows(args, model->schema, KM_WANT_WEIGHTS)
+                              : km_plan_open_rows(args, &planning);
+    km_table *table = km_table_new(reader, memory);
+    uint64_t rows = 0;
+    if (!model) {
+        km_state *survey = km_plan_survey(args, &planning, reader, table, progress);
+        model = km_plan_start(args, &planning, survey, progress);
+        rows = survey->tally.rows;
+        km_state_free(survey);
+        if (model->schema->fill)
+            km_table_fill(table, model->schema->fill);
+    }
+    km_scan watched = {0};
+    km_progress_watch(progress, &watched);
+    fitting->engine = km_engine_local(table, rows, args->pool, watched);
+    km_fit_model(model, fitting);
+    fitting->engine->release(fitting->engine);
+    km_table_free(table);
+    km_reader_close(reader);
+    km_plan_release(&planning);
+    return model;
+}
+
+static void write_result(const km_model *model, km_output *output)
+{
+    if (!km_output_is_terminal(output)) {
+        km_model_write(model, output);
+        return;
+    }
+    km_buffer report = {0};
+    km_report_summary(&report, model, NULL);
+    km_buffer_append_string(&report, "\nTo keep the model for km-assign, add -o FILE.\n");
+    km_output_drain(output, &report);
+    free(report.bytes);
+}
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    if (km_arg_given(args, "retries") && !km_arg_given(args, "map"))
+        km_fail("--retries needs --map");
+    km_output *output = km_open_output(args, NULL);
+    km_output_hold(output);
+    char *checkpoint =
+        km_output_is_file(output) ? km_format("%s.checkpoint", km_arg(args, "output")) : NULL;
+    km_narrator narrator = {args, km_progress_start(args)};
+    km_fitting fitting = {.pool = args->pool,
+                          .observer = km_narrate(&narrator),
+                          .retries = km_arg_integer(args, "retries", 0, 0, 1000000),
+                          .started = km_clock(),
+                          .checkpoint = checkpoint,
+                          .starting_pass = km_narrate_pass};
+
+    km_model *model = km_arg_given(args, "map") ? fit_by_command(args, &fitting, output)
+                                                : fit_here(args, &fitting, narrator.progress);
+    km_progress_stop(narrator.progress);
+    if (!km_output_is_terminal(output))
+        km_narrate_choice(args, model);
+    write_result(model, output);
+    km_output_commit(output);
+    if (checkpoint)
+        unlink(checkpoint);
+
+    free(checkpoint);
+    km_model_free(model);
+    km_args_free(args);
+    return 0;
+}

@@ -1,0 +1,54 @@
+#include "cli/open.h"
+#include "cli/plan.h"
+
+static const km_option options[] = {
+    {"survey", 0, NULL, "write this shard's statistics and sample, to be merged"},
+    {"centers-format", 0, "f32|f64|u8", "the type of raw centers, of --dim values each"},
+    {0},
+};
+
+static const km_tool tool = {
+    "km-init",
+    "-k K [options] [FILE...]",
+    "Reads rows, or surveys of shards, and writes the model for the first pass.",
+    "km-init -k 8 -o model.km data.csv",
+    options,
+    KM_OPTIONS_START | KM_OPTIONS_COLUMNS | KM_OPTIONS_INPUT,
+};
+
+static km_state *survey_input(km_args *args, const km_planning *planning, km_progress *progress)
+{
+    km_require_input(args);
+    if (km_state_recognize(km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES)))
+        return km_plan_open_surveys(args);
+    km_reader *reader = km_plan_open_rows(args, planning);
+    km_state *survey = km_plan_survey(args, planning, reader, NULL, progress);
+    km_reader_close(reader);
+    return survey;
+}
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    bool only_survey = km_arg_given(args, "survey");
+    km_planning planning = km_plan_parse(args);
+    km_output *output = km_open_output(args, only_survey ? "a survey" : "a model");
+    km_progress *progress = km_progress_start(args);
+
+    km_state *survey = survey_input(args, &planning, progress);
+    km_model *model = only_survey ? NULL : km_plan_start(args, &planning, survey, progress);
+    km_progress_stop(progress);
+    if (model) {
+        km_model_write(model, output);
+    } else {
+        km_expect_rows(args, &survey->tally);
+        km_state_write(survey, output);
+    }
+    km_output_commit(output);
+
+    km_model_free(model);
+    km_state_free(survey);
+    km_plan_release(&planning);
+    km_args_free(args);
+    return 0;
+}

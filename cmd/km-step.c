@@ -1,0 +1,32 @@
+#include "cli/open.h"
+#include "cluster/pass.h"
+
+static const km_tool tool = {
+    "km-step",
+    "-c MODEL [options] [FILE...]",
+    "Runs one pass over rows, or over a shard of them, and writes a state.",
+    "km-step -c model.km data.csv | km-update -c model.km -o model.km",
+    NULL,
+    KM_OPTIONS_MODEL | KM_OPTIONS_INPUT,
+};
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    km_model *model = km_open_model(args);
+    km_output *output = km_open_output(args, "a state");
+    km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
+
+    km_pass *pass = km_pass_new(args->pool);
+    km_state *state = km_pass_end(pass, km_read_shard(args, reader, km_pass_begin(pass, model)));
+    state->model_id = km_model_id(model);
+    km_state_write(state, output);
+    km_output_commit(output);
+
+    km_state_free(state);
+    km_pass_free(pass);
+    km_reader_close(reader);
+    km_model_free(model);
+    km_args_free(args);
+    return 0;
+}

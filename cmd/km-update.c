@@ -1,0 +1,52 @@
+#include "cli/narrate.h"
+#include "cli/open.h"
+#include "cluster/check.h"
+#include "cluster/decay.h"
+
+static const km_option options[] = {
+    {"decay", 0, "F", "fold in a new batch; the past keeps F (0 to 1) of its weight"},
+    {"expect-rows", 0, "N", "fail unless the pass saw N rows; N- for at least N"},
+    {"dim", 0, "D", "values in a raw center"},
+    {0},
+};
+
+static const km_tool tool = {
+    "km-update",
+    "-c MODEL [options] [STATE...]",
+    "Checks that the states cover the whole table, and writes the next model.",
+    "km-step -c model.km data.csv | km-update -c model.km -o model.km",
+    options,
+    KM_OPTIONS_MODEL,
+};
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    double decay = km_arg_number(args, "decay", 1, 0, 1);
+    km_expect_rows(args, NULL);
+    km_output *output = km_open_output(args, "a model");
+    km_state *state = km_open_states(args);
+    /* The model is read under the lock, so that an overlapping run's state is seen to be stale. */
+    km_output_hold(output);
+    km_model *model = km_open_model(args);
+
+    km_error error;
+    bool batch = km_arg_given(args, "decay");
+    if (!km_check_origin(model, state, &error) || (!batch && !km_check_rows(model, state, &error)))
+        km_fail("%s", error.text);
+    km_expect_rows(args, &state->tally);
+    if (batch) {
+        km_decay(model, state, decay, args->pool);
+        km_note_skipped(args, state->tally);
+    } else if (!km_model_finished(model)) {
+        km_update(model, state, args->pool, km_narrate(&(km_narrator){.args = args}));
+        km_narrate_choice(args, model);
+    }
+    km_model_write(model, output);
+    km_output_commit(output);
+
+    km_model_free(model);
+    km_state_free(state);
+    km_args_free(args);
+    return 0;
+}
