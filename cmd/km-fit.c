@@ -52,14 +52,14 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
 {
     size_t memory = km_arg_size(args, "memory", (size_t)512 << 20);
     km_model *model = km_arg_given(args, "model") ? open_unfinished(args) : NULL;
-    km_planning planning = model ? (km_planning){0} : km_plan_parse(args);
+    km_planning planning = model ? (km_planning){0} : km_planning_parse(args);
     km_reader *reader = model ? km_open_rows(args, model->schema, KM_WANT_WEIGHTS)
-                              : km_plan_open_rows(args, &planning);
+                              : km_planning_open_rows(args, &planning);
     km_table *table = km_table_new(reader, memory);
     uint64_t rows = 0;
     if (!model) {
-        km_state *survey = km_plan_survey(args, &planning, reader, table, progress);
-        model = km_plan_start(args, &planning, survey, progress);
+        km_state *survey = km_planning_survey(args, &planning, reader, table, progress);
+        model = km_planning_start(args, &planning, survey, progress);
         rows = survey->tally.rows;
         km_state_free(survey);
         if (model->schema->fill)
@@ -72,7 +72,7 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     fitting->engine->release(fitting->engine);
     km_table_free(table);
     km_reader_close(reader);
-    km_plan_release(&planning);
+    km_planning_release(&planning);
     return model;
 }
 

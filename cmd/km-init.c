@@ -20,9 +20,9 @@ static km_state *survey_input(km_args *args, const km_planning *planning, km_pro
 {
     km_require_input(args);
     if (km_state_recognize(km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES)))
-        return km_plan_open_surveys(args);
-    km_reader *reader = km_plan_open_rows(args, planning);
-    km_state *survey = km_plan_survey(args, planning, reader, NULL, progress);
+        return km_planning_open_surveys(args);
+    km_reader *reader = km_planning_open_rows(args, planning);
+    km_state *survey = km_planning_survey(args, planning, reader, NULL, progress);
     km_reader_close(reader);
     return survey;
 }
@@ -31,12 +31,12 @@ int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
     bool only_survey = km_arg_given(args, "survey");
-    km_planning planning = km_plan_parse(args);
+    km_planning planning = km_planning_parse(args);
     km_output *output = km_open_output(args, only_survey ? "a survey" : "a model");
     km_progress *progress = km_progress_start(args);
 
     km_state *survey = survey_input(args, &planning, progress);
-    km_model *model = only_survey ? NULL : km_plan_start(args, &planning, survey, progress);
+    km_model *model = only_survey ? NULL : km_planning_start(args, &planning, survey, progress);
     km_progress_stop(progress);
     if (model) {
         km_model_write(model, output);
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
 
     km_model_free(model);
     km_state_free(survey);
-    km_plan_release(&planning);
+    km_planning_release(&planning);
     km_args_free(args);
     return 0;
 }

@@ -10,7 +10,7 @@
 #include "cluster/seeding.h"
 #include "cluster/survey.h"
 
-static void add_k(km_plan *plan, size_t k)
+static void add_k(km_recipe *plan, size_t k)
 {
     size_t at = plan->k_count;
     while (at > 0 && plan->ks[at - 1] > k)
@@ -24,7 +24,7 @@ static void add_k(km_plan *plan, size_t k)
     plan->ks[at] = k;
 }
 
-static void parse_ks(const km_args *args, km_plan *plan)
+static void parse_ks(const km_args *args, km_recipe *plan)
 {
     for (const char *at = km_arg(args, "clusters"); at; at = *at ? at + 1 : NULL) {
         uint64_t first, last;
@@ -63,13 +63,13 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
     return settings;
 }
 
-static bool wants_unit_rows(const km_plan *plan)
+static bool wants_unit_rows(const km_recipe *plan)
 {
     return km_method_find(plan->settings.method, plan->settings.metric)->unit_rows;
 }
 
 /* A model's column choices carry over, unless the user makes new ones. */
-static km_schema *carried_schema(const km_args *args, const km_plan *plan)
+static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
 {
     if (!plan->from || km_model_is_bare(plan->from) || km_args_any(args, KM_COLUMN_OPTION_NAMES))
         return NULL;
@@ -83,12 +83,12 @@ static km_schema *carried_schema(const km_args *args, const km_plan *plan)
     return schema;
 }
 
-km_planning km_plan_parse(const km_args *args)
+km_planning km_planning_parse(const km_args *args)
 {
     km_args_exclude(args, "from", "init restarts");
     km_expect_rows(args, NULL);
     km_planning planning = {0};
-    km_plan *plan = &planning.plan;
+    km_recipe *plan = &planning.plan;
     plan->restarts = km_arg_integer(args, "restarts", 1, 1, KM_MAX_FITS);
     parse_ks(args, plan);
     if (km_arg_given(args, "from"))
@@ -103,14 +103,14 @@ km_planning km_plan_parse(const km_args *args)
     return planning;
 }
 
-void km_plan_release(km_planning *planning)
+void km_planning_release(km_planning *planning)
 {
     free(planning->plan.ks);
     km_model_free(planning->from);
     km_schema_free(planning->known);
 }
 
-km_reader *km_plan_open_rows(km_args *args, const km_planning *planning)
+km_reader *km_planning_open_rows(km_args *args, const km_planning *planning)
 {
     km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
     options.unit_rows = wants_unit_rows(&planning->plan);
@@ -118,7 +118,7 @@ km_reader *km_plan_open_rows(km_args *args, const km_planning *planning)
     return km_reader_open(&args->inputs, &options, planning->known);
 }
 
-km_state *km_plan_open_surveys(km_args *args)
+km_state *km_planning_open_surveys(km_args *args)
 {
     km_state *state = km_open_states(args);
     if (!state->survey)
@@ -128,21 +128,21 @@ km_state *km_plan_open_surveys(km_args *args)
     return state;
 }
 
-km_state *km_plan_survey(const km_args *args, const km_planning *planning, km_reader *reader,
-                         km_table *table, km_progress *progress)
+km_state *km_planning_survey(const km_args *args, const km_planning *planning, km_reader *reader,
+                             km_table *table, km_progress *progress)
 {
     const km_schema *schema = km_reader_schema(reader);
     km_scan scan;
     km_surveyor *surveyor = km_survey_begin(schema, planning->plan.settings.seed,
-                                            km_plan_sample_rows(&planning->plan, schema->dim),
+                                            km_recipe_sample_rows(&planning->plan, schema->dim),
                                             km_pool_size(args->pool), &scan);
     km_progress_watch(progress, &scan);
     return km_survey_end(surveyor, table ? km_table_scan(table, args->pool, &scan)
                                          : km_reader_scan(reader, args->pool, &scan));
 }
 
-km_model *km_plan_start(const km_args *args, km_planning *planning, km_state *survey,
-                        km_progress *progress)
+km_model *km_planning_start(const km_args *args, km_planning *planning, km_state *survey,
+                            km_progress *progress)
 {
     km_settings *settings = &planning->plan.settings;
     /* The seed chose the sample, unless an SQL engine did. */

@@ -11,26 +11,26 @@
 #define KM_COLUMN_OPTION_NAMES "columns exclude id weight missing"
 
 typedef struct {
-    km_plan plan;
+    km_recipe plan;
     km_model *from;
     km_schema *known; /* the column choices of `from`, where they carry over */
 } km_planning;
 
 /* A survey may leave k open. */
-km_planning km_plan_parse(const km_args *args);
-void km_plan_release(km_planning *planning);
+km_planning km_planning_parse(const km_args *args);
+void km_planning_release(km_planning *planning);
 
-km_reader *km_plan_open_rows(km_args *args, const km_planning *planning);
+km_reader *km_planning_open_rows(km_args *args, const km_planning *planning);
 
 /* The operands as surveys, merged. */
-km_state *km_plan_open_surveys(km_args *args);
+km_state *km_planning_open_surveys(km_args *args);
 
 /* The first read: through `table` if that is set, else straight from the reader. */
-km_state *km_plan_survey(const km_args *args, const km_planning *planning, km_reader *reader,
-                         km_table *table, km_progress *progress);
+km_state *km_planning_survey(const km_args *args, const km_planning *planning, km_reader *reader,
+                             km_table *table, km_progress *progress);
 
 /* Checks the survey of the whole table, and seeds. */
-km_model *km_plan_start(const km_args *args, km_planning *planning, km_state *survey,
-                        km_progress *progress);
+km_model *km_planning_start(const km_args *args, km_planning *planning, km_state *survey,
+                            km_progress *progress);
 
 #endif

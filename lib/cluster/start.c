@@ -24,7 +24,7 @@ km_settings km_default_settings(void)
     return (km_settings){.max_iterations = 300, .tolerance = 1e-5};
 }
 
-size_t km_plan_sample_rows(const km_plan *plan, size_t dim)
+size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim)
 {
     double centers = 0;
     for (size_t i = 0; i < plan->k_count; i++)
@@ -137,13 +137,13 @@ static const km_fit *given_fit(const km_model *from, size_t k)
     km_fail("--from: it has no centers for k = %zu", k);
 }
 
-static void require_matching_survey(const km_plan *plan, const km_state *state)
+static void require_matching_survey(const km_recipe *plan, const km_state *state)
 {
     const km_survey *survey = state->survey;
     const km_method *method = km_method_find(plan->settings.method, plan->settings.metric);
     if (survey->schema->unit_rows != method->unit_rows)
         km_fail("the survey was made for another --metric; give both steps the same");
-    size_t needed = km_plan_sample_rows(plan, state->dim), size = km_sample_size(survey->sample);
+    size_t needed = km_recipe_sample_rows(plan, state->dim), size = km_sample_size(survey->sample);
     if (size == 0)
         km_fail("the survey's sample is empty");
     if (size < needed && size == km_sample_capacity(survey->sample) && size < state->tally.rows)
@@ -151,7 +151,7 @@ static void require_matching_survey(const km_plan *plan, const km_state *state)
                 plan->ks[plan->k_count - 1]);
 }
 
-km_model *km_start(const km_plan *plan, km_state *survey, km_pool *pool)
+km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
 {
     km_require_rows(survey->tally);
     require_matching_survey(plan, survey);

@@ -10,13 +10,13 @@ typedef struct {
     size_t *ks; /* rising */
     size_t k_count, restarts;
     const km_model *from; /* to start from, in place of seeding; may be bare centres */
-} km_plan;
+} km_recipe;
 
 /* How many rows a survey must sample for this plan. Fails if the model would not fit in memory. */
-size_t km_plan_sample_rows(const km_plan *plan, size_t dim);
+size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim);
 
 /* Sorts the survey's sample, and leaves the rest as it is. */
-km_model *km_start(const km_plan *plan, km_state *survey, km_pool *pool);
+km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool);
 
 /* Bare centres as a Euclidean model that has met no table yet. Takes over `schema`. */
 km_model *km_start_bare(km_schema *schema, const double *centers, size_t count);
