@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "report/words.h"
+#include "rows/writer.h"
 
 enum { DRAIN_BYTES = 1 << 16 };
 
@@ -159,5 +160,27 @@ void km_export_centers(km_output *output, const km_model *model, const km_fit *f
     }
     km_grid_end(grid);
     finish(output, &text);
+    free(order);
+}
+
+void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit)
+{
+    size_t dim = model->schema->dim;
+    uint32_t *order = km_fit_order(fit);
+    km_write_options options = {
+        .encoding = km_encoding_of("npy", KM_F64), .schema = model->schema, .rows = fit->count};
+    km_writer *writer = km_writer_open(output, &options);
+    km_buffer encoded = {0};
+    for (size_t number = 0, held = 1; number < fit->count; number++, held++) {
+        km_rows row = {
+            .values = fit->centers + order[number] * dim, .type = KM_F64, .count = 1, .dim = dim};
+        km_writer_encode(writer, &row, NULL, &encoded);
+        if (encoded.size >= DRAIN_BYTES || number + 1 == fit->count) {
+            km_writer_put(writer, &encoded, held);
+            held = 0;
+        }
+    }
+    km_writer_close(writer);
+    free(encoded.bytes);
     free(order);
 }

@@ -14,6 +14,7 @@ void km_export_history(km_output *output, const km_model *model, const km_fit *f
 /* The feature names, then a line per cluster. */
 void km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
                        km_grid_style style);
+void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit);
 
 /* Adds the members that describe a table to the open object. */
 void km_export_table(km_json *json, const km_schema *schema, const km_census *census);

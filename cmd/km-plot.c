@@ -1,0 +1,98 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/open.h"
+#include "report/plot/plot.h"
+
+static const km_option options[] = {
+    {"x-axis", 'x', "COLUMN", "the column to plot across (default: a principal component)"},
+    {"y-axis", 'y', "COLUMN", "the column to plot upwards"},
+    {"scores", 0, NULL, "plot the scores of the rows against k"},
+    {"profile", 0, NULL, "plot what sets each cluster apart; reads no rows"},
+    {"history", 0, NULL, "plot the objective against the iteration; reads no rows"},
+    {"unfinished", 0, NULL, "accept a model that is still being fitted"},
+    {0},
+};
+
+static const km_tool tool = {
+    .name = "km-plot",
+    .usage = "-c MODEL [OPTION...] [FILE...]",
+    .summary = "Draw the clusters as an SVG picture.",
+    .example = "km-plot -c customers.km -x age -y income -o clusters.svg customers.csv",
+    .options = options,
+    .shared = KM_OPTIONS_MODEL | KM_OPTIONS_PICK | KM_OPTIONS_INPUT,
+};
+
+/* A feature by name, or by its number among the model's. */
+static size_t feature_of(const km_args *args, const char *option, const km_schema *schema)
+{
+    const char *name = km_arg(args, option);
+    if (!name)
+        km_fail("give both -x and -y, or neither");
+    size_t feature = km_schema_find(schema, name);
+    if (feature != SIZE_MAX)
+        return feature;
+    if (name[strspn(name, "0123456789")] != '\0')
+        km_fail("--%s: the model has no column \"%s\"", option, name);
+    return km_arg_integer(args, option, 0, 1, schema->dim) - 1;
+}
+
+static void plot_clusters(km_buffer *svg, km_args *args, const km_model *model)
+{
+    const km_fit *fit = km_pick_fit(args, model);
+    bool chosen = km_arg_given(args, "x-axis") || km_arg_given(args, "y-axis");
+    km_reader *reader = km_open_rows(args, model->schema, 0);
+    size_t features[2] = {0};
+    if (chosen) {
+        features[0] = feature_of(args, "x-axis", model->schema);
+        features[1] = feature_of(args, "y-axis", model->schema);
+    }
+    km_gatherer *gatherer = km_gatherer_new(model, fit, args->pool);
+    km_read_rows(args, reader, km_gatherer_scan(gatherer));
+    km_cloud cloud = km_gatherer_finish(gatherer);
+    km_plot_clusters(svg, &cloud, chosen ? features : NULL);
+    km_cloud_release(&cloud);
+    km_reader_close(reader);
+}
+
+static void plot_scores(km_buffer *svg, km_args *args, const km_model *model)
+{
+    if (model->fit_count < 2 || !km_model_finished(model))
+        km_fail("--scores needs a finished model with several k, as from km-fit -k 2-10");
+    km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
+    km_scoring scoring = {
+        .model = model, .fits = model->fits, .count = model->fit_count, .pool = args->pool};
+    km_scores *scores = km_score_rows(&scoring, reader);
+    km_plot_scores(svg, model, scores);
+    free(scores);
+    km_reader_close(reader);
+}
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    km_args_exclude(args, "scores", "profile history clusters x-axis y-axis");
+    km_args_exclude(args, "profile", "history x-axis y-axis");
+    km_args_exclude(args, "history", "x-axis y-axis");
+    km_model *model = km_open_model(args);
+    if (!km_arg_given(args, "history"))
+        km_require_finished(args, model);
+    km_output *output = km_open_output(args, NULL);
+    if (km_output_is_terminal(output))
+        km_fail("a terminal cannot show SVG; give -o FILE.svg, or pipe it on");
+    km_buffer svg = {0};
+    if (km_arg_given(args, "scores"))
+        plot_scores(&svg, args, model);
+    else if (km_arg_given(args, "profile"))
+        km_plot_profile(&svg, model, km_pick_fit(args, model));
+    else if (km_arg_given(args, "history"))
+        km_plot_history(&svg, model, km_pick_fit(args, model));
+    else
+        plot_clusters(&svg, args, model);
+    km_output_drain(output, &svg);
+    km_output_commit(output);
+    free(svg.bytes);
+    km_model_free(model);
+    km_args_free(args);
+    return 0;
+}

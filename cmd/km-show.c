@@ -1,0 +1,107 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/open.h"
+#include "report/export.h"
+#include "report/states.h"
+#include "report/summary.h"
+
+static const km_option options[] = {
+    {"all", 'a', NULL, "leave no cluster or column out of the report"},
+    {"json", 0, NULL, "write everything as JSON, unrounded"},
+    {"centers", 0, NULL, "write the centres: column names, then a line per cluster"},
+    {"to", 0, "csv|npy", "the format of the centres (default csv)"},
+    {"history", 0, NULL, "write the objective and mean variance of each iteration"},
+    {"spreadsheet", 0, NULL, "make CSV safe to open in a spreadsheet"},
+    {"model", 'c', "MODEL", "name the model as for the other tools"},
+    {0},
+};
+
+static const km_tool tool = {
+    .name = "km-show",
+    .usage = "[OPTION...] [MODEL | STATE...]",
+    .summary = "Describe a model's clusters, or a state.",
+    .example = "km-fit -k 3 customers.csv | km-show",
+    .options = options,
+    .shared = KM_OPTIONS_PICK,
+};
+
+static void check_options(const km_args *args)
+{
+    km_args_exclude(args, "json", "centers history");
+    km_args_exclude(args, "centers", "history");
+    const char *format = km_arg(args, "to");
+    bool centers = km_arg_given(args, "centers");
+    if (format && strcmp(format, "csv") != 0 && strcmp(format, "npy") != 0)
+        km_arg_reject(args, "to", "csv or npy");
+    if (format && !centers)
+        km_fail("--to needs --centers");
+    bool csv = centers ? !format || !strcmp(format, "csv") : km_arg_given(args, "history");
+    if (km_arg_given(args, "spreadsheet") && !csv)
+        km_fail("--spreadsheet needs CSV output: --centers or --history");
+    if (km_arg_given(args, "model") && args->has_operands)
+        km_fail("name the model with -c or as an operand, not both");
+    if (!km_arg_given(args, "model"))
+        km_require_input(args);
+}
+
+static void show_state(km_args *args, km_buffer *text)
+{
+    if (km_arg_given(args, "centers") || km_arg_given(args, "history") ||
+        km_arg_given(args, "clusters"))
+        km_fail("%s is a state; -k, --centers and --history need a model", args->inputs.paths[0]);
+    km_state *state = km_open_states(args);
+    if (km_arg_given(args, "json"))
+        km_report_state_json(text, state);
+    else
+        km_report_state(text, state, km_arg_given(args, "all"));
+    km_state_free(state);
+}
+
+static void show_model(km_args *args, km_output *output, bool npy, km_buffer *text)
+{
+    if (args->inputs.count > 1)
+        km_fail("give one model at a time");
+    km_model *model =
+        km_arg_given(args, "model") ? km_open_model(args) : km_open_model_from(args, &args->inputs);
+    bool centers = km_arg_given(args, "centers");
+    const km_fit *fit = centers || km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
+    km_grid_style style = KM_GRID_CSV;
+    if (km_arg_given(args, "spreadsheet"))
+        style = KM_GRID_SPREADSHEET;
+    else if (!centers && km_output_is_terminal(output))
+        style = KM_GRID_ALIGNED;
+
+    if (npy)
+        km_export_centers_npy(output, model, fit);
+    else if (centers)
+        km_export_centers(output, model, fit, style);
+    else if (km_arg_given(args, "history"))
+        km_export_history(output, model, fit, style);
+    else if (km_arg_given(args, "json"))
+        km_export_json(output, model, fit);
+    else if (km_arg_given(args, "all"))
+        km_report_in_full(text, model, fit);
+    else
+        km_report_summary(text, model, fit);
+    km_model_free(model);
+}
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    check_options(args);
+    bool npy = km_arg_given(args, "to") && !strcmp(km_arg(args, "to"), "npy");
+    km_output *output = km_open_output(args, npy ? "a .npy file" : NULL);
+    km_buffer text = {0};
+    if (!km_arg_given(args, "model") &&
+        km_state_recognize(km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES)))
+        show_state(args, &text);
+    else
+        show_model(args, output, npy, &text);
+    km_output_drain(output, &text);
+    km_output_commit(output);
+    free(text.bytes);
+    km_args_free(args);
+    return 0;
+}
