@@ -107,7 +107,7 @@ static size_t likelihood_index(const km_scorer *scorer)
     return km_part_length(&scorer->part, scorer->means.dim) - 1;
 }
 
-const uint32_t *km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *rows)
+void km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *rows)
 {
     workspace *work = &scorer->workers[worker];
     if (scorer->fit->phase == KM_EXPECT) {
@@ -121,7 +121,6 @@ const uint32_t *km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *r
     }
     km_space centers = km_fit_space(scorer->model, scorer->fit);
     km_sums_add_rows(&centers, rows, work->labels, NULL, rows->count, work->sums);
-    return work->labels;
 }
 
 void km_scorer_fold_sums(km_scorer *scorer, size_t worker)

@@ -17,8 +17,8 @@ void km_scorer_free(km_scorer *scorer);
 
 km_labeler *km_scorer_labeler(const km_scorer *scorer);
 
-/* The first scan. Returns the rows' labels, valid until this worker's next block. */
-const uint32_t *km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *rows);
+/* The first scan. */
+void km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *rows);
 void km_scorer_fold_sums(km_scorer *scorer, size_t worker);
 
 /* Between the scans. Returns what turns a weight into a number of rows. */

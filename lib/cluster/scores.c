@@ -1,17 +1,21 @@
 #include "cluster/scores.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
 #include "cluster/agreement.h"
+#include "cluster/check.h"
 #include "cluster/method.h"
 #include "cluster/pass.h"
 #include "cluster/scorer.h"
 #include "cluster/silhouette.h"
 #include "kernel/sums.h"
 #include "rows/table.h"
+#include "rows/writer.h"
 
 enum {
     SILHOUETTE_ROWS = 10000,
@@ -22,11 +26,11 @@ typedef struct {
     const km_scoring *request;
     size_t dim, block_rows;
     km_scorer **scorers;
-    const uint32_t **labels; /* workers × fits: of the block in hand */
     km_turnstile turnstile;
     km_sample *sample; /* NULL where the usual silhouette is the squared one */
     double *row;
     km_crosstab *crosstab; /* NULL without a truth */
+    km_writer *saved_rows;
     double rows_per_weight;
 } evaluation;
 
@@ -45,32 +49,47 @@ static void sample_block(evaluation *job, const km_block *block)
     }
 }
 
-static void tabulate_block(evaluation *job, const km_block *block, const uint32_t **labels)
+/* Only a listing has the truths, and it cannot be repeated, so this also saves the rows. */
+static void tabulate_block(void *context, size_t worker, const km_block *block)
 {
-    for (size_t i = 0; i < block->rows.count; i++) {
-        double *weights = km_crosstab_class(job->crosstab, block->truths[i]);
-        for (size_t f = 0; weights && f < job->request->count; f++) {
-            weights[labels[f][i]] += km_rows_weight(&block->rows, i);
-            weights += job->request->fits[f].count;
-        }
+    evaluation *job = context;
+    const km_scoring *request = job->request;
+    size_t count = block->rows.count;
+    uint32_t *labels = km_alloc_aligned(request->count * count, sizeof *labels);
+    for (size_t f = 0; f < request->count; f++)
+        km_labeler_label(km_scorer_labeler(job->scorers[f]), worker, &block->rows,
+                         labels + f * count);
+    km_buffer encoded = {0};
+    km_writer_encode(job->saved_rows, &block->rows, NULL, &encoded);
+
+    km_turnstile_wait(&job->turnstile, block->index);
+    for (size_t input = 0, row = 0; input < block->input_count; input++) {
+        if (block->skipped && block->skipped[input])
+            continue;
+        double weight = km_rows_weight(&block->rows, row);
+        double *cells = weight > 0 ? km_crosstab_class(job->crosstab, block->truths[input]) : NULL;
+        for (size_t f = 0; cells && f < request->count; cells += request->fits[f++].count)
+            cells[labels[f * count + row]] += weight;
+        row++;
     }
+    km_writer_put(job->saved_rows, &encoded, count);
+    km_turnstile_pass(&job->turnstile);
+    free(encoded.bytes);
+    free(labels);
 }
 
 static void sum_block(void *context, size_t worker, const km_block *block)
 {
     evaluation *job = context;
     size_t count = job->request->count;
-    const uint32_t **labels = job->labels + worker * count;
     for (size_t f = 0; f < count; f++)
-        labels[f] = km_scorer_sum(job->scorers[f], worker, &block->rows);
+        km_scorer_sum(job->scorers[f], worker, &block->rows);
 
     km_turnstile_wait(&job->turnstile, block->index);
     for (size_t f = 0; f < count; f++)
         km_scorer_fold_sums(job->scorers[f], worker);
     if (job->sample)
         sample_block(job, block);
-    if (job->crosstab)
-        tabulate_block(job, block, labels);
     km_turnstile_pass(&job->turnstile);
 }
 
@@ -86,12 +105,17 @@ static void measure_block(void *context, size_t worker, const km_block *block)
     km_turnstile_pass(&job->turnstile);
 }
 
-static km_tally run_scan(evaluation *job, km_table *table, km_scan scan)
+static void announce(const evaluation *job, const char *stage, km_scan *scan)
+{
+    if (job->request->announce)
+        job->request->announce(job->request->context, stage, scan);
+}
+
+static km_tally scan_table(evaluation *job, km_table *table, const char *stage, km_scan scan)
 {
     scan.block_rows = job->block_rows;
     scan.context = job;
-    scan.progress = job->request->progress;
-    scan.progress_context = job->request->progress_context;
+    announce(job, stage, &scan);
     km_turnstile_init(&job->turnstile);
     km_tally tally = km_table_scan(table, job->request->pool, &scan);
     km_turnstile_destroy(&job->turnstile);
@@ -101,14 +125,52 @@ static km_tally run_scan(evaluation *job, km_table *table, km_scan scan)
 static km_tally scan_twice(evaluation *job, km_reader *reader)
 {
     km_table *table = km_table_new(reader, RESIDENT_BYTES);
-    km_tally tally = run_scan(job, table, (km_scan){.visit = sum_block, .hashes = job->sample});
-    if (!tally.rows)
-        km_fail(tally.skipped ? "no rows to score: every row has a missing value"
-                              : "no rows to score");
+    km_tally tally = scan_table(job, table, "finding means",
+                                (km_scan){.visit = sum_block, .hashes = job->sample != NULL});
+    km_require_rows(tally);
     for (size_t f = 0; f < job->request->count; f++)
         job->rows_per_weight = km_scorer_find_means(job->scorers[f], tally.rows);
-    run_scan(job, table, (km_scan){.visit = measure_block});
+    scan_table(job, table, "scoring", (km_scan){.visit = measure_block});
     km_table_free(table);
+    return tally;
+}
+
+/* Fills the crosstab, and writes the rows to `scratch` as .kmv. */
+static km_tally tabulate(evaluation *job, km_reader *reader, km_output *scratch)
+{
+    const km_schema *schema = km_reader_schema(reader);
+    km_write_options options = {.encoding = km_encoding_of("kmv", KM_F64),
+                                .schema = schema,
+                                .weight_name = schema->weight_name,
+                                .rows = KM_UNKNOWN_ROWS,
+                                .frame_rows = job->block_rows};
+    job->saved_rows = km_writer_open(scratch, &options);
+    km_scan scan = {.visit = tabulate_block, .context = job};
+    announce(job, "counting classes", &scan);
+    km_turnstile_init(&job->turnstile);
+    km_tally tally = km_reader_scan(reader, job->request->pool, &scan);
+    km_turnstile_destroy(&job->turnstile);
+    km_writer_close(job->saved_rows);
+    km_require_rows(tally);
+    return tally;
+}
+
+static km_tally scan_with_truth(evaluation *job, km_reader *reader)
+{
+    km_output *scratch = km_output_scratch();
+    uint64_t skipped = tabulate(job, reader, scratch).skipped;
+    const char *name = "the temporary copy of the rows";
+    int fd = dup(km_output_fd(scratch));
+    if (fd < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        km_fail("%s: %s", name, strerror(errno));
+    km_output_discard(scratch);
+
+    km_inputs inputs = {&name, 1, km_stream_adopt(fd, name)};
+    km_read_options options = {.format = "kmv", .quiet = true, .wants = KM_WANT_WEIGHTS};
+    km_reader *saved = km_reader_open(&inputs, &options, km_reader_schema(reader));
+    km_tally tally = scan_twice(job, saved);
+    km_reader_close(saved);
+    tally.skipped = skipped;
     return tally;
 }
 
@@ -187,7 +249,6 @@ static evaluation begin_evaluation(const km_scoring *request)
         .dim = dim,
         .block_rows = km_block_rows(dim),
         .scorers = km_alloc(request->count, sizeof(km_scorer *)),
-        .labels = km_alloc(workers * request->count, sizeof(uint32_t *)),
         .row = km_alloc(dim, sizeof(double)),
         .crosstab = request->has_truth ? km_crosstab_new(clusters) : NULL,
     };
@@ -208,7 +269,6 @@ static void end_evaluation(evaluation *job)
         km_sample_free(job->sample);
     km_crosstab_free(job->crosstab);
     free(job->scorers);
-    free(job->labels);
     free(job->row);
 }
 
@@ -219,7 +279,8 @@ km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
     scores->count = scoring->count;
     scores->mixture = km_method_of(scoring->model)->mixture;
     scores->has_truth = scoring->has_truth;
-    scores->tally = scan_twice(&job, reader);
+    scores->tally = job.crosstab ? scan_with_truth(&job, reader) : scan_twice(&job, reader);
+    announce(&job, "comparing a sample's rows", NULL);
     for (size_t f = 0; f < scores->count; f++) {
         scores->fits[f] = km_scorer_result(job.scorers[f]);
         if (!job.sample)

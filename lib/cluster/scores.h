@@ -32,9 +32,9 @@ typedef struct {
     bool has_truth; /* the reader's options name a `truth` column */
     km_pool *pool;
 
-    /* Optional, as in km_scan. The rows are scanned more than once. */
-    void (*progress)(void *context, uint64_t rows, double fraction);
-    void *progress_context;
+    /* Optional. Told of each stage of the work, and may add progress to its scan, if any. */
+    void (*announce)(void *context, const char *stage, km_scan *scan);
+    void *context;
 } km_scoring;
 
 /*

@@ -1,0 +1,69 @@
+#include <stdlib.h>
+
+#include "cli/open.h"
+#include "cli/score.h"
+#include "report/scorecard.h"
+
+static const km_option options[] = {
+    {"pending", 0, NULL, "read no rows: exit 0 while passes remain, 1 once finished"},
+    {"truth", 0, "COLUMN", "compare with known classes: adjusted Rand index and NMI"},
+    {"json", 0, NULL, "write JSON, not a table (on a terminal) or CSV"},
+    {0},
+};
+
+static const km_tool tool = {
+    .name = "km-eval",
+    .usage = "-c MODEL [options] [FILE...]",
+    .summary = "Scores a model on rows, a line per k: objective, sums of squares, silhouette,\n"
+               "Calinski-Harabasz, Davies-Bouldin, and for a mixture BIC and AIC.",
+    .example = "km-eval -c model.km --truth species penguins.csv",
+    .options = options,
+    .shared = KM_OPTIONS_MODEL | KM_OPTIONS_PICK | KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
+};
+
+static bool is_pending(const km_args *args, const km_model *model)
+{
+    km_args_exclude(args, "pending", "json truth output");
+    if (args->has_operands)
+        km_fail("--pending reads no rows; name the model with -c");
+    return !km_model_finished(model);
+}
+
+static void write_scores(const km_args *args, const km_model *model, const km_scores *scores,
+                         km_output *output)
+{
+    km_buffer text = {0};
+    if (km_arg_given(args, "json"))
+        km_scorecard_json(&text, model, scores);
+    else
+        km_scorecard_table(&text, model, scores,
+                           km_output_is_terminal(output) ? KM_GRID_ALIGNED : KM_GRID_CSV);
+    km_output_drain(output, &text);
+    free(text.bytes);
+}
+
+static void evaluate(km_args *args, const km_model *model)
+{
+    const km_fit *fit = km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
+    if (!km_model_finished(model) && !km_model_is_bare(model) && args->verbosity >= 0)
+        km_note("the model is still being fitted; these are the scores of its present centers");
+    km_output *output = km_open_output(args, NULL);
+    km_scores *scores = km_score_inputs(args, model, fit);
+    write_scores(args, model, scores, output);
+    km_output_commit(output);
+    free(scores);
+}
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    km_model *model = km_open_model(args);
+    int status = 0;
+    if (km_arg_given(args, "pending"))
+        status = is_pending(args, model) ? 0 : 1;
+    else
+        evaluate(args, model);
+    km_model_free(model);
+    km_args_free(args);
+    return status;
+}

@@ -1,0 +1,31 @@
+#include "cli/score.h"
+
+#include "cli/open.h"
+#include "cli/progress.h"
+
+static void show_stage(void *context, const char *stage, km_scan *scan)
+{
+    km_progress_stage(context, "%s", stage);
+    if (scan)
+        km_progress_watch(context, scan);
+}
+
+km_scores *km_score_inputs(km_args *args, const km_model *model, const km_fit *fit)
+{
+    km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
+    km_progress *progress = km_progress_start(args);
+    km_scoring scoring = {
+        .model = model,
+        .fits = fit ? fit : model->fits,
+        .count = fit ? 1 : model->fit_count,
+        .has_truth = km_arg_given(args, "truth"),
+        .pool = args->pool,
+        .announce = show_stage,
+        .context = progress,
+    };
+    km_scores *scores = km_score_rows(&scoring, reader);
+    km_progress_stop(progress);
+    km_reader_close(reader);
+    km_note_skipped(args, scores->tally);
+    return scores;
+}
