@@ -151,16 +151,16 @@ static void run_heat(const marker *self, size_t count)
 {
     const km_screen *screen = self->span.bounds->screen;
     km_screen_work *work = self->span.work;
-    km_heat heat = {self->span.rows, self->waiting, 0, count, screen->numbers, screen->space.count};
+    km_heat heat = {self->span.rows, self->waiting, 0, count, NULL, screen->space.count};
     if (!self->span.bounds->blank)
         choose_centers(self, &heat);
     if (count == screen->kernels->tile)
         work->heat_size = heat.center_count;
     km_screen_heat(screen, work, &heat);
-    if (heat.centers == screen->numbers)
-        record_all(self, &heat);
-    else
+    if (heat.centers)
         record_some(self, &heat);
+    else
+        record_all(self, &heat);
     mark_pairs(self);
     for (size_t i = 0; i < work->pairs.count; i++) {
         uint32_t slot = work->pairs.slots[i];

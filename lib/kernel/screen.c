@@ -49,7 +49,7 @@ static void free_work(km_screen_work *work)
     free(work->scores);
     free(work->pairs.rows);
     free(work->pairs.distances);
-    free(work->staged);
+    free(work->features);
     free(work->spare);
     free(work->lineup);
     free(work->loose_marks);
@@ -80,8 +80,7 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
     work->pairs.slots = work->pairs.rows + pairs;
     work->pairs.centers = work->pairs.slots + pairs;
     work->pairs.distances = km_alloc_aligned(pairs, sizeof(double));
-    work->staged = km_alloc_aligned(5 * tile, sizeof(float));
-    work->features = work->staged + tile;
+    work->features = km_alloc_aligned(4 * tile, sizeof(float));
     work->ratios = work->features + 2 * tile;
     work->quads = (int32_t *)(work->ratios + tile);
     work->spare = km_alloc_aligned(2 * width, sizeof(double));
@@ -253,7 +252,7 @@ static bool give_up_bytes(km_screen_work *work, km_costs costs, size_t tile)
 void km_screen_heat(const km_screen *screen, km_screen_work *work, const km_heat *heat)
 {
     const km_screen_kernels *kernels = screen->kernels;
-    bool all = heat->centers == screen->numbers;
+    bool all = !heat->centers;
     km_costs costs = all ? screen->costs : km_screen_costs(heat->center_count, screen->depth);
     bool bytes = screen->quads && costs.screen < costs.floats && work->float_tiles == 0;
     size_t rivals = 0;
@@ -283,7 +282,7 @@ void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows
                     const uint32_t *which, size_t count)
 {
     size_t tile = screen->kernels->tile;
-    km_heat heat = {rows, which, 0, count, screen->numbers, screen->space.count};
+    km_heat heat = {rows, which, 0, count, NULL, screen->space.count};
     if (!tile)
         for (size_t slot = 0; slot < count; slot++)
             measure_all(screen, work, rows, which[slot], slot);

@@ -42,7 +42,7 @@ typedef struct {
     float *scores;
     km_pairs pairs; /* with room for KM_MAX_TILE rows times every centre */
 
-    float *staged, *features, *ratios;
+    float *features, *ratios;
     int32_t *quads;
     char *spare;
     size_t float_tiles, patience; /* tiles to go before bytes get another try, and the next wait */
@@ -92,7 +92,7 @@ typedef struct {
     const uint32_t *which; /* the row in each of `count` slots, rising */
     size_t first, count;   /* the tile is the slots from `first` on, as many as fit */
 
-    /* Every centre, as km_screen.numbers; or a multiple of KM_PANEL that holds each row's nearest.
+    /* NULL for every centre; or a multiple of KM_PANEL that holds each row's nearest.
      */
     const uint32_t *centers;
     size_t center_count;

@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "kernel/isa.h"
 #include "kernel/nearest.h"
+#include "kernel/screen.h"
 #include "kernel/sums.h"
 
 typedef enum { BLOBS, NOISE, LATTICE, NEAR_TIES, OUTLIERS, DOMINANT, WILD, KINDS } data_kind;
@@ -83,7 +84,7 @@ static void put(example *e, size_t index, double value)
 static double draw_value(example *e, size_t row, size_t feature)
 {
     static const double wild[] = {0, -0.0, 1, 1e100, 1e-100, 5e-324, 1e-310, 1e-160, 1e38, 1e-42};
-    uint64_t blob = km_salt(e->seed, km_mix(row) % 7);
+    uint64_t blob = km_salt(e->seed, km_mix(row) % (2 + e->seed % 40));
     double value = 6 * km_draw(blob, feature) + uniform(e);
     if (e->kind == NOISE || e->kind == NEAR_TIES)
         value = uniform(e);
@@ -152,13 +153,13 @@ static size_t precision_bytes(const km_space *space)
 
 static example example_new(uint64_t seed)
 {
-    static const size_t dims[] = {1,  2,  3,  4,  5,  7,  8,   9,   15,  16,  17,
-                                  19, 24, 31, 33, 48, 65, 100, 128, 131, 257, 1030};
+    static const size_t dims[] = {1,  2,  3,  4,  5,  7,   8,   9,   15,  16,  17,  19,
+                                  24, 31, 33, 48, 65, 100, 128, 131, 257, 530, 1030};
     static const size_t ks[] = {1, 2, 3, 5, 8, 9, 16, 17, 33, 47, 64, 100, 129, 300, 700};
     example e = {.seed = seed};
     size_t dim = ONE_OF(&e, dims), k = ONE_OF(&e, ks);
-    k = KM_MIN(k, 40000 / dim);
-    size_t count = 1 + below(&e, KM_MIN(1500, 40 + 1000000 / (k * dim)));
+    k = KM_MIN(k, 140000 / dim);
+    size_t count = 1 + below(&e, KM_MIN(1500, 150 + 1000000 / (k * dim)));
     e.kind = below(&e, 3) ? below(&e, KINDS) : BLOBS;
     e.rows = (km_rows){.type = below(&e, 3), .count = count, .dim = dim};
     draw_rows(&e);
@@ -267,6 +268,49 @@ static void find_nearest(const example *e, uint32_t *labels)
     free(distances);
 }
 
+/* Whether the scores and verdicts of a heat bound the `distances` of all pairs. */
+static bool bounds_hold(const km_screen *screen, const km_screen_work *work, const km_heat *heat,
+                        const double *distances)
+{
+    size_t tile = screen->kernels->tile;
+    bool hold = true;
+    for (size_t slot = 0; slot < heat->count; slot++) {
+        for (size_t c = 0; c < heat->center_count && work->uppers[slot] < INFINITY; c++) {
+            double square =
+                distances[c * heat->rows->count + slot] * screen->frame.scale * screen->frame.scale;
+            hold &= work->scores[c * tile + slot] <= square * (1 + 0x1p-20) + KM_FRAME_FLOOR;
+            if (c == work->labels[slot])
+                hold &= work->uppers[slot] >= sqrt(square);
+            else if (work->lowers[slot] > work->uppers[slot])
+                hold &= work->lowers[slot] <= sqrt(square + KM_FRAME_FLOOR);
+        }
+    }
+    return hold;
+}
+
+/* A bound that is too tight seldom changes a label, so the first tile's are checked themselves. */
+static void check_scores(const example *e)
+{
+    km_rows rows = km_rows_slice(&e->rows, 0, KM_MIN(e->rows.count, KM_MAX_TILE));
+    double *distances = km_alloc(rows.count * e->space.count, sizeof *distances);
+    km_distances_all(&e->space, &rows, distances);
+    for (km_isa isa = KM_SCALAR + 1; isa < KM_ISA_COUNT; isa++) {
+        if (!km_isa_supported(isa))
+            continue;
+        km_isa_force(isa);
+        km_screen screen;
+        km_screen_init(&screen, e->space.count, e->space.dim, 1);
+        km_screen_move(&screen, &e->space, NULL);
+        km_screen_work *work = km_screen_work_of(&screen, 0);
+        km_heat heat = {&rows, screen.numbers, 0, KM_MIN(rows.count, screen.kernels->tile),
+                        NULL,  e->space.count};
+        km_screen_heat(&screen, work, &heat);
+        require(e, bounds_hold(&screen, work, &heat, distances), "a bound");
+        km_screen_destroy(&screen);
+    }
+    free(distances);
+}
+
 /* Mostly as Lloyd's algorithm would, but also by a hair, by a leap, or not at all. */
 static void move_centers(example *e, const uint32_t *labels)
 {
@@ -368,6 +412,7 @@ static void check_example(uint64_t seed, km_pool *pool)
     compare(&e, labels, "an own distance", own_distances, count);
     compare(&e, labels, "a distance", all_distances, count * k);
     compare(&e, labels, "a sum", sums, k * km_sums_stride(e.space.dim) + 1);
+    check_scores(&e);
     check_finders(&e, pool);
 
     static const double unsound[] = {NAN, -NAN, INFINITY, -INFINITY, 1.0000000000000002e100};

@@ -55,21 +55,22 @@ INLINE f32v f32_gather(const void *table, i32v indexes)
     return (f32v)words;
 }
 
-INLINE f32v f32_load_bytes(const char *from)
+INLINE f32v f32_narrow(f64v low, f64v high)
 {
 #if VECTOR_BYTES == 64
-    i32v words = (i32v)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
+                              1);
+#elif VECTOR_BYTES == 32
+    return simde_mm256_set_m128(simde_mm256_cvtpd_ps(high), simde_mm256_cvtpd_ps(low));
 #else
-    i32v words = (i32v)SIMDE(cvtepu8_epi32)(load_low_bytes(from, LANES32));
+    return simde_mm_movelh_ps(simde_mm_cvtpd_ps(low), simde_mm_cvtpd_ps(high));
 #endif
-    return __builtin_convertvector(words, f32v);
 }
 
-/* Stores LANES64 floats. */
-INLINE void f64_store_narrowed(float *to, f64v values)
+/* The lower or the upper half of the lanes. */
+INLINE f64v f64_widen(f32v values, size_t half)
 {
-    typedef float half __attribute__((vector_size(VECTOR_BYTES / 2), aligned(sizeof(float))));
-    *(half *)to = __builtin_convertvector(values, half);
+    return f64_load_values(KM_F32, (const char *)&values, half * LANES64);
 }
 
 /* Transposes the 4 × 4 block in each 128 bits of four vectors. */
@@ -88,26 +89,38 @@ INLINE simde__m128 load_quad(const char *from)
     return simde_mm_castsi128_ps(simde_mm_loadu_si128((const void *)from));
 }
 
-/* Lane i of columns[j] is the jth float at rows[i] + offset. */
-INLINE void f32_load_columns(const char *const rows[LANES32], size_t offset, f32v columns[4])
+/* 16 bytes from each of rows[0], rows[step], rows[2 × step] and so on. */
+INLINE f32v load_quads(const char *const *rows, size_t step, size_t offset)
 {
     /* Else gcc keeps the pointers in vector registers, and moving them out slows the shuffles. */
     __asm__ volatile("" : "+r"(rows));
-    UNROLLED
-    for (size_t i = 0; i < 4; i++) {
-        simde__m128 first = load_quad(rows[i] + offset);
 #if VECTOR_BYTES == 64
-        f32v quads = _mm512_castps128_ps512(first);
-        quads = _mm512_insertf32x4(quads, load_quad(rows[i + 4] + offset), 1);
-        quads = _mm512_insertf32x4(quads, load_quad(rows[i + 8] + offset), 2);
-        columns[i] = _mm512_insertf32x4(quads, load_quad(rows[i + 12] + offset), 3);
+    f32v quads = _mm512_castps128_ps512(load_quad(rows[0] + offset));
+    quads = _mm512_insertf32x4(quads, load_quad(rows[step] + offset), 1);
+    quads = _mm512_insertf32x4(quads, load_quad(rows[2 * step] + offset), 2);
+    return _mm512_insertf32x4(quads, load_quad(rows[3 * step] + offset), 3);
 #elif VECTOR_BYTES == 32
-        columns[i] = simde_mm256_insertf128_ps(simde_mm256_castps128_ps256(first),
-                                               load_quad(rows[i + 4] + offset), 1);
+    return simde_mm256_set_m128(load_quad(rows[step] + offset), load_quad(rows[0] + offset));
 #else
-        columns[i] = first;
+    (void)step;
+    return load_quad(rows[0] + offset);
 #endif
-    }
+}
+
+/* Lane i of columns[j] is the jth double at rows[i] + offset. */
+INLINE void f64_load_columns(const char *const rows[LANES64], size_t offset, f64v columns[2])
+{
+    f64v even = (f64v)load_quads(rows, 2, offset), odd = (f64v)load_quads(rows + 1, 2, offset);
+    columns[0] = SIMDE(unpacklo_pd)(even, odd);
+    columns[1] = SIMDE(unpackhi_pd)(even, odd);
+}
+
+/* The same for floats, or any other words. */
+INLINE void f32_load_columns(const char *const rows[LANES32], size_t offset, f32v columns[4])
+{
+    UNROLLED
+    for (size_t i = 0; i < 4; i++)
+        columns[i] = load_quads(rows + i, 4, offset);
     f32_transpose_quads(columns);
 }
 

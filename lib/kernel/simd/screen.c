@@ -31,6 +31,12 @@ INLINE void rank(contest *rows, f32v score, const uint32_t *place, float *scores
     rows->best = f32_min(rows->best, (f32v)ranked);
 }
 
+/* With no list, as a constant, every centre takes part and their addresses need no looking up. */
+INLINE size_t center_at(const uint32_t *centers, size_t place)
+{
+    return centers ? centers[place] : place;
+}
+
 INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
                          const uint32_t *centers, size_t first, size_t width,
                          contest rows[TILE_VECTORS], km_prefetch *ahead)
@@ -39,7 +45,7 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
     const float *weights[PANEL];
     UNROLLED
     for (size_t i = 0; i < width; i++) {
-        size_t c = centers[first + i];
+        size_t c = center_at(centers, first + i);
         weights[i] = screen->weights + c * screen->weight_stride;
         sums[i][0] = rows[0].base + screen->biases[c];
         sums[i][1] = rows[1].base + screen->biases[c];
@@ -57,10 +63,11 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
         features += TILE;
     } while (++j < screen->depth);
     float *scores = work->scores + first * TILE;
+    const uint32_t *places = screen->numbers + first;
     UNROLLED
     for (size_t i = 0; i < width * TILE_VECTORS; i++)
         rank(&rows[i % TILE_VECTORS], sums[i / TILE_VECTORS][i % TILE_VECTORS],
-             screen->numbers + first + i / TILE_VECTORS, scores + i * LANES32);
+             places + i / TILE_VECTORS, scores + i * LANES32);
 }
 
 INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
@@ -71,8 +78,8 @@ INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
     const int32_t *weights[PANEL];
     UNROLLED
     for (size_t i = 0; i < width; i++) {
-        weights[i] = screen->quads + centers[first + i] * screen->quad_stride;
-        sums[i][0] = sums[i][1] = i32_splat(screen->offsets[centers[first + i]]);
+        weights[i] = screen->quads + center_at(centers, first + i) * screen->quad_stride;
+        sums[i][0] = sums[i][1] = i32_splat(screen->offsets[center_at(centers, first + i)]);
     }
     const int32_t *features = work->quads;
     size_t j = 0, words = (screen->depth + 3) / 4;
@@ -87,30 +94,31 @@ INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
         features += TILE;
     } while (++j < words);
     float *scores = work->scores + first * TILE;
+    const uint32_t *places = screen->numbers + first;
     UNROLLED
     for (size_t i = 0; i < width * TILE_VECTORS; i++) {
-        size_t place = first + i / TILE_VECTORS, c = centers[place];
+        size_t place = first + i / TILE_VECTORS, c = center_at(centers, place);
         contest *own = &rows[i % TILE_VECTORS];
         f32v product = __builtin_convertvector(sums[i / TILE_VECTORS][i % TILE_VECTORS], f32v);
         f32v score = own->base + screen->biases[c];
         score = f32_multiply_add(product * own->bytes.step, f32_splat(screen->steps[c]), score);
         score = f32_multiply_add(-own->bytes.length, f32_splat(screen->errors[c]), score);
         score = f32_multiply_add(-own->bytes.error, f32_splat(screen->lengths[c]), score);
-        rank(own, score, screen->numbers + place, scores + i * LANES32);
+        rank(own, score, places + i / TILE_VECTORS, scores + i * LANES32);
     }
 }
 
 INLINE void score_centers(bool bytes, const km_screen *screen, const km_screen_work *work,
-                          const km_heat *heat, contest rows[TILE_VECTORS], km_prefetch *ahead)
+                          const uint32_t *centers, size_t count, contest rows[TILE_VECTORS],
+                          km_prefetch *ahead)
 {
-    const uint32_t *centers = heat->centers;
-    for (size_t run = 0; run < heat->center_count; run += RUN) {
+    for (size_t run = 0; run < count; run += RUN) {
         f32v before[TILE_VECTORS] = {rows[0].best, rows[1].best};
-        size_t first = run, end = KM_MIN(run + RUN, heat->center_count);
+        size_t first = run, end = KM_MIN(run + RUN, count);
         for (; first + PANEL / 2 < end; first += PANEL)
             bytes ? score_bytes(screen, work, centers, first, PANEL, rows, ahead)
                   : score_floats(screen, work, centers, first, PANEL, rows, ahead);
-        if (first < end)
+        if (!centers && first < end)
             bytes ? score_bytes(screen, work, centers, first, PANEL / 2, rows, ahead)
                   : score_floats(screen, work, centers, first, PANEL / 2, rows, ahead);
         UNROLLED
@@ -153,7 +161,7 @@ INLINE unsigned judge(bool bytes, const km_screen *screen, km_screen_work *work,
     if (bytes)
         sound &= rows->bytes.length <= 0x1p60F;
     i32v labels = (rows->run + ((i32v)rows->best & (RUN - 1))) & sound;
-    if (heat->centers != screen->numbers)
+    if (heat->centers)
         labels = (i32v)f32_gather(heat->centers, labels);
     f32v zero = {0}, upper = f32_max(rows->best, zero) + 6 * screen->gamma * squares + 2 * floor;
     if (bytes)
@@ -187,7 +195,7 @@ INLINE uint32_t score_tile(bool bytes, const km_screen *screen, km_screen_work *
     const km_rows *rows = heat->rows;
     size_t count = KM_MIN(heat->count - heat->first, TILE);
     km_prefetch ahead = rows->ahead ? *rows->ahead : next_tile(heat);
-    bool rounded = rows->scales && rows->type == KM_F32 && screen->frame.rows.scaled32;
+    bool rounded = rows->scales && !needs_doubles(&screen->frame.rows, rows);
     float floor = rounded ? SCALED_FLOOR : KM_FRAME_FLOOR;
     f32v squares[TILE_VECTORS];
     contest contests[TILE_VECTORS];
@@ -196,7 +204,10 @@ INLINE uint32_t score_tile(bool bytes, const km_screen *screen, km_screen_work *
     UNROLLED
     for (size_t v = 0; v < TILE_VECTORS; v++)
         contests[v] = enter(bytes, screen, work, v * LANES32, squares[v], floor);
-    score_centers(bytes, screen, work, heat, contests, &ahead);
+    if (heat->centers)
+        score_centers(bytes, screen, work, heat->centers, heat->center_count, contests, &ahead);
+    else
+        score_centers(bytes, screen, work, NULL, heat->center_count, contests, &ahead);
     if (rows->ahead)
         *rows->ahead = ahead;
     uint32_t close = 0;
@@ -233,8 +244,9 @@ static void list_in_vector(km_screen_work *work, const km_heat *heat, size_t lan
         for (; close; close &= close - 1) {
             size_t bit = (size_t)__builtin_ctzll(close);
             size_t place = first + bit / 16, slot = heat->first + lane + bit % 16;
-            if (place < count && heat->centers[place] != work->labels[slot])
-                km_pairs_add(&work->pairs, heat->which[slot], slot, heat->centers[place]);
+            if (place < count && center_at(heat->centers, place) != work->labels[slot])
+                km_pairs_add(&work->pairs, heat->which[slot], slot,
+                             center_at(heat->centers, place));
         }
     }
 }

@@ -15,14 +15,14 @@
 enum { TILE_VECTORS = 2, TILE = TILE_VECTORS * LANES32 };
 
 /*
- * Points at the rows; the last is repeated to fill the tile. Loads will run up to KM_FRAME_PADDING
+ * Points at the rows; the last is repeated to fill the tile. Loads will run a few
  * values beyond a row, where a stretch of zero cancels them, so rows at the very end are copied.
  */
 INLINE void locate_rows(const km_rows *rows, const uint32_t *which, size_t count, char *spare,
                         const char *starts[TILE])
 {
     row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
-    size_t reach = KM_ROUND_UP(rows->dim, LANES32) * km_type_size(rows->type);
+    size_t reach = KM_ROUND_UP(KM_ROUND_UP(rows->dim, 4) * km_type_size(rows->type), 16);
     size_t found = 0;
     for (; found + LANES64 <= count; found += LANES64) {
         u64v offsets =
@@ -47,93 +47,134 @@ INLINE void locate_rows(const km_rows *rows, const uint32_t *which, size_t count
         starts[i] = starts[count - 1];
 }
 
-/* Takes a row to the frame, in float32 if that is exact enough and else in float64. */
-INLINE void stage_row(km_type type, const km_shift *shift, const char *row, const double *scale,
-                      size_t dim, float *staged)
+/* Takes LANES32 rows to the frame, a feature at a time. */
+typedef struct {
+    km_shift shift;
+    bool wide, scaled; /* whether float64 is needed; whether there are scales */
+    f64v scales[2];
+    f32v scales32;
+    f32v squares[4];
+    float *features;
+} shifter;
+
+INLINE void put_feature(shifter *to, size_t first, size_t i, f32v z)
 {
-    if (type == KM_U8 && shift->exact32 && !scale) {
-        for (size_t j = 0; j < dim; j += LANES32)
-            f32_store(staged + j, (f32_load_bytes(row + j) - f32_load(shift->origin32 + j)) *
-                                      f32_load(shift->stretch32 + j));
+    f32_store(to->features + (first + i) * TILE, z);
+    to->squares[i] = f32_multiply_add(z, z, to->squares[i]);
+}
+
+/* Both take feature first + i, where `first` is a multiple of 4. */
+INLINE void put_doubles(shifter *to, size_t first, size_t i, f64v low, f64v high)
+{
+    double origin = to->shift.origin[first + i], stretch = to->shift.stretch[first + i];
+    if (to->scaled) {
+        low *= to->scales[0];
+        high *= to->scales[1];
+    }
+    put_feature(to, first, i, f32_narrow((low - origin) * stretch, (high - origin) * stretch));
+}
+
+INLINE void put_floats(shifter *to, size_t first, size_t i, f32v values)
+{
+    if (to->wide) {
+        put_doubles(to, first, i, f64_widen(values, 0), f64_widen(values, 1));
         return;
     }
-    for (size_t j = 0; j < KM_ROUND_UP(dim, 4); j += LANES64) {
-        f64v values = f64_load_values(type, row, j);
-        if (scale)
-            values *= *scale;
-        values -= f64_load(shift->origin + j);
-        f64_store_narrowed(staged + j, values * f64_load(shift->stretch + j));
-    }
+    if (to->scaled)
+        values *= to->scales32;
+    put_feature(to, first, i,
+                (values - to->shift.origin32[first + i]) * to->shift.stretch32[first + i]);
 }
 
-/* Turns LANES32 rows of float32, shifting them on the way if asked. Returns their squared lengths.
- */
-INLINE f32v turn_rows(const char *const *starts, size_t dim, const km_shift *shift,
-                      const f32v *scales, float *features, km_prefetch *ahead)
+INLINE void turn_doubles(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
 {
-    f32v squares[4] = {0};
     for (size_t first = 0; first < dim; first += 4) {
-        km_prefetch_line(ahead);
-        f32v columns[4];
-        f32_load_columns(starts, first * sizeof(float), columns);
         UNROLLED
-        for (size_t i = 0; i < 4; i++) {
-            f32v z = scales ? columns[i] * *scales : columns[i];
-            if (shift)
-                z = (z - shift->origin32[first + i]) * shift->stretch32[first + i];
-            f32_store(features + (first + i) * TILE, z);
-            squares[i] = f32_multiply_add(z, z, squares[i]);
+        for (size_t i = 0; i < 4; i += 2) {
+            f64v low[2], high[2];
+            km_prefetch_line(ahead);
+            f64_load_columns(starts, (first + i) * sizeof(double), low);
+            f64_load_columns(starts + LANES64, (first + i) * sizeof(double), high);
+            put_doubles(to, first, i, low[0], high[0]);
+            put_doubles(to, first, i + 1, low[1], high[1]);
         }
     }
-    return (squares[0] + squares[1]) + (squares[2] + squares[3]);
 }
 
-/* A scale that float32 cannot hold becomes infinite, which sends its row to km_distance. */
-INLINE f32v gather_scales(const double *scales, const uint32_t *which, size_t first, size_t count)
+INLINE void turn_floats(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
 {
-    f32v narrow = {0};
-    UNROLLED
-    for (size_t i = 0; i < LANES32; i++)
-        narrow[i] = (float)scales[which[KM_MIN(first + i, count - 1)]];
-    return f32_select(f32_abs(narrow) >= FLT_MIN, narrow, f32_splat(INFINITY));
-}
-
-INLINE void stage_rows(km_type type, const km_shift *shift, const km_rows *rows,
-                       const uint32_t *which, size_t first, size_t count, const char **starts,
-                       float *staged)
-{
-    size_t dim = rows->dim, stride = KM_ROUND_UP(dim, LANES32);
-    const double *scales = rows->scales;
-    for (size_t i = first; i < first + LANES32; i++, staged += stride) {
-        const double *scale = scales ? scales + which[KM_MIN(i, count - 1)] : NULL;
-        stage_row(type, shift, starts[i], scale, dim, staged);
-        starts[i] = (const char *)staged;
+    for (size_t first = 0; first < dim; first += 4) {
+        f32v columns[4];
+        km_prefetch_line(ahead);
+        f32_load_columns(starts, first * sizeof(float), columns);
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            put_floats(to, first, i, columns[i]);
     }
+}
+
+INLINE void turn_bytes(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
+{
+    f32v words[4];
+    for (size_t first = 0; first < dim; first += 4) {
+        km_prefetch_line(ahead);
+        if (first % 16 == 0)
+            f32_load_columns(starts, first, words);
+        u32v word = (u32v)words[first % 16 / 4];
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            put_floats(to, first, i, __builtin_convertvector((i32v)(word >> 8 * i & 0xff), f32v));
+    }
+}
+
+/* Returns the rows' squared lengths. `scales` is NULL or has one for each of them. */
+INLINE f32v turn_rows(km_type type, bool wide, const km_shift *shift, const char *const *starts,
+                      size_t dim, const double *scales, float *features, km_prefetch *ahead)
+{
+    shifter to = {*shift, wide, scales != NULL, .features = features};
+    if (scales) {
+        to.scales[0] = f64_load(scales);
+        to.scales[1] = f64_load(scales + LANES64);
+        /* One that float32 cannot hold becomes infinite, which sends its row to km_distance. */
+        f32v narrow = f32_narrow(to.scales[0], to.scales[1]);
+        to.scales32 = f32_select(f32_abs(narrow) >= FLT_MIN, narrow, f32_splat(INFINITY));
+    }
+    if (type == KM_F64)
+        turn_doubles(&to, starts, dim, ahead);
+    else if (type == KM_F32)
+        turn_floats(&to, starts, dim, ahead);
+    else
+        turn_bytes(&to, starts, dim, ahead);
+    return (to.squares[0] + to.squares[1]) + (to.squares[2] + to.squares[3]);
+}
+
+/* Whether float32 is too coarse to take these rows to the frame. */
+INLINE bool needs_doubles(const km_shift *shift, const km_rows *rows)
+{
+    return rows->type == KM_F64 || !(rows->scales ? shift->scaled32 : shift->exact32);
 }
 
 /* Fills a tile with from 1 to TILE rows, and gives their squared lengths. */
-INLINE void load_tile(const km_shift *shared_shift, km_screen_work *work, const km_rows *rows,
+static void load_tile(const km_shift *shift, km_screen_work *work, const km_rows *rows,
                       const uint32_t *which, size_t count, float *features,
-                      f32v squares[TILE_VECTORS], km_prefetch *ahead)
+                      f32v squares[TILE_VECTORS], km_prefetch *wanted)
 {
-    const km_shift shift = *shared_shift;
     const char *starts[TILE];
+    double scales[TILE];
     locate_rows(rows, which, count, work->spare, starts);
-    bool direct = rows->type == KM_F32 && (rows->scales ? shift.scaled32 : shift.exact32);
-    for (size_t v = 0, first = 0; v < TILE_VECTORS; v++, first += LANES32) {
-        if (!direct) {
-            WITH_TYPE(rows->type, stage_rows, &shift, rows, which, first, count, starts,
-                      work->staged);
-            squares[v] = turn_rows(starts + first, rows->dim, NULL, NULL, features + first, ahead);
-        } else if (rows->scales) {
-            f32v scales = gather_scales(rows->scales, which, first, count);
-            squares[v] =
-                turn_rows(starts + first, rows->dim, &shift, &scales, features + first, ahead);
-        } else {
-            squares[v] =
-                turn_rows(starts + first, rows->dim, &shift, NULL, features + first, ahead);
-        }
+    for (size_t i = 0; i < TILE && rows->scales; i++)
+        scales[i] = rows->scales[which[KM_MIN(i, count - 1)]];
+    km_prefetch ahead = *wanted;
+    bool wide = needs_doubles(shift, rows);
+    for (size_t v = 0, lane = 0; v < TILE_VECTORS; v++, lane += LANES32) {
+        const double *own = rows->scales ? scales + lane : NULL;
+        squares[v] = own || (wide && rows->type != KM_F64)
+                         ? WITH_TYPE(rows->type, turn_rows, wide, shift, starts + lane, rows->dim,
+                                     own, features + lane, &ahead)
+                         : WITH_TYPE(rows->type, turn_rows, false, shift, starts + lane, rows->dim,
+                                     NULL, features + lane, &ahead);
     }
+    *wanted = ahead;
 }
 
 INLINE void pad_features(float *features, size_t depth)

@@ -1,0 +1,24 @@
+# make test-neon: the kernel checks, cross-built for 64-bit ARM and run under qemu-user.
+NEON_CC ?= aarch64-linux-gnu-gcc
+NEON_RUN ?= qemu-aarch64
+NEON_BUILD = $(BUILD)/neon
+
+# Kernels need nothing but libc and these, so the cross-compiler's own packages are enough.
+KERNEL_OBJECTS = $(filter $(BUILD)/obj/lib/kernel/%,$(LIB_OBJECTS)) \
+	$(patsubst %,$(BUILD)/obj/lib/base/%.o,buffer cleanup error memory text threads)
+
+.PHONY: test-neon
+
+test-neon:
+	$(MAKE) BUILD=$(NEON_BUILD) CC=$(NEON_CC) CFLAGS='-O2 -Werror' \
+		$(NEON_BUILD)/alone/kernels $(NEON_BUILD)/alone/mixture
+	$(NEON_RUN) $(NEON_BUILD)/alone/kernels 80 | grep -x neon
+	$(NEON_RUN) $(NEON_BUILD)/alone/mixture 40 | grep -x neon
+
+$(BUILD)/libkernel.a: $(KERNEL_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/alone/%: $(BUILD)/obj/tests/checks/%.o $(BUILD)/libkernel.a
+	@mkdir -p $(@D)
+	$(LINK) -static -o $@ $^ -lm
