@@ -146,11 +146,14 @@ km_text km_source_take(km_source *source, size_t size, km_buffer *store)
 void km_source_untake(km_source *source, km_text tail)
 {
     source->position -= tail.size;
-    /* While any of `rest` is left, all that was taken came from just before it. */
-    if (source->mapping || source->rest.size > 0)
-        source->rest = (km_text){source->rest.bytes - tail.size, source->rest.size + tail.size};
-    else
-        source->rest = km_text_join(&source->ahead, tail, (km_text){0});
+    if (source->mapping) {
+        source->rest = (km_text){tail.bytes, tail.size + source->rest.size};
+        return;
+    }
+    km_buffer joined = {0};
+    source->rest = km_text_join(&joined, tail, source->rest);
+    free(source->ahead.bytes);
+    source->ahead = joined;
 }
 
 int km_source_file(const km_source *source, uint64_t *offset)

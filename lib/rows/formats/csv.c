@@ -37,7 +37,7 @@ static void leave_out_footer(km_input *input, km_chunk *chunk)
     while (footer.size > 0 && km_text_is_bare(km_text_after(footer, footer.size - 1)))
         footer.size--;
     if (footer.size > 0)
-        km_input_note(input, "left out the last line, which sums up the table: %.*s",
+        km_input_note(input, "left out the last line, as it is no row: %.*s",
                       (int)KM_MIN(km_line_size(footer), 60), footer.bytes);
     chunk->bytes.size = size;
 }

@@ -45,8 +45,7 @@ static bool is_binary(km_text start)
     size_t controls = 0;
     for (size_t i = 0; i < start.size; i++) {
         unsigned char byte = (unsigned char)start.bytes[i];
-        if (byte == 0)
-            return true;
+        controls += byte == 0 ? 2 + start.size / 64 : 0; /* one stray NUL may pass */
         /* Tab to CR are text, and exporters use the ASCII separators and ^A as delimiters. */
         controls += byte > 1 && byte < 0x1a && (byte < '\t' || byte > '\r');
     }

@@ -53,7 +53,7 @@ static bool parse_grouped(km_text text, char point, double *value)
         if (!may_group || (mark = group_mark(text, point)) == 0)
             break;
         text = km_text_after(text, mark);
-        if (count_digits(text) != 3)
+        if (count_digits(text) != 3 || memchr(text.bytes, 'e', text.size) || memchr(text.bytes, 'E', text.size))
             return false;
     }
     memcpy(plain + size, text.bytes, text.size);
@@ -149,7 +149,11 @@ bool km_cell_read(const km_request *request, km_dialect dialect, km_text cell, d
     if (is_infinity(cell))
         return true;
     double other;
-    return parse_grouped(cell, dialect.decimal, value) &&
-           (dialect.grouped || !parse_as(cell, dialect.decimal == '.' ? ',' : '.', &other) ||
-            other == *value);
+    bool ours = parse_grouped(cell, dialect.decimal, value);
+    bool theirs = parse_as(cell, dialect.decimal == '.' ? ',' : '.', &other);
+    if (ours)
+        return dialect.grouped || !theirs || other == *value;
+    /* A point is the decimal mark anywhere that it can be nothing else, but 1,2 may be a list. */
+    *value = theirs ? other : NAN;
+    return theirs && dialect.decimal == ',' && !request->decimal;
 }

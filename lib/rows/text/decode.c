@@ -27,10 +27,9 @@ typedef struct {
 static const char *first_line_hint(const decoder *self)
 {
     bool first = self->chunk->first_record == 0 && self->splitter->line == 0;
-    if (!first)
-        return "";
-    return self->table->header ? "; if this line is no row, give --skip and --no-header"
-                               : "; if this line is no row, give --header or --skip";
+    if (first && !self->table->header)
+        return "; if this line is no row, give --header or --skip";
+    return first && self->input->plan.dim == 1 ? "; if this line is no row, give --skip" : "";
 }
 
 static bool refuse_cell(const decoder *self, const char *name, km_text cell, const char *why)

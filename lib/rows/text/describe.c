@@ -78,8 +78,9 @@ static void name_fields(const km_preview *preview, km_layout *layout)
 }
 
 typedef struct {
-    size_t points, commas;
-    bool thousands; /* some 1,234 stands beside 1.5, or 1.234 beside 1.234,5 */
+    size_t points, commas; /* fields that surely have that decimal mark */
+    const km_text *doubtful; /* a 1,234 among whole hundreds, and no 1,5 */
+    bool thousands; /* some field has both 1,234 and 1.5 */
     bool either_comma;
 } evidence;
 
@@ -87,8 +88,9 @@ static void choose_decimal(km_dialect *dialect, const evidence *found, const km_
 {
     const km_dialect *known = request->schema ? &request->schema->origin.dialect : NULL;
     bool alike = known && known->delimiter == dialect->delimiter;
-    dialect->decimal = found->commas > found->points ? ',' : '.';
-    if (alike && found->commas == found->points)
+    bool lists = dialect->delimiter == ',' && found->points > 0;
+    dialect->decimal = found->commas > 0 && !found->thousands && !lists ? ',' : '.';
+    if (alike && found->commas + found->points == 0)
         dialect->decimal = known->decimal;
     dialect->grouped = (alike && known->decimal == dialect->decimal && known->grouped) ||
                        (found->points > 0 && found->commas == 0 &&
@@ -97,6 +99,17 @@ static void choose_decimal(km_dialect *dialect, const evidence *found, const km_
         dialect->decimal = request->decimal;
         dialect->grouped = true;
     }
+}
+
+static bool has_hundreds(const km_preview *preview, size_t index)
+{
+    for (size_t i = preview->body; i < preview->count; i++) {
+        const km_record *record = &preview->records[i];
+        if (record->fits && record->kinds[index] == KM_CELL_INTEGER &&
+            km_text_trim(record->cells[index]).size == 3)
+            return true;
+    }
+    return false;
 }
 
 static void describe_field(const km_preview *preview, size_t index, km_field *field,
@@ -111,8 +124,10 @@ static void describe_field(const km_preview *preview, size_t index, km_field *fi
     if (kinds[KM_CELL_VECTOR] > others + kinds[KM_CELL_INTEGER])
         field->elements = km_cell_elements(*find_cell(preview, index, KM_CELL_VECTOR), NULL, 0);
     field->integers = others == 0 && !field->elements;
-    found->points += kinds[KM_CELL_POINT];
-    found->commas += kinds[KM_CELL_COMMA];
+    found->points += kinds[KM_CELL_POINT] > 0;
+    found->commas += kinds[KM_CELL_COMMA] > kinds[KM_CELL_POINT];
+    if (kinds[KM_CELL_EITHER_COMMA] > 1 && !kinds[KM_CELL_COMMA] && has_hundreds(preview, index))
+        found->doubtful = find_cell(preview, index, KM_CELL_EITHER_COMMA);
     found->thousands |= kinds[KM_CELL_EITHER_COMMA] && kinds[KM_CELL_POINT];
     found->either_comma |= kinds[KM_CELL_EITHER_COMMA] > 0;
 }
@@ -166,5 +181,8 @@ bool km_guess_columns(km_preview *preview, km_input *input)
     }
     choose_decimal(&preview->dialect, &found, input->request);
     layout->dialect = preview->dialect;
-    return true;
+    if (!found.doubtful || layout->dialect.decimal != ',' || input->request->decimal || input->request->schema)
+        return true;
+    return km_input_fail(input, 0, "\"%.*s\" may have decimals or thousands; give --decimal , or --decimal .",
+                         (int)KM_MIN(found.doubtful->size, 40), found.doubtful->bytes);
 }

@@ -176,8 +176,10 @@ static bool starts_with_known_row(const guess *self)
 
 static bool is_title(const guess *self, const km_record *record)
 {
+    /* A spreadsheet's #DIV/0! is no comment. */
+    bool spoiled_row = record->fits && record->numbers > 0 && record->kinds[0] == KM_CELL_WORD;
     return !is_row(self, record) &&
-           (record->text.bytes[0] == '#' ||
+           ((record->text.bytes[0] == '#' && !spoiled_row) ||
             (record->numbers == 0 && record->filled == 1 && km_cell_is_text(record->kinds[0]) &&
              self->preview->width > 1 && (!record->fits || self->numeric[0])));
 }

@@ -197,6 +197,8 @@ static bool is_footer(km_text line, km_dialect dialect)
     for (size_t i = 0; quotes % 2 == 0 && dialect.quotes && i < KM_LENGTH(labels); i++)
         if (km_text_is(label, labels[i]))
             return true;
+    if (km_text_is(line, "```"))
+        return true;
     size_t digits = 0;
     while (1 + digits < line.size && strchr("0123456789", line.bytes[1 + digits]))
         digits++;

@@ -49,7 +49,7 @@ bool km_guess_columns(km_preview *preview, km_input *input);
 /* What a field holds in the records from `first` on. Counts each kind of cell into `kinds`. */
 km_content km_preview_content(const km_preview *preview, size_t field, size_t first, size_t *kinds);
 
-/* The size of `text` without a last line of totals, or psql's count of rows. */
+/* The size of `text` without a last line of totals, psql's count of rows, or a Markdown fence. */
 size_t km_footer_start(km_text text, km_dialect dialect);
 
 #endif
