@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/open.h"
+#include "cli/score.h"
 #include "report/plot/plot.h"
 
 static const km_option options[] = {
@@ -59,13 +60,9 @@ static void plot_scores(km_buffer *svg, km_args *args, const km_model *model)
 {
     if (model->fit_count < 2 || !km_model_finished(model))
         km_fail("--scores needs a finished model with several k, as from km-fit -k 2-10");
-    km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
-    km_scoring scoring = {
-        .model = model, .fits = model->fits, .count = model->fit_count, .pool = args->pool};
-    km_scores *scores = km_score_rows(&scoring, reader);
+    km_scores *scores = km_score_inputs(args, model, NULL);
     km_plot_scores(svg, model, scores);
     free(scores);
-    km_reader_close(reader);
 }
 
 int main(int argc, char **argv)

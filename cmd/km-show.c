@@ -9,8 +9,8 @@
 static const km_option options[] = {
     {"all", 'a', NULL, "leave no cluster or column out of the report"},
     {"json", 0, NULL, "write everything as JSON, unrounded"},
-    {"centers", 0, NULL, "write the centres: column names, then a line per cluster"},
-    {"to", 0, "csv|npy", "the format of the centres (default csv)"},
+    {"centers", 0, NULL, "write the centers: column names, then a line per cluster"},
+    {"to", 0, "csv|npy", "the format of the centers (default csv)"},
     {"history", 0, NULL, "write the objective and mean variance of each iteration"},
     {"spreadsheet", 0, NULL, "make CSV safe to open in a spreadsheet"},
     {"model", 'c', "MODEL", "name the model as for the other tools"},
@@ -41,15 +41,25 @@ static void check_options(const km_args *args)
         km_fail("--spreadsheet needs CSV output: --centers or --history");
     if (km_arg_given(args, "model") && args->has_operands)
         km_fail("name the model with -c or as an operand, not both");
-    if (!km_arg_given(args, "model"))
-        km_require_input(args);
+}
+
+static bool given_states(km_args *args)
+{
+    if (km_arg_given(args, "model"))
+        return false;
+    km_require_input(args);
+    km_text start = km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES);
+    if (start.size == 0)
+        km_fail("%s is empty: there is no model or state to show", args->inputs.first->name);
+    return km_state_recognize(start);
 }
 
 static void show_state(km_args *args, km_buffer *text)
 {
     if (km_arg_given(args, "centers") || km_arg_given(args, "history") ||
         km_arg_given(args, "clusters"))
-        km_fail("%s is a state; -k, --centers and --history need a model", args->inputs.paths[0]);
+        km_fail("%s is a state; -k, --centers and --history need a model",
+                args->inputs.first->name);
     km_state *state = km_open_states(args);
     if (km_arg_given(args, "json"))
         km_report_state_json(text, state);
@@ -94,8 +104,7 @@ int main(int argc, char **argv)
     bool npy = km_arg_given(args, "to") && !strcmp(km_arg(args, "to"), "npy");
     km_output *output = km_open_output(args, npy ? "a .npy file" : NULL);
     km_buffer text = {0};
-    if (!km_arg_given(args, "model") &&
-        km_state_recognize(km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES)))
+    if (given_states(args))
         show_state(args, &text);
     else
         show_model(args, output, npy, &text);

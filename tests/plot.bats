@@ -12,12 +12,12 @@ texts() {
     find_in "$1" "${2:-}//text/text()" | paste -s -d '|'
 }
 
-@test "rows and centres fall where their values say, and the legend counts them" {
+@test "rows and centers fall where their values say, and the legend counts them" {
     printf 'a,b,c\n0,7,0\n2,7,10\n4,7,20\n98,7,80\n100,7,100\n' >table.csv
     km-fit -q -k 2 -o model.km table.csv
     km-plot -c model.km -x A -y 3 -o plot.svg table.csv
     [[ $(texts plot.svg) == "2 clusters in 5 rows|"*"|a|c|"* ]]
-    [ "$(texts plot.svg '//g[@id="legend"]')" = "cluster|rows|0|3|1|2|centre" ]
+    [ "$(texts plot.svg '//g[@id="legend"]')" = "cluster|rows|0|3|1|2|center" ]
     places() { find_in plot.svg "$1" | tr -dc '0-9.\n' | sort -n | jq -cs .; }
     # On a scale where the first row is at 0 and the last at 100; y runs down.
     scaled() { jq -c '.[0] as $low | (.[4] - $low) as $span | map((. - $low) / $span * 100 | round)'; }
@@ -50,7 +50,7 @@ texts() {
 }
 
 @test "--scores marks the best k in each panel" {
-    blobs 400 3 4 >table.csv
+    blobs 400 8 4 >table.csv
     for method in kmeans gmm; do
         km-fit -q -k 2-6 --method $method table.csv | km-plot -c - --scores table.csv >plot.svg
         [[ $(texts plot.svg) == "Scores by k: the best is 4"*Silhouette* ]]
@@ -61,7 +61,7 @@ texts() {
     [[ $(texts plot.svg) == *BIC* ]]
 }
 
-@test "--profile shows the centres, orange above the mean and blue below" {
+@test "--profile shows the centers, orange above the mean and blue below" {
     printf 'age,same\n10,5\n10,5\n10,5\n10,5\n60,5\n' | km-fit -q -k 2 | km-plot -c - --profile >plot.svg
     [[ $(texts plot.svg) == *"|0|80.0%|1|20.0%|age|10|60|same|5.0|5.0|"* ]]
     # Half a standard deviation below, two above, and no difference.

@@ -17,11 +17,12 @@ has() {
     }
 }
 
-@test "the report gives each cluster's size, share, traits, centre and spread" {
+@test "the report gives each cluster's size, share, traits, center and spread" {
     small
     km-show <small.km >report
     has report '5 rows \(1 skipped\) of 2 columns; method kmeans, metric euclidean\.'
-    has report '2 clusters, converged after .* 18\.0000; 99\.8% of the variance explained\.'
+    has report '2 clusters, converged after .*'
+    has report 'The sum of squares is 18\.0000, so 99\.8% of the variance is explained\.'
     has report '0 3 60\.0% pay -0\.8, age \+0\.8'
     has report '1 2 40\.0% pay \+1\.2, age -1\.2'
     has report 'cluster age pay'
@@ -61,7 +62,7 @@ has() {
     [ "$(shown small.km '.fits[] | .iterations == (.history | length)')" = true ]
 }
 
-@test "--centers writes exact CSV that serves as centres again" {
+@test "--centers writes exact CSV that serves as centers again" {
     small
     [ "$(km-show --centers small.km)" = $'age,pay\n12,22\n2,100' ]
     printf '%s\n' 0.1,7 0.2,7 | km-fit -q -k 1 | km-show --centers >centers.csv
@@ -81,13 +82,13 @@ has() {
     printf '%s\n' x 0 1 >start.csv
     printf '%s\n' x 0 1 2 10 11 12 | km-fit -q --from start.csv | km-show --history >history.csv
     [ "$(head -n 1 history.csv)" = k,iteration,objective,mean_variance ]
-    # About the centres 0 and 1, then 0 and 7.2, then 1 and 11.
+    # About the centers 0 and 1, then 0 and 7.2, then 1 and 11.
     near "$(tail -n +2 history.csv | jq -cRs 'split("\n")[:3] | map(split(",")[:3] | map(tonumber))')" \
         '[2, 1, 303, 2, 2, 50.32, 2, 3, 4]'
 }
 
 @test "several k give an overview, then the best and its rule" {
-    blobs 600 3 4 | km-fit -q -k 2-7 >model.km
+    blobs 600 8 4 | km-fit -q -k 2-7 >model.km
     km-show model.km >report
     [ "$(grep -c 'converged' report)" -eq 7 ]
     has report '4 .* converged <- best'
@@ -167,7 +168,7 @@ has() {
     small
     head -c 200 small.km >cut.km
     refused 'cut.km' km-show cut.km
-    refused 'stdin' km-show </dev/null
+    refused 'empty' km-show </dev/null
     refused 'one model' km-show small.km small.km
     refused 'json.*centers' km-show --json --centers small.km
     refused 'needs --centers' km-show --to npy small.km

@@ -23,7 +23,7 @@ km_contrast km_contrast_of(const km_fit *fit, size_t dim)
                             km_alloc(dim, sizeof(double))};
     bool measured = km_fit_is_measured(fit);
     double equal = 1.0 / (double)fit->count;
-    /* Offsets from one centre keep a constant column's mean exact, and so its contrast 0. */
+    /* Offsets from one center keep a constant column's mean exact, and so its contrast 0. */
     for (size_t c = 0; c < fit->count; c++)
         for (size_t j = 0; j < dim; j++)
             contrast.means[j] +=
@@ -59,6 +59,12 @@ double km_contrast_score(const km_contrast *contrast, size_t stored, size_t feat
     double offset =
         contrast->fit->centers[stored * contrast->dim + feature] - contrast->means[feature];
     return contrast->deviations[feature] > 0 ? offset / contrast->deviations[feature] : 0;
+}
+
+void km_contrast_strengths(const km_contrast *contrast, size_t stored, double *strengths)
+{
+    for (size_t j = 0; j < contrast->dim; j++)
+        strengths[j] = fabs(km_contrast_score(contrast, stored, j));
 }
 
 size_t km_largest(const double *values, size_t count, size_t most, size_t *top)

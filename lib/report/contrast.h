@@ -1,4 +1,4 @@
-/* What sets clusters apart: how far each centre lies from the whole table's, column by column. */
+/* What sets clusters apart: how far each center lies from the whole table's, column by column. */
 #ifndef KM_REPORT_CONTRAST_H
 #define KM_REPORT_CONTRAST_H
 
@@ -18,8 +18,11 @@ void km_contrast_release(km_contrast *contrast);
 /* Whether a pass has given the fit its sizes and variances. */
 bool km_fit_is_measured(const km_fit *fit);
 
-/* A stored centre's offset from the mean, in the feature's standard deviations. */
+/* A stored center's offset from the mean, in the feature's standard deviations. */
 double km_contrast_score(const km_contrast *contrast, size_t stored, size_t feature);
+
+/* The size of that score for every feature. */
+void km_contrast_strengths(const km_contrast *contrast, size_t stored, double *strengths);
 
 /* Puts the indexes of the `most` largest values in `top`, largest first. Returns how many. */
 size_t km_largest(const double *values, size_t count, size_t most, size_t *top);

@@ -144,7 +144,7 @@ static void write_means(km_buffer *out, const portrait *self, bool complete)
     for (size_t i = 0; i < count; i++)
         layouts[i] = lay_out(self, features[i]);
 
-    km_buffer_append_string(out, self->measured ? "\nCentre (standard deviation)" : "\nCentres");
+    km_buffer_append_string(out, self->measured ? "\nCenter (standard deviation)" : "\nCenters");
     if (count < dim && self->measured && self->fit->count > 1)
         km_buffer_printf(out, " in the %zu columns that best separate the clusters", count);
     else if (count < dim)
@@ -168,8 +168,7 @@ static void write_means(km_buffer *out, const portrait *self, bool complete)
 static void add_traits(km_grid *grid, const portrait *self, size_t stored, double *strengths)
 {
     const km_contrast *contrast = &self->contrast;
-    for (size_t j = 0; j < contrast->dim; j++)
-        strengths[j] = fabs(km_contrast_score(contrast, stored, j));
+    km_contrast_strengths(contrast, stored, strengths);
     size_t top[TRAITS], count = km_largest(strengths, contrast->dim, TRAITS, top), width = 0;
     km_buffer text = {0};
     for (size_t i = 0; i < count && strengths[top[i]] >= least_trait; i++) {

@@ -52,7 +52,7 @@ static void write_pass(km_buffer *out, const km_state *state, bool complete)
                      km_figure_id(state->model_id).text);
     size_t shown = complete ? state->part_count : KM_MIN(state->part_count, MOST_LINES);
     km_grid *grid = km_grid_begin(out, KM_GRID_ALIGNED);
-    km_grid_text(grid, "centres");
+    km_grid_text(grid, "centers");
     km_grid_text(grid, "empty");
     km_grid_text(grid, "rows in the largest");
     km_grid_end_row(grid);

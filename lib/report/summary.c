@@ -21,7 +21,7 @@ static bool is_seeding(const km_fit *fit)
     return fit->phase == KM_DRAW || fit->phase == KM_WEIGH;
 }
 
-/* The part of the table's variance that the centres explain; NaN where that has no meaning. */
+/* The part of the table's variance that the centers explain; NaN where that has no meaning. */
 static double explained(const km_model *model, const km_fit *fit)
 {
     const km_method *method = km_method_of(model);
@@ -74,7 +74,7 @@ static void write_heading(km_buffer *out, const km_model *model)
                          model->passes, model->passes == 1 ? "" : "es");
 }
 
-void km_report_outcome(km_buffer *out, const km_model *model, const km_fit *fit)
+void km_report_outcome(km_buffer *out, const km_fit *fit)
 {
     if (is_seeding(fit)) {
         km_buffer_printf(out, "k = %zu: still seeding", fit->k);
@@ -85,13 +85,23 @@ void km_report_outcome(km_buffer *out, const km_model *model, const km_fit *fit)
         km_buffer_printf(out, " (not %zu: too few distinct rows)", fit->k);
     km_buffer_printf(out, ", %s after %zu iteration%s", status_of(fit), fit->iterations,
                      km_plural(fit->iterations));
+}
+
+static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
+{
+    km_report_outcome(out, fit);
+    km_buffer_append_string(out, ".\n");
+    if (is_seeding(fit))
+        return;
     if (km_fit_is_measured(fit)) {
-        km_buffer_printf(out, "; %s %s", km_method_of(model)->objective_name,
+        km_buffer_printf(out, "The %s is %s", km_method_of(model)->objective_name,
                          km_figure_of(fit->objective, DIGITS).text);
         if (!isnan(explained(model, fit)))
-            km_buffer_printf(out, "; %s of the variance explained",
+            km_buffer_printf(out, ", so %s of the variance is explained",
                              km_figure_share(explained(model, fit)).text);
+        km_buffer_append_string(out, ".\n");
     }
+    km_report_portrait(out, model, fit, complete);
 }
 
 static void add_overview_row(km_grid *grid, const km_model *model, const km_fit *fit, bool shares)
@@ -173,7 +183,7 @@ static void write_report(km_buffer *out, const km_model *model, const km_fit *fi
 {
     if (km_model_is_bare(model)) {
         size_t count = model->fits[0].count, dim = model->schema->dim;
-        km_buffer_printf(out, "%zu bare centre%s of %zu column%s.\n", count, km_plural(count), dim,
+        km_buffer_printf(out, "%zu bare center%s of %zu column%s.\n", count, km_plural(count), dim,
                          km_plural(dim));
         km_report_portrait(out, model, &model->fits[0], complete);
         return;
@@ -185,12 +195,8 @@ static void write_report(km_buffer *out, const km_model *model, const km_fit *fi
         write_overview(out, model, complete);
         fit = write_choice(out, model);
     }
-    if (fit) {
-        km_report_outcome(out, model, fit);
-        km_buffer_append_string(out, ".\n");
-    }
-    if (fit && !is_seeding(fit))
-        km_report_portrait(out, model, fit, complete);
+    if (fit)
+        write_fit(out, model, fit, complete);
     write_scale_hint(out, model);
 }
 

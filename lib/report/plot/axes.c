@@ -39,6 +39,21 @@ static km_axis padded(km_axis axis)
     return axis;
 }
 
+/* Long whole numbers are shortened, as in 200k and 1.25M, where that saves letters. */
+static km_figure label_of(const km_axis *axis, double value, double step)
+{
+    static const char suffixes[] = "kMGT";
+    step *= 1.01; /* one that rounded to just under a power of ten must not gain a digit */
+    double size = fmax(fabs(axis->low), fabs(axis->high));
+    if (size < 1e5 || size >= 1e15 || step < 1e3 || value == 0)
+        return km_figure_at(value, step, 1);
+    int thousands = (int)(log10(size) / 3);
+    double unit = pow(1e3, thousands);
+    km_figure label = km_figure_at(value / unit, step / unit, 1);
+    strncat(label.text, &suffixes[thousands - 1], 1);
+    return label;
+}
+
 /* Multiples of 1, 2 or 5 times a power of ten, at least `spacing` pixels apart. */
 static ticks ticks_of(const km_axis *axis, double length, double spacing)
 {
@@ -52,8 +67,7 @@ static ticks ticks_of(const km_axis *axis, double length, double spacing)
         double value = (ceil(axis->low / step) + (double)result.count) * step;
         if (value > axis->high)
             break;
-        /* A step that rounded to just under a power of ten must not gain a digit. */
-        km_figure label = km_figure_at(value, 1.01 * step, 1);
+        km_figure label = label_of(axis, value, step);
         result.widest = KM_MAX(result.widest, strlen(label.text));
         result.labels[result.count] = label;
         result.values[result.count++] = value;

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t rows;    /* in the whole input */
     uint64_t *sizes;  /* those rows per stored cluster */
     bool complete;    /* every distinct row is among the points */
-    km_points points; /* in random order; the weights undo the favour shown to small clusters */
+    km_points points; /* in random order; the weights undo the favor shown to small clusters */
     uint32_t *labels; /* of the points, as stored indexes */
 } km_cloud;
 

@@ -128,7 +128,7 @@ void km_plot_history(km_buffer *out, const km_model *model, const km_fit *fit)
     }
     char *title = km_format("History of k = %zu", fit->k);
     km_buffer caption = {0};
-    km_report_outcome(&caption, model, fit);
+    km_report_outcome(&caption, fit);
     begin_panels(out, 2, title, km_buffer_string(&caption));
     const char *name = km_method_of(model)->objective_name;
     draw_panel(out, 0, &(curve){"Objective", "iteration", name, count, xs, objectives, 0});

@@ -6,12 +6,12 @@
 #include "report/plot/cloud.h"
 
 /*
- * The rows and centres on two features, given by index in `features`. NULL means the first two
+ * The rows and centers on two features, given by index in `features`. NULL means the first two
  * principal components, or the features themselves where there are no more than two.
  */
 void km_plot_clusters(km_buffer *out, const km_cloud *cloud, const size_t *features);
 
-/* A heat map of how each centre differs from the table's mean. */
+/* A heat map of how each center differs from the table's mean. */
 void km_plot_profile(km_buffer *out, const km_model *model, const km_fit *fit);
 
 /* Scores against k, with the model's best marked. */

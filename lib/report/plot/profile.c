@@ -23,7 +23,7 @@ enum {
     DIGITS = 2,
 };
 
-/* The offset, in standard deviations, at which colour is at its deepest. */
+/* The offset, in standard deviations, at which color is at its deepest. */
 static const double full_score = 2;
 
 typedef struct {
@@ -52,6 +52,29 @@ static km_figure value_of(const heat_map *self, size_t number, size_t feature)
     const km_contrast *contrast = &self->contrast;
     double center = contrast->fit->centers[contrast->order[number] * contrast->dim + feature];
     return km_figure_at(center, contrast->deviations[feature], DIGITS);
+}
+
+/*
+ * Where not all features fit, each cluster names its most telling ones. The best separators overall
+ * tend to repeat each other, and to say nothing of small clusters.
+ */
+static void choose_features(heat_map *self)
+{
+    const km_contrast *contrast = &self->contrast;
+    if (contrast->dim <= MOST_FEATURES) {
+        self->feature_count = km_contrast_features(contrast, MOST_FEATURES, self->features);
+        return;
+    }
+    size_t voters = KM_MIN(self->cluster_count, MOST_FEATURES), votes = MOST_FEATURES / voters;
+    double *strengths = km_alloc(contrast->dim, sizeof *strengths);
+    for (size_t number = 0; number < voters; number++) {
+        km_contrast_strengths(contrast, contrast->order[number], strengths);
+        for (size_t i = 0; i < self->feature_count; i++)
+            strengths[self->features[i]] = -1;
+        self->feature_count +=
+            km_largest(strengths, contrast->dim, votes, self->features + self->feature_count);
+    }
+    free(strengths);
 }
 
 static void lay_out(heat_map *self)
@@ -127,12 +150,12 @@ static void draw_key(km_buffer *out, double top)
 
 static void write_caption(km_buffer *caption, const heat_map *self)
 {
-    km_buffer_append_string(caption, "centres");
+    km_buffer_append_string(caption, "centers");
     if (self->cluster_count < self->contrast.fit->count)
         km_buffer_printf(caption, " of the first %zu of %s clusters", self->cluster_count,
                          km_figure_count(self->contrast.fit->count).text);
     if (self->feature_count < self->contrast.dim)
-        km_buffer_printf(caption, " in the %zu of %s columns that best separate them",
+        km_buffer_printf(caption, " in the %zu of %s columns that most set one apart",
                          self->feature_count, km_figure_count(self->contrast.dim).text);
     else
         km_buffer_append_string(caption, " in each column");
@@ -141,8 +164,8 @@ static void write_caption(km_buffer *caption, const heat_map *self)
 void km_plot_profile(km_buffer *out, const km_model *model, const km_fit *fit)
 {
     heat_map self = {.model = model, .contrast = km_contrast_of(fit, model->schema->dim)};
-    self.feature_count = km_contrast_features(&self.contrast, MOST_FEATURES, self.features);
     self.cluster_count = KM_MIN(fit->count, MOST_CLUSTERS);
+    choose_features(&self);
     lay_out(&self);
     double right = self.left + (double)self.cluster_count * self.cell_width;
     double bottom = MAP_TOP + (double)self.feature_count * CELL_HEIGHT;

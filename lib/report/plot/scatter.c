@@ -16,15 +16,15 @@ enum {
     LEGEND_WIDTH = 130,
     LEGEND_LINE = 20,
     MOST_IN_LEGEND = 20,
-    MOST_NUMBERED = 100, /* more centres than this are plain dots */
+    MOST_NUMBERED = 100, /* more centers than this are plain dots */
     MOST_CENTERS = 2000,
 };
 
-/* Paul Tol's "muted" scheme, which stays distinct under the common kinds of colour blindness. */
+/* Paul Tol's "muted" scheme, which stays distinct under the common kinds of color blindness. */
 static const char *const colors[] = {"#332288", "#cc6677", "#44aa99", "#999933", "#88ccee",
                                      "#882255", "#117733", "#ddcc77", "#aa4499"};
 
-/* Of about equal area. They tell apart the clusters that share a colour. */
+/* Of about equal area. They tell apart the clusters that share a color. */
 static const char *const shapes[] = {"circle r=\"1\"", "path d=\"M0-1.3 1.3 1H-1.3z\"",
                                      "path d=\"M-.9-.9H.9V.9H-.9z\""};
 
@@ -38,13 +38,13 @@ typedef struct {
     const km_cloud *cloud;
     uint32_t *order;
     size_t center_count;     /* drawn */
-    place *points, *centers; /* the centres are by number */
-    unsigned *styles;        /* by number: the shape × COLORS + the colour */
+    place *points, *centers; /* the centers are by number */
+    unsigned *styles;        /* by number: the shape × COLORS + the color */
     char *labels[2];
     km_axes axes;
 } scatter;
 
-/* Point i, or beyond the points a centre. */
+/* Point i, or beyond the points a center. */
 static const double *row_of(const scatter *self, size_t i)
 {
     const km_cloud *cloud = self->cloud;
@@ -100,7 +100,7 @@ static void draw_axes(km_buffer *out, scatter *self)
         *each = (place){{km_axes_x(&self->axes, each->at[0]), km_axes_y(&self->axes, each->at[1])}};
 }
 
-/* Each cluster takes the colour whose nearest use so far is farthest away on the page. */
+/* Each cluster takes the color whose nearest use so far is farthest away on the page. */
 static void choose_styles(scatter *self)
 {
     unsigned uses[COLORS] = {0};
@@ -198,7 +198,7 @@ static void draw_legend(km_buffer *out, const scatter *self)
     }
     y += 1.4 * LEGEND_LINE;
     draw_center(out, self, (double[]){left + 6, y}, KM_SVG_INK, "");
-    km_svg_text(out, left + 22, y, KM_SVG_START, "centre");
+    km_svg_text(out, left + 22, y, KM_SVG_START, "center");
     km_buffer_append_string(out, "</g>\n");
 }
 
@@ -215,7 +215,7 @@ static void begin(km_buffer *out, const scatter *self)
         km_buffer_printf(&caption, "; a sample of %s rows is drawn",
                          km_figure_count(cloud->points.count).text);
     if (self->center_count < count)
-        km_buffer_printf(&caption, "; only the first %s centres are marked",
+        km_buffer_printf(&caption, "; only the first %s centers are marked",
                          km_figure_count(self->center_count).text);
     km_svg_begin(out, WIDTH, HEIGHT, title, km_buffer_string(&caption));
     free(caption.bytes);

@@ -10,7 +10,7 @@
 enum {
     KM_SVG_MARGIN = 20,
     KM_SVG_HEADING = 66,    /* the height that the title and the caption take */
-    KM_SVG_LETTER = 7,      /* a generous width for one terminal column of ordinary text */
+    KM_SVG_LETTER = 8,      /* a generous width for one terminal column of ordinary text */
     KM_SVG_NAME_WIDTH = 40, /* in terminal columns */
 };
 
@@ -30,7 +30,7 @@ void km_svg_end(km_buffer *out);
 /* `text` may be the user's. `y` is the middle of the line. */
 void km_svg_text(km_buffer *out, double x, double y, const char *attributes, const char *text);
 
-/* Centred, and turned to read upwards. */
+/* Centered, and turned to read upwards. */
 void km_svg_upright_text(km_buffer *out, double x, double y, const char *text);
 
 void km_svg_line(km_buffer *out, double x1, double y1, double x2, double y2,
