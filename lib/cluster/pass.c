@@ -62,7 +62,10 @@ static size_t rows_within(size_t room, size_t row_size, size_t fewest, size_t mo
 
 size_t km_block_rows(size_t dim)
 {
-    return KM_MAX(rows_within(1 << 18, dim, 16, 16384), rows_within(1 << 20, dim, 16, 1024));
+    /* Narrow rows make small blocks. Wide ones need numbers, to share each visit to the totals. */
+    size_t narrow = rows_within(1 << 18, dim, 16, 16384),
+           middle = rows_within(1 << 19, dim, 16, 4096);
+    return KM_MAX(KM_MAX(narrow, middle), rows_within(1 << 21, dim, 16, 2048));
 }
 
 km_pass *km_pass_new(km_pool *pool)
@@ -238,22 +241,6 @@ static void begin_lane(km_pass *pass, const km_model *model, size_t index)
         km_turnstile_init(&fit_lane->turnstiles[stripe]);
 }
 
-/*
- * Direct sums round alike in blocks of any size. The larger the block, the more rows share each
- * visit to a cluster's totals, so it grows for as long as every worker still gets plenty.
- */
-static size_t choose_block_rows(const km_pass *pass, size_t dim)
-{
-    size_t rows = km_block_rows(dim);
-    for (size_t i = 0; i < pass->lane_count; i++)
-        if (pass->lanes[i].part && !pass->lanes[i].direct)
-            return rows;
-    if (pass->remembered_rows == 0)
-        return rows;
-    size_t share = (size_t)(pass->remembered_rows / km_pool_size(pass->pool));
-    return rows_within(share, 12, 64, rows_within(1 << 21, dim, 16, 16384));
-}
-
 km_scan km_pass_begin(km_pass *pass, const km_model *model)
 {
     if (!pass->lanes) {
@@ -262,12 +249,12 @@ km_scan km_pass_begin(km_pass *pass, const km_model *model)
     }
     pass->state = km_state_new(model->schema->dim, model->fit_count);
     pass->state->pass = model->passes;
-    km_scan scan = {.visit = visit, .context = pass};
+    km_scan scan = {
+        .block_rows = km_block_rows(model->schema->dim), .visit = visit, .context = pass};
     for (size_t i = 0; i < pass->lane_count; i++) {
         begin_lane(pass, model, i);
         scan.hashes |= model->fits[i].phase == KM_DRAW;
     }
-    scan.block_rows = choose_block_rows(pass, model->schema->dim);
     return scan;
 }
 
