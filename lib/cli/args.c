@@ -232,6 +232,13 @@ bool km_args_any(const km_args *args, const char *names)
     return find_any(args, names) != NULL;
 }
 
+void km_args_refuse(const km_args *args, const char *action, const char *names)
+{
+    const km_given *given = find_any(args, names);
+    if (given)
+        km_fail("%s does not apply to %s", spelling(given), action);
+}
+
 void km_args_exclude(const km_args *args, const char *name, const char *others)
 {
     const km_given *one = find_any(args, name), *other = find_any(args, others);

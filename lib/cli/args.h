@@ -70,4 +70,7 @@ bool km_args_any(const km_args *args, const char *names);
 /* Fails, naming both, if `name` was given with any of `others`, a list split by spaces. */
 void km_args_exclude(const km_args *args, const char *name, const char *others);
 
+/* Fails if any of `names`, a list split by spaces, was given: `action` has no use for them. */
+void km_args_refuse(const km_args *args, const char *action, const char *names);
+
 #endif

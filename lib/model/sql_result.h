@@ -28,9 +28,12 @@ enum { KM_SQL_ROWS, KM_SQL_WEIGHT, KM_SQL_EXTRA, KM_SQL_FEATURES };
 typedef enum {
     KM_SQL_SURVEY, /* bytes: km_sql_survey_about */
     KM_SQL_PASS,   /* bytes: km_sql_pass_about */
-    KM_SQL_TOTALS, /* extra: rows skipped. Means, Σ w·(x - mean)², and with gaps each Σ w */
-    KM_SQL_SUMS, /* part: fit. item: centre, -1 if skipped. extra: log-likelihood. Σ w·t, Σ w·t² */
-    KM_SQL_ROW,    /* copies of a sampled or far row. part: fit. extra: distance. Its values */
+    /* item: rows of weight 0. extra: rows skipped. Means, Σ w·(x - mean)², and with gaps, Σ w */
+    KM_SQL_TOTALS,
+    /* part: fit. item: centre, or -1 for skipped rows. extra: log-likelihood. Σ w·t, Σ w·t² */
+    KM_SQL_SUMS,
+    /* The copies of one row. extra: its key in a survey, or its distance in fit `part` */
+    KM_SQL_ROW,
     KM_SQL_FILE,   /* item: rank. bytes: a piece of a model's file */
     KM_SQL_CENTER, /* part: k. item: cluster. Values: a feature's position, from 1, and its mean */
     KM_SQL_KINDS,

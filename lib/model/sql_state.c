@@ -104,8 +104,9 @@ static bool add_totals(km_state *state, const km_sql_line *line)
 {
     double rows = sum_at(line, KM_SQL_ROWS), skipped = sum_at(line, KM_SQL_EXTRA);
     double weight = sum_at(line, KM_SQL_WEIGHT);
-    if (!is_count(rows) || !is_count(skipped) || weight < 0)
+    if (!is_count(rows) || !is_count(skipped) || line->item < 0 || weight < 0)
         return false;
+    state->tally.weightless += (uint64_t)line->item;
     state->tally.rows += (uint64_t)rows;
     state->tally.skipped += (uint64_t)skipped;
     km_survey_add_weight(state->survey, weight);
@@ -176,7 +177,10 @@ static bool add_row(km_state *state, const km_sql_line *line, double *values)
     km_rows row = {.values = values, .count = 1, .dim = state->dim, .weights = &weight};
     km_rows_inspect(&row, &entry.hash);
     if (state->survey) {
-        entry.key = km_survey_key(state->survey->seed, entry.hash, weight);
+        /* The engine's own draw has the law of km_survey_key, so surveys still merge fairly. */
+        entry.key = km_sql_value(line, KM_SQL_EXTRA);
+        if (!(entry.key > 0))
+            return false;
         km_sample_offer(state->survey->sample, entry, values);
         return true;
     }

@@ -64,15 +64,11 @@ static char parse_decimal(const char *value)
 
 static km_missing parse_missing(const char *value, const km_schema *known)
 {
-    static const char *const names[] = {"skip", "error", "mean"};
     if (!value)
         return known ? known->missing : KM_MISSING_SKIP;
     if (known && known->missing != KM_MISSING_MEAN && strcmp(value, "mean") == 0)
         km_fail("--missing mean needs a model that was made with it");
-    for (size_t i = 0; i < KM_LENGTH(names); i++)
-        if (strcmp(value, names[i]) == 0)
-            return (km_missing)i;
-    km_fail("--missing takes skip, error or mean, not \"%s\"", value);
+    return km_missing_parse(value);
 }
 
 /* A number in the list stands for its value, however a file spells it. */

@@ -6,6 +6,9 @@
 
 typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN } km_missing;
 
+/* The value of --missing. Fails on an unknown word. */
+km_missing km_missing_parse(const char *value);
+
 #define KM_NO_COLUMN SIZE_MAX
 
 enum { KM_BLANKS = ' ', KM_WHOLE_LINE = '\n' };

@@ -1,0 +1,124 @@
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/open.h"
+#include "cli/plan.h"
+#include "report/sql/queries.h"
+
+static const km_option options[] = {
+    {"dialect", 0, "sqlite|postgres|duckdb|spark|datafusion", "the engine"},
+    {"table", 0, "NAME", "the table or view to read, as TABLE or SCHEMA.TABLE"},
+    {"query", 0, "SQL", "a SELECT to read instead"},
+    {"columns", 0, "LIST", "the features, by name (default: the model's)"},
+    {"array", 0, "COLUMN", "the array column that holds the features"},
+    {"dim", 0, "D", "the length of the arrays"},
+    {"id", 0, "COLUMN", "what names a row; assign takes a list"},
+    {"weight", 0, "COLUMN", "survey: the column of row weights"},
+    {"missing", 0, "skip|error|mean", "survey: what a missing value does (default skip)"},
+    {"clusters", 'k', "K", "survey: as for km-init. assign: which fit"},
+    {"from", 0, "FILE", "survey: as for km-init"},
+    {"method", 0, "kmeans|gmm", "survey: as for km-init"},
+    {"metric", 0, "euclidean|cosine|standardized|mahalanobis", "survey: as for km-init"},
+    {"seed", 0, "N", "survey: chooses the sample (default 0)"},
+    {"name", 0, "NAME", "store, load: the model's name in the database"},
+    {"unfinished", 0, NULL, "assign: accept a model that is still being fitted"},
+    {"bare", 0, NULL, "plain SQL for a driver: no settings for psql or its like"},
+    {0},
+};
+
+static const km_tool tool = {
+    "km-sql",
+    "survey|step|assign|store|load --dialect ENGINE [options]",
+    "Prints SQL that surveys, steps or labels a table, or stores or loads a model.",
+    "km-sql step --dialect postgres --table customers -c model.km | psql -X --csv",
+    options,
+    KM_OPTIONS_MODEL,
+};
+
+#define SOURCE_OPTIONS "table query columns array id "
+#define SURVEY_OPTIONS "weight missing from method metric seed "
+
+static km_sql_source source_of(const km_args *args)
+{
+    km_args_exclude(args, "array", "columns");
+    return (km_sql_source){
+        km_arg(args, "table"),   km_arg(args, "query"),
+        km_arg(args, "columns"), km_arg(args, "array"),
+        km_arg(args, "id"),      km_arg(args, "weight"),
+        km_arg(args, "missing"), km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
+}
+
+static void survey(km_sql *sql, const km_args *args)
+{
+    km_sql_source source = source_of(args);
+    km_planning planning = km_planning_parse(args);
+    km_sql_survey(sql, &source, &planning.plan);
+    km_planning_release(&planning);
+}
+
+static void step(km_sql *sql, const km_args *args)
+{
+    km_sql_source source = source_of(args);
+    km_model *model = km_open_model(args);
+    km_sql_step(sql, &source, model);
+    km_model_free(model);
+}
+
+static void assign(km_sql *sql, const km_args *args)
+{
+    km_sql_source source = source_of(args);
+    km_model *model = km_open_model(args);
+    km_require_finished(args, model);
+    km_sql_assign(sql, &source, model, km_pick_fit(args, model));
+    km_model_free(model);
+}
+
+static void store(km_sql *sql, const km_args *args)
+{
+    km_model *model = km_open_model(args);
+    km_sql_store(sql, km_arg(args, "name"), model);
+    km_model_free(model);
+}
+
+static void load(km_sql *sql, const km_args *args)
+{
+    km_sql_load(sql, km_arg(args, "name"));
+}
+
+typedef struct {
+    const char *name;
+    void (*write)(km_sql *sql, const km_args *args);
+    const char *refused; /* options that it has no use for */
+} action;
+
+static const action actions[] = {
+    {"survey", survey, "model name unfinished"},
+    {"step", step, SURVEY_OPTIONS "id clusters name"},
+    {"assign", assign, SURVEY_OPTIONS "name"},
+    {"store", store, SOURCE_OPTIONS SURVEY_OPTIONS "clusters unfinished"},
+    {"load", load, SOURCE_OPTIONS SURVEY_OPTIONS "clusters unfinished model"},
+};
+
+static const action *action_of(const km_args *args)
+{
+    for (size_t i = 0; args->inputs.count == 1 && i < KM_LENGTH(actions); i++)
+        if (strcmp(args->inputs.paths[0], actions[i].name) == 0)
+            return &actions[i];
+    km_fail("give one action: survey, step, assign, store or load; see km-sql --help");
+}
+
+int main(int argc, char **argv)
+{
+    km_args *args = km_args_parse(&tool, argc, argv);
+    const action *chosen = action_of(args);
+    km_args_refuse(args, chosen->name, chosen->refused);
+    km_sql sql = {km_sql_dialect_find(km_arg(args, "dialect")), .bare = km_arg_given(args, "bare")};
+    chosen->write(&sql, args);
+
+    km_output *output = km_open_output(args, NULL);
+    km_output_drain(output, &sql.text);
+    km_output_commit(output);
+    km_sql_release(&sql);
+    km_args_free(args);
+    return 0;
+}

@@ -1,0 +1,129 @@
+#include "report/sql/dialect.h"
+
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/memory.h"
+
+#define FAILING_CAST "CAST($1 AS INTEGER) = 0"
+#define DELETE "DELETE FROM $1 WHERE model = $2"
+#define PSQL_SETUP "\\set ON_ERROR_STOP on\n\\set QUIET on\n"
+
+static const km_sql_dialect dialects[] = {
+    {
+        .name = "sqlite",
+        .name_quote = '"',
+        .real_type = "REAL",
+        .text_type = "TEXT",
+        /* A cell may hold anything, and CAST turns any word into 0. Here it is out of range. */
+        .number = "CASE WHEN CAST($1 AS NUMERIC) = $1 THEN CAST($1 AS REAL) "
+                  "WHEN upper(trim($1)) NOT IN "
+                  "('', 'NA', 'N/A', '#N/A', 'NAN', 'NULL', 'NONE', '\\N', '?') THEN 1e300 END",
+        .printed = "CASE WHEN $1 IS NOT NULL THEN printf('%!.18g', $1) END",
+        .complaint = "json_extract('{}', $1) = 0",
+        .least = "min",
+        .least_arity = 100,
+        .array = "nullif($1, '')",
+        .array_length = "json_array_length($1)",
+        .element = "json_extract($1, '$[' || ($2 - 1) || ']')",
+        .fence = " LIMIT -1 OFFSET 0",
+        .script_setup = ".bail on\n",
+        .transactions = true,
+        .forget = DELETE,
+        .most_columns = 2000,
+        .most_terms = 32768,
+        .export = "sqlite3 -csv -header DB 'SELECT * FROM t'",
+    },
+    {
+        .name = "postgres",
+        .name_quote = '"',
+        .string_prefix = "E",
+        .escaped = "\\",
+        .real_type = "float8",
+        .text_type = "text",
+        .literal = "'$1'::float8",
+        .number = "nullif(CAST($1 AS float8), 'NaN')",
+        .complaint = FAILING_CAST,
+        .least = "least",
+        .least_arity = 2048,
+        .underflow_fails = true,
+        /* A slice is unpacked once, not once per element, and starts at 1. */
+        .array = "$1[:]",
+        .array_length = "cardinality($1)",
+        .element = "$1[$2]",
+        .fence = " OFFSET 0",
+        /* Compiling so long an expression takes far longer than it saves. */
+        .query_setup = PSQL_SETUP "SET jit = off \\; SET extra_float_digits = 3 \\g\n",
+        .script_setup = PSQL_SETUP,
+        .transactions = true,
+        .forget = "LOCK TABLE $1 IN EXCLUSIVE MODE;\n" DELETE,
+        .most_columns = 1664,
+        .most_terms = 131072,
+        .export = "psql -Xc '\\copy t TO STDOUT CSV HEADER'",
+    },
+    {
+        .name = "duckdb",
+        .name_quote = '"',
+        .real_type = "DOUBLE",
+        .text_type = "VARCHAR",
+        .number = "nullif(CAST($1 AS DOUBLE), CAST('NaN' AS DOUBLE))",
+        .complaint = FAILING_CAST,
+        .least = "least",
+        .least_arity = 2048,
+        .array_length = "len($1)",
+        .element = "$1[$2]",
+        .script_setup = ".bail on\n",
+        .transactions = true,
+        .forget = DELETE,
+        .most_columns = 4096,
+        .most_terms = 32768,
+        .export = "duckdb -csv DB 'SELECT * FROM t'",
+    },
+    {
+        .name = "spark",
+        .name_quote = '`',
+        /* Spark substitutes ${variables} before it parses. */
+        .unquotable = "${",
+        .escaped = "\\'{",
+        .real_type = "DOUBLE",
+        .text_type = "STRING",
+        .number = "nanvl(CAST($1 AS DOUBLE), NULL)",
+        .complaint = "CASE WHEN $1 IS NULL THEN false ELSE raise_error($1) END",
+        .least = "least",
+        .least_arity = 2048,
+        .array_length = "array_size($1)",
+        .element = "try_element_at($1, $2)",
+        /* Plain tables have no DELETE, but a partition can be dropped. */
+        .table_options = " USING parquet PARTITIONED BY (model)",
+        .forget = "ALTER TABLE $1 DROP IF EXISTS PARTITION (model = $2)",
+        .most_columns = 2048,
+        .most_terms = 16384,
+        .export = "duckdb -csv -c \"SELECT * FROM 't/*.parquet'\"",
+    },
+    {
+        .name = "datafusion",
+        .name_quote = '"',
+        .real_type = "DOUBLE",
+        .text_type = "VARCHAR",
+        .number = "CASE WHEN NOT isnan(CAST($1 AS DOUBLE)) THEN CAST($1 AS DOUBLE) END",
+        .complaint = FAILING_CAST,
+        .least_arity = 8,
+        .array_length = "array_length($1)",
+        .element = "$1[$2]",
+        .forget = "CREATE OR REPLACE TABLE $1 AS SELECT * FROM $1 WHERE model <> $2",
+        .most_columns = 2048,
+        .most_terms = 16384,
+        .export = "duckdb -csv -c \"SELECT * FROM 't/*.parquet'\"",
+    },
+};
+
+const km_sql_dialect *km_sql_dialect_find(const char *name)
+{
+    for (size_t i = 0; name && i < KM_LENGTH(dialects); i++)
+        if (strcmp(name, dialects[i].name) == 0)
+            return &dialects[i];
+    km_buffer names = {0};
+    for (size_t i = 0; i < KM_LENGTH(dialects); i++)
+        km_buffer_printf(&names, "%s%s", i ? ", " : "", dialects[i].name);
+    km_fail("--dialect must be one of %s", km_buffer_string(&names));
+}

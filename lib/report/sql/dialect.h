@@ -1,0 +1,48 @@
+/* How SQL engines differ. In a pattern, $1 and $2 stand for its arguments. */
+#ifndef KM_REPORT_SQL_DIALECT_H
+#define KM_REPORT_SQL_DIALECT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    const char *name;
+
+    /* Words */
+    char name_quote;
+    const char *unquotable;    /* what even a quoted name cannot hold, or NULL */
+    const char *string_prefix; /* before the opening quote */
+    const char *escaped;       /* characters that take a backslash in a string */
+    const char *real_type, *text_type;
+    const char *literal; /* digits with an exponent, as a float64 */
+
+    /* Expressions */
+    const char *number;    /* a cell as a float64, or NULL if it is missing */
+    const char *printed;   /* a float64, such that the client prints all its digits */
+    const char *complaint; /* not true if $1 is NULL; otherwise fails, quoting $1 */
+    const char *least;     /* the function, or NULL to compare pair by pair */
+    size_t least_arity;    /* the most values to compare at once */
+    bool underflow_fails;  /* a product that rounds to 0 is an error */
+
+    /* Arrays */
+    const char *array; /* the column, made ready to be taken apart */
+    const char *array_length;
+    const char *element; /* $2 counts from 1 */
+
+    /* Statements */
+    const char *fence; /* ends a subquery whose expressions must not be copied into its users */
+    const char *query_setup, *script_setup; /* for the client, before a query or a script */
+    bool transactions;
+    const char *table_options; /* after the columns in CREATE TABLE */
+    const char *forget;        /* removes model $2 from table $1 */
+
+    /* Limits */
+    size_t most_columns; /* in one select list */
+    size_t most_terms;   /* centres × features, in one query */
+    const char *export;  /* a command that prints a table as CSV */
+} km_sql_dialect;
+
+/* Fails, listing the dialects, if `name` is NULL or unknown. */
+const km_sql_dialect *km_sql_dialect_find(const char *name);
+
+#endif
