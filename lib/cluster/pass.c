@@ -182,6 +182,17 @@ static void add_block(const lane *fit_lane, size_t worker, workspace *work, cons
         km_outliers_offer(fit_lane->outliers, worker, block, work->labels);
 }
 
+/*
+ * A prefetch from a page of a file that is not mapped yet does nothing, and does it slowly. One read
+ * has the system map all of the surrounding 64 KiB.
+ */
+static void map_pages(const volatile char *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += 1 << 16)
+        (void)bytes[at];
+    (void)bytes[size - 1];
+}
+
 static void visit(void *context, size_t worker, const km_block *block)
 {
     km_pass *pass = context;
@@ -192,6 +203,10 @@ static void visit(void *context, size_t worker, const km_block *block)
         work->labels = km_alloc_aligned(2 * work->row_room, sizeof *work->labels);
         work->order = work->labels + work->row_room;
     }
+    size_t size = block->rows.count * block->rows.dim * km_type_size(block->rows.type);
+    map_pages(block->rows.values, size);
+    if (block->rows.upcoming)
+        map_pages(block->rows.upcoming, KM_MIN(size, CHUNK_BYTES));
     for (size_t i = 0; i < pass->lane_count; i++)
         if (pass->lanes[i].part)
             add_block(&pass->lanes[i], worker, work, block);
