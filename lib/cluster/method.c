@@ -11,12 +11,13 @@
 /* Variance floors, as shares of a feature's pooled within-cluster variance. */
 #define SHAPE_FLOOR 0.1
 #define MIXTURE_FLOOR 1e-6
+#define LEAST_MIXTURE_FLOOR 1e-16
 
 /*
- * The pooled variance is 0 where the clusters split a feature perfectly. It then counts as this
- * share of the feature's whole variance.
+ * The pooled variance is 0 where the clusters split a feature perfectly. This share of the
+ * feature's whole variance is then the floor; it is just above the rounding of a mean.
  */
-#define LEAST_POOLED_SHARE 1e-20
+#define LEAST_WHOLE_SHARE 1e-26
 
 /* A mixture needs some variance even in a constant feature. It is the same in every component. */
 #define CONSTANT_VARIANCE 1e-6
@@ -24,19 +25,23 @@
 /* Keeps precisions finite. */
 #define LEAST_VARIANCE 1e-280
 
-/* `share` of each feature's pooled within-cluster variance. The caller frees the result. */
-static double *variance_floors(const km_model *model, const km_fit *fit, double share)
+/* Each feature's pooled within-cluster variance. The caller frees the result. */
+static double *pooled_variances(const km_model *model, const km_fit *fit)
 {
     size_t dim = model->schema->dim;
-    double *floors = km_alloc(dim, sizeof *floors);
+    double *pooled = km_alloc(dim, sizeof *pooled);
     for (size_t c = 0; c < fit->count; c++)
         for (size_t j = 0; j < dim; j++)
-            floors[j] += fit->priors[c] * fit->variances[c * dim + j];
-    for (size_t j = 0; j < dim; j++) {
-        double pooled = KM_MAX(floors[j], LEAST_POOLED_SHARE * model->census.variances[j]);
-        floors[j] = KM_MAX(share * pooled, LEAST_VARIANCE);
-    }
-    return floors;
+            pooled[j] += fit->priors[c] * fit->variances[c * dim + j];
+    return pooled;
+}
+
+/* `variance`, of feature j, raised to `share` of the pooled one. */
+static double floored(const km_model *model, size_t j, double variance, double share,
+                      const double *pooled)
+{
+    double least = KM_MAX(LEAST_WHOLE_SHARE * model->census.variances[j], LEAST_VARIANCE);
+    return fmax(variance, fmax(share * pooled[j], least));
 }
 
 /*
@@ -48,43 +53,57 @@ static double reshape_equal_volumes(const km_model *model, km_fit *fit)
     size_t dim = model->schema->dim;
     const double *shared = model->precisions;
     km_space old = km_fit_space(model, fit);
-    double *floors = variance_floors(model, fit, SHAPE_FLOOR), gain = 0;
+    double *pooled = pooled_variances(model, fit), gain = 0;
     double *precisions = km_alloc(fit->count * dim, sizeof *precisions);
     for (size_t c = 0; c < fit->count; c++) {
         const double *variances = fit->variances + c * dim;
         double logs = 0, varying = 0;
         for (size_t j = 0; j < dim; j++)
             if (shared[j] > 0) {
-                logs += km_log(KM_MAX(variances[j], floors[j]) * shared[j]);
+                logs += km_log(floored(model, j, variances[j], SHAPE_FLOOR, pooled) * shared[j]);
                 varying++;
             }
         double volume = varying > 0 ? km_exp(logs / varying) : 1;
         for (size_t j = 0; j < dim; j++) {
-            double precision = shared[j] > 0 ? volume / KM_MAX(variances[j], floors[j]) : 0;
+            double variance = floored(model, j, variances[j], SHAPE_FLOOR, pooled);
+            double precision = shared[j] > 0 ? volume / variance : 0;
             double before = old.precisions[c * old.precision_stride + j];
             gain += fit->weights[c] * variances[j] * (before - precision);
             precisions[c * dim + j] = precision;
         }
     }
-    free(floors);
+    free(pooled);
     free(fit->precisions);
     fit->precisions = precisions;
     return gain;
 }
 
+/*
+ * A few rows may lie close together by chance, but many do not: a component's floor falls with the
+ * square of its weight. Otherwise one wide component, such as a handful of outliers, would raise
+ * the pooled variance and with it inflate every tight one.
+ */
+static double floor_share(double weight)
+{
+    return weight > 1 ? KM_MAX(MIXTURE_FLOOR / (weight * weight), LEAST_MIXTURE_FLOOR)
+                      : MIXTURE_FLOOR;
+}
+
 static double reshape_gaussians(const km_model *model, km_fit *fit)
 {
     size_t dim = model->schema->dim;
-    double *floors = variance_floors(model, fit, MIXTURE_FLOOR);
+    double *pooled = pooled_variances(model, fit);
     fit->precisions = km_resize(fit->precisions, fit->count * dim, sizeof *fit->precisions);
     for (size_t c = 0; c < fit->count; c++)
         for (size_t j = 0; j < dim; j++) {
             double *variance = &fit->variances[c * dim + j];
             bool constant = model->census.variances[j] == 0;
-            *variance = constant ? CONSTANT_VARIANCE : KM_MAX(*variance, floors[j]);
+            *variance = constant
+                            ? CONSTANT_VARIANCE
+                            : floored(model, j, *variance, floor_share(fit->weights[c]), pooled);
             fit->precisions[c * dim + j] = 1 / *variance;
         }
-    free(floors);
+    free(pooled);
     return 0;
 }
 
