@@ -20,7 +20,7 @@ static bool read_numbers(const km_text *cells, size_t count, char point, double 
 {
     bool all = true;
     for (size_t i = 0; i < count; i++)
-        if (!km_number_parse(cells[i], point, &values[i])) {
+        if (!km_number_parse(km_text_trim(cells[i]), point, &values[i])) {
             values[i] = NAN;
             all = false;
         }

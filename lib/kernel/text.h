@@ -16,7 +16,8 @@ typedef struct {
      */
     size_t (*find_marks)(km_text text, const char set[KM_MARK_KINDS], uint16_t *marks);
 
-    /* Gives each cell's value as km_number_parse does, or NaN. Returns whether none is NaN. */
+    /* Gives each trimmed cell's value as km_number_parse does, or NaN. Returns whether none is NaN.
+     */
     bool (*read_numbers)(const km_text *cells, size_t count, char point, double *values);
 } km_text_kernels;
 

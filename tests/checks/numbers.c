@@ -9,7 +9,7 @@
 #include "base/number.h"
 #include "kernel/text.h"
 
-enum { LONGEST = 900 };
+enum { LONGEST = 900, MOST_CELLS = 20 };
 
 static uint64_t next(uint64_t *seed)
 {
@@ -37,13 +37,50 @@ static double random_double(uint64_t *seed)
     return isfinite(value) ? value : 1;
 }
 
+/* In any lane, beside short or long cells, whose values must stay right too. */
+static double read_among_others(km_text cell, char point, uint64_t *seed)
+{
+    static const char others[3 * KM_TEXT_MARGIN] = {[KM_TEXT_MARGIN] = '-',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '0',
+                                                    '4',
+                                                    '2'};
+    km_text cells[MOST_CELLS];
+    double values[MOST_CELLS];
+    size_t count = 1 + next(seed) % MOST_CELLS, place = next(seed) % count,
+           cut = next(seed) % 2 * 17;
+    for (size_t i = 0; i < count; i++)
+        cells[i] = i == place ? cell : (km_text){others + KM_TEXT_MARGIN + cut, 19 - cut};
+    bool all = km_text_kernels_pick()->read_numbers(cells, count, point, values);
+    for (size_t i = 0; i < count; i++)
+        if (i == place ? all == isnan(values[i]) : values[i] != (cut ? 42 : -42))
+            km_fail("\"%.*s\" spoiled the cells around it", (int)cell.size, cell.bytes);
+    return values[place];
+}
+
 /* The cell stands among bytes that would change its value if they were read as part of it. */
 static void check_parse(const char *text, uint64_t *seed)
 {
     char *end, padded[LONGEST + 2 * KM_TEXT_MARGIN], point = next(seed) % 2 ? '.' : ',';
     double expected = strtod(text, &end);
+    if (end > text)
+        end += strspn(end, " ");
     km_text cell = {padded + KM_TEXT_MARGIN, strlen(text)};
-    bool valid = cell.size > 0 && !*end && strspn(text, "0123456789+-.eE") == cell.size;
+    bool valid = cell.size > 0 && !*end && strspn(text, " 0123456789+-.eE") == cell.size;
     for (size_t i = 0; i < cell.size + (size_t)2 * KM_TEXT_MARGIN; i++)
         padded[i] = "12.,e-"[km_mix(*seed + i) % 6];
     for (size_t i = 0; i < cell.size; i++)
@@ -52,9 +89,8 @@ static void check_parse(const char *text, uint64_t *seed)
         if (!km_isa_supported(isa))
             continue;
         km_isa_force(isa);
-        double value;
-        bool read = km_text_kernels_pick()->read_numbers(&cell, 1, point, &value);
-        if (read != valid || (valid ? bits_of(value) != bits_of(expected) : !isnan(value)))
+        double value = read_among_others(cell, point, seed);
+        if (isnan(value) == valid || (valid ? bits_of(value) != bits_of(expected) : !isnan(value)))
             km_fail("%s read \"%s\" as %.17g, not %.17g", km_isa_name(isa), text, value,
                     valid ? expected : NAN);
     }

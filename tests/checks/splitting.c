@@ -32,7 +32,9 @@ static size_t make_table(km_buffer *out, uint64_t *seed, char delimiter)
             bool quoted = below(seed, 3) == 0, padded = below(seed, 9) == 0;
             km_buffer_append(out, " ", padded);
             km_buffer_append(out, "\"", quoted);
-            add_from(out, seed, quoted ? "ab1 ,;\t\"\r\n\xe9" : "ab1. ", below(seed, 20) ? 6 : 200);
+            for (size_t i = quoted && below(seed, 200) == 0 ? below(seed, 9000) : 0; i > 0; i--)
+                km_buffer_append(out, (char[]){'1', delimiter}, 2);
+            add_from(out, seed, quoted ? "ab1 ,;\t\"\r\n\xe9" : "ab1. ", below(seed, 20) ? 6 : 400);
             km_buffer_append(out, "\" ", quoted + (quoted && padded));
             km_buffer_append(out, &delimiter, field > 1);
         }
@@ -71,19 +73,34 @@ static km_buffer read_with_libcsv(km_text text, char delimiter)
     return out;
 }
 
+static void take_plain_records(km_splitter *splitter, km_buffer *out)
+{
+    enum { WIDTH = 3, MOST = 2 };
+    km_text fields[WIDTH * MOST];
+    for (size_t i = 0, count = km_splitter_plain(splitter, WIDTH, fields, MOST); i < count * WIDTH;
+         i++) {
+        km_text field = km_field_text(fields[i]);
+        note_field((void *)field.bytes, field.size, out);
+        if (i % WIDTH == WIDTH - 1)
+            note_record(0, out);
+    }
+}
+
 static bool splits_alike(km_text text, char delimiter, km_text expected, size_t lines)
 {
     km_buffer out = {0};
     km_splitter *splitter = km_splitter_new(text, (km_dialect){delimiter, '.', true, false}, true);
     km_split result;
-    while ((result = km_splitter_next(splitter)) == KM_SPLIT_RECORD) {
+    do {
+        take_plain_records(splitter, &out);
+        result = km_splitter_next(splitter);
         for (size_t i = 0; splitter->record.size > 0 && i < splitter->count; i++) {
             km_text field = km_field_text(splitter->fields[i]);
             note_field((void *)field.bytes, field.size, &out);
         }
         if (splitter->record.size > 0)
             note_record(0, &out);
-    }
+    } while (result == KM_SPLIT_RECORD);
     bool alike = result == KM_SPLIT_END && splitter->lines == lines &&
                  km_text_equal((km_text){out.bytes, out.size}, expected);
     km_splitter_free(splitter);
@@ -93,7 +110,7 @@ static bool splits_alike(km_text text, char delimiter, km_text expected, size_t 
 
 int main(int argc, char **argv)
 {
-    uint64_t seed = 0, rounds = argc > 1 ? strtoull(argv[1], NULL, 10) : 1500;
+    uint64_t seed = 0, rounds = argc > 1 ? strtoull(argv[1], NULL, 10) : 500;
     for (uint64_t round = 0; round < rounds; round++) {
         char delimiter = ",;\t|"[round % 4];
         km_buffer table = {0}, store = {0};

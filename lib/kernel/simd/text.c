@@ -1,138 +1,265 @@
 #include "kernel/text.h"
 
-#include <simde/x86/avx2.h>
+#include <math.h>
 
 #include "base/decimal.h"
+#include "base/memory.h"
+#include "kernel/simd/vector.h"
 
-enum { WIDTH = 32 };
+enum { MARK_STEP = 64, SHORT_WORDS = 2, LONG_WORDS = 3, LONG_BATCH = 64 };
 
-typedef simde__m256i bytes;
+typedef int8_t i8v __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t u16v __attribute__((vector_size(VECTOR_BYTES)));
 
-static inline bytes load(const char *at)
+#define EVERY_BYTE UINT64_C(0x0101010101010101)
+
+INLINE uint64_t find_byte(integer_register text, char byte)
 {
-    return simde_mm256_loadu_si256((const void *)at);
-}
-
-static inline bytes equal(bytes text, char byte)
-{
-    return simde_mm256_cmpeq_epi8(text, simde_mm256_set1_epi8(byte));
-}
-
-static inline uint32_t bits_of(bytes lanes)
-{
-    return (uint32_t)simde_mm256_movemask_epi8(lanes);
-}
-
-static inline uint64_t find_in(const char *at, const char *set)
-{
-    bytes text = load(at);
-    return bits_of(
-        simde_mm256_or_si256(simde_mm256_or_si256(equal(text, set[0]), equal(text, set[1])),
-                             simde_mm256_or_si256(equal(text, set[2]), equal(text, set[3]))));
+#if VECTOR_BYTES == 64
+    return simde_mm512_cmpeq_epi8_mask(text, SIMDE(set1_epi8)(byte));
+#else
+    return (uint32_t)SIMDE(movemask_epi8)(SIMDE(cmpeq_epi8)(text, SIMDE(set1_epi8)(byte)));
+#endif
 }
 
 static size_t find_marks(km_text text, const char set[KM_MARK_KINDS], uint16_t *marks)
 {
     const char sought[] = {set[0], set[1], set[2], set[3]};
     uint16_t *end = marks;
-    for (size_t at = 0; at < text.size; at += (size_t)2 * WIDTH) {
-        uint64_t found = find_in(text.bytes + at, sought) | find_in(text.bytes + at + WIDTH, sought)
-                                                                << WIDTH;
-        if (text.size - at < (size_t)2 * WIDTH)
+    for (size_t at = 0; at < text.size; at += MARK_STEP) {
+        uint64_t found = 0;
+        UNROLLED
+        for (int part = 0; part < MARK_STEP; part += VECTOR_BYTES) {
+            integer_register bytes = (integer_register)u64_load(text.bytes + at + part);
+            found |= (find_byte(bytes, sought[0]) | find_byte(bytes, sought[1]) |
+                      find_byte(bytes, sought[2]) | find_byte(bytes, sought[3]))
+                     << part;
+        }
+        __builtin_prefetch(text.bytes + at + text.size);
+        if (text.size - at < MARK_STEP)
             found &= (UINT64_C(1) << (text.size - at)) - 1;
         uint16_t *next = end;
         end += __builtin_popcountll(found);
         /* Eight at a time, wanted or not, keeps the branch predictable. */
         do {
-#pragma GCC unroll 8
+            UNROLLED
             for (int i = 0; i < 8; i++, found &= found - 1)
-                *next++ = (uint16_t)(at + (size_t)__builtin_ctzll(found | UINT64_C(1) << 63));
+                *(volatile uint16_t *)next++ =
+                    (uint16_t)(at + (size_t)__builtin_ctzll(found | UINT64_C(1) << 63));
         } while (found);
     }
     return (size_t)(end - marks);
 }
 
-/* All ones in the last `count` lanes. */
-static inline bytes last_lanes(size_t count)
+/* Sixteen bytes from each of every other address. */
+INLINE integer_register load_alternate(const char *const *from)
 {
-    static const uint64_t ramp[] = {0, 0, 0, 0, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
-    return load((const char *)ramp + count);
+#define PART(i) simde_mm_loadu_si128((const void *)from[i])
+#if VECTOR_BYTES == 64
+    integer_register all = simde_mm512_castsi128_si512(PART(0));
+    all = simde_mm512_inserti32x4(all, PART(2), 1);
+    all = simde_mm512_inserti32x4(all, PART(4), 2);
+    return simde_mm512_inserti32x4(all, PART(6), 3);
+#elif VECTOR_BYTES == 32
+    return simde_mm256_inserti128_si256(simde_mm256_castsi128_si256(PART(0)), PART(2), 1);
+#else
+    return PART(0);
+#endif
+#undef PART
 }
 
-/* Of 32 digits, if they make less than 10^19. */
-static inline bool add_up(bytes digits, uint64_t *number)
+/* Lane i of the two words gets the sixteen bytes at from[i]. */
+INLINE void load_words(const char *const *from, u64v *first, u64v *second)
 {
-    bytes twos = simde_mm256_srli_epi16(
-        simde_mm256_mullo_epi16(digits, simde_mm256_set1_epi16(10 << 8 | 1)), 8);
-    bytes fours = simde_mm256_madd_epi16(twos, simde_mm256_set1_epi32(1 << 16 | 100));
-    bytes eights = simde_mm256_madd_epi16(simde_mm256_packs_epi32(fours, fours),
-                                          simde_mm256_set1_epi32(1 << 16 | 10000));
-    uint64_t high = (uint64_t)simde_mm_cvtsi128_si64(simde_mm256_castsi256_si128(eights));
-    uint64_t low = (uint64_t)simde_mm_cvtsi128_si64(simde_mm256_extracti128_si256(eights, 1));
-    *number = ((high >> 32) * 100000000 + (uint32_t)low) * 100000000 + (low >> 32);
-    return (uint32_t)high == 0 && high >> 32 < 1000;
+    integer_register even = load_alternate(from), odd = load_alternate(from + 1);
+    *first = (u64v)SIMDE(unpacklo_epi64)(even, odd);
+    *second = (u64v)SIMDE(unpackhi_epi64)(even, odd);
+}
+
+/* A cell per lane. `valid`, like every mask here, is 0 or all ones. */
+typedef struct {
+    u64v digits, decimals, sign, valid;
+} decimal_lanes;
+
+/* Each cell flush right in `count` words, with digits as their values and all else cleared. */
+INLINE u64v load_cells(const km_text *cells, int count, u64v *words, u64v *negative)
+{
+    const char *from[LANES64];
+    u64v sizes, unused;
+    UNROLLED
+    for (int i = 0; i < LANES64; i++)
+        from[i] = (const char *)&cells[i];
+    load_words(from, &unused, &sizes);
+    UNROLLED
+    for (int last = count - 1; last >= 0; last -= 2) {
+        UNROLLED
+        for (int i = 0; i < LANES64; i++)
+            from[i] = cells[i].bytes + cells[i].size - 8 * (size_t)(count + 1 - last);
+        load_words(from, last > 0 ? &words[last - 1] : &unused, &words[last]);
+    }
+    u64v spread = u64_multiply_halves(sizes & 0x7f, u64_splat(0x01010101)), minus = {0};
+    spread |= spread << 32;
+    UNROLLED
+    for (int k = 0; k < count; k++) {
+        /* How far each byte is from the end of the cell, from 1. */
+        i8v reach = (i8v)u64_splat(0x0102030405060708U + EVERY_BYTE * 8 * (count - 1 - k));
+        u64v sign = (u64v)(((i8v)spread == reach) & ((i8v)words[k] == '-'));
+        words[k] = (words[k] ^ EVERY_BYTE * '0') & (u64v)((i8v)spread >= reach) & ~sign;
+        minus |= sign;
+    }
+    *negative = (u64v)(minus != 0);
+    return sizes;
+}
+
+INLINE u64v add_eight_digits(u64v digits)
+{
+    u16v twos = (u16v)digits * (10 << 8 | 1) >> 8;
+    u64v fours = (u64v)SIMDE(madd_epi16)((integer_register)twos, SIMDE(set1_epi32)(1 << 16 | 100));
+    return u64_multiply_halves(fours, u64_splat(10000)) + (fours >> 32);
 }
 
 /*
- * The `size` bytes before `end`, as digits with at most one point. They are loaded flush right,
- * and those left of the point again from one byte earlier, which closes the gap.
+ * Reads cells of at most 8 × `count` bytes: a minus, and digits with one point, each optional.
+ * Bytes up to the point move one place to the right, which closes the gap.
  */
-static inline bool read_digits(const char *end, size_t size, char point, km_decimal *number)
+INLINE decimal_lanes read_lanes(const km_text *cells, int count, char point)
 {
-    bytes text = load(end - WIDTH);
-    uint64_t points = (uint64_t)bits_of(equal(text, point)) >> (WIDTH - size);
-    size_t before = (size_t)__builtin_ctzll(points | UINT64_C(1) << size);
-    size_t count = size - (points != 0), decimals = count - before;
-    bytes in_place = last_lanes(points ? decimals : WIDTH);
-    text = simde_mm256_blendv_epi8(load(end - WIDTH - 1), text, in_place);
-    bytes digits = simde_mm256_and_si256(simde_mm256_sub_epi8(text, simde_mm256_set1_epi8('0')),
-                                         last_lanes(count));
-    uint32_t others = bits_of(simde_mm256_adds_epu8(digits, simde_mm256_set1_epi8(127 - 9)));
-    number->exponent = -(int)decimals;
-    return add_up(digits, &number->digits) & (others == 0) & (count > 0);
+    u64v words[LONG_WORDS], negative, pointed = {0}, others = {0}, after = {0}, eights[LONG_WORDS];
+    u64v sizes = load_cells(cells, count, words, &negative);
+    UNROLLED
+    for (int k = count - 1; k >= 0; k--) {
+        u64v points = (u64v)((i8v)words[k] == (int8_t)(point ^ '0')) & EVERY_BYTE;
+        u64v found = (u64v)(points != 0), moving = pointed | (found & ((points << 8) - 1));
+        u64v moved = words[k] << 8 | (k > 0 ? words[k - 1] >> 56 : (u64v){0});
+        u64v digits = u64_select(moving, moved, words[k]);
+        pointed |= found;
+        after += ~moving & EVERY_BYTE;
+        others |= digits | (digits + EVERY_BYTE * (127 - 9));
+        eights[k] = add_eight_digits(digits);
+    }
+    decimal_lanes read = {.sign = negative << 63};
+    read.decimals = pointed & (u64v)SIMDE(sad_epu8)((integer_register)after, (integer_register){0});
+    read.digits = u64_multiply_halves(eights[count - 2], u64_splat(100000000)) + eights[count - 1];
+    read.valid = (u64v)((others & EVERY_BYTE * 128) == 0) & (u64v)(sizes <= 8 * (uint64_t)count) &
+                 (u64v)(sizes + negative + pointed != 0);
+    if (count == LONG_WORDS) {
+        read.digits += eights[0] * UINT64_C(10000000000000000);
+        read.valid &= (u64v)(eights[0] < 1000);
+    }
+    return read;
 }
 
-/* Takes an exponent of the usual form, such as e-05, off the end. */
-static inline int take_exponent(const char **end, size_t *size)
+/* Below 2^52 the digits are exact in a double, as is the power, so the quotient is the nearest. */
+INLINE bool read_short(const km_text *cells, char point, double *values)
 {
-    const char *at = *end - 4;
-    unsigned tens = (unsigned)(at[2] - '0'), units = (unsigned)(at[3] - '0');
-    if ((at[0] | 0x20) != 'e' || *size < 4 || ((at[1] - '+') & ~2) || tens > 9 || units > 9)
+    static const double factors[] = {1e1, 1e2, 1e4, 1e8};
+    decimal_lanes read = read_lanes(cells, SHORT_WORDS, point);
+    f64v power = f64_splat(1), bias = f64_splat(0x1p52);
+    UNROLLED
+    for (int bit = 0; bit < 4; bit++)
+        power = f64_select((u64v)((read.decimals & 1 << bit) != 0), power * factors[bit], power);
+    u64v value = (u64v)(((f64v)(read.digits | (u64v)bias) - bias) / power) | read.sign;
+    u64v valid = read.valid & (u64v)(read.digits >> 52 == 0);
+    f64_store(values, f64_select(valid, (f64v)value, f64_splat(NAN)));
+    return !u64_any(~valid);
+}
+
+/* Takes a leading space and an exponent of one or two digits off a cell, and returns that. */
+INLINE int strip(km_text *cell)
+{
+    const unsigned char *end = (const unsigned char *)cell->bytes + cell->size;
+    *cell = km_text_after(*cell, cell->size > 0 && cell->bytes[0] == ' ');
+    uint32_t tail;
+    memcpy(&tail, end - sizeof tail, sizeof tail);
+    /* Of the bytes in a number, only e and E have this bit. */
+    if (!(tail &= 0x00404040))
         return 0;
-    *end = at;
-    *size -= 4;
-    return (',' - at[1]) * (int)(10 * tens + units);
+    size_t size = 4 - (size_t)__builtin_ctz(tail) / 8;
+    const unsigned char *mark = end - size;
+    bool has_sign = mark[1] == '-' || mark[1] == '+';
+    size_t digits = size - 1 - has_sign;
+    unsigned units = end[-1] - '0', tens = digits == 2 ? end[-2] - '0' : 0;
+    if ((*mark | 0x20) != 'e' || size > cell->size || digits > 2 || units > 9 || tens > 9)
+        return 0;
+    cell->size -= size;
+    return (mark[1] == '-' ? -1 : 1) * (int)(10 * tens + units);
 }
 
-static inline bool read_number(km_text cell, char point, double *value)
+/* For the cells that `chosen` lists. Digits are found by lanes, and rounded one by one. */
+static bool read_long(const km_text *cells, const size_t *chosen, size_t count, char point,
+                      double *values)
 {
-    uint64_t negative = cell.bytes[0] == '-', bits;
-    const char *end = cell.bytes + cell.size;
-    size_t size = cell.size - negative;
-    km_decimal number;
-    if (size - 1 >= WIDTH)
-        return false;
-    int exponent = take_exponent(&end, &size);
-    if (!read_digits(end, size, point, &number))
-        return false;
-    number.exponent += exponent;
-    /* By size, which is steady down a column, as whether 16 digits fit in 53 bits is not. */
-    double magnitude;
-    if (!(size < 16 && km_decimal_round_short(number, &magnitude)) &&
-        !km_decimal_round(number, &magnitude))
-        return false;
-    memcpy(&bits, &magnitude, sizeof bits);
-    bits |= negative << 63;
-    memcpy(value, &bits, sizeof bits);
-    return true;
+    km_text bare[LONG_BATCH];
+    int exponents[LONG_BATCH];
+    uint64_t digits[LONG_BATCH], decimals[LONG_BATCH], signs[LONG_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        km_text cell = cells[chosen[i]];
+        exponents[i] = strip(&cell);
+        bare[i] = cell;
+    }
+    for (size_t i = count; i % LANES64; i++)
+        bare[i] = bare[0];
+    for (size_t i = 0; i < count; i += LANES64) {
+        decimal_lanes read = read_lanes(bare + i, LONG_WORDS, point);
+        u64_store(digits + i, read.digits);
+        u64_store(decimals + i, read.decimals);
+        u64_store(signs + i, read.sign | ~read.valid);
+    }
+    bool all = true;
+    for (size_t i = 0; i < count; i++) {
+        double magnitude, *value = &values[chosen[i]];
+        km_decimal number = {digits[i], exponents[i] - (int)decimals[i]};
+        if (__builtin_expect(signs[i] != UINT64_MAX && km_decimal_round(number, &magnitude), 1)) {
+            uint64_t bits;
+            memcpy(&bits, &magnitude, sizeof bits);
+            bits |= signs[i];
+            memcpy(value, &bits, sizeof bits);
+        } else {
+            all &= km_text_kernels_scalar.read_numbers(&cells[chosen[i]], 1, point, value);
+        }
+    }
+    return all;
+}
+
+static bool read_short_lanes(const km_text *cells, size_t count, char point, double *values)
+{
+    bool all = true;
+    for (size_t i = 0; i < count; i += LANES64) {
+        size_t first = KM_MIN(i, count - LANES64);
+        all &= read_short(cells + first, point, values + first);
+    }
+    return all;
+}
+
+static bool read_all_short(const km_text *cells, size_t count, char point, double *values)
+{
+    if (count >= LANES64)
+        return read_short_lanes(cells, count, point, values);
+    km_text padded[LANES64];
+    double all_values[LANES64];
+    for (size_t i = 0; i < LANES64; i++)
+        padded[i] = cells[i < count ? i : 0];
+    bool all = read_short_lanes(padded, LANES64, point, all_values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = all_values[i];
+    return all;
 }
 
 static bool read_numbers(const km_text *cells, size_t count, char point, double *values)
 {
+    /* Where the first and last cells are long, most are likely to be. */
+    bool try_short = count > 0 && KM_MIN(cells[0].size, cells[count - 1].size) <= 8 * SHORT_WORDS;
+    if (try_short && read_all_short(cells, count, point, values))
+        return true;
     bool all = true;
-    for (size_t i = 0; i < count; i++)
-        if (__builtin_expect(!read_number(cells[i], point, &values[i]), 0))
-            all &= km_text_kernels_scalar.read_numbers(&cells[i], 1, point, &values[i]);
+    for (size_t i = 0; i < count;) {
+        size_t chosen[LONG_BATCH], waiting = 0;
+        for (; i < count && waiting < LONG_BATCH; i++) {
+            chosen[waiting] = i;
+            waiting += !try_short || isnan(values[i]);
+        }
+        all &= read_long(cells, chosen, waiting, point, values);
+    }
     return all;
 }
 

@@ -53,7 +53,8 @@ static bool parse_grouped(km_text text, char point, double *value)
         if (!may_group || (mark = group_mark(text, point)) == 0)
             break;
         text = km_text_after(text, mark);
-        if (count_digits(text) != 3 || memchr(text.bytes, 'e', text.size) || memchr(text.bytes, 'E', text.size))
+        if (count_digits(text) != 3 || memchr(text.bytes, 'e', text.size) ||
+            memchr(text.bytes, 'E', text.size))
             return false;
     }
     memcpy(plain + size, text.bytes, text.size);

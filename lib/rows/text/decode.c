@@ -8,7 +8,14 @@
 #include "rows/text/split.h"
 #include "rows/text/table.h"
 
-enum { SHOWN_BYTES = 60 };
+enum { SHOWN_BYTES = 60, RUN_FIELDS = 512, PATIENCE = 16 };
+
+typedef struct {
+    km_text text;
+    size_t line;
+    const km_text *fields;
+    size_t count;
+} record;
 
 typedef struct {
     const km_input *input;
@@ -16,17 +23,19 @@ typedef struct {
     const km_text_kernels *kernels;
     km_chunk *chunk;
     km_splitter *splitter;
-    bool adjacent;     /* the features are neighbouring columns, in order */
-    bool *used;        /* by field, where some are vectors */
-    km_text *expanded; /* by column, where some fields are vectors */
-    km_text *gathered; /* by feature */
+    record row;         /* the one at hand */
+    bool only_features; /* nothing else is taken from a row, or checked */
+    bool adjacent;      /* the features are neighbouring columns, in order */
+    bool *used;         /* by field, where some are vectors */
+    km_text *expanded;  /* by column, where some fields are vectors */
+    km_text *gathered;  /* features that are not adjacent */
     size_t rows;
     bool wants_ids, wants_records;
 } decoder;
 
 static const char *first_line_hint(const decoder *self)
 {
-    bool first = self->chunk->first_record == 0 && self->splitter->line == 0;
+    bool first = self->chunk->first_record == 0 && self->row.line == 0;
     if (first && !self->table->header)
         return "; if this line is no row, give --header or --skip";
     return first && self->input->plan.dim == 1 ? "; if this line is no row, give --skip" : "";
@@ -35,8 +44,8 @@ static const char *first_line_hint(const decoder *self)
 static bool refuse_cell(const decoder *self, const char *name, km_text cell, const char *why)
 {
     cell = km_text_trim(cell);
-    return km_chunk_fail(self->chunk, self->splitter->line, "column \"%.200s\": \"%.*s%s\" %s%s",
-                         name, (int)KM_MIN(cell.size, SHOWN_BYTES), cell.bytes,
+    return km_chunk_fail(self->chunk, self->row.line, "column \"%.200s\": \"%.*s%s\" %s%s", name,
+                         (int)KM_MIN(cell.size, SHOWN_BYTES), cell.bytes,
                          cell.size > SHOWN_BYTES ? "..." : "", why, first_line_hint(self));
 }
 
@@ -77,7 +86,7 @@ static bool expand_vector(const decoder *self, const km_field *field, km_text ce
 static const km_text *expand(const decoder *self)
 {
     const km_layout *layout = &self->input->layout;
-    const km_text *fields = self->splitter->fields;
+    const km_text *fields = self->row.fields;
     if (!self->expanded)
         return fields;
     km_text *cell = self->expanded;
@@ -91,31 +100,36 @@ static const km_text *expand(const decoder *self)
     return self->expanded;
 }
 
-/* Returns false if a cell is no number. Sets `gaps` if any is missing. */
-static inline bool read_features(const decoder *self, const km_text *cells, double *values,
-                                 bool *gaps)
+static const km_text *features_of(const decoder *self, const km_text *cells, size_t rows)
 {
     const km_plan *plan = &self->input->plan;
-    const km_text *features = cells + plan->features[0];
-    if (!self->adjacent) {
+    size_t width = self->input->layout.column_count;
+    if (self->adjacent && (rows == 1 || plan->dim == width))
+        return cells + plan->features[0];
+    km_text *feature = self->gathered;
+    for (size_t i = 0; i < rows; i++, cells += width)
         for (size_t j = 0; j < plan->dim; j++)
-            self->gathered[j] = cells[plan->features[j]];
-        features = self->gathered;
-    }
-    if (self->kernels->read_numbers(features, plan->dim, self->input->layout.dialect.decimal,
-                                    values))
-        return true;
-    /* Most often the numbers are only padded. */
+            *feature++ = cells[plan->features[j]];
+    return self->gathered;
+}
+
+/* Leaves NaN for each cell that is more than a number, and returns whether there is none. */
+static bool read_features(const decoder *self, const km_text *cells, size_t rows, double *values)
+{
+    return self->kernels->read_numbers(features_of(self, cells, rows), rows * self->input->plan.dim,
+                                       self->input->layout.dialect.decimal, values);
+}
+
+/* Returns false if a cell is no number. Sets `gaps` if any is missing. */
+static bool read_rest(const decoder *self, const km_text *cells, double *values, bool *gaps)
+{
+    const km_plan *plan = &self->input->plan;
     for (size_t j = 0; j < plan->dim; j++)
-        self->gathered[j] = km_text_trim(features[j]);
-    if (self->kernels->read_numbers(self->gathered, plan->dim, self->input->layout.dialect.decimal,
-                                    values))
-        return true;
-    for (size_t j = 0; j < plan->dim; j++) {
-        if (isnan(values[j]) && !read_cell(self, cells, plan->features[j], &values[j]))
-            return false;
-        *gaps |= isnan(values[j]);
-    }
+        if (isnan(values[j])) {
+            if (!read_cell(self, cells, plan->features[j], &values[j]))
+                return false;
+            *gaps |= isnan(values[j]);
+        }
     return true;
 }
 
@@ -145,7 +159,7 @@ static void list_cells(const decoder *self, const km_text *cells)
         return;
     for (size_t i = 0; i < self->input->layout.field_count; i++) {
         km_buffer_append(&chunk->listed.bytes, ",", i > 0);
-        km_text_append_csv(&chunk->listed.bytes, km_field_text(self->splitter->fields[i]), false);
+        km_text_append_csv(&chunk->listed.bytes, km_field_text(self->row.fields[i]), false);
     }
     km_cells_end(&chunk->listed);
 }
@@ -157,13 +171,15 @@ static km_text without_mark(km_text text)
 
 static bool repeats_header(const decoder *self)
 {
-    const km_splitter *splitter = self->splitter;
     const km_text_table *table = self->table;
     if (!table->header ||
-        km_fields_filled(splitter->fields, splitter->count) != table->header_count)
+        km_fields_filled(self->row.fields, self->row.count) != table->header_count)
         return false;
     for (size_t i = table->header_count; i-- > 0;) {
-        km_text cell = km_text_trim(without_mark(splitter->fields[i]));
+        km_text cell = km_text_trim(without_mark(self->row.fields[i]));
+        /* After a byte order mark, quotes did not count as such. */
+        if (i == 0 && cell.size == table->header[i].size + 2 && cell.bytes[0] == '"')
+            cell = (km_text){cell.bytes + 1, cell.size - 2};
         if (cell.size != table->header[i].size ||
             strncasecmp(cell.bytes, table->header[i].bytes, cell.size) != 0)
             return false;
@@ -171,48 +187,101 @@ static bool repeats_header(const decoder *self)
     return true;
 }
 
-static bool is_blank(const km_splitter *splitter)
+static bool is_blank(const record *row)
 {
-    return km_fields_filled(splitter->fields, splitter->count) == 0 &&
-           (splitter->count != 1 || km_text_is_bare(splitter->record));
+    return km_fields_filled(row->fields, row->count) == 0 &&
+           (row->count != 1 || km_text_is_bare(row->text));
 }
 
-/* For a line that does not read as a row: what `cat a.csv b.csv` leaves between the two. */
-static bool is_seam(const decoder *self)
+/* Pardons a line that is no row if it is what `cat a.csv b.csv` leaves between the two. */
+static bool pardon(const decoder *self)
 {
-    km_text line = self->splitter->record;
-    return is_blank(self->splitter) || repeats_header(self) || km_text_starts(line, "sep=") ||
-           (km_text_starts(line, "# ") && self->splitter->count != self->input->layout.field_count);
+    km_text line = without_mark(self->row.text);
+    if (is_blank(&self->row) || repeats_header(self) || km_text_starts(line, "sep=") ||
+        (km_text_starts(line, "# ") && self->row.count != self->input->layout.field_count))
+        self->chunk->failed = false;
+    return !self->chunk->failed;
+}
+
+/* Where the values of the next `rows` rows go. */
+static double *room_for(const decoder *self, size_t rows)
+{
+    return (double *)km_buffer_reserve(&self->chunk->batch.value_store,
+                                       rows * self->input->plan.dim * sizeof(double));
+}
+
+/* Keeps rows whose values are in their room, and which stand on lines that follow each other. */
+static void keep_rows(decoder *self, size_t rows, size_t line)
+{
+    km_chunk *chunk = self->chunk;
+    uint32_t *lines = (uint32_t *)km_buffer_reserve(&chunk->row_lines, rows * sizeof *lines);
+    for (size_t i = 0; i < rows; i++)
+        lines[i] = (uint32_t)(line + i);
+    chunk->row_lines.size += rows * sizeof *lines;
+    chunk->batch.value_store.size += rows * self->input->plan.dim * sizeof(double);
+    self->rows += rows;
+}
+
+/* All that follows read_features, for one row. */
+static bool finish_row(decoder *self, const km_text *cells, double *values, bool all_read)
+{
+    size_t weight_column = self->input->plan.weight;
+    double weight;
+    bool gaps = false;
+    if ((!all_read && !read_rest(self, cells, values, &gaps)) || !check_watched(self, cells) ||
+        (weight_column != KM_NO_COLUMN && !read_cell(self, cells, weight_column, &weight)))
+        return pardon(self);
+    if ((gaps && is_blank(&self->row)) ||
+        (self->table->header_reads_as_row && repeats_header(self)))
+        return true;
+    if (weight_column != KM_NO_COLUMN)
+        km_buffer_append(&self->chunk->batch.weight_store, &weight, sizeof weight);
+    list_cells(self, cells);
+    keep_rows(self, 1, self->row.line);
+    return true;
 }
 
 static bool read_record(decoder *self)
 {
-    const km_input *input = self->input;
-    const km_plan *plan = &input->plan;
-    km_splitter *splitter = self->splitter;
-    km_chunk *chunk = self->chunk;
-    size_t width = input->layout.field_count;
-    if (splitter->count != width &&
-        !km_fields_fit(splitter->fields, splitter->count, width, input->layout.dialect.delimiter))
-        return km_chunk_fail(chunk, splitter->line,
-                             "the line has %zu field%s, but the table has %zu%s", splitter->count,
-                             km_plural(splitter->count), width, first_line_hint(self));
+    const km_layout *layout = &self->input->layout;
+    const km_splitter *splitter = self->splitter;
+    size_t width = layout->field_count, count = splitter->count;
+    self->row = (record){splitter->record, splitter->line, splitter->fields, count};
+    if (count != width &&
+        !km_fields_fit(splitter->fields, count, width, layout->dialect.delimiter)) {
+        if (!is_blank(&self->row))
+            km_chunk_fail(self->chunk, splitter->line,
+                          "the line has %zu field%s, but the table has %zu%s", count,
+                          km_plural(count), width, first_line_hint(self));
+        return pardon(self);
+    }
     const km_text *cells = expand(self);
-    km_buffer *store = &chunk->batch.value_store;
-    double *values = (double *)km_buffer_reserve(store, plan->dim * sizeof *values), weight;
-    bool gaps = false;
-    if (!cells || !read_features(self, cells, values, &gaps) || !check_watched(self, cells) ||
-        (plan->weight != KM_NO_COLUMN && !read_cell(self, cells, plan->weight, &weight)))
-        return false;
-    if ((gaps && is_blank(splitter)) || (self->table->header_reads_as_row && repeats_header(self)))
+    double *values = room_for(self, 1);
+    return cells ? finish_row(self, cells, values, read_features(self, cells, 1, values))
+                 : pardon(self);
+}
+
+/* Reads the numbers of many plain records at once, which is all that most of them need. */
+static bool read_run(decoder *self, const km_text *fields, size_t rows)
+{
+    size_t width = self->input->layout.field_count, dim = self->input->plan.dim;
+    size_t line = self->splitter->lines - rows;
+    double *values = room_for(self, rows);
+    bool all_read = read_features(self, fields, rows, values);
+    if (all_read && self->only_features) {
+        keep_rows(self, rows, line);
         return true;
-    store->size += plan->dim * sizeof *values;
-    *(uint32_t *)km_buffer_reserve(&chunk->row_lines, sizeof(uint32_t)) = (uint32_t)splitter->line;
-    chunk->row_lines.size += sizeof(uint32_t);
-    if (plan->weight != KM_NO_COLUMN)
-        km_buffer_append(&chunk->batch.weight_store, &weight, sizeof weight);
-    list_cells(self, cells);
-    self->rows++;
+    }
+    for (size_t i = 0; i < rows; i++, fields += width, values += dim) {
+        const char *end = fields[width - 1].bytes + fields[width - 1].size;
+        self->row =
+            (record){{fields->bytes, (size_t)(end - fields->bytes)}, line + i, fields, width};
+        double *room = room_for(self, 1);
+        if (room != values)
+            memmove(room, values, dim * sizeof *values);
+        if (!finish_row(self, fields, room, all_read))
+            return false;
+    }
     return true;
 }
 
@@ -220,13 +289,20 @@ static void read_records(decoder *self)
 {
     km_splitter *splitter = self->splitter;
     km_chunk *chunk = self->chunk;
+    km_text fields[RUN_FIELDS];
+    size_t width = self->input->layout.field_count, most = self->expanded ? 0 : RUN_FIELDS / width;
     km_split result;
-    while ((result = km_splitter_next(splitter)) == KM_SPLIT_RECORD) {
-        if (splitter->record.size == 0 || read_record(self))
-            continue;
-        if (!is_seam(self))
+    /* Text in which no record is plain is asked only now and then. */
+    for (size_t failures = 0;; failures++) {
+        bool ask = failures < PATIENCE || failures % PATIENCE == 0;
+        for (size_t rows; ask && (rows = km_splitter_plain(splitter, width, fields, most));
+             failures = 0)
+            if (!read_run(self, fields, rows))
+                return;
+        if ((result = km_splitter_next(splitter)) != KM_SPLIT_RECORD)
+            break;
+        if (!read_record(self))
             return;
-        chunk->failed = false;
     }
     chunk->places = splitter->line;
     if (result == KM_SPLIT_OPEN_QUOTE && !chunk->last)
@@ -264,10 +340,13 @@ void km_text_decode(const km_input *input, km_chunk *chunk)
                     .kernels = km_text_kernels_pick(),
                     .chunk = chunk,
                     .adjacent = true,
-                    .gathered = km_alloc(plan->dim, sizeof *self.gathered),
+                    .gathered =
+                        km_resize(NULL, KM_MAX(plan->dim, RUN_FIELDS), sizeof *self.gathered),
                     .wants_ids = km_input_wants_ids(input),
                     .wants_records = input->request->options.wants & KM_WANT_RECORDS};
     bool unescape = self.wants_ids || self.wants_records || plan->truth != KM_NO_COLUMN;
+    self.only_features = !unescape && plan->weight == KM_NO_COLUMN && plan->watched_count == 0 &&
+                         !self.table->header_reads_as_row;
     self.splitter = km_splitter_new(chunk->bytes, input->layout.dialect, unescape);
     for (size_t j = 1; j < plan->dim; j++)
         self.adjacent &= plan->features[j] == plan->features[0] + j;

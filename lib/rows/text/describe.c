@@ -78,9 +78,9 @@ static void name_fields(const km_preview *preview, km_layout *layout)
 }
 
 typedef struct {
-    size_t points, commas; /* fields that surely have that decimal mark */
+    size_t points, commas;   /* fields that surely have that decimal mark */
     const km_text *doubtful; /* a 1,234 among whole hundreds, and no 1,5 */
-    bool thousands; /* some field has both 1,234 and 1.5 */
+    bool thousands;          /* some field has both 1,234 and 1.5 */
     bool either_comma;
 } evidence;
 
@@ -181,8 +181,10 @@ bool km_guess_columns(km_preview *preview, km_input *input)
     }
     choose_decimal(&preview->dialect, &found, input->request);
     layout->dialect = preview->dialect;
-    if (!found.doubtful || layout->dialect.decimal != ',' || input->request->decimal || input->request->schema)
+    if (!found.doubtful || layout->dialect.decimal != ',' || input->request->decimal ||
+        input->request->schema)
         return true;
-    return km_input_fail(input, 0, "\"%.*s\" may have decimals or thousands; give --decimal , or --decimal .",
+    return km_input_fail(input, 0,
+                         "\"%.*s\" may have decimals or thousands; give --decimal , or --decimal .",
                          (int)KM_MIN(found.doubtful->size, 40), found.doubtful->bytes);
 }

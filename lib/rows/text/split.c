@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 
+enum { MANY_MARKS = 24, SHORT_WINDOW = 512 };
+
 static bool is_line_end(char byte)
 {
     return byte == '\n' || byte == '\r';
@@ -16,6 +18,7 @@ static void start_marks(km_marks *marks, km_text text, char first, char second)
     marks->text = text;
     memcpy(marks->set, (char[]){first, second, '\n', '\r'}, sizeof marks->set);
     marks->base = marks->scanned = 0;
+    marks->stride = KM_MARK_WINDOW;
     marks->next = marks->end = marks->window;
 }
 
@@ -23,7 +26,7 @@ static bool scan_window(km_marks *marks)
 {
     while (marks->next == marks->end && marks->scanned < marks->text.size) {
         km_text window = km_text_after(marks->text, marks->scanned);
-        window.size = KM_MIN(window.size, KM_MARK_WINDOW);
+        window.size = KM_MIN(window.size, marks->stride);
         marks->base = marks->scanned;
         marks->scanned += window.size;
         marks->next = marks->window;
@@ -174,12 +177,28 @@ static km_split split_with_libcsv(km_splitter *splitter)
     return result;
 }
 
-/* Takes marks up to the quote that closes a field. One of two if they must be unescaped. */
+/* A long vector is mostly delimiters, which memchr passes more quickly than they can be listed. */
+static void leap_over_delimiters(km_marks *marks, size_t from)
+{
+    km_text rest = km_text_after(marks->text, from);
+    for (const char *stop = "\"\n\r"; *stop; stop++) {
+        const char *found = memchr(rest.bytes, *stop, rest.size);
+        rest.size = found ? (size_t)(found - rest.bytes) : rest.size;
+    }
+    while (marks->next < marks->end && marks->base + *marks->next < from + rest.size)
+        marks->next++;
+    marks->scanned = KM_MAX(marks->scanned, from + rest.size);
+    marks->stride = rest.size > KM_MARK_WINDOW / 8 ? SHORT_WINDOW : marks->stride;
+}
+
+/* Takes marks up to the quote that closes a field, or the first of two that need unescaping. */
 static size_t find_closing_quote(km_splitter *splitter, size_t *lines)
 {
     km_text text = splitter->marks.text;
     size_t at;
-    while ((at = next_mark(&splitter->marks)) < text.size) {
+    for (size_t taken = 1; (at = next_mark(&splitter->marks)) < text.size; taken++) {
+        if (taken == MANY_MARKS && text.bytes[at] != '"')
+            leap_over_delimiters(&splitter->marks, at + 1);
         if (text.bytes[at] != '"')
             *lines += ends_line(text, at);
         else if (byte_at(text, at + 1) == '"' && !splitter->unescape)
@@ -272,6 +291,45 @@ km_split km_splitter_next(km_splitter *splitter)
                                                     : split_delimited(splitter);
 }
 
+static bool are_bare_words(const km_text *fields, size_t count)
+{
+    bool bare = true;
+    for (size_t i = 0; i < count; i++)
+        bare &= (fields[i].size > 0) & (fields[i].bytes[0] != '"');
+    return bare;
+}
+
+size_t km_splitter_plain(km_splitter *splitter, size_t width, km_text *fields, size_t most)
+{
+    km_marks *marks = &splitter->marks;
+    const char *window = marks->text.bytes + marks->base, *from = marks->text.bytes + splitter->at;
+    char delimiter = splitter->dialect.delimiter;
+    const uint16_t *next = marks->next;
+    size_t count = 0;
+    if (delimiter == KM_WHOLE_LINE)
+        return 0;
+    for (; count < most && (size_t)(marks->end - next) > width; count++, fields += width) {
+        const char *start = from, *end = window + *next;
+        size_t i = 0;
+        for (; i + 1 < width && *end == delimiter; end = window + next[++i]) {
+            fields[i] = (km_text){start, (size_t)(end - start)};
+            start = end + 1;
+        }
+        fields[i] = (km_text){start, (size_t)(end - start)};
+        if (i + 1 < width || !is_line_end(*end) ||
+            (delimiter == KM_BLANKS && !are_bare_words(fields, width)))
+            break;
+        /* A mark follows in the window, so the next byte is within the text. */
+        bool pair = end[0] == '\r' && end[1] == '\n';
+        next += width + pair;
+        from = end + 1 + pair;
+    }
+    marks->next = next;
+    splitter->at = (size_t)(from - marks->text.bytes);
+    splitter->lines += count;
+    return count;
+}
+
 const char *km_split_fault(km_split result)
 {
     switch (result) {
@@ -290,12 +348,16 @@ size_t km_split_words(km_text text, char also, km_text *words, size_t most)
 {
     km_marks marks;
     start_marks(&marks, text, ' ', also);
-    size_t count = 0;
-    for (size_t start = 0, end; start < text.size; start = end + 1) {
-        end = next_mark(&marks);
-        if (count < most)
-            words[count] = (km_text){text.bytes + start, end - start};
-        count += end > start;
-    }
-    return count;
+    size_t count = 0, start = 0;
+    for (; scan_window(&marks); marks.next = marks.end)
+        for (const uint16_t *mark = marks.next; mark < marks.end; mark++) {
+            size_t end = marks.base + *mark;
+            if (count < most)
+                words[count] = (km_text){text.bytes + start, end - start};
+            count += end > start;
+            start = end + 1;
+        }
+    if (count < most)
+        words[count] = km_text_after(text, start);
+    return count + (start < text.size);
 }

@@ -5,7 +5,7 @@
 #include "kernel/text.h"
 #include "rows/schema.h"
 
-enum { KM_MAX_RECORD = 16 << 20, KM_MAX_FIELDS = 1 << 20, KM_MARK_WINDOW = 8 << 10 };
+enum { KM_MAX_RECORD = 16 << 20, KM_MAX_FIELDS = 1 << 20, KM_MARK_WINDOW = 16 << 10 };
 
 typedef enum {
     KM_SPLIT_RECORD,
@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     km_text text;
     char set[KM_MARK_KINDS];
-    size_t base, scanned;
+    size_t base, scanned, stride; /* where the window starts and ends, and the next one's size */
     const uint16_t *next, *end;
     uint16_t window[KM_MARK_WINDOW + KM_TEXT_MARGIN];
 } km_marks;
@@ -45,6 +45,12 @@ km_splitter *km_splitter_new(km_text text, km_dialect dialect, bool unescape);
 void km_splitter_free(km_splitter *splitter);
 
 km_split km_splitter_next(km_splitter *splitter);
+
+/*
+ * The quick way through records that are one line of `width` fields with no quotes. Stores the
+ * fields of up to `most` of them, and returns how many. 0 says only that the next needs the above.
+ */
+size_t km_splitter_plain(km_splitter *splitter, size_t width, km_text *fields, size_t most);
 
 /* What is wrong, for any result past KM_SPLIT_END. */
 const char *km_split_fault(km_split result);
