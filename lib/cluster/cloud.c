@@ -30,7 +30,7 @@ double km_cloud_pass_work(const km_cloud *cloud, size_t centers)
     return (double)cloud->rows.count * (double)(centers + 16) * (double)(cloud->rows.dim + 6);
 }
 
-static km_pool *pool_for_pass(const km_cloud *cloud, size_t centers)
+km_pool *km_cloud_pool(const km_cloud *cloud, size_t centers)
 {
     return km_cloud_pass_work(cloud, centers) < SHARED_WORK ? NULL : cloud->pool;
 }
@@ -54,7 +54,7 @@ static void label_slice(void *context, size_t worker, size_t index)
 
 void km_cloud_nearest(km_cloud *cloud, const km_space *space, uint32_t *labels, double *distances)
 {
-    km_pool *pool = pool_for_pass(cloud, space->count);
+    km_pool *pool = km_cloud_pool(cloud, space->count);
     labelling job = {&cloud->rows, space, .finder = km_finder_new(space, pool)};
     job.labels = labels;
     job.distances = distances;
@@ -77,7 +77,7 @@ static void visit_block(void *context, size_t worker, size_t index)
     job->scan.visit(job->scan.context, worker, &block);
 }
 
-double km_cloud_error(const km_cloud *cloud, const km_fit *fit, size_t cluster)
+static double error_of(const km_cloud *cloud, const km_fit *fit, size_t cluster)
 {
     km_space space = km_cloud_space(cloud, fit->centers, fit->count);
     double variance = 0;
@@ -101,7 +101,7 @@ void km_cloud_lloyd(km_cloud *cloud, km_fit *fit, size_t moves, double tolerance
     fit->k = fit->count;
     fit->iterations = 0;
     km_fit_begin_moves(&model, fit);
-    km_pool *pool = pool_for_pass(cloud, fit->count);
+    km_pool *pool = km_cloud_pool(cloud, fit->count);
     km_pass *pass = km_pass_new(pool);
     if (moves > FEW_MOVES)
         km_pass_remember(pass, cloud->rows.count, MEMORY_BYTES);
@@ -116,5 +116,5 @@ void km_cloud_lloyd(km_cloud *cloud, km_fit *fit, size_t moves, double tolerance
     km_pass_free(pass);
     fit->objective = 0;
     for (size_t c = 0; c < fit->count; c++)
-        fit->objective += km_cloud_error(cloud, fit, c);
+        fit->objective += error_of(cloud, fit, c);
 }

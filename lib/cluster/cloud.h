@@ -26,13 +26,13 @@ void km_cloud_nearest(km_cloud *cloud, const km_space *space, uint32_t *labels, 
 /* The work of one Lloyd pass with that many centres. */
 double km_cloud_pass_work(const km_cloud *cloud, size_t centers);
 
+/* The pool, or NULL where such a pass is too short to share. */
+km_pool *km_cloud_pool(const km_cloud *cloud, size_t centers);
+
 /*
  * Lloyd's algorithm from the fit's centres, for 1 to `moves` moves. Leaves the last partition's
  * means, weights and variances in the fit, and its sum of squares as the objective.
  */
 void km_cloud_lloyd(km_cloud *cloud, km_fit *fit, size_t moves, double tolerance);
-
-/* One cluster's share of that objective. */
-double km_cloud_error(const km_cloud *cloud, const km_fit *fit, size_t cluster);
 
 #endif

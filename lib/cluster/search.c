@@ -7,12 +7,13 @@
 #include "base/memory.h"
 #include "cluster/hartigan.h"
 #include "cluster/pairing.h"
+#include "cluster/split.h"
 #include "cluster/spread.h"
 
 enum {
     FIRST_BREATH = 5, /* centres, or a tenth of k if that is more */
     PATIENCE = 7,     /* breaths in a row that may gain nothing */
-    INHALE_MOVES = 6,
+    INHALE_MOVES = 3,
     EXHALE_MOVES = 12,
     LEAST_PASSES = 12,
     MOST_PASSES = 3000,
@@ -26,70 +27,40 @@ enum {
 #define HARTIGAN_PASS_WORK 1e8
 #define RESTART_WORK 3e9
 
-/* A new centre this close to an old one splits its cluster in half. */
-#define NUDGE 0.01
-
 typedef struct {
-    double key, row_key;
-    size_t cluster, row;
-} split;
+    double key;
+    size_t cluster;
+} ranking;
 
-static int compare_splits(const void *left, const void *right)
+static int compare_rankings(const void *left, const void *right)
 {
-    const split *a = left, *b = right;
+    const ranking *a = left, *b = right;
     return a->key != b->key ? (a->key > b->key ? -1 : 1) : (a->cluster < b->cluster ? -1 : 1);
 }
 
 /*
- * The clusters in the order in which to split them, each with one of its rows drawn by distance.
- * That order is by error, or `at_random` in proportion to it.
- */
-static split *plan_splits(km_cloud *cloud, const km_fit *fit, bool at_random)
-{
-    split *splits = km_alloc(fit->count, sizeof *splits);
-    for (size_t c = 0; c < fit->count; c++)
-        splits[c] = (split){km_cloud_error(cloud, fit, c) / (at_random ? km_cloud_draw(cloud) : 1),
-                            .cluster = c};
-    uint32_t *labels = km_alloc(cloud->rows.count, sizeof *labels);
-    double *distances = km_alloc(cloud->rows.count, sizeof *distances);
-    km_space space = km_cloud_space(cloud, fit->centers, fit->count);
-    km_cloud_nearest(cloud, &space, labels, distances);
-    for (size_t i = 0; i < cloud->rows.count; i++) {
-        double key = distances[i] * km_rows_weight(&cloud->rows, i) / km_cloud_draw(cloud);
-        split *own = &splits[labels[i]];
-        if (key > own->row_key && distances[i] > cloud->resolution) {
-            own->row_key = key;
-            own->row = i;
-        }
-    }
-    free(labels);
-    free(distances);
-    qsort(splits, fit->count, sizeof *splits, compare_splits);
-    return splits;
-}
-
-/*
- * Halving a cluster suits two groups that share a centre; a centre on the row itself suits a
- * small group at the edge of a large one. Breaths that fail alternate between the two.
+ * Cuts up to `added` clusters in two: those that gain most, or after failures a draw that favours
+ * them.
  */
 static void inhale(km_cloud *cloud, const km_fit *fit, km_fit *trial, size_t added, size_t failures)
 {
-    size_t dim = cloud->rows.dim, count = fit->count;
-    split *splits = plan_splits(cloud, fit, failures > 1);
-    double *centers = km_alloc((count + added) * dim, sizeof *centers);
-    memcpy(centers, fit->centers, count * dim * sizeof *centers);
-    for (size_t i = 0; i < fit->count && count < fit->count + added; i++) {
-        if (splits[i].row_key == 0)
-            continue;
-        double *center = centers + count++ * dim;
-        const double *parent = fit->centers + splits[i].cluster * dim;
-        km_rows_get(&cloud->rows, splits[i].row, center);
-        for (size_t j = 0; failures % 2 == 0 && j < dim; j++)
-            center[j] = parent[j] + NUDGE * (center[j] - parent[j]);
+    size_t dim = cloud->rows.dim, bytes = dim * sizeof(double), count = fit->count;
+    km_splits splits = km_splits_of(cloud, fit, failures % 2);
+    ranking *order = km_alloc(fit->count, sizeof *order);
+    for (size_t c = 0; c < fit->count; c++)
+        order[c] = (ranking){splits.gains[c] / (failures > 1 ? km_cloud_draw(cloud) : 1), c};
+    qsort(order, fit->count, sizeof *order, compare_rankings);
+    double *centers = memcpy(km_alloc(count + added, bytes), fit->centers, count * bytes);
+    for (size_t i = 0; i < KM_MIN(added, fit->count) && order[i].key > 0; i++) {
+        const double *halves = splits.halves + 2 * order[i].cluster * dim;
+        memcpy(centers + order[i].cluster * dim, halves, bytes);
+        memcpy(centers + count++ * dim, halves + dim, bytes);
     }
     km_fit_set_centers(trial, dim, centers, count);
     free(centers);
-    free(splits);
+    free(order);
+    free(splits.gains);
+    free(splits.halves);
 }
 
 /* Joins the cheapest pairs, each cluster at most once, until at least `k` clusters are left. */

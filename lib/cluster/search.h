@@ -1,6 +1,6 @@
 /*
  * Local search past the traps of Lloyd's algorithm, after Fritzke's breathing k-means: add centres
- * where the error is high, settle, take out as many where they are least missed, settle again, and
+ * where they gain most, settle, take out as many where they are least missed, settle again, and
  * keep the outcome if it is better. The effort is bounded.
  */
 #ifndef KM_CLUSTER_SEARCH_H
