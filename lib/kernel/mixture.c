@@ -47,7 +47,7 @@ static double score(const km_gaussians *gaussians, size_t component, const km_ro
     size_t first = component * km_sums_half(gaussians->dim);
     double distance = 0;
     for (size_t j = 0; j < gaussians->dim; j++) {
-        double offset = km_rows_value(rows, row, j) - gaussians->means[first + j];
+        double offset = km_rows_stored(rows, row, j) - gaussians->means[first + j];
         distance += offset * offset * gaussians->precisions[first + j];
     }
     return gaussians->peaks[component] - 0.5 * KM_MIN(distance, KM_FARTHEST);
@@ -93,7 +93,7 @@ static void add(const km_gaussians *gaussians, const km_rows *rows, km_tile *til
             size_t row = km_take_row(&members);
             double share = tile->shares[c][row];
             for (size_t j = 0; j < dim; j++) {
-                double offset = km_rows_value(rows, row, j) - gaussians->means[c * half + j];
+                double offset = km_rows_stored(rows, row, j) - gaussians->means[c * half + j];
                 offsets[j] += share * offset;
                 squares[j] += share * offset * offset;
             }
@@ -184,8 +184,10 @@ double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *ro
         mixture->kernels->add(gaussians, &some, tile, sums);
         for (size_t c = 0; c < gaussians->count; c++)
             counts[c * km_sums_stride(dim)] += __builtin_popcountll(tile->sets[c].likeliest);
+        double part = 0;
         for (size_t row = 0; row < some.count; row++)
-            likelihood += km_rows_weight(&some, row) * tile->log_densities[row];
+            part += km_rows_weight(&some, row) * tile->log_densities[row];
+        likelihood += part;
     }
     return likelihood;
 }

@@ -1,4 +1,4 @@
-/* The expectation step for a Gaussian mixture with diagonal covariances. */
+/* The expectation step for a Gaussian mixture with diagonal covariances, on unscaled rows. */
 #ifndef KM_KERNEL_MIXTURE_H
 #define KM_KERNEL_MIXTURE_H
 

@@ -27,46 +27,66 @@ static chunk chunk_at(size_t first, size_t dim)
     return (chunk){first, KM_MIN(KM_TILE_CHUNK, dim - first), dim - first <= KM_TILE_CHUNK};
 }
 
-INLINE void widen_of(km_type type, const km_rows *rows, chunk part, const char *upcoming,
-                     km_tile *tile)
+INLINE void widen_of(km_type type, bool last, const km_rows *rows, chunk part, km_tile *tile)
 {
     row_array array = array_of(type, rows->values, rows->count, rows->dim);
-    const double *scales = rows->scales;
-    size_t count = rows->count, rest = part.width % LANES64, whole = part.width - rest;
+    size_t rest = part.width % LANES64, whole = last ? part.width - rest : KM_TILE_CHUNK;
     u64v tally = u64_first_lanes(rest + 1) & ~u64_first_lanes(rest);
-    for (size_t i = 0; i < count; i++) {
-        size_t start = i * array.row_bytes + part.first * km_type_size(type);
-        const char *row = array.start + start;
-        /* The next tile's chunks come in an order that hardware does not foresee. */
-        for (size_t at = 0; upcoming && at < part.width * km_type_size(type); at += 64)
-            __builtin_prefetch(upcoming + start + at, 0, 2);
-        f64v scale = f64_splat(scales ? scales[i] : 1);
-        for (size_t j = 0; j < whole; j += LANES64)
-            f64_store(&tile->by_row[i][j], f64_load_values(type, row, j) * scale);
-        f64v tail = f64_load_some(type, row, whole, rest, array.end) * scale;
-        f64_store(&tile->by_row[i][whole], f64_select(tally, f64_splat(1), tail));
+    for (size_t i = 0, count = rows->count; i < count; i++) {
+        const char *row = row_at(array, i) + part.first * km_type_size(type);
+        UNROLLED
+        for (size_t j = 0; j < KM_TILE_CHUNK; j += LANES64)
+            if (j < whole)
+                f64_store(&tile->by_row[i][j], f64_load_values(type, row, j));
+        if (last) {
+            f64v tail = f64_load_some(type, row, whole, rest, array.end);
+            f64_store(&tile->by_row[i][whole], f64_select(tally, f64_splat(1), tail));
+        }
     }
 }
 
-/* Rows beyond the last keep older values, which are finite and in no set. */
-static void widen(const km_rows *rows, chunk part, const char *upcoming, km_tile *tile)
+/* Fills by_row. */
+static void widen(const km_rows *rows, chunk part, km_tile *tile)
 {
-    WITH_TYPE(rows->type, widen_of, rows, part, upcoming, tile);
+    if (part.last)
+        WITH_TYPE(rows->type, widen_of, true, rows, part, tile);
+    else
+        WITH_TYPE(rows->type, widen_of, false, rows, part, tile);
 }
 
-static void turn_rows_into_lanes(km_tile *tile, size_t width)
+/* Fills by_feature with `width` features of the rows, from `first` on, rounded up to vectors. */
+INLINE void turn_of(km_type type, row_array array, size_t count, size_t first, size_t width,
+                    km_tile *tile)
 {
-    for (size_t j = 0; j < width; j += LANES64)
-        for (size_t row = 0; row < KM_TILE_ROWS; row += LANES64) {
+    for (size_t row = 0; row < count; row += LANES64) {
+        const char *rows[LANES64];
+        UNROLLED
+        for (size_t i = 0; i < LANES64; i++)
+            rows[i] = row_at(array, KM_MIN(row + i, count - 1));
+        for (size_t j = 0; j < width; j += LANES64) {
             f64v square[LANES64];
             UNROLLED
             for (size_t i = 0; i < LANES64; i++)
-                square[i] = f64_load(&tile->by_row[row + i][j]);
+                square[i] = f64_load_values(type, rows[i], first + j);
             f64_transpose(square);
             UNROLLED
             for (size_t i = 0; i < LANES64; i++)
                 f64_store(&tile->by_feature[j + i][row], square[i]);
         }
+    }
+}
+
+/* Lanes beyond the last row keep older values, which are finite and in no set. */
+static void turn_rows_into_lanes(const km_rows *rows, chunk part, km_tile *tile)
+{
+    if (part.last) {
+        widen(rows, part, tile);
+        row_array copy = array_of(KM_F64, tile->by_row, rows->count, KM_LENGTH(*tile->by_row));
+        turn_of(KM_F64, copy, rows->count, 0, part.width, tile);
+    } else {
+        row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
+        WITH_TYPE(rows->type, turn_of, array, rows->count, part.first, KM_TILE_CHUNK, tile);
+    }
 }
 
 /* Adds a chunk to a band's distances, kept in `shares`. The last chunk turns them into scores. */
@@ -158,13 +178,19 @@ static void share_out(km_tile *tile, size_t count, const km_rows *rows, size_t b
 
 static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile)
 {
+    size_t column_bytes = rows->count * km_type_size(rows->type), fetched = 0;
     for (size_t first = 0; first < rows->dim; first += KM_TILE_CHUNK) {
         chunk part = chunk_at(first, rows->dim);
-        widen(rows, part, rows->upcoming, tile);
-        turn_rows_into_lanes(tile, part.width);
-        for (size_t c = 0; c < gaussians->count; c++)
+        turn_rows_into_lanes(rows, part, tile);
+        /* The next tile comes in a little at a time, so that nothing waits for it. */
+        size_t due = rows->upcoming ? (first + part.width) * column_bytes : 0;
+        size_t portion = part.width * column_bytes / gaussians->count + 1;
+        for (size_t c = 0; c < gaussians->count; c++) {
+            for (size_t end = KM_MIN(fetched + portion, due); fetched < end; fetched += 64)
+                __builtin_prefetch((const char *)rows->upcoming + fetched, 0, 2);
             for (size_t band = 0; band < rows->count; band += BAND_ROWS)
                 measure(gaussians, c, part, band, tile);
+        }
     }
     memset(tile->sets, 0, gaussians->count * sizeof *tile->sets);
     for (size_t band = 0; band < rows->count; band += BAND_ROWS)
@@ -226,12 +252,13 @@ static void add_chunk(const km_gaussians *gaussians, chunk part, const km_tile *
     }
 }
 
+/* Goes backwards: weigh left the last chunk in by_row, and those before it nearest in the cache. */
 static void add(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile, double *sums)
 {
-    for (size_t first = 0; first < rows->dim; first += KM_TILE_CHUNK) {
-        chunk part = chunk_at(first, rows->dim);
-        if (rows->dim > KM_TILE_CHUNK) /* else the only chunk is still there */
-            widen(rows, part, NULL, tile);
+    for (size_t index = (rows->dim - 1) / KM_TILE_CHUNK + 1; index-- > 0;) {
+        chunk part = chunk_at(index * KM_TILE_CHUNK, rows->dim);
+        if (!part.last)
+            widen(rows, part, tile);
         add_chunk(gaussians, part, tile, sums);
     }
 }
