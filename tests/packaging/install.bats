@@ -8,6 +8,7 @@ setup() {
     set -o pipefail
     unset MAKEFLAGS BUILD CFLAGS
     JOBS=$(getconf _NPROCESSORS_ONLN)
+    version=$(sed -n 's/^VERSION = //p' "$ROOT/Makefile")
 }
 
 # checkout TARGET [VARIABLE=VALUE...]: make in the source tree, with the build under test.
@@ -48,7 +49,6 @@ works() {
 
 @test "the tarball builds with the caller's CC, CFLAGS and LDFLAGS, and installs" {
     checkout dist
-    version=$(km-fit --version | awk '{ print $NF }')
     tar -xzf "$KM_BUILD/km-$version.tar.gz"
     printf '#!/bin/sh\necho "$*" >>"%s/calls"\nexec cc "$@"\n' "$PWD" >logging-cc
     chmod +x logging-cc
@@ -70,7 +70,7 @@ works() {
 
 @test "the Debian package installs, and depends on every library that the tools load" {
     checkout deb
-    package=$KM_BUILD/km_$(km-fit --version | awk '{ print $NF }')_$(dpkg --print-architecture).deb
+    package=$KM_BUILD/km_${version}_$(dpkg --print-architecture).deb
     apt-get install --simulate "$package"
     mkdir -p root/var/lib/dpkg/{info,updates}
     touch root/var/lib/dpkg/status
