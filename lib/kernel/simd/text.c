@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "kernel/simd/vector.h"
 
-enum { MARK_STEP = 64, SHORT_WORDS = 2, LONG_WORDS = 3, LONG_BATCH = 64 };
+enum { MARK_STEP = 64, SHORT_WORDS = 2, LONG_WORDS = 3, BATCH = 64 };
 
 typedef int8_t i8v __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t u16v __attribute__((vector_size(VECTOR_BYTES)));
@@ -40,7 +40,8 @@ static size_t find_marks(km_text text, const char set[KM_MARK_KINDS], uint16_t *
             found &= (UINT64_C(1) << (text.size - at)) - 1;
         uint16_t *next = end;
         end += __builtin_popcountll(found);
-        /* Eight at a time, wanted or not, keeps the branch predictable. */
+        /* Eight at a time, wanted or not, keeps the branch predictable. Volatile stops the
+         * compiler from packing them into a vector, which is slower. */
         do {
             UNROLLED
             for (int i = 0; i < 8; i++, found &= found - 1)
@@ -113,7 +114,12 @@ INLINE u64v load_cells(const km_text *cells, int count, u64v *words, u64v *negat
 
 INLINE u64v add_eight_digits(u64v digits)
 {
+#if VECTOR_BYTES > 16
+    u16v twos =
+        (u16v)SIMDE(maddubs_epi16)((integer_register)digits, SIMDE(set1_epi16)(1 << 8 | 10));
+#else
     u16v twos = (u16v)digits * (10 << 8 | 1) >> 8;
+#endif
     u64v fours = (u64v)SIMDE(madd_epi16)((integer_register)twos, SIMDE(set1_epi32)(1 << 16 | 100));
     return u64_multiply_halves(fours, u64_splat(10000)) + (fours >> 32);
 }
@@ -149,19 +155,72 @@ INLINE decimal_lanes read_lanes(const km_text *cells, int count, char point)
     return read;
 }
 
-/* Below 2^52 the digits are exact in a double, as is the power, so the quotient is the nearest. */
-INLINE bool read_short(const km_text *cells, char point, double *values)
+/* Exact up to 10^22. `bits` is how many an exponent may have. */
+INLINE f64v power_of_ten(u64v exponents, int bits)
 {
-    static const double factors[] = {1e1, 1e2, 1e4, 1e8};
-    decimal_lanes read = read_lanes(cells, SHORT_WORDS, point);
-    f64v power = f64_splat(1), bias = f64_splat(0x1p52);
+    static const double factors[] = {1e1, 1e2, 1e4, 1e8, 1e16};
+    f64v power = f64_splat(1);
     UNROLLED
-    for (int bit = 0; bit < 4; bit++)
-        power = f64_select((u64v)((read.decimals & 1 << bit) != 0), power * factors[bit], power);
-    u64v value = (u64v)(((f64v)(read.digits | (u64v)bias) - bias) / power) | read.sign;
-    u64v valid = read.valid & (u64v)(read.digits >> 52 == 0);
-    f64_store(values, f64_select(valid, (f64v)value, f64_splat(NAN)));
-    return !u64_any(~valid);
+    for (int bit = 0; bit < bits; bit++)
+        power *=
+            f64_select((u64v)((exponents & 1 << bit) != 0), f64_splat(factors[bit]), f64_splat(1));
+    return power;
+}
+
+/* For integers below 2^52. */
+INLINE f64v to_double(u64v integers)
+{
+    f64v bias = f64_splat(0x1p52);
+    return (f64v)(integers | (u64v)bias) - bias;
+}
+
+/* Exactly a × b − product, where `product` is a × b rounded. */
+INLINE f64v product_error(f64v a, f64v b, f64v product)
+{
+#ifdef __FMA__
+    return SIMDE(fmadd_pd)(a, b, -product);
+#else
+    /* Dekker's way: halves of 26 bits multiply exactly. */
+    f64v wide_a = a * (0x1p27 + 1), wide_b = b * (0x1p27 + 1);
+    f64v high_a = wide_a - (wide_a - a), high_b = wide_b - (wide_b - b);
+    f64v low_a = a - high_a, low_b = b - high_b;
+    return high_a * high_b - product + high_a * low_b + low_a * high_b + low_a * low_b;
+#endif
+}
+
+INLINE f64v finish(decimal_lanes read, u64v valid, f64v magnitude)
+{
+    return f64_select(read.valid & valid, (f64v)((u64v)magnitude | read.sign), f64_splat(NAN));
+}
+
+/* The digits and the power are both exact, so their quotient is the nearest double. */
+INLINE f64v round_short(decimal_lanes read)
+{
+    return finish(read, (u64v)(read.digits >> 52 == 0),
+                  to_double(read.digits) / power_of_ten(read.decimals, 4));
+}
+
+/*
+ * The digits are exactly high + low. A first result and a correction of about an ulp, itself good
+ * to 50 bits, bracket the truth; a lane whose bracket rounds two ways is left NaN.
+ */
+INLINE f64v round_long(decimal_lanes read, u64v exponents)
+{
+    u64v places = read.decimals - exponents, grows = (u64v)(places >> 63 != 0);
+    places = (places ^ grows) - grows;
+    f64v top = to_double(read.digits >> 32) * 0x1p32, bottom = to_double(read.digits & UINT32_MAX);
+    f64v high = top + bottom, low = bottom - (high - top), power = power_of_ten(places, 5);
+    f64v first = high / power, back = first * power;
+    f64v correction = (high - back - product_error(first, power, back) + low) / power;
+    if (u64_any(grows)) {
+        f64v product = high * power;
+        first = f64_select(grows, product, first);
+        correction =
+            f64_select(grows, product_error(high, power, product) + low * power, correction);
+    }
+    f64v slack = first * 0x1p-90, least = first + (correction - slack);
+    return finish(read, (u64v)(least == first + (correction + slack)) & (u64v)(places <= 22),
+                  least);
 }
 
 /* Takes a leading space and an exponent of one or two digits off a cell, and returns that. */
@@ -185,80 +244,94 @@ INLINE int strip(km_text *cell)
     return (mark[1] == '-' ? -1 : 1) * (int)(10 * tens + units);
 }
 
-/* For the cells that `chosen` lists. Digits are found by lanes, and rounded one by one. */
-static bool read_long(const km_text *cells, const size_t *chosen, size_t count, char point,
-                      double *values)
+/* The second try, for the cells that `chosen` lists. What lanes cannot round is done one by one. */
+static bool read_stripped(const km_text *cells, const size_t *chosen, size_t count, char point,
+                          double *values)
 {
-    km_text bare[LONG_BATCH];
-    int exponents[LONG_BATCH];
-    uint64_t digits[LONG_BATCH], decimals[LONG_BATCH], signs[LONG_BATCH];
-    for (size_t i = 0; i < count; i++) {
-        km_text cell = cells[chosen[i]];
+    km_text bare[BATCH];
+    int64_t exponents[BATCH];
+    uint64_t digits[BATCH], decimals[BATCH], valid[BATCH];
+    double rounded[BATCH];
+    for (size_t i = 0; i < count || i % LANES64; i++) {
+        km_text cell = cells[chosen[i < count ? i : 0]];
         exponents[i] = strip(&cell);
         bare[i] = cell;
     }
-    for (size_t i = count; i % LANES64; i++)
-        bare[i] = bare[0];
     for (size_t i = 0; i < count; i += LANES64) {
         decimal_lanes read = read_lanes(bare + i, LONG_WORDS, point);
+        f64_store(rounded + i, round_long(read, u64_load(exponents + i)));
         u64_store(digits + i, read.digits);
         u64_store(decimals + i, read.decimals);
-        u64_store(signs + i, read.sign | ~read.valid);
+        u64_store(valid + i, read.valid);
     }
     bool all = true;
     for (size_t i = 0; i < count; i++) {
-        double magnitude, *value = &values[chosen[i]];
-        km_decimal number = {digits[i], exponents[i] - (int)decimals[i]};
-        if (__builtin_expect(signs[i] != UINT64_MAX && km_decimal_round(number, &magnitude), 1)) {
-            uint64_t bits;
-            memcpy(&bits, &magnitude, sizeof bits);
-            bits |= signs[i];
-            memcpy(value, &bits, sizeof bits);
-        } else {
+        double *value = &values[chosen[i]];
+        if (!isnan(*value = rounded[i]))
+            continue;
+        km_decimal number = {digits[i], (int)exponents[i] - (int)decimals[i]};
+        if (valid[i] && km_decimal_round(number, value))
+            *value = bare[i].bytes[0] == '-' ? -*value : *value;
+        else
             all &= km_text_kernels_scalar.read_numbers(&cells[chosen[i]], 1, point, value);
-        }
     }
     return all;
 }
 
-static bool read_short_lanes(const km_text *cells, size_t count, char point, double *values)
+/* The first try, for cells with no exponent. `count` is at least LANES64. */
+INLINE bool read_plain_as(int words, const km_text *cells, size_t count, char point, double *values)
 {
-    bool all = true;
+    u64v failed = {0};
     for (size_t i = 0; i < count; i += LANES64) {
         size_t first = KM_MIN(i, count - LANES64);
-        all &= read_short(cells + first, point, values + first);
+        decimal_lanes read = read_lanes(cells + first, words, point);
+        f64v rounded = words == SHORT_WORDS ? round_short(read) : round_long(read, (u64v){0});
+        f64_store(values + first, rounded);
+        failed |= (u64v)((u64v)rounded == (u64v)f64_splat(NAN));
     }
-    return all;
+    return !u64_any(failed);
 }
 
-static bool read_all_short(const km_text *cells, size_t count, char point, double *values)
+/* Three cells speak for the rest. A wrong guess costs a second try. */
+static bool read_plain(const km_text *cells, size_t count, char point, double *values)
 {
-    if (count >= LANES64)
-        return read_short_lanes(cells, count, point, values);
+    if (KM_MAX(cells[0].size, KM_MAX(cells[count / 2].size, cells[count - 1].size)) > 16)
+        return read_plain_as(LONG_WORDS, cells, count, point, values);
+    return read_plain_as(SHORT_WORDS, cells, count, point, values);
+}
+
+static bool read_few(const km_text *cells, size_t count, char point, double *values)
+{
     km_text padded[LANES64];
     double all_values[LANES64];
     for (size_t i = 0; i < LANES64; i++)
         padded[i] = cells[i < count ? i : 0];
-    bool all = read_short_lanes(padded, LANES64, point, all_values);
+    bool all = read_plain(padded, LANES64, point, all_values);
     for (size_t i = 0; i < count; i++)
         values[i] = all_values[i];
     return all;
 }
 
+static bool needs_stripping(km_text cell)
+{
+    size_t size = cell.size;
+    strip(&cell);
+    return cell.size < size;
+}
+
 static bool read_numbers(const km_text *cells, size_t count, char point, double *values)
 {
-    /* Where the first and last cells are long, most are likely to be. */
-    bool try_short = count > 0 && KM_MIN(cells[0].size, cells[count - 1].size) <= 8 * SHORT_WORDS;
-    if (try_short && read_all_short(cells, count, point, values))
+    bool tried =
+        count > 0 && !(needs_stripping(cells[count - 1]) && needs_stripping(cells[count / 2]));
+    if (tried && (count < LANES64 ? read_few : read_plain)(cells, count, point, values))
         return true;
     bool all = true;
     for (size_t i = 0; i < count;) {
-        size_t chosen[LONG_BATCH], waiting = 0;
-        for (; i < count && waiting < LONG_BATCH; i++) {
-            chosen[waiting] = i;
-            waiting += !try_short || isnan(values[i]);
-        }
-        all &= read_long(cells, chosen, waiting, point, values);
+        size_t chosen[BATCH], waiting = 0;
+        for (; i < count && waiting < BATCH; i++)
+            if (!tried || isnan(values[i]))
+                chosen[waiting++] = i;
+        all &= read_stripped(cells, chosen, waiting, point, values);
     }
     return all;
 }
