@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/magic.h"
 
 enum { VERSION = 1, MARK_BYTES = 8 };
 
@@ -30,10 +31,9 @@ static const struct {
                         "write one file per shard)"},
 };
 
-/* A file that is cut inside the magic, or has lost a byte of it, is still ours to refuse. */
 bool km_frame_recognize(km_frame_kind kind, km_text start)
 {
-    return start.size >= 4 && memcmp(start.bytes, kinds[kind].magic, 4) == 0;
+    return km_magic_kind(start) == km_magic_kind(km_text_of(kinds[kind].magic));
 }
 
 void km_frame_begin(km_buffer *frame)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/magic.h"
 #include "base/memory.h"
 #include "rows/formats/foreign.h"
 
@@ -108,7 +109,7 @@ static const km_row_format *inherited_format(km_input *input)
     const km_schema *schema = input->request->schema;
     km_text name = km_text_of(input->name), start = km_source_peek(input->source, START_BYTES);
     if (!schema || !schema->origin.format || km_npy_format.recognize(start) ||
-        km_kmv_format.recognize(start) || looks_like_text(start) || ends_with(name, ".csv") ||
+        km_magic_kind(start) || looks_like_text(start) || ends_with(name, ".csv") ||
         ends_with(name, ".tsv") || ends_with(name, ".txt"))
         return NULL;
     return find_format(schema->origin.format);

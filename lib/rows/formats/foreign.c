@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/magic.h"
 #include "base/memory.h"
 
 #define MAGIC(bytes)             \
@@ -62,7 +63,10 @@ bool km_foreign_recognize(km_text start, km_error *refusal)
                                  "output of: %s",
                                  kinds[i].what, kinds[i].converter);
     }
-    if (km_text_starts(start, "\x89KM"))
+    char kind = km_magic_kind(start);
+    if (kind && kind != 'M' && kind != 'S')
+        return !km_error_set(refusal, "this is a damaged km file");
+    if (kind)
         return !km_error_set(refusal, "this is a km model or state, not rows; -c names a model");
     return is_binary(start) &&
            !km_error_set(refusal,

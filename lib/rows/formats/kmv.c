@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/magic.h"
 #include "base/memory.h"
 #include "rows/formats/array.h"
 
@@ -17,7 +18,7 @@ typedef struct {
 
 static bool recognize_kmv(km_text start)
 {
-    return km_text_starts(start, "\x89KMV");
+    return km_magic_kind(start) == 'V';
 }
 
 void km_kmv_head_wire(km_wire *wire, km_kmv_head *head)
