@@ -15,6 +15,8 @@ km_stream *km_stream_adopt(int fd, const char *name)
     km_stream *stream = km_alloc(1, sizeof *stream);
     stream->fd = fd;
     stream->name = name;
+    if (fstat(fd, &stream->opened) != 0)
+        km_fail("%s: %s", name, strerror(errno));
     return stream;
 }
 
@@ -28,6 +30,14 @@ km_stream *km_stream_open(const char *path)
     return km_stream_adopt(fd, path);
 }
 
+void km_require_unchanged(const char *name, const struct stat *then, const struct stat *now)
+{
+    if (now->st_size != then->st_size || now->st_mtim.tv_sec != then->st_mtim.tv_sec ||
+        now->st_mtim.tv_nsec != then->st_mtim.tv_nsec)
+        km_fail("%s: the file %s while it was being read", name,
+                now->st_size < then->st_size ? "shrank" : "changed");
+}
+
 static size_t read_some(km_stream *stream, char *bytes, size_t size)
 {
     ssize_t got;
@@ -35,6 +45,10 @@ static size_t read_some(km_stream *stream, char *bytes, size_t size)
         if (errno != EINTR)
             km_fail("%s: %s", stream->name, strerror(errno));
     stream->ended = got == 0;
+    /* To read(2), a file that was cut meanwhile merely ends. */
+    struct stat now;
+    if (stream->ended && S_ISREG(stream->opened.st_mode) && fstat(stream->fd, &now) == 0)
+        km_require_unchanged(stream->name, &stream->opened, &now);
     return (size_t)got;
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     km_buffer ahead;  /* read from fd; the bytes from `taken` on are not yet consumed */
     size_t taken;
     bool ended;
+    struct stat opened; /* the file as it was at first */
 } km_stream;
 
 /* "-" is stdin. `path` must outlive the stream. */
@@ -31,6 +33,9 @@ void km_stream_skip(km_stream *stream, size_t size);
 size_t km_stream_read(km_stream *stream, void *bytes, size_t size);
 
 void km_stream_close(km_stream *stream);
+
+/* Fails if a file's size or time differs between two looks at it. */
+void km_require_unchanged(const char *name, const struct stat *then, const struct stat *now);
 
 /* The FILE operands of a tool. */
 typedef struct {

@@ -35,10 +35,11 @@ size_t km_mapping_allowance(void)
     return (limited ? (size_t)limit.rlim_cur : SIZE_MAX) / 8;
 }
 
-km_mapping *km_mapping_open(int fd, const char *path)
+km_mapping *km_mapping_open(const km_stream *stream)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < SMALLEST_FILE ||
+    int fd = stream->fd;
+    struct stat status = stream->opened;
+    if (!S_ISREG(status.st_mode) || status.st_size < SMALLEST_FILE ||
         (uint64_t)status.st_size > km_mapping_allowance())
         return NULL;
     size_t size = (size_t)status.st_size, reserved_size = size + (size_t)2 * STRIDE;
@@ -56,7 +57,7 @@ km_mapping *km_mapping_open(int fd, const char *path)
                             .reserved_size = reserved_size,
                             .bytes = bytes,
                             .size = size,
-                            .path = fd == STDIN_FILENO ? NULL : path,
+                            .path = fd == STDIN_FILENO ? NULL : stream->name,
                             .opened = status};
     return km_mapping_hold(mapping);
 }
@@ -90,10 +91,7 @@ void km_mapping_check(const km_mapping *mapping)
     if ((mapping->path ? stat(mapping->path, &now) : fstat(STDIN_FILENO, &now)) != 0 ||
         now.st_dev != then->st_dev || now.st_ino != then->st_ino)
         return;
-    if (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-        now.st_mtim.tv_nsec != then->st_mtim.tv_nsec)
-        km_fail("%s: the file %s while it was being read", mapping->path ? mapping->path : "stdin",
-                now.st_size < then->st_size ? "shrank" : "changed");
+    km_require_unchanged(mapping->path ? mapping->path : "stdin", then, &now);
 }
 
 void km_mapping_release(const km_mapping *mapping, km_text bytes)

@@ -2,12 +2,12 @@
 #ifndef KM_ROWS_BYTES_MAPPING_H
 #define KM_ROWS_BYTES_MAPPING_H
 
-#include "base/text.h"
+#include "base/stream.h"
 
 typedef struct km_mapping km_mapping;
 
-/* NULL if `fd` is not worth mapping, or cannot be. A page either side of the file is readable. */
-km_mapping *km_mapping_open(int fd, const char *path);
+/* NULL if the file is not worth mapping, or cannot be. A page either side of the file is readable. */
+km_mapping *km_mapping_open(const km_stream *stream);
 
 km_text km_mapping_text(const km_mapping *mapping);
 

@@ -29,16 +29,14 @@ km_source *km_source_open(km_stream *stream)
 {
     km_source *source = new_source(stream->name);
     source->stream = stream;
-    struct stat status;
-    if (fstat(stream->fd, &status) != 0)
-        km_fail("%s: %s", stream->name, strerror(errno));
+    struct stat status = stream->opened;
     if (S_ISFIFO(status.st_mode))
         fcntl(stream->fd, F_SETPIPE_SZ, PIPE_BYTES); /* fewer wake-ups; a refusal costs only time */
     off_t offset = S_ISREG(status.st_mode) ? stream_offset(stream) : -1;
     if (offset < 0 || offset >= status.st_size)
         return source;
     source->size = (uint64_t)(status.st_size - offset);
-    source->mapping = km_mapping_open(stream->fd, stream->name);
+    source->mapping = km_mapping_open(stream);
     if (source->mapping) {
         source->rest = km_mapping_text(source->mapping);
         source->ended = true;
