@@ -104,6 +104,7 @@ int main(int argc, char **argv)
                           .retries = km_arg_integer(args, "retries", 0, 0, 1000000),
                           .started = km_clock(),
                           .checkpoint = checkpoint,
+                          .result = output,
                           .starting_pass = km_narrate_pass};
 
     km_model *model = km_arg_given(args, "map") ? fit_by_command(args, &fitting, output)

@@ -19,10 +19,19 @@ struct km_temporary {
 };
 
 static _Atomic(km_temporary *) temporaries;
+static _Atomic pid_t running_child;
 static char mapping_message[128];
+
+void km_cleanup_set_child(pid_t child)
+{
+    running_child = child;
+}
 
 void km_cleanup_run(void)
 {
+    pid_t child = running_child;
+    if (child > 0)
+        kill(child, SIGTERM);
     for (km_temporary *entry = temporaries; entry; entry = entry->next)
         if (entry->live)
             unlink(entry->path);
@@ -30,6 +39,9 @@ void km_cleanup_run(void)
 
 static void on_fatal_signal(int number)
 {
+    /* The write that met the limit on file size goes on to fail, and says which file it was. */
+    if (number == SIGXFSZ)
+        return;
     km_cleanup_run();
     signal(number, SIG_DFL);
     raise(number);
@@ -55,6 +67,14 @@ static void catch_fatal_signals(void)
             sigaction(number, &action, NULL);
 }
 
+sigset_t km_cleanup_defer_signals(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
 km_temporary *km_temporary_create(const char *pattern, int *fd)
 {
     size_t size = strlen(pattern) + 1;
@@ -67,9 +87,7 @@ km_temporary *km_temporary_create(const char *pattern, int *fd)
         continue;
 
     /* No signal may come between creating the file and noting it. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t before = km_cleanup_defer_signals();
     *fd = mkostemp(entry->path, O_CLOEXEC);
     entry->live = *fd >= 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

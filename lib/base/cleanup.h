@@ -2,6 +2,8 @@
 #ifndef KM_BASE_CLEANUP_H
 #define KM_BASE_CLEANUP_H
 
+#include <signal.h>
+
 typedef struct km_temporary km_temporary;
 
 /* Creates a file from a mkstemp(3) pattern. Returns NULL with errno set if it cannot. */
@@ -13,7 +15,13 @@ const char *km_temporary_path(const km_temporary *temporary);
 void km_temporary_keep(km_temporary *temporary);
 void km_temporary_remove(km_temporary *temporary);
 
-/* Removes every temporary file. Safe in a signal handler. */
+/* Blocks all signals, and returns the mask to put back. */
+sigset_t km_cleanup_defer_signals(void);
+
+/* The process that gets SIGTERM if this one fails or is ended first; 0 for none. */
+void km_cleanup_set_child(pid_t child);
+
+/* Stops that child and removes every temporary file. Safe in a signal handler. */
 void km_cleanup_run(void);
 
 /*

@@ -22,7 +22,13 @@ struct km_output {
     char *name;      /* for messages */
     char *target;    /* the file to replace, past any symbolic links */
     km_temporary *temporary;
+    km_temporary *displaced; /* where the old file waits while a set is published */
 };
+
+typedef struct {
+    const char *from, *to;
+    const km_output *output;
+} renaming;
 
 static _Noreturn void fail(const km_output *output)
 {
@@ -67,15 +73,20 @@ static mode_t default_mode(void)
     return 0666 & ~mask;
 }
 
-static void open_temporary(km_output *output, const struct stat *old)
+static km_temporary *create_beside(const km_output *output, int *fd)
 {
-    if (old && access(output->target, W_OK) != 0)
-        fail(output);
     char *pattern = sibling(output->target, ".km-XXXXXX");
-    output->temporary = km_temporary_create(pattern, &output->fd);
-    if (!output->temporary)
+    km_temporary *temporary = km_temporary_create(pattern, fd);
+    if (!temporary)
         fail(output);
     free(pattern);
+    return temporary;
+}
+
+/* With the owner and mode of `old`, unless that is NULL. */
+static void open_temporary(km_output *output, const struct stat *old)
+{
+    output->temporary = create_beside(output, &output->fd);
     mode_t mode = old ? old->st_mode & 0777 : default_mode();
     /* If the old group cannot be kept, its rights must not pass to ours. */
     if (old && fchown(output->fd, old->st_uid, old->st_gid) != 0 &&
@@ -94,7 +105,7 @@ static km_output *new_output(char *name)
     return output;
 }
 
-km_output *km_output_open(const char *path)
+static km_output *open_output(const char *path, const struct stat *rights)
 {
     if (!path || strcmp(path, "-") == 0)
         return new_output(km_copy_string("standard output"));
@@ -105,11 +116,26 @@ km_output *km_output_open(const char *path)
         fail(output);
     if (!exists || S_ISREG(old.st_mode))
         output->target = follow_links(path);
+    if (output->target && exists && access(output->target, W_OK) != 0)
+        fail(output);
     if (output->target)
-        open_temporary(output, exists ? &old : NULL);
+        open_temporary(output, rights || !exists ? rights : &old);
     else if ((output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC)) < 0)
         fail(output);
     return output;
+}
+
+km_output *km_output_open(const char *path)
+{
+    return open_output(path, NULL);
+}
+
+km_output *km_output_open_like(const char *path, const km_output *like)
+{
+    struct stat rights;
+    if (fstat(like->fd, &rights) != 0)
+        fail(like);
+    return open_output(path, &rights);
 }
 
 bool km_output_is_terminal(const km_output *output)
@@ -152,24 +178,79 @@ void km_output_finish(km_output *output)
     output->fd = -1;
 }
 
+/* One file is replaced in one step. Of several, the old ones all step aside first. */
+static size_t plan_renamings(km_output **outputs, size_t count, renaming *plan)
+{
+    size_t planned = 0;
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        km_output *output = outputs[i];
+        if (!output->temporary || access(output->target, F_OK) != 0)
+            continue;
+        int fd;
+        output->displaced = create_beside(output, &fd);
+        close(fd);
+        plan[planned++] = (renaming){output->target, km_temporary_path(output->displaced), output};
+    }
+    for (size_t i = 0; i < count; i++)
+        if (outputs[i]->temporary)
+            plan[planned++] = (renaming){km_temporary_path(outputs[i]->temporary),
+                                         outputs[i]->target, outputs[i]};
+    return planned;
+}
+
+static void rename_all_or_none(const renaming *plan, size_t count)
+{
+    size_t done = 0;
+    while (done < count && rename(plan[done].from, plan[done].to) == 0)
+        done++;
+    if (done == count)
+        return;
+    int cause = errno;
+    for (size_t i = done; i-- > 0;)
+        if (rename(plan[i].to, plan[i].from) != 0 && plan[i].output->displaced)
+            km_temporary_keep(plan[i].output->displaced); /* it may be the only copy */
+    errno = cause;
+    fail(plan[done].output);
+}
+
+/* The new files are in place and whole, so a failure to sync their names is no error. */
+static void sync_directory(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}
+
+void km_output_commit_all(km_output **outputs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        km_output_finish(outputs[i]);
+    renaming *plan = km_alloc(2 * count, sizeof *plan);
+    size_t planned = plan_renamings(outputs, count, plan);
+    char *directory = planned > 0 ? sibling(plan[0].to, ".") : NULL;
+
+    sigset_t before = km_cleanup_defer_signals();
+    rename_all_or_none(plan, planned);
+    for (size_t i = 0; i < count; i++) {
+        if (outputs[i]->temporary)
+            km_temporary_keep(outputs[i]->temporary);
+        outputs[i]->temporary = outputs[i]->displaced;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    if (directory)
+        sync_directory(directory);
+    for (size_t i = 0; i < count; i++)
+        km_output_discard(outputs[i]);
+    free(directory);
+    free(plan);
+}
+
 void km_output_commit(km_output *output)
 {
-    km_output_finish(output);
-    if (output->temporary) {
-        char *directory = sibling(output->target, ".");
-        if (rename(km_temporary_path(output->temporary), output->target) != 0)
-            fail(output);
-        km_temporary_keep(output->temporary);
-        output->temporary = NULL;
-        /* The new file is in place and whole, so a failure to sync its name is no error. */
-        int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (fd >= 0) {
-            fsync(fd);
-            close(fd);
-        }
-        free(directory);
-    }
-    km_output_discard(output);
+    km_output_commit_all(&output, 1);
 }
 
 void km_output_discard(km_output *output)

@@ -15,6 +15,9 @@ typedef struct km_output km_output;
  */
 km_output *km_output_open(const char *path);
 
+/* As km_output_open, with the owner and permissions of another output's file. */
+km_output *km_output_open_like(const char *path, const km_output *like);
+
 bool km_output_is_terminal(const km_output *output);
 
 /* Whether km_output_commit will replace a regular file, or create one. */
@@ -31,6 +34,9 @@ void km_output_finish(km_output *output);
 
 /* Finishes if need be, publishes and frees. */
 void km_output_commit(km_output *output);
+
+/* The same for files in one directory. Short of SIGKILL, all are published or none. */
+void km_output_commit_all(km_output **outputs, size_t count);
 
 /* An unlinked file in $TMPDIR, to be written with km_output_write and read through its fd. */
 km_output *km_output_scratch(void);

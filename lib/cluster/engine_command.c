@@ -1,10 +1,12 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/memory.h"
 #include "cluster/check.h"
 #include "cluster/fit.h"
@@ -14,11 +16,30 @@ typedef struct {
     const char *command, *directory;
 } commanded;
 
-/* The command's own failure explains bad output, so it is the one reported. */
-static bool check_status(int status, km_error *error)
+/* As popen(3), which would not tell whom to stop. */
+static km_stream *start_command(const char *command, pid_t *child)
 {
-    if (status == -1)
-        return km_error_set(error, "--map: %s", strerror(errno));
+    int ends[2];
+    posix_spawn_file_actions_t actions;
+    char *const arguments[] = {"sh", "-c", (char *)command, NULL};
+    if (pipe2(ends, O_CLOEXEC) != 0 || (errno = posix_spawn_file_actions_init(&actions)) ||
+        (errno = posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO)) ||
+        (errno = posix_spawn(child, "/bin/sh", &actions, NULL, arguments, environ)))
+        km_fail("--map: cannot run the command: %s", strerror(errno));
+    km_cleanup_set_child(*child);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    return km_stream_adopt(ends[0], "the output of --map");
+}
+
+/* The command's own failure explains bad output, so it is the one reported. */
+static bool await_command(pid_t child, km_error *error)
+{
+    int status;
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR)
+            km_fail("--map: %s", strerror(errno));
+    km_cleanup_set_child(0);
     if (WIFSIGNALED(status))
         return km_error_set(error, "--map: the command was killed by signal %d", WTERMSIG(status));
     return WEXITSTATUS(status) == 0 ||
@@ -27,19 +48,15 @@ static bool check_status(int status, km_error *error)
 
 static km_state *run_command(const char *command, km_error *error)
 {
-    FILE *pipe =
-        popen(command, "re"); // NOLINT(cert-env33-c): a shell command is what was asked for
-    int fd = pipe ? fcntl(fileno(pipe), F_DUPFD_CLOEXEC, 3) : -1;
-    if (fd < 0)
-        km_fail("--map: cannot run the command: %s", strerror(errno));
-    km_stream *stream = km_stream_adopt(fd, "the output of --map");
+    pid_t child;
+    km_stream *stream = start_command(command, &child);
     km_state *state = NULL;
     bool whole = km_state_read_all(stream, &state, error);
     /* Let it run to its end: a closed pipe would hide how it fared, and leave its jobs running. */
     for (char rest[4096]; km_stream_read(stream, rest, sizeof rest) > 0;)
         continue;
     km_stream_close(stream);
-    if (check_status(pclose(pipe), error) && whole)
+    if (await_command(child, error) && whole)
         return state;
     km_state_free(state);
     return NULL;

@@ -4,8 +4,7 @@
 #include "base/memory.h"
 #include "cluster/check.h"
 
-/* Local passes can be far quicker than a write to disk, so saving is held to a share of the time.
- */
+/* A local pass can be far quicker than a write to disk, so saving gets only a share of the time. */
 #define LEAST_SAVE_GAP 0.2
 #define WORK_PER_SAVE 50
 
@@ -17,7 +16,7 @@ typedef struct {
 static void save(const km_model *model, const km_fitting *fitting, saving *saves)
 {
     double start = km_clock();
-    km_output *output = km_output_open(fitting->checkpoint);
+    km_output *output = km_output_open_like(fitting->checkpoint, fitting->result);
     km_model_write(model, output);
     km_output_commit(output);
     double now = km_clock();

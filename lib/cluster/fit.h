@@ -28,8 +28,9 @@ typedef struct {
     km_pool *pool;
     km_observer observer;
     size_t retries;
-    double started;         /* by km_clock: how much would be lost decides when to save */
-    const char *checkpoint; /* a path, or NULL for none */
+    double started;          /* by km_clock: how much would be lost decides when to save */
+    const char *checkpoint;  /* a path, or NULL for none */
+    const km_output *result; /* whose permissions a checkpoint gets */
     void (*starting_pass)(void *context, const km_model *model);
 } km_fitting;
 

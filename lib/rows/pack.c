@@ -189,8 +189,7 @@ km_tally km_pack_shards(const km_packing *packing, const char *directory, size_t
     km_tally tally = copy(packing, &whole, packed, &self.rows);
     deal(&self, packed);
     km_output_discard(packed);
-    for (size_t i = 0; i < count; i++)
-        km_output_commit(self.outputs[i]);
+    km_output_commit_all(self.outputs, count);
     free(self.outputs);
     free(self.encoded.bytes);
     return tally;
