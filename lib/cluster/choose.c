@@ -1,58 +1,199 @@
+/*
+ * Two signs mark a true k, and neither will do alone. The objective bends there, but it also bends
+ * where cells happen to pack a cloud well. Its clusters have valleys between them, but so do those
+ * of most smaller k. The thresholds below come from trials on generated tables of many shapes.
+ */
 #include "cluster/choose.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
 #include "base/memory.h"
+#include "cluster/criteria.h"
+#include "cluster/terrain.h"
 #include "kernel/mixture.h"
+
+/* A knee is the objective's slope before a k over its slope after, on logarithmic axes. */
+#define SLIGHT_KNEE 1.25
+#define CLEAR_KNEE 1.5
+#define SHARP_KNEE 4.0 /* a sharper one says no more */
+
+/* In standard errors. */
+#define FAINT_VALLEY 1.6
+#define SURE_VALLEY 3.0 /* a deeper one says no more */
+
+/* A real fit of one more cluster moves the others too, and gains about this much over a split. */
+#define REFIT_GAIN 1.5
+
+/* A mixture's last component is clearly needed if it wins back its penalty this many times. */
+#define CLEAR_COMPONENT 4.0
+
+#define TWO_PI 6.283185307179586
+
+enum { USUAL_WITNESSES = 8192, MOST_WITNESSES = 65536, WITNESS_BYTES = 4 << 20 };
 
 size_t km_choose_witness_rows(size_t dim, size_t largest_k)
 {
-    size_t affordable = ((size_t)4 << 20) / (dim * sizeof(double));
-    return KM_MIN(KM_MAX(8192, 256 * largest_k), KM_MAX(affordable, 256));
+    size_t wanted = KM_MIN(KM_MAX(USUAL_WITNESSES, 256 * largest_k), MOST_WITNESSES);
+    size_t affordable = KM_MAX(WITNESS_BYTES / (dim * sizeof(double)), 16 * largest_k);
+    return KM_MIN(wanted, KM_MAX(affordable, 256));
 }
 
-static size_t lowest_bic(const km_model *model)
+typedef struct {
+    double overall;    /* the clusters' valleys together, in standard errors */
+    double shallowest; /* of any cluster */
+    double parted;     /* the clusters with a valley, less those that cut through a group */
+} valleys;
+
+static valleys sum_up_valleys(km_terrain *terrain, size_t clusters)
 {
-    size_t best = 0;
-    double least = 0;
-    for (size_t i = 0; i < model->fit_count; i++) {
-        const km_fit *fit = &model->fits[i];
-        double parameters = (double)(fit->count * (2 * model->schema->dim + 1) - 1);
-        double bic = parameters * km_log(model->census.weight) - 2 * fit->objective;
-        if (!best || bic < least) {
-            best = fit->k;
-            least = bic;
+    double *depths = km_terrain_valleys(terrain);
+    valleys result = {.shallowest = INFINITY};
+    for (size_t c = 0; c < clusters; c++) {
+        /* Two neighbours mostly share one valley, so it counts twice in the sum. */
+        result.overall += depths[c] / sqrt(2 * (double)clusters);
+        result.shallowest = fmin(result.shallowest, depths[c]);
+        result.parted += fmax(-1, fmin(depths[c] / SURE_VALLEY, 1));
+    }
+    free(depths);
+    return result;
+}
+
+/* The slope of a fall by the factor `ratio`, from `fewer` clusters to `more`. */
+static double slope(double ratio, size_t fewer, size_t more)
+{
+    return km_log(fmax(1, fmin(ratio, DBL_MAX))) / km_log((double)more / (double)fewer);
+}
+
+static double slope_between(const km_fit *fewer, const km_fit *more)
+{
+    return fewer->objective > 0
+               ? slope(fewer->objective / more->objective, fewer->count, more->count)
+               : 0;
+}
+
+/*
+ * A poor neighbouring fit must not make a knee, and one may be lacking, as at the end of a range.
+ * So the slope before is the gentlest that is known, and the slope after is the steepest.
+ */
+static double knee_at(const km_model *model, const km_fit *fit, km_terrain *terrain)
+{
+    const km_fit *end = model->fits + model->fit_count;
+    double before = slope(1 + km_terrain_merge_cost(terrain), fit->count - 1, fit->count);
+    if (fit > model->fits && fit[-1].count < fit->count)
+        before = fmin(before, slope_between(fit - 1, fit));
+
+    double after = 0;
+    for (const km_fit *next = fit + 1; next < end && next <= fit + 2; next++)
+        if (next->count > fit->count)
+            after = fmax(after, slope_between(fit, next));
+    if (fit + 1 == end || fit[1].count != fit->count + 1) {
+        double split = slope(1 / (1 - km_terrain_split_gain(terrain)), fit->count, fit->count + 1);
+        after = fmax(after, fit + 1 == end ? REFIT_GAIN * split : split);
+    }
+    return before < SHARP_KNEE * after ? before / after : before > 0 ? SHARP_KNEE : 0;
+}
+
+/* 0 unless the fit is clear. Of two clear levels of nested groups, the finer tends to win. */
+static double merit_of(const km_model *model, const km_fit *fit, km_pool *pool)
+{
+    km_terrain *terrain = km_terrain_new(model, fit, pool);
+    double knee = knee_at(model, fit, terrain), merit = 0;
+    if (knee >= SLIGHT_KNEE) {
+        valleys found = sum_up_valleys(terrain, fit->count);
+        /* The fainter the one sign, the plainer the other must be. */
+        bool together = knee >= CLEAR_KNEE && found.overall * fmin(km_log(knee), 1) >= FAINT_VALLEY;
+        if (together || found.shallowest >= SURE_VALLEY)
+            merit = found.parted * km_log(knee);
+    }
+    km_terrain_free(terrain);
+    return merit;
+}
+
+static const char *choose_by_knee(km_model *model, km_pool *pool)
+{
+    double highest = 0;
+    for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
+        double merit = fit->count > 1 ? merit_of(model, fit, pool) : 0;
+        if (merit > highest) {
+            highest = merit;
+            model->best_k = fit->k;
         }
     }
-    return best;
+    return model->best_k ? "the objective bends there, and rows thin out between the clusters"
+                         : "none has both a bend in the objective and gaps between its clusters";
 }
 
-/* How fast the objective falls from one fit to the next, on logarithmic axes. */
-static double slope(const km_fit *fit)
+static double bic_of(const km_model *model, double log_likelihood, size_t components)
 {
-    if (fit[0].objective <= 0 || fit[1].objective <= 0)
-        return 0;
-    return km_log(fit[0].objective / fit[1].objective) / km_log((double)fit[1].k / (double)fit->k);
+    const km_census *census = &model->census;
+    return km_criteria_of(log_likelihood, components, model->schema->dim, census->tally.rows,
+                          census->weight)
+        .bic;
 }
 
-static size_t sharpest_knee(const km_model *model)
+static double single_gaussian_bic(const km_model *model)
 {
-    size_t best = 0;
-    double sharpest = 2;
-    for (size_t i = 1; i + 1 < model->fit_count; i++) {
-        double sharpness = slope(&model->fits[i - 1]) / KM_MAX(slope(&model->fits[i]), 1e-9);
-        if (sharpness > sharpest) {
-            best = model->fits[i].k;
-            sharpest = sharpness;
+    double deviance = 0;
+    for (size_t j = 0; j < model->schema->dim; j++) {
+        double variance = model->census.variances[j];
+        /* A constant feature has the same made-up variance in every fit. */
+        deviance += variance > 0 ? km_log(TWO_PI * variance) + 1
+                                 : km_log(TWO_PI * model->fits[0].variances[j]);
+    }
+    return bic_of(model, -deviance / 2 * model->census.weight, 1);
+}
+
+static bool has_valleys(const km_model *model, km_pool *pool)
+{
+    bool found = false;
+    for (const km_fit *fit = model->fits; !found && fit < model->fits + model->fit_count; fit++) {
+        if (fit->count > 1) {
+            km_terrain *terrain = km_terrain_new(model, fit, pool);
+            found = sum_up_valleys(terrain, fit->count).overall >= SURE_VALLEY;
+            km_terrain_free(terrain);
         }
     }
-    return best;
+    return found;
+}
+
+/* Components that only trace the outline of one cloud gain less and less; real ones stop short. */
+static bool stops_short(const km_model *model, const km_fit *best, double bic)
+{
+    const km_fit *previous = best > model->fits ? best - 1 : NULL;
+    size_t fewer = previous ? previous->count : 1;
+    double before =
+        previous ? bic_of(model, previous->objective, fewer) : single_gaussian_bic(model);
+    double penalty = bic_of(model, 0, best->count) - bic_of(model, 0, fewer);
+    return best + 1 < model->fits + model->fit_count &&
+           before - bic + penalty >= CLEAR_COMPONENT * penalty;
+}
+
+static const char *choose_by_bic(km_model *model, km_pool *pool)
+{
+    const km_fit *best = model->fits;
+    double lowest = INFINITY;
+    for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
+        double bic = bic_of(model, fit->objective, fit->count);
+        if (bic < lowest) {
+            lowest = bic;
+            best = fit;
+        }
+    }
+    if (best->count > 1 && single_gaussian_bic(model) <= lowest)
+        return "a single Gaussian has a lower BIC";
+    if (best->count > 1 && !stops_short(model, best, lowest) && !has_valleys(model, pool))
+        return "BIC falls only as the components trace one cloud with no gaps in it";
+    model->best_k = best->k;
+    return "it has the lowest BIC";
 }
 
 void km_choose_best(km_model *model, km_pool *pool)
 {
-    (void)pool;
+    model->best_k = 0;
     bool mixture = model->fits[0].phase == KM_EXPECT;
-    model->best_k = mixture ? lowest_bic(model) : sharpest_knee(model);
-    model->best_rule = km_copy_string(mixture         ? "lowest BIC"
-                                      : model->best_k ? "sharpest knee in the objective"
-                                                      : "the objective has no knee");
+    const char *rule = mixture ? choose_by_bic(model, pool) : choose_by_knee(model, pool);
+    free(model->best_rule);
+    model->best_rule = km_copy_string(rule);
 }
