@@ -71,7 +71,7 @@ client() {
     sqlite) sqlite3 -csv -header "$SQL_HOME/sqlite.db" ;;
     postgres) psql -Xq --csv ;;
     duckdb) "$KM_ENGINES/bin/duckdb" -csv -nullvalue '' "$SQL_HOME/duckdb.db" ;;
-    *) "$KM_ENGINES/bin/python" "$ROOT/examples/sql-session.py" send "$SQL_HOME/$ENGINE.socket" ;;
+    *) "$KM_ENGINES/bin/python" -S "$ROOT/examples/sql-session.py" send "$SQL_HOME/$ENGINE.socket" ;;
     esac
 }
 

@@ -37,7 +37,8 @@ check_own_array() {
     sqlite) check_array "'[' || x1 || ',' || x2 || ',' || x3 || ']'" ;;
     postgres) check_array 'ARRAY[x1, x2, x3]' ;;
     spark) check_array 'array(x1, x2, x3)' ;;
-    *) check_array '[x1, x2, x3]' ;;
+    duckdb) check_array '[x1, x2, x3]' ;;
+    datafusion) check_array 'make_array(x1, x2, x3)' ;;
     esac
 }
 
@@ -59,4 +60,43 @@ check_own_array() {
 
 @test "k = 32 works at d = 128" {
     on_each_engine check_wide
+}
+
+# The three groups take turns in the table, and one row has a gap.
+make_customers() {
+    blobs 90 2 3 | awk '{ print (NR == 1 ? "id" : NR - 1) "," $0 } END { print "91,,1" }' >rows.csv
+    make_table rows.csv
+}
+
+check_segments() {
+    client <<<'SELECT count(*) AS n, count(DISTINCT CAST(id AS INTEGER) % 3) AS groups, count(cluster) AS labelled
+               FROM segments GROUP BY cluster;' | sed 1d | by_id >groups.csv
+    printf '%s\n' 1,1,0 30,1,30 30,1,30 30,1,30 | diff - groups.csv
+}
+
+check_route_in_database() {
+    make_customers
+    "$ROOT/examples/sql-in-database.sh" "$ENGINE" t id x1,x2 3 client
+    check_segments
+    client <<<'DROP VIEW segments;'
+}
+
+@test "the example fits, stores and labels inside the database" {
+    on_each_engine check_route_in_database
+}
+
+check_route_by_export() {
+    local database=$SQL_HOME/$ENGINE.db route=$ROOT/examples/sql-export.sh
+    [[ $ENGINE =~ sqlite|postgres|duckdb ]] || return 0
+    [ "$ENGINE" != postgres ] || database=postgres
+    make_customers
+    PATH=$PATH:$KM_ENGINES/bin
+    "$route" "$ENGINE" "$database" 'SELECT CAST(id AS INTEGER) AS id, x1, x2 FROM t' 3
+    check_segments
+    run ! "$route" "$ENGINE" "$database" 'SELECT * FROM absent' 2
+    check_segments
+}
+
+@test "the example exports, fits and puts the labels back" {
+    on_each_engine check_route_by_export
 }

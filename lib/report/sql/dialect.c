@@ -97,7 +97,7 @@ static const km_sql_dialect dialects[] = {
         .table_options = " USING parquet PARTITIONED BY (model)",
         .forget = "ALTER TABLE $1 DROP IF EXISTS PARTITION (model = $2)",
         .most_columns = 2048,
-        .most_terms = 16384,
+        .most_terms = 8192,
         .export = "duckdb -csv -c \"SELECT * FROM 't/*.parquet'\"",
     },
     {
@@ -112,7 +112,7 @@ static const km_sql_dialect dialects[] = {
         .element = "$1[$2]",
         .forget = "CREATE OR REPLACE TABLE $1 AS SELECT * FROM $1 WHERE model <> $2",
         .most_columns = 2048,
-        .most_terms = 16384,
+        .most_terms = 8192,
         .export = "duckdb -csv -c \"SELECT * FROM 't/*.parquet'\"",
     },
 };
