@@ -149,12 +149,12 @@ fails() {
 check_bad_values() {
     printf '%s\n' good,huge,gap,w 1,1,1,1 2,1e200,,-1 >rows.csv
     make_table rows.csv
-    fails '"huge": a value is not a number' survey --table t --columns good,huge -k 1
-    fails '"gap": a value is missing' survey --table t --columns good,gap --missing error -k 1
-    fails '"w": a weight is not' survey --table t --columns good --weight w -k 1
+    fails 'huge\\?": a value is not a number' survey --table t --columns good,huge -k 1
+    fails 'gap\\?": a value is missing' survey --table t --columns good,gap --missing error -k 1
+    fails 'w\\?": a weight is not' survey --table t --columns good --weight w -k 1
     fails absent survey --table t --columns good,absent -k 1
     printf '%s\n' huge 1 >start.csv
-    fails '"huge": a value is not a number' assign --table t -c start.csv
+    fails 'huge\\?": a value is not a number' assign --table t -c start.csv
 }
 
 check_changed_table() {

@@ -17,6 +17,7 @@ void km_sql_assign(km_sql *sql, const km_sql_source *source, const km_model *mod
 {
     size_t index = (size_t)(fit - model->fits);
     km_sql_names ids = km_sql_source_ids(sql, source, model->schema);
+    km_sql_setup(sql, sql->dialect->query_setup);
     km_sql_scaled_rows(sql, source, model->schema, &ids);
     km_sql_labels(sql, model, &index, 1);
 

@@ -52,8 +52,9 @@ static const km_sql_dialect dialects[] = {
         .array_length = "cardinality($1)",
         .element = "$1[$2]",
         .fence = " OFFSET 0",
+        .query_setup = PSQL_SETUP,
         /* Compiling so long an expression takes far longer than it saves. */
-        .query_setup = PSQL_SETUP "SET jit = off \\; SET extra_float_digits = 3 \\g\n",
+        .result_setup = PSQL_SETUP "SET jit = off;\nSET extra_float_digits = 3;\n",
         .script_setup = PSQL_SETUP,
         .transactions = true,
         .forget = "LOCK TABLE $1 IN EXCLUSIVE MODE;\n" DELETE,

@@ -31,7 +31,9 @@ typedef struct {
 
     /* Statements */
     const char *fence; /* ends a subquery whose expressions must not be copied into its users */
-    const char *query_setup, *script_setup; /* for the client, before a query or a script */
+    const char *query_setup;  /* for the client; it may stand inside the user's own statement */
+    const char *result_setup; /* for the client, before a query whose result km reads */
+    const char *script_setup; /* for the client, before several statements */
     bool transactions;
     const char *table_options; /* after the columns in CREATE TABLE */
     const char *forget;        /* removes model $2 from table $1 */

@@ -174,6 +174,7 @@ static km_sql_lines far_rows(km_sql *sql, const plan *pass)
 void km_sql_step(km_sql *sql, const km_sql_source *source, const km_model *model)
 {
     plan pass = plan_of(model);
+    km_sql_setup(sql, sql->dialect->result_setup);
     km_sql_scaled_rows(sql, source, model->schema, NULL);
     km_sql_labels(sql, model, pass.fits, pass.count);
     const char *labelled = km_sql_piece(sql, "%s", sql->stage);

@@ -139,8 +139,7 @@ void km_sql_store(km_sql *sql, const char *name, const km_model *model)
     if (!km_model_finished(model) && !km_model_is_bare(model))
         km_fail("the model is still being fitted; finish it with km-fit -c");
     store self = {sql, model, .name = quoted_name(sql, name)};
-    if (dialect->script_setup && !sql->bare)
-        km_sql_put(sql, "%s", dialect->script_setup);
+    km_sql_setup(sql, dialect->script_setup);
     km_sql_put(sql, "%s", dialect->transactions ? "BEGIN;\n" : "");
     for (self.table = tables; self.table < tables + KM_LENGTH(tables); self.table++)
         clear_table(&self);
@@ -157,6 +156,7 @@ void km_sql_store(km_sql *sql, const char *name, const km_model *model)
 void km_sql_load(km_sql *sql, const char *name)
 {
     name = quoted_name(sql, name);
+    km_sql_setup(sql, sql->dialect->result_setup);
     /* The first line makes a result even where no model has the name. */
     km_sql_lines lines[] = {
         {.kind = KM_SQL_FILE},

@@ -103,6 +103,7 @@ void km_sql_survey(km_sql *sql, const km_sql_source *source, const km_recipe *pl
 
     uint64_t seed = plan->settings.seed;
     size_t rows = km_recipe_sample_rows(plan, schema->dim);
+    km_sql_setup(sql, sql->dialect->result_setup);
     km_sql_rows(sql, source, schema);
     write_origins(sql, schema);
 

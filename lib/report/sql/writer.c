@@ -158,10 +158,14 @@ void km_sql_limit(const km_sql *sql, size_t count, size_t most, const char *what
                 sql->dialect->name, most, what, sql->dialect->export);
 }
 
+void km_sql_setup(km_sql *sql, const char *commands)
+{
+    if (commands && !sql->bare)
+        km_sql_put(sql, "%s", commands);
+}
+
 void km_sql_stage(km_sql *sql, const char *name, const char *columns)
 {
-    if (!*sql->stage && !sql->bare)
-        km_sql_put(sql, "%s", or_else(sql->dialect->query_setup, ""));
     km_sql_put(sql, "%s%s", *sql->stage ? ",\n" : "WITH ", name);
     if (columns)
         km_sql_put(sql, "(%s)", columns);

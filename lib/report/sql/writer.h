@@ -38,6 +38,9 @@ const char **km_sql_pieces(km_sql *sql, size_t count);
 
 void km_sql_put(km_sql *sql, const char *format, ...) KM_PRINTF(2);
 
+/* Puts one of the dialect's setups, unless the text is to be bare. */
+void km_sql_setup(km_sql *sql, const char *commands);
+
 /* Starts a stage, up to its opening parenthesis. `columns` names them, or is NULL. */
 void km_sql_stage(km_sql *sql, const char *name, const char *columns);
 
