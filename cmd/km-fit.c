@@ -25,7 +25,7 @@ static const km_tool tool = {
     KM_OPTIONS_START | KM_OPTIONS_MODEL | KM_OPTIONS_COLUMNS | KM_OPTIONS_INPUT,
 };
 
-static km_model *open_unfinished(const km_args *args)
+static km_model *open_unfinished(km_args *args)
 {
     km_args_exclude(args, "model", KM_START_OPTION_NAMES " expect-rows " KM_COLUMN_OPTION_NAMES);
     km_model *model = km_open_model(args);
@@ -35,7 +35,7 @@ static km_model *open_unfinished(const km_args *args)
     return model;
 }
 
-static km_model *fit_by_command(const km_args *args, km_fitting *fitting, const km_output *output)
+static km_model *fit_by_command(km_args *args, km_fitting *fitting, const km_output *output)
 {
     if (!km_arg_given(args, "model") || args->has_operands)
         km_fail("--map needs -c MODEL, as km-init writes it, and takes no FILE");

@@ -38,7 +38,7 @@ static const km_tool tool = {
 #define SOURCE_OPTIONS "table query columns array id "
 #define SURVEY_OPTIONS "weight missing from method metric seed "
 
-static km_sql_source source_of(const km_args *args)
+static km_sql_source source_of(km_args *args)
 {
     km_args_exclude(args, "array", "columns");
     return (km_sql_source){
@@ -48,7 +48,7 @@ static km_sql_source source_of(const km_args *args)
         km_arg(args, "missing"), km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
 }
 
-static void survey(km_sql *sql, const km_args *args)
+static void survey(km_sql *sql, km_args *args)
 {
     km_sql_source source = source_of(args);
     km_planning planning = km_planning_parse(args);
@@ -56,7 +56,7 @@ static void survey(km_sql *sql, const km_args *args)
     km_planning_release(&planning);
 }
 
-static void step(km_sql *sql, const km_args *args)
+static void step(km_sql *sql, km_args *args)
 {
     km_sql_source source = source_of(args);
     km_model *model = km_open_model(args);
@@ -64,7 +64,7 @@ static void step(km_sql *sql, const km_args *args)
     km_model_free(model);
 }
 
-static void assign(km_sql *sql, const km_args *args)
+static void assign(km_sql *sql, km_args *args)
 {
     km_sql_source source = source_of(args);
     km_model *model = km_open_model(args);
@@ -73,21 +73,21 @@ static void assign(km_sql *sql, const km_args *args)
     km_model_free(model);
 }
 
-static void store(km_sql *sql, const km_args *args)
+static void store(km_sql *sql, km_args *args)
 {
     km_model *model = km_open_model(args);
     km_sql_store(sql, km_arg(args, "name"), model);
     km_model_free(model);
 }
 
-static void load(km_sql *sql, const km_args *args)
+static void load(km_sql *sql, km_args *args)
 {
     km_sql_load(sql, km_arg(args, "name"));
 }
 
 typedef struct {
     const char *name;
-    void (*write)(km_sql *sql, const km_args *args);
+    void (*write)(km_sql *sql, km_args *args);
     const char *refused; /* options that it has no use for */
 } action;
 
@@ -99,7 +99,7 @@ static const action actions[] = {
     {"load", load, SOURCE_OPTIONS SURVEY_OPTIONS "clusters unfinished model"},
 };
 
-static const action *action_of(const km_args *args)
+static const action *action_of(km_args *args)
 {
     for (size_t i = 0; args->inputs.count == 1 && i < KM_LENGTH(actions); i++)
         if (strcmp(args->inputs.paths[0], actions[i].name) == 0)

@@ -6,7 +6,6 @@
 static const km_option options[] = {
     {"decay", 0, "F", "fold in a new batch; the past keeps F (0 to 1) of its weight"},
     {"expect-rows", 0, "N", "fail unless the pass saw N rows; N- for at least N"},
-    {"dim", 0, "D", "values in a raw center"},
     {0},
 };
 

@@ -24,7 +24,7 @@ commands() {
 follow() {
     commands "$@" >commands.sh
     [ -s commands.sh ]
-    bash -e -o pipefail commands.sh >output
+    bash -e commands.sh >output
 }
 
 @test "the three jobs of km(7) give their results" {

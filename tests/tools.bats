@@ -134,8 +134,11 @@ setup() {
     km-fit -q -c centers.csv -o m.km rows.csv
     [ "$(shown m.km '.fits[0] | [.objective, .converged]')" = '[4,true]' ]
     printf '\1\1\4\1' >centers.raw
-    km-fit -q -c centers.raw --centers-format u8 --dim 2 -o raw.km rows.csv
+    km-fit -q -c centers.raw --centers-format u8 -o raw.km rows.csv
     [ "$(shown raw.km .fits)" = "$(shown m.km .fits)" ]
+    gzip <rows.csv | km-step -q -c centers.raw --centers-format u8 |
+        km-update -c centers.raw --centers-format u8 -o raw.km
+    [ "$(shown raw.km '.fits[0].centers')" = '[[0,1],[10,1]]' ]
 }
 
 @test "a finished model passes through step and update unchanged" {

@@ -40,6 +40,14 @@ void km_require_unchanged(const char *name, const struct stat *then, const struc
 
 static size_t read_some(km_stream *stream, char *bytes, size_t size)
 {
+    if (stream->viewed) {
+        km_text seen = km_stream_peek(stream->viewed, stream->viewed_bytes + size);
+        size = seen.size - stream->viewed_bytes;
+        memcpy(bytes, seen.bytes + stream->viewed_bytes, size);
+        stream->viewed_bytes += size;
+        stream->ended = size == 0;
+        return size;
+    }
     ssize_t got;
     while ((got = read(stream->fd, bytes, size)) < 0)
         if (errno != EINTR)
@@ -87,7 +95,7 @@ size_t km_stream_read(km_stream *stream, void *bytes, size_t size)
 
 void km_stream_close(km_stream *stream)
 {
-    if (stream->fd != STDIN_FILENO)
+    if (stream->fd > STDIN_FILENO)
         close(stream->fd);
     free(stream->ahead.bytes);
     free(stream);
@@ -98,6 +106,16 @@ km_text km_inputs_peek(km_inputs *inputs, size_t size)
     if (!inputs->first)
         inputs->first = km_stream_open(inputs->paths[0]);
     return km_stream_peek(inputs->first, size);
+}
+
+km_stream *km_inputs_view(km_inputs *inputs)
+{
+    km_inputs_peek(inputs, 0);
+    if (S_ISREG(inputs->first->opened.st_mode) && inputs->first->fd != STDIN_FILENO)
+        return km_stream_open(inputs->paths[0]);
+    km_stream *view = km_alloc(1, sizeof *view);
+    *view = (km_stream){.fd = -1, .name = inputs->first->name, .viewed = inputs->first};
+    return view;
 }
 
 km_stream *km_inputs_open(km_inputs *inputs, size_t index)

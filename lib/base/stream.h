@@ -8,13 +8,15 @@
 
 #include "base/text.h"
 
-typedef struct {
+typedef struct km_stream {
     int fd;
     const char *name; /* for messages: the path, or "stdin" */
     km_buffer ahead;  /* read from fd; the bytes from `taken` on are not yet consumed */
     size_t taken;
     bool ended;
-    struct stat opened; /* the file as it was at first */
+    struct stat opened;       /* the file as it was at first */
+    struct km_stream *viewed; /* set for a view, which has no fd */
+    size_t viewed_bytes;
 } km_stream;
 
 /* "-" is stdin. `path` must outlive the stream. */
@@ -46,6 +48,9 @@ typedef struct {
 
 /* Looks at the start of the first input, whoever goes on to read it. */
 km_text km_inputs_peek(km_inputs *inputs, size_t size);
+
+/* A stream of the first input that leaves it unread. What it takes from a pipe stays in memory. */
+km_stream *km_inputs_view(km_inputs *inputs);
 
 /* The caller closes the stream. */
 km_stream *km_inputs_open(km_inputs *inputs, size_t index);

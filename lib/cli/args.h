@@ -34,7 +34,8 @@ typedef struct {
     const km_tool *tool;
     km_inputs inputs; /* the operands; "-" alone if there were none */
     bool has_operands;
-    int verbosity; /* -1 with -q; else the number of -v */
+    int verbosity;     /* -1 with -q; else the number of -v */
+    size_t states_dim; /* once the operands were read as states */
     km_pool *pool;
     km_given *given;
     size_t given_count;

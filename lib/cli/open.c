@@ -1,6 +1,7 @@
 #include "cli/open.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,15 +24,33 @@ static void collect_centers(void *context, size_t worker, const km_block *block)
     }
 }
 
-static km_model *read_bare_centers(const km_args *args, km_inputs *input)
+/* Raw centres have no width of their own. It is --dim, or that of the rows or states given. */
+static size_t width_of_raw_centers(km_args *args, const km_inputs *centers)
 {
-    const char *format = km_arg(args, "centers-format");
-    if (format && !km_arg_given(args, "dim"))
-        km_fail("--centers-format needs --dim, the number of values in a center");
-    km_read_options options = {.format = format,
-                               .dim = format ? km_arg(args, "dim") : NULL,
-                               .missing = "error",
-                               .quiet = true};
+    size_t dim = km_arg_integer(args, "dim", args->states_dim, 1, KM_MAX_FEATURES);
+    if (dim == 0 && (args->tool->shared & KM_OPTIONS_INPUT) && centers != &args->inputs) {
+        km_require_input(args);
+        km_read_options options = km_open_read_options(args, 0);
+        options.quiet = true;
+        km_inputs view = {args->inputs.paths, 1, km_inputs_view(&args->inputs)};
+        km_reader *reader = km_reader_open(&view, &options, NULL);
+        dim = km_reader_schema(reader)->dim;
+        km_reader_close(reader);
+    }
+    if (dim == 0)
+        km_fail("--centers-format needs --dim here, the number of values in a center");
+    return dim;
+}
+
+static km_model *read_bare_centers(km_args *args, km_inputs *input)
+{
+    km_read_options options = {
+        .format = km_arg(args, "centers-format"), .missing = "error", .quiet = true};
+    char dim[24];
+    if (options.format) {
+        snprintf(dim, sizeof dim, "%zu", width_of_raw_centers(args, input));
+        options.dim = dim;
+    }
     km_reader *reader = km_reader_open(input, &options, NULL);
     km_buffer centers = {0};
     km_scan scan = {.block_rows = 64, .visit = collect_centers, .context = &centers};
@@ -47,7 +66,7 @@ static km_model *read_bare_centers(const km_args *args, km_inputs *input)
     return model;
 }
 
-km_model *km_open_model_from(const km_args *args, km_inputs *input)
+km_model *km_open_model_from(km_args *args, km_inputs *input)
 {
     km_text start = km_inputs_peek(input, KM_RECOGNIZE_BYTES);
     if (km_state_recognize(start))
@@ -63,12 +82,12 @@ km_model *km_open_model_from(const km_args *args, km_inputs *input)
     return model;
 }
 
-km_model *km_open_model_at(const km_args *args, const char *path)
+km_model *km_open_model_at(km_args *args, const char *path)
 {
     return km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
 }
 
-km_model *km_open_model(const km_args *args)
+km_model *km_open_model(km_args *args)
 {
     const char *path = km_arg(args, "model");
     if (!path)
@@ -146,6 +165,7 @@ km_state *km_open_states(km_args *args)
         km_stream_close(stream);
     }
     km_state_round(total);
+    args->states_dim = total->dim;
     return total;
 }
 

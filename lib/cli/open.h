@@ -7,11 +7,11 @@
 #include "rows/reader.h"
 
 /* The model or bare centres that -c names. */
-km_model *km_open_model(const km_args *args);
+km_model *km_open_model(km_args *args);
 
 /* The same from a path, or from any input. */
-km_model *km_open_model_at(const km_args *args, const char *path);
-km_model *km_open_model_from(const km_args *args, km_inputs *input);
+km_model *km_open_model_at(km_args *args, const char *path);
+km_model *km_open_model_from(km_args *args, km_inputs *input);
 
 /* Refuses a model that is still being fitted, unless --unfinished was given. Bare centres pass. */
 void km_require_finished(const km_args *args, const km_model *model);

@@ -4,7 +4,7 @@
 
 static const km_option model_options[] = {
     {"model", 'c', "MODEL", "the model, or bare centers in any input format"},
-    {"centers-format", 0, "f32|f64|u8", "the type of raw centers, of --dim values each"},
+    {"centers-format", 0, "f32|f64|u8", "the type of centers that are raw values"},
     {0},
 };
 

@@ -83,7 +83,7 @@ static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
     return schema;
 }
 
-km_planning km_planning_parse(const km_args *args)
+km_planning km_planning_parse(km_args *args)
 {
     km_args_exclude(args, "from", "init restarts");
     km_expect_rows(args, NULL);

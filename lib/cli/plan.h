@@ -17,7 +17,7 @@ typedef struct {
 } km_planning;
 
 /* A survey may leave k open. */
-km_planning km_planning_parse(const km_args *args);
+km_planning km_planning_parse(km_args *args);
 void km_planning_release(km_planning *planning);
 
 km_reader *km_planning_open_rows(km_args *args, const km_planning *planning);

@@ -9,31 +9,37 @@ enum { SLICE = 64 };
 
 typedef struct {
     const km_space *space;
-    const double *weights;
+    double *lightness; /* 1 / weight: a merger costs its distance over the sum of two */
     km_pairing *pairings;
 } matching;
 
 static void pair_slice(void *context, size_t worker, size_t index)
 {
     const matching *job = context;
-    const km_space *space = job->space;
-    size_t first = index * SLICE;
-    km_rows rows = {space->centers + first * space->dim, KM_F64,
-                    KM_MIN(SLICE, space->count - first), .dim = space->dim};
+    size_t first = index * SLICE, count = job->space->count, dim = job->space->dim;
+    km_rows rows = {job->space->centers + first * dim, KM_F64, KM_MIN(SLICE, count - first),
+                    .dim = dim};
     km_pairing *pairings = job->pairings + first;
-    double *distances = km_alloc_aligned(space->count * rows.count, sizeof *distances);
+    const double *lightness = job->lightness + first;
+    double distances[SLICE * SLICE];
     (void)worker;
-    km_distances_all(space, &rows, distances);
     for (size_t i = 0; i < rows.count; i++)
         pairings[i] = (km_pairing){INFINITY, first + i, first + i};
-    for (size_t other = 0; other < space->count; other++)
-        for (size_t i = 0; i < rows.count; i++) {
-            double a = job->weights[first + i], b = job->weights[other];
-            double cost = a > 0 ? distances[other * rows.count + i] * a * (b / (a + b)) : 0;
-            if (cost < pairings[i].cost && other != first + i)
-                pairings[i] = (km_pairing){cost, first + i, other};
-        }
-    free(distances);
+    for (size_t start = 0; start < count; start += SLICE) {
+        km_space others = *job->space;
+        others.count = KM_MIN(SLICE, count - start);
+        others.centers += start * dim;
+        if (others.precisions)
+            others.precisions += start * others.precision_stride;
+        km_distances_all(&others, &rows, distances);
+        for (size_t other = start; other < start + others.count; other++)
+            for (size_t i = 0; i < rows.count; i++) {
+                double distance = distances[(other - start) * rows.count + i];
+                double divisor = lightness[i] + job->lightness[other];
+                if (!(distance >= pairings[i].cost * divisor) && other != first + i)
+                    pairings[i] = (km_pairing){distance / divisor, first + i, other};
+            }
+    }
 }
 
 static int compare_pairings(const void *left, const void *right)
@@ -44,8 +50,12 @@ static int compare_pairings(const void *left, const void *right)
 
 km_pairing *km_pairings(const km_space *space, const double *weights, km_pool *pool)
 {
-    matching job = {space, weights, km_alloc(space->count, sizeof(km_pairing))};
+    matching job = {space, km_alloc(space->count, sizeof(double)),
+                    km_alloc(space->count, sizeof(km_pairing))};
+    for (size_t c = 0; c < space->count; c++)
+        job.lightness[c] = 1 / weights[c];
     km_pool_for(pool, (space->count + SLICE - 1) / SLICE, pair_slice, &job);
     qsort(job.pairings, space->count, sizeof *job.pairings, compare_pairings);
+    free(job.lightness);
     return job.pairings;
 }

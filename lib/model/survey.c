@@ -14,7 +14,7 @@ enum { BINS = KM_WIDE_BINS, SUM = BINS + 1, WEIGHT = 0, FIRST = SUM, SECOND = 2 
 enum {
     ROWS_PER_CLUSTER = 256,
     USUAL_ROWS = 32768, /* for small k, if they fit in USUAL_BYTES */
-    USUAL_BYTES = 8 << 20,
+    USUAL_BYTES = 32 << 20,
     MOST_BYTES = 128 << 20,
     ENTRY_BYTES = 64,
 };
