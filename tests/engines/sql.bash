@@ -22,7 +22,7 @@ postgres_program() {
 start_postgres() {
     unset "${!PG@}"
     PGHOST=$(as_server mktemp -d /tmp/km-postgres.XXXXXX)
-    export PGHOST PGUSER=km PGDATABASE=postgres
+    export SQL_POSTGRES=$PGHOST PGHOST PGUSER=km PGDATABASE=postgres
     postgres_program initdb -D "$PGHOST/data" -U km -A trust -E UTF8 --locale=C --no-sync >/dev/null
     postgres_program pg_ctl -D "$PGHOST/data" -l "$PGHOST/log" -s -w \
         -o "-k $PGHOST -c listen_addresses= -c fsync=off" start 3>&-
@@ -44,7 +44,7 @@ start_session() {
 }
 
 start_engines() {
-    export SQL_HOME=$BATS_FILE_TMPDIR KM_ENGINES ROOT
+    export SQL_HOME=$BATS_FILE_TMPDIR SQL_POSTGRES="" KM_ENGINES ROOT
     export -f client
     for ENGINE in "${DIALECTS[@]}"; do
         case $ENGINE in
@@ -59,9 +59,9 @@ stop_engines() {
     for file in "$SQL_HOME"/*.pid; do
         [ ! -e "$file" ] || kill "$(cat "$file")"
     done
-    if [[ ${PGHOST:-} == /tmp/km-postgres.* ]]; then
-        postgres_program pg_ctl -D "$PGHOST/data" -s -m immediate stop
-        rm -rf "$PGHOST"
+    if [ -n "$SQL_POSTGRES" ]; then
+        postgres_program pg_ctl -D "$SQL_POSTGRES/data" -s -m immediate stop
+        rm -rf "$SQL_POSTGRES"
     fi
 }
 

@@ -51,10 +51,12 @@ static const km_sql_dialect dialects[] = {
         .array = "$1[:]",
         .array_length = "cardinality($1)",
         .element = "$1[$2]",
-        .fence = " OFFSET 0",
+        /* A plain 0 needs a cast, and the planner then rules out parallel workers. */
+        .fence = " OFFSET '0'",
         .query_setup = PSQL_SETUP,
-        /* Compiling so long an expression takes far longer than it saves. */
-        .result_setup = PSQL_SETUP "SET jit = off;\nSET extra_float_digits = 3;\n",
+        /* Compiling takes longer than it saves, and the planner would sort the whole table. */
+        .result_setup =
+            PSQL_SETUP "SET jit = off;\nSET enable_sort = off;\nSET extra_float_digits = 3;\n",
         .script_setup = PSQL_SETUP,
         .transactions = true,
         .forget = "LOCK TABLE $1 IN EXCLUSIVE MODE;\n" DELETE,

@@ -136,6 +136,7 @@ static void write_costs(km_sql *sql, const km_model *model, const size_t *fits, 
     for (size_t i = 0; i < count; i++) {
         const km_fit *fit = &model->fits[fits[i]];
         km_space space = km_fit_space(model, fit);
+        /* CASE also keeps DuckDB from a search for common terms, which takes quadratic time. */
         for (size_t c = 0; c < fit->count; c++)
             km_sql_column(sql, "CASE WHEN w IS NOT NULL THEN %s END AS %s",
                           cost(sql, fit, &space, c), entry(sql, 0, fits[i], c));

@@ -132,7 +132,8 @@ static km_sql_lines sums(km_sql *sql, const plan *pass)
         km_sql_extend(sql, "km_shares");
         km_sql_column(sql, "CASE WHEN component < 0 OR label < 0 THEN label ELSE component END "
                            "AS target");
-        km_sql_end(sql, NULL);
+        /* Most shares are 0. Without a fence, the engine would copy all the costs into a filter. */
+        km_sql_end(sql, sql->dialect->fence ? "km_pairs WHERE share > 0 OR label < 0" : NULL);
         item = "target";
     }
     return (km_sql_lines){
