@@ -11,6 +11,9 @@
 /* Rows are counted this far either side of a place, as a share of the way between two centres. */
 #define REACH (1.0 / 6)
 
+/* A flat density is no valley, however many rows make its ripples look certain. */
+#define LEVEL_MARGIN 0.9
+
 /* Centres this many times their clusters' radii apart have a valley, witnesses or none. */
 #define FAR_APART 6
 
@@ -313,6 +316,16 @@ static approach survey_approach(const km_terrain *terrain, size_t worker, size_t
     return result;
 }
 
+/* Within one cloud, even a heavy-tailed one, the density halfway is at least this. */
+static stretch harmonic_mean(stretch a, stretch b)
+{
+    if (a.weight <= 0 || b.weight <= 0)
+        return (stretch){0, 0};
+    double p = b.weight / (a.weight + b.weight), q = 1 - p;
+    return (stretch){2 * p * a.weight,
+                     4 * (p * p * p * p * a.variance + q * q * q * q * b.variance)};
+}
+
 static void measure_valley(void *context, size_t worker, size_t cluster)
 {
     km_terrain *terrain = context;
@@ -327,11 +340,11 @@ static void measure_valley(void *context, size_t worker, size_t cluster)
     }
     approach ours = survey_approach(terrain, worker, cluster, other);
     approach theirs = survey_approach(terrain, worker, other, cluster);
-    stretch peak = ours.end.weight < theirs.end.weight ? ours.end : theirs.end;
-    double variance = peak.variance + ours.middle.variance + theirs.middle.variance;
+    stretch level = harmonic_mean(ours.end, theirs.end);
+    double dip = LEVEL_MARGIN * level.weight - ours.middle.weight - theirs.middle.weight;
+    double variance = level.variance + ours.middle.variance + theirs.middle.variance;
     if (variance > 0)
-        terrain->results[cluster] =
-            (peak.weight - ours.middle.weight - theirs.middle.weight) / sqrt(variance);
+        terrain->results[cluster] = dip / sqrt(variance);
 }
 
 double *km_terrain_valleys(km_terrain *terrain)

@@ -17,7 +17,7 @@ double km_terrain_split_gain(km_terrain *terrain);
 
 /*
  * For each cluster, how much thinner the rows lie halfway to its nearest neighbour than at the
- * sparser of the two centres, in standard errors. A cut through one cloud gives about 0 or less.
+ * two centres, in standard errors. A cut through one cloud gives about 0 or less.
  * The caller frees the result.
  */
 double *km_terrain_valleys(km_terrain *terrain);
