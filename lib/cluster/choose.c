@@ -95,33 +95,45 @@ static double knee_at(const km_model *model, const km_fit *fit, km_terrain *terr
     return before < SHARP_KNEE * after ? before / after : before > 0 ? SHARP_KNEE : 0;
 }
 
-/* 0 unless the fit is clear. Of two clear levels of nested groups, the finer tends to win. */
-static double merit_of(const km_model *model, const km_fit *fit, km_pool *pool)
+/* Not above 0 unless both signs show. Of two plain levels of nested groups, the finer wins. */
+static double merit_of(double knee, valleys found)
 {
-    km_terrain *terrain = km_terrain_new(model, fit, pool);
-    double knee = knee_at(model, fit, terrain), merit = 0;
-    if (knee >= SLIGHT_KNEE) {
-        valleys found = sum_up_valleys(terrain, fit->count);
-        /* The fainter the one sign, the plainer the other must be. */
-        bool together = knee >= CLEAR_KNEE && found.overall * fmin(km_log(knee), 1) >= FAINT_VALLEY;
-        if (together || found.shallowest >= SURE_VALLEY)
-            merit = found.parted * km_log(knee);
-    }
-    km_terrain_free(terrain);
-    return merit;
+    if (knee < SLIGHT_KNEE)
+        return 0;
+    /* The fainter the one sign, the plainer the other must be. */
+    bool together = knee >= CLEAR_KNEE && found.overall * fmin(km_log(knee), 1) >= FAINT_VALLEY;
+    return together || found.shallowest >= SURE_VALLEY ? found.parted * km_log(knee) : 0;
 }
 
-static const char *choose_by_knee(km_model *model, km_pool *pool)
+static const char *choose_by_shape(km_model *model, km_pool *pool)
 {
     double highest = 0;
-    for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
-        double merit = fit->count > 1 ? merit_of(model, fit, pool) : 0;
+    valleys most = {0};
+    size_t most_parted = 0;
+    for (size_t i = 0; i < model->fit_count; i++) {
+        const km_fit *fit = &model->fits[i];
+        if (fit->count < 2)
+            continue;
+        km_terrain *terrain = km_terrain_new(model, fit, pool);
+        valleys found = sum_up_valleys(terrain, fit->count);
+        double merit = merit_of(knee_at(model, fit, terrain), found);
+        km_terrain_free(terrain);
         if (merit > highest) {
             highest = merit;
             model->best_k = fit->k;
         }
+        if (found.parted > most.parted) {
+            most = found;
+            most_parted = i;
+        }
     }
-    return model->best_k ? "the objective bends there, and rows thin out between the clusters"
+    /* Beside a large group, parting small ones gains no more than cutting it, so nothing bends. */
+    if (most.shallowest >= SURE_VALLEY && most_parted + 2 < model->fit_count &&
+        model->fits[most_parted].k > model->best_k) {
+        model->best_k = model->fits[most_parted].k;
+        return "all its clusters have gaps between them, and larger k only cut through groups";
+    }
+    return model->best_k ? "the objective bends there, and its clusters have gaps between them"
                          : "none has both a bend in the objective and gaps between its clusters";
 }
 
@@ -193,7 +205,7 @@ void km_choose_best(km_model *model, km_pool *pool)
 {
     model->best_k = 0;
     bool mixture = model->fits[0].phase == KM_EXPECT;
-    const char *rule = mixture ? choose_by_bic(model, pool) : choose_by_knee(model, pool);
+    const char *rule = mixture ? choose_by_bic(model, pool) : choose_by_shape(model, pool);
     free(model->best_rule);
     model->best_rule = km_copy_string(rule);
 }
