@@ -87,6 +87,7 @@ def lloyd(bench: Bench, table: Table, target: float = 2, avx2: bool = False) -> 
         return fit.check(name, peers.ask("lloyd", **request, peer=name, count=table.rows))
 
     names = contenders(peers, table, request) if peers else []
+    input_file(table, folder)  # it may have left the page cache during the race
     timings: list[Timing] = [partial(peer_timing, name) for name in names]
     ours, *theirs = bench.medians(bench.timing(fit.command(), isa), *timings)
     result = Result(ours, floor=None if avx2 else bench.floor(table, fit.moves),
