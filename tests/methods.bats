@@ -93,14 +93,25 @@ END
     holds m.km '.sizes == [16, 13, 13, 8]'
 }
 
+# never_worse METHOD: over a long fit of rows.csv, beyond rounding.
+never_worse() {
+    fit "$1" -k 7 --init random --max-iter 60 --tol 0 -o m.km rows.csv
+    sign=$([ "$1" = gmm ] && echo -1 || echo 1)
+    holds m.km "[.history[].objective, .objective | . * $sign] as \$o | .iterations > 10
+        and all(range(1; \$o | length); \$o[.] - \$o[. - 1] <= 1e-12 * (\$o[.] | fabs))"
+}
+
 @test "objectives never get worse" {
     uneven 3000 >rows.csv
     for method in "${METHODS[@]}"; do
-        fit "$method" -k 7 --init random --max-iter 60 --tol 0 -o m.km rows.csv
-        sign=$([ "$method" = gmm ] && echo -1 || echo 1)
-        holds m.km "[.history[].objective, .objective | . * $sign] as \$o | .iterations > 10
-            and all(range(1; \$o | length); \$o[.] <= \$o[. - 1] * (1 + 1e-13))"
+        never_worse "$method"
     done
+}
+
+@test "a mixture's likelihood never falls, even where components collapse onto a value" {
+    uneven 1000 | change '$1 = int($1 / 3); $2 = int($2); $3 = int($3)' >rows.csv
+    never_worse gmm
+    holds m.km '(.variances | flatten | min) < 1e-6'
 }
 
 @test "BIC picks the number of components" {

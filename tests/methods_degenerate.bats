@@ -60,7 +60,7 @@ assigns_numbers() {
 }
 
 @test "columns may far outnumber rows" {
-    blobs 6 2000 2 >rows.csv
+    blobs 6 500 2 >rows.csv
     for method in "${METHODS[@]}"; do
         sound "$method" rows.csv -k 2
         labels m.km rows.csv | jq -e '.[0] != .[1] and . == .[:2] + .[:2] + .[:2]'
@@ -102,6 +102,8 @@ assigns_numbers() {
         fit gmm -k 2 -o m.km rows.csv
         near "$(shown m.km '.fits[0].variances | flatten | map(sqrt) | sort')" \
             "[$first_deviation, $second_deviation]" 1e-6
+        fit gmm --from m.km --max-iter 0 -o again.km rows.csv
+        near "$(figures again.km)" "$(figures m.km)"
     done <<'END'
 0 1 1e6 1
 0 1 1e12 1

@@ -36,12 +36,10 @@ static double *pooled_variances(const km_model *model, const km_fit *fit)
     return pooled;
 }
 
-/* `variance`, of feature j, raised to `share` of the pooled one. */
-static double floored(const km_model *model, size_t j, double variance, double share,
-                      const double *pooled)
+static double floored(const km_model *model, size_t feature, double variance, double lowest)
 {
-    double least = KM_MAX(LEAST_WHOLE_SHARE * model->census.variances[j], LEAST_VARIANCE);
-    return fmax(variance, fmax(share * pooled[j], least));
+    double least = KM_MAX(LEAST_WHOLE_SHARE * model->census.variances[feature], LEAST_VARIANCE);
+    return fmax(variance, fmax(lowest, least));
 }
 
 /*
@@ -60,12 +58,13 @@ static double reshape_equal_volumes(const km_model *model, km_fit *fit)
         double logs = 0, varying = 0;
         for (size_t j = 0; j < dim; j++)
             if (shared[j] > 0) {
-                logs += km_log(floored(model, j, variances[j], SHAPE_FLOOR, pooled) * shared[j]);
+                logs +=
+                    km_log(floored(model, j, variances[j], SHAPE_FLOOR * pooled[j]) * shared[j]);
                 varying++;
             }
         double volume = varying > 0 ? km_exp(logs / varying) : 1;
         for (size_t j = 0; j < dim; j++) {
-            double variance = floored(model, j, variances[j], SHAPE_FLOOR, pooled);
+            double variance = floored(model, j, variances[j], SHAPE_FLOOR * pooled[j]);
             double precision = shared[j] > 0 ? volume / variance : 0;
             double before = old.precisions[c * old.precision_stride + j];
             gain += fit->weights[c] * variances[j] * (before - precision);
@@ -85,24 +84,29 @@ static double reshape_equal_volumes(const km_model *model, km_fit *fit)
  */
 static double floor_share(double weight)
 {
-    return weight > 1 ? KM_MAX(MIXTURE_FLOOR / (weight * weight), LEAST_MIXTURE_FLOOR)
-                      : MIXTURE_FLOOR;
+    if (weight == 0) /* no rows gave these variances: they stand from before */
+        return 0;
+    return fmax(MIXTURE_FLOOR / fmax(weight * weight, 1), LEAST_MIXTURE_FLOOR);
 }
 
+/* A floor stops a variance from falling but never lifts it, so no move lowers the likelihood. */
 static double reshape_gaussians(const km_model *model, km_fit *fit)
 {
     size_t dim = model->schema->dim;
     double *pooled = pooled_variances(model, fit);
-    fit->precisions = km_resize(fit->precisions, fit->count * dim, sizeof *fit->precisions);
-    for (size_t c = 0; c < fit->count; c++)
+    if (!fit->precisions)
+        fit->precisions = km_alloc(fit->count * dim, sizeof *fit->precisions);
+    for (size_t c = 0; c < fit->count; c++) {
+        double *variances = fit->variances + c * dim, *precisions = fit->precisions + c * dim;
+        double share = floor_share(fit->weights[c]);
         for (size_t j = 0; j < dim; j++) {
-            double *variance = &fit->variances[c * dim + j];
+            double before = precisions[j] > 0 ? 1 / precisions[j] : INFINITY;
+            double lowest = fmin(share * pooled[j], before);
             bool constant = model->census.variances[j] == 0;
-            *variance = constant
-                            ? CONSTANT_VARIANCE
-                            : floored(model, j, *variance, floor_share(fit->weights[c]), pooled);
-            fit->precisions[c * dim + j] = 1 / *variance;
+            variances[j] = constant ? CONSTANT_VARIANCE : floored(model, j, variances[j], lowest);
+            precisions[j] = 1 / variances[j];
         }
+    }
     free(pooled);
     return 0;
 }
