@@ -41,12 +41,13 @@ typedef struct {
     const km_scan *scan;
     size_t dim, workers;
 
-    pthread_mutex_t lock; /* guards all below */
-    km_turnstile events;  /* passed whenever a waiting worker might find something to do */
-    bool cutting, all_cut;
+    pthread_mutex_t lock;   /* guards all below */
+    pthread_cond_t changed; /* signalled whenever a waiting worker might find something to do */
+    bool cutting, all_cut, streaming;
     uint64_t records_cut, chunks_ordered;
     queue decoding, ready;
     size_t decoding_count;
+    job *waiting; /* the first in `decoding` that no worker has taken */
     job *spare;
     km_buffer unfinished, joined; /* a record that a chunk's end split */
     uint64_t inputs, inputs_in_file, rows_ready, rows_dealt, blocks_dealt;
@@ -169,8 +170,8 @@ static size_t rows_to_cut(const engine *self)
     return block_rows - (size_t)(self->records_cut % block_rows);
 }
 
-/* Called and left with the lock held, as is visit_next. */
-static void cut_and_decode(engine *self)
+/* Called and left with the lock held, as are decode_next and visit_next. */
+static void cut_next(engine *self)
 {
     job *next = self->spare ? self->spare : km_alloc(1, sizeof *next);
     self->spare = next->next;
@@ -187,7 +188,7 @@ static void cut_and_decode(engine *self)
     pthread_mutex_lock(&self->lock);
     self->cutting = false;
     self->all_cut = !got;
-    km_turnstile_pass(&self->events);
+    pthread_cond_broadcast(&self->changed);
     if (!got) {
         recycle(self, next);
         return;
@@ -195,6 +196,15 @@ static void cut_and_decode(engine *self)
     self->records_cut += next->chunk.records;
     push(&self->decoding, next);
     self->decoding_count++;
+    self->streaming = !next->chunk.mapping;
+    if (!self->waiting)
+        self->waiting = next;
+}
+
+static void decode_next(engine *self)
+{
+    job *next = self->waiting;
+    self->waiting = next->next;
     pthread_mutex_unlock(&self->lock);
 
     decode(self, &next->chunk);
@@ -203,13 +213,18 @@ static void cut_and_decode(engine *self)
     next->decoded = true;
     for (; self->decoding.first && self->decoding.first->decoded; self->decoding_count--)
         put_in_order(self, pop(&self->decoding));
-    km_turnstile_pass(&self->events);
+    pthread_cond_broadcast(&self->changed);
 }
 
 static bool block_is_ready(const engine *self)
 {
     return self->ready.first && (self->rows_ready - self->rows_dealt >= self->scan->block_rows ||
                                  (self->all_cut && !self->decoding.first));
+}
+
+static bool blocks_pile_up(const engine *self)
+{
+    return self->ready.first && self->rows_ready - self->rows_dealt >= 2 * self->scan->block_rows;
 }
 
 /* Takes the next block's rows off the queue, as pieces. A listing's block is one whole chunk. */
@@ -301,21 +316,25 @@ static void visit_next(engine *self, size_t worker, km_buffer *piece_store, km_b
 
 static void work(void *context, size_t worker, size_t index)
 {
-    (void)index;
     engine *self = context;
     km_buffer pieces = {0};
     km_batch batch = {0};
     pthread_mutex_lock(&self->lock);
     while (!self->all_cut || self->decoding.first || self->ready.first) {
-        if (block_is_ready(self)) {
+        /* A pipe flows fastest into one thread, which stays near the writer's CPU and caches. */
+        bool reads = index == 0 && self->streaming && self->workers > 1;
+        bool may_cut = !self->all_cut && !self->cutting && self->decoding_count < 2 * self->workers;
+        if (reads && may_cut && !blocks_pile_up(self)) {
+            cut_next(self);
+        } else if (block_is_ready(self)) {
             visit_next(self, worker, &pieces, &batch);
-        } else if (!self->all_cut && !self->cutting && self->decoding_count < 2 * self->workers) {
-            cut_and_decode(self);
+        } else if (self->waiting) {
+            decode_next(self);
+        } else if (may_cut) {
+            cut_next(self);
         } else {
-            uint64_t seen = self->events.turn;
-            pthread_mutex_unlock(&self->lock);
-            km_turnstile_wait(&self->events, seen + 1);
-            pthread_mutex_lock(&self->lock);
+            /* No spinning: whatever feeds a pipe needs the CPU. */
+            pthread_cond_wait(&self->changed, &self->lock);
         }
     }
     pthread_mutex_unlock(&self->lock);
@@ -330,9 +349,9 @@ km_tally km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *scan)
                    .dim = km_reader_schema(reader)->dim,
                    .workers = km_feed_is_tiny(reader) ? 1 : km_pool_size(pool)};
     pthread_mutex_init(&self.lock, NULL);
-    km_turnstile_init(&self.events);
+    pthread_cond_init(&self.changed, NULL);
     km_pool_for(pool, self.workers, work, &self);
-    km_turnstile_destroy(&self.events);
+    pthread_cond_destroy(&self.changed);
     pthread_mutex_destroy(&self.lock);
     while (self.spare) {
         job *done = self.spare;

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/output.h"
 #include "rows/batch.h"
-#include "rows/bytes/source.h"
+#include "rows/bytes/mapping.h"
 
 enum { ALIGNMENT = 64, LARGEST_SLAB = 32 << 20, SLAB_SHIFT = 40 };
 
@@ -23,7 +23,7 @@ typedef struct {
 
 struct km_spool {
     pthread_mutex_t lock;
-    size_t budget, resident;
+    size_t budget, reserve, resident;
     slab *slabs;
     size_t slab_count;
     km_output *file;
@@ -35,7 +35,17 @@ km_spool *km_spool_new(size_t budget)
     km_spool *spool = km_alloc(1, sizeof *spool);
     pthread_mutex_init(&spool->lock, NULL);
     spool->budget = KM_MIN(budget, 4 * km_mapping_allowance());
+    spool->reserve = spool->budget / 4;
     return spool;
+}
+
+size_t km_spool_spare(km_spool *spool, size_t bytes)
+{
+    pthread_mutex_lock(&spool->lock);
+    bytes = KM_MIN(bytes, spool->budget - KM_MAX(spool->reserve, spool->resident));
+    spool->budget -= bytes;
+    pthread_mutex_unlock(&spool->lock);
+    return bytes;
 }
 
 void km_spool_free(km_spool *spool)

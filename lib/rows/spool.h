@@ -11,6 +11,9 @@ typedef struct km_spool km_spool;
 km_spool *km_spool_new(size_t budget);
 void km_spool_free(km_spool *spool);
 
+/* Gives up to `bytes` of its budget away, but never the last quarter. Returns how many. */
+size_t km_spool_spare(km_spool *spool, size_t bytes);
+
 /* Stores the parts one after another, and returns where. Any number of threads may call it. */
 uint64_t km_spool_put(km_spool *spool, const km_text *parts, size_t count);
 

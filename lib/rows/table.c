@@ -12,35 +12,24 @@
 #include "rows/spool.h"
 
 enum {
-    MOST_MAPPINGS = 8192, /* each takes three of a process's 65,530 regions */
-    RUN_BYTES = 4 << 20,
+    MOST_MAPPINGS = 8192,   /* each takes three of a process's 65,530 regions */
+    SPARE_BYTES = 24 << 20, /* of the memory that km-fit may use beyond its budget */
     PROGRESS_BLOCKS = 64,
 };
 
-/* Mapped blocks that follow one another, and are given back together. */
-typedef struct {
-    km_mapping *mapping;
-    km_text bytes;
-    size_t blocks;
-    atomic_size_t visited;
-    bool resident;
-} run;
-
 typedef struct {
     const char *values; /* NULL if they are in the spool, after the weights and scales */
-    union {
-        km_mapping *mapping; /* during the first scan */
-        run *run;
-    };
+    km_mapping *mapping;
     uint64_t place;
     uint32_t count;
     uint8_t type;
     bool weighted, scaled, gaps;
+    bool resident; /* mapped values are used in place, and not read again */
 } entry;
 
 typedef struct {
     km_batch batch;
-    km_buffer store;
+    km_buffer store, copy;
 } workspace;
 
 struct km_table {
@@ -56,8 +45,6 @@ struct km_table {
     km_spool *spool;
     km_buffer entry_store, mapping_store;
     size_t mapped_bytes;
-    run *runs;
-    size_t run_count;
     workspace *workspaces;
     size_t workspace_count;
 };
@@ -105,13 +92,13 @@ void km_table_free(km_table *table)
     for (size_t i = 0; i < table->workspace_count; i++) {
         km_batch_release(&table->workspaces[i].batch);
         free(table->workspaces[i].store.bytes);
+        free(table->workspaces[i].copy.bytes);
     }
     km_spool_free(table->spool);
     pthread_mutex_destroy(&table->lock);
     free(table->workspaces);
     free(table->entry_store.bytes);
     free(table->mapping_store.bytes);
-    free(table->runs);
     free(table->fill);
     free(table);
 }
@@ -129,6 +116,7 @@ static bool hold(km_table *table, km_mapping *mapping)
         km_buffer_append(&table->mapping_store, &(km_mapping *){km_mapping_hold(mapping)},
                          sizeof(km_mapping *));
         table->mapped_bytes += size;
+        km_mapping_keep(mapping, km_spool_spare(table->spool, size));
         holds = true;
     }
     pthread_mutex_unlock(&table->lock);
@@ -165,40 +153,25 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
     table->scan->visit(table->scan->context, worker, block);
 }
 
-/* Groups the mapped blocks into runs. With no `runs` yet, only counts those. */
-static void form_runs(km_table *table)
-{
-    run counted = {0}, *current = NULL;
-    table->run_count = 0;
-    for (size_t i = 0; i < entry_count(table); i++) {
-        entry *block = &entries(table)[i];
-        if (!block->values)
-            continue;
-        if (!current || current->mapping != block->mapping || current->bytes.size >= RUN_BYTES) {
-            current = table->runs ? &table->runs[table->run_count] : &counted;
-            table->run_count++;
-            current->mapping = block->mapping;
-            current->bytes.bytes = block->values;
-        }
-        current->bytes.size =
-            (size_t)(block->values - current->bytes.bytes) + value_bytes(table, block);
-        current->blocks++;
-        if (table->runs)
-            block->run = current;
-    }
-}
-
-/* The spool has first call on the budget, as its pages cost more to bring back. */
+/* The spool has first call on the budget, and then the first of the mapped blocks. */
 static void share_budget(km_table *table)
 {
     size_t left = table->budget - km_spool_shrink(table->spool, table->budget);
-    for (size_t i = 0; i < table->run_count; i++) {
-        run *each = &table->runs[i];
-        bool was_resident = each->resident;
-        each->resident = each->bytes.size <= left;
-        left = each->resident ? left - each->bytes.size : 0;
-        if (was_resident && !each->resident)
-            km_mapping_release(each->mapping, each->bytes);
+    left += KM_MIN(SPARE_BYTES, SIZE_MAX - left);
+    const km_mapping *previous = NULL;
+    for (size_t i = 0; i < entry_count(table); i++) {
+        entry *block = &entries(table)[i];
+        if (!block->mapping)
+            continue;
+        km_text file = km_mapping_text(block->mapping);
+        bool was_room = left > 0, first = block->mapping != previous;
+        block->resident = value_bytes(table, block) < left;
+        left = block->resident ? left - value_bytes(table, block) : 0;
+        if (first)
+            km_mapping_keep(block->mapping, was_room ? file.size : 0);
+        if (was_room && !block->resident)
+            km_mapping_keep(block->mapping, (size_t)(block->values - file.bytes));
+        previous = block->mapping;
     }
 }
 
@@ -209,21 +182,24 @@ static void scan_first(km_table *table, km_pool *pool)
     noting.context = table;
     table->tally = km_reader_scan(table->reader, pool, &noting);
     table->scanned = true;
-    form_runs(table);
-    table->runs = km_alloc(table->run_count, sizeof *table->runs);
-    form_runs(table);
     share_budget(table);
 }
 
-static km_rows fetch(const km_table *table, const entry *block, km_buffer *store)
+static km_rows fetch(const km_table *table, const entry *block, workspace *own)
 {
     km_rows rows = {
         .values = block->values, .type = block->type, .count = block->count, .dim = table->dim};
+    if (block->mapping && !block->resident) {
+        km_text bytes = {block->values, value_bytes(table, block)};
+        km_mapping_copy(block->mapping, bytes, km_store_reset(&own->copy, bytes.size, 1));
+        rows.values = own->copy.bytes;
+    }
     size_t extras = (size_t)(block->weighted + block->scaled) * block->count;
     size_t size = extras * sizeof(double) + (block->values ? 0 : value_bytes(table, block));
     if (size == 0)
         return rows;
-    const double *stored = (const double *)km_spool_get(table->spool, block->place, size, store);
+    const double *stored =
+        (const double *)km_spool_get(table->spool, block->place, size, &own->store);
     rows.weights = block->weighted ? stored : NULL;
     rows.scales = block->scaled ? stored + extras - block->count : NULL;
     if (!block->values)
@@ -238,7 +214,9 @@ static const void *find_upcoming(const km_table *table, size_t index)
     const entry *block = &entries(table)[index], *next = block + table->workers;
     if (value_bytes(table, next) < value_bytes(table, block))
         return NULL;
-    return next->values ? next->values : km_spool_find(table->spool, next->place);
+    if (next->mapping)
+        return next->resident ? next->values : NULL;
+    return km_spool_find(table->spool, next->place);
 }
 
 static void report_progress(km_table *table, const km_block *block)
@@ -257,7 +235,7 @@ static void visit_again(void *context, size_t worker, size_t index)
     const entry *noted = &entries(table)[index];
     km_batch *batch = &table->workspaces[worker].batch;
     km_block block = {.index = index,
-                      .rows = fetch(table, noted, &table->workspaces[worker].store),
+                      .rows = fetch(table, noted, &table->workspaces[worker]),
                       .first_row = (uint64_t)index * scan->block_rows};
     if (scan->hashes) {
         uint64_t *hashes = km_store_reset(&batch->hash_store, noted->count, sizeof *hashes);
@@ -272,9 +250,6 @@ static void visit_again(void *context, size_t worker, size_t index)
     block.rows.upcoming = find_upcoming(table, index);
     scan->visit(scan->context, worker, &block);
 
-    run *within = noted->values ? noted->run : NULL;
-    if (within && !within->resident && ++within->visited % within->blocks == 0)
-        km_mapping_release(within->mapping, within->bytes);
     if (scan->progress && index % PROGRESS_BLOCKS == 0)
         report_progress(table, &block);
 }

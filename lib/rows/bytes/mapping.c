@@ -1,8 +1,11 @@
 #include "rows/bytes/mapping.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,6 +18,7 @@ enum {
     SMALLEST_FILE = 64 << 10, /* below it, read(2) is quicker */
     STRIDE = 2 << 20,         /* a fault maps its neighbours, but never beyond a page table */
     OPEN_STRIDES = 512,
+    MOST_DESCRIPTORS = 32,
 };
 
 struct km_mapping {
@@ -22,9 +26,10 @@ struct km_mapping {
     size_t reserved_size;
     char *bytes; /* starts a stride */
     size_t size;
-    const char *path; /* NULL for stdin */
+    const char *path;
+    int fd; /* or -1 */
     struct stat opened;
-    atomic_size_t holders;
+    atomic_size_t holders, kept;
     atomic_uint passed[OPEN_STRIDES]; /* bytes, by stride, in a ring */
 };
 
@@ -33,6 +38,16 @@ size_t km_mapping_allowance(void)
     struct rlimit limit;
     bool limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
     return (limited ? (size_t)limit.rlim_cur : SIZE_MAX) / 8;
+}
+
+/* Thousands of files cannot all stay open. Those that do not are found again by their paths. */
+static int keep_open(int fd)
+{
+    int kept = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (kept < MOST_DESCRIPTORS)
+        return kept;
+    close(kept);
+    return -1;
 }
 
 km_mapping *km_mapping_open(const km_stream *stream)
@@ -57,7 +72,8 @@ km_mapping *km_mapping_open(const km_stream *stream)
                             .reserved_size = reserved_size,
                             .bytes = bytes,
                             .size = size,
-                            .path = fd == STDIN_FILENO ? NULL : stream->name,
+                            .path = stream->name,
+                            .fd = keep_open(fd),
                             .opened = status};
     return km_mapping_hold(mapping);
 }
@@ -80,25 +96,64 @@ void km_mapping_drop(km_mapping *mapping)
         return;
     km_mapping_check(mapping);
     munmap(mapping->reserved, mapping->reserved_size);
+    if (mapping->fd >= 0)
+        close(mapping->fd);
     free(mapping);
 }
 
-/* By path, since thousands of files cannot all stay open. One renamed over ours does no harm. */
+static bool is_same_file(const km_mapping *mapping, const struct stat *now)
+{
+    return now->st_dev == mapping->opened.st_dev && now->st_ino == mapping->opened.st_ino;
+}
+
+/* A file that was renamed over ours does no harm. */
 void km_mapping_check(const km_mapping *mapping)
 {
     const struct stat *then = &mapping->opened;
     struct stat now;
-    if ((mapping->path ? stat(mapping->path, &now) : fstat(STDIN_FILENO, &now)) != 0 ||
-        now.st_dev != then->st_dev || now.st_ino != then->st_ino)
+    if ((mapping->fd >= 0 ? fstat(mapping->fd, &now) : stat(mapping->path, &now)) != 0 ||
+        !is_same_file(mapping, &now))
         return;
-    km_require_unchanged(mapping->path ? mapping->path : "stdin", then, &now);
+    km_require_unchanged(mapping->path, then, &now);
 }
 
-void km_mapping_release(const km_mapping *mapping, km_text bytes)
+void km_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset)
 {
-    size_t offset = (size_t)(bytes.bytes - mapping->bytes), first = offset / STRIDE * STRIDE;
-    size_t end = KM_MIN((offset + bytes.size + STRIDE - 1) / STRIDE * STRIDE, mapping->size);
-    madvise(mapping->bytes + first, end - first, MADV_DONTNEED);
+    for (size_t filled = 0; filled < size;) {
+        ssize_t got = pread(fd, (char *)bytes + filled, size - filled, (off_t)(offset + filled));
+        if (got == 0)
+            km_fail("%s: the file shrank while it was being read", name);
+        if (got < 0 && errno != EINTR)
+            km_fail("%s: %s", name, strerror(errno));
+        filled += (size_t)KM_MAX(got, 0);
+    }
+}
+
+void km_mapping_copy(const km_mapping *mapping, km_text bytes, void *copy)
+{
+    int fd =
+        mapping->fd >= 0 ? mapping->fd : open(mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat now;
+    if (mapping->fd >= 0 || (fd >= 0 && fstat(fd, &now) == 0 && is_same_file(mapping, &now)))
+        km_read_at(fd, mapping->path, copy, bytes.size, (uint64_t)(bytes.bytes - mapping->bytes));
+    else
+        memcpy(copy, bytes.bytes, bytes.size);
+    if (fd != mapping->fd)
+        close(fd);
+}
+
+/* The pages stay readable. `first` starts a stride. */
+static void release(const km_mapping *mapping, size_t first, size_t size)
+{
+    if (first < mapping->size)
+        madvise(mapping->bytes + first, KM_MIN(size, mapping->size - first), MADV_DONTNEED);
+}
+
+void km_mapping_keep(km_mapping *mapping, size_t size)
+{
+    size_t before = atomic_exchange(&mapping->kept, size);
+    if (size < before)
+        release(mapping, size / STRIDE * STRIDE, mapping->size);
 }
 
 void km_mapping_passed(km_mapping *mapping, km_text bytes)
@@ -107,8 +162,9 @@ void km_mapping_passed(km_mapping *mapping, km_text bytes)
         size_t offset = (size_t)(bytes.bytes - mapping->bytes);
         unsigned part = (unsigned)KM_MIN(bytes.size, STRIDE - offset % STRIDE);
         unsigned total = mapping->passed[offset / STRIDE % OPEN_STRIDES] += part;
-        if (total % STRIDE == 0 || offset + part == mapping->size)
-            km_mapping_release(mapping, (km_text){bytes.bytes, part});
+        if ((total % STRIDE == 0 || offset + part == mapping->size) &&
+            offset + part > mapping->kept)
+            release(mapping, offset / STRIDE * STRIDE, STRIDE);
         bytes = km_text_after(bytes, part);
     }
 }

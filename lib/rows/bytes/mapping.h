@@ -2,7 +2,10 @@
 #ifndef KM_ROWS_BYTES_MAPPING_H
 #define KM_ROWS_BYTES_MAPPING_H
 
+#include <stdint.h>
+
 #include "base/stream.h"
+#include "base/threads.h"
 
 typedef struct km_mapping km_mapping;
 
@@ -21,8 +24,14 @@ void km_mapping_check(const km_mapping *mapping);
 /* For one sweep through the file: to be told of every byte once, in roughly rising order. */
 void km_mapping_passed(km_mapping *mapping, km_text bytes);
 
-/* Gives back the pages of `bytes`, and some around them. They stay readable. */
-void km_mapping_release(const km_mapping *mapping, km_text bytes);
+/* Lets the first `size` bytes stay resident once read, and gives back any after them. */
+void km_mapping_keep(km_mapping *mapping, size_t size);
+
+/* Copies mapped bytes with read(2), which is quicker than to map their pages for one use. */
+void km_mapping_copy(const km_mapping *mapping, km_text bytes, void *copy);
+
+/* Reads exactly `size` bytes of a file, or fails naming it. */
+void km_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset);
 
 /* How many bytes of files may be mapped at once. */
 size_t km_mapping_allowance(void);

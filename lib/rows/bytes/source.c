@@ -164,18 +164,6 @@ int km_source_file(const km_source *source, uint64_t *offset)
     return source->stream->fd;
 }
 
-void km_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset)
-{
-    for (size_t filled = 0; filled < size;) {
-        ssize_t got = pread(fd, (char *)bytes + filled, size - filled, (off_t)(offset + filled));
-        if (got == 0)
-            km_fail("%s: the file shrank while it was being read", name);
-        if (got < 0 && errno != EINTR)
-            km_fail("%s: %s", name, strerror(errno));
-        filled += (size_t)KM_MAX(got, 0);
-    }
-}
-
 double km_source_fraction(const km_source *source)
 {
     while (source->inner)

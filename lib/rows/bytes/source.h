@@ -60,9 +60,6 @@ km_text km_text_join(km_buffer *store, km_text first, km_text second);
 /* The descriptor of the plain regular file behind a source, and where its next byte is; or -1. */
 int km_source_file(const km_source *source, uint64_t *offset);
 
-/* Reads exactly `size` bytes of a file, or fails naming it. */
-void km_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset);
-
 /* How much of the input has been consumed; negative if its size is unknown. */
 double km_source_fraction(const km_source *source);
 
