@@ -9,16 +9,16 @@
 enum { MOST_SHARDS = 100000 };
 
 static const km_option options[] = {
-    {"to", 0, "kmv|npy|csv", "the format to write (default: by -o's extension, else kmv)"},
+    {"to", 0, "kmv|npy|csv", "what to write (default: as -o ends, else kmv)"},
     {"type", 0, "f64|f32|u8", "store values as this type; only f32 rounds"},
-    {"shards", 0, "N", "split the rows into N files in the directory -o names"},
+    {"shards", 0, "N", "split the rows into N files in the directory -o"},
     {0},
 };
 
 static const km_tool tool = {
     "km-pack",
     "[options] [FILE...]",
-    "Writes a table's features, ids and weights in a form that is quick to read again.",
+    "Writes a table's features, ids and weights in a form that is quick to read.",
     "km-pack --shards 8 -o shards customers.csv",
     options,
     KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,

@@ -2,7 +2,10 @@
 
 #include <xxhash.h>
 
+/* Where libxxhash was built with it, this picks the widest vectors at run time. Same result. */
+__attribute__((weak)) XXH64_hash_t XXH3_64bits_dispatch(const void *bytes, size_t size);
+
 uint64_t km_checksum(const void *bytes, size_t size)
 {
-    return XXH3_64bits(bytes, size);
+    return XXH3_64bits_dispatch ? XXH3_64bits_dispatch(bytes, size) : XXH3_64bits(bytes, size);
 }

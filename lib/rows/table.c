@@ -13,7 +13,7 @@
 
 enum {
     MOST_MAPPINGS = 8192,   /* each takes three of a process's 65,530 regions */
-    SPARE_BYTES = 24 << 20, /* of the memory that km-fit may use beyond its budget */
+    SPARE_BYTES = 32 << 20, /* of the memory that km-fit may use beyond its budget */
     PROGRESS_BLOCKS = 64,
 };
 
@@ -36,6 +36,7 @@ struct km_table {
     km_reader *reader;
     size_t dim, budget;
     const km_scan *scan; /* the one under way */
+    km_pool *pool;
     size_t workers;
     bool scanned;
     km_tally tally;
@@ -87,8 +88,10 @@ void km_table_free(km_table *table)
         return;
     size_t count;
     km_mapping **held = mappings(table, &count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        km_mapping_evict(held[i], table->pool);
         km_mapping_drop(held[i]);
+    }
     for (size_t i = 0; i < table->workspace_count; i++) {
         km_batch_release(&table->workspaces[i].batch);
         free(table->workspaces[i].store.bytes);
@@ -268,6 +271,7 @@ static void scan_again(km_table *table, km_pool *pool)
 km_tally km_table_scan(km_table *table, km_pool *pool, const km_scan *scan)
 {
     table->scan = scan;
+    table->pool = pool;
     table->workers = km_pool_size(pool);
     if (table->scanned)
         scan_again(table, pool);

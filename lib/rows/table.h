@@ -1,7 +1,7 @@
 /*
- * Rows that can be scanned again and again. Binary files are read where they lie, and one that
- * changes meanwhile is an error. Text, gzip and pipes are read once and kept: in memory as far as
- * the budget goes, and beyond it in an unlinked file in $TMPDIR.
+ * Rows that can be scanned again and again. Blocks that lie in a file just as a kernel wants them
+ * are read there, and a file that changes meanwhile is an error. All else is read once and kept:
+ * in memory as far as the budget goes, and beyond it in an unlinked file in $TMPDIR.
  */
 #ifndef KM_ROWS_TABLE_H
 #define KM_ROWS_TABLE_H
@@ -14,7 +14,8 @@ typedef struct km_table km_table;
 km_table *km_table_new(km_reader *reader, size_t budget);
 void km_table_free(km_table *table);
 
-/* As km_reader_scan. Every scan must have the same `block_rows`, which is not 0. */
+/* As km_reader_scan. Every scan must have the same `block_rows`, which is not 0, and a
+ * pool that outlives the table. */
 km_tally km_table_scan(km_table *table, km_pool *pool, const km_scan *scan);
 
 /* After a first scan that delivered gaps as NaN: what later scans put in their place. */

@@ -18,6 +18,7 @@ enum {
     SMALLEST_FILE = 64 << 10, /* below it, read(2) is quicker */
     STRIDE = 2 << 20,         /* a fault maps its neighbours, but never beyond a page table */
     OPEN_STRIDES = 512,
+    SLICE = 8 * STRIDE,
     MOST_DESCRIPTORS = 32,
 };
 
@@ -154,6 +155,17 @@ void km_mapping_keep(km_mapping *mapping, size_t size)
     size_t before = atomic_exchange(&mapping->kept, size);
     if (size < before)
         release(mapping, size / STRIDE * STRIDE, mapping->size);
+}
+
+static void evict_slice(void *mapping, size_t worker, size_t index)
+{
+    (void)worker;
+    release(mapping, index * SLICE, SLICE);
+}
+
+void km_mapping_evict(km_mapping *mapping, km_pool *pool)
+{
+    km_pool_for(pool, mapping->size / SLICE, evict_slice, mapping);
 }
 
 void km_mapping_passed(km_mapping *mapping, km_text bytes)

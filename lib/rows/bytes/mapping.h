@@ -9,7 +9,8 @@
 
 typedef struct km_mapping km_mapping;
 
-/* NULL if the file is not worth mapping, or cannot be. A page either side of the file is readable. */
+/* NULL if the file is not worth mapping, or cannot be. A page either side of the file is readable.
+ */
 km_mapping *km_mapping_open(const km_stream *stream);
 
 km_text km_mapping_text(const km_mapping *mapping);
@@ -26,6 +27,9 @@ void km_mapping_passed(km_mapping *mapping, km_text bytes);
 
 /* Lets the first `size` bytes stay resident once read, and gives back any after them. */
 void km_mapping_keep(km_mapping *mapping, size_t size);
+
+/* Gives back all pages on all workers, which for many is quicker than the last drop. */
+void km_mapping_evict(km_mapping *mapping, km_pool *pool);
 
 /* Copies mapped bytes with read(2), which is quicker than to map their pages for one use. */
 void km_mapping_copy(const km_mapping *mapping, km_text bytes, void *copy);
