@@ -15,6 +15,9 @@ enum { MOST_CENTERS = 1 << 20 };
 /* After this much drift in the frame, marks run out of range and leads of precision. */
 #define MOST_DRIFT 16
 
+/* Never used: without a screen there are no bounds. */
+const km_lead_kernels km_lead_kernels_scalar = {0};
+
 size_t km_bounds_row_bytes(size_t count, size_t dim)
 {
     km_costs costs = km_screen_costs(count, dim);
@@ -111,24 +114,13 @@ void km_bounds_move(km_bounds *bounds, bool comparable)
 
 static void label_by_leads(const km_span *span, size_t first, size_t end)
 {
-    const km_bounds *bounds = span->bounds;
-    const km_screen_work *work = span->work;
-    int32_t *standings = bounds->standings + span->first_row;
-    size_t last = (size_t)(bounds->rows - span->first_row - 1);
-    uint32_t worn[KM_BATCH], *labels = span->labels, mask = bounds->label_mask;
-    const float *wear = bounds->wear;
+    const int32_t *standings = span->bounds->standings + span->first_row;
+    size_t last = (size_t)(span->bounds->rows - span->first_row - 1);
     for (; first < end; first += KM_BATCH) {
-        size_t batch = KM_MIN(KM_BATCH, end - first),
-               count = km_list_worn(span, first, batch, worn);
-        for (size_t i = 0; i < batch; i += KM_CACHE_LINE / sizeof *standings)
-            __builtin_prefetch(standings + KM_MIN(first + batch + i, last));
-        km_screen_rows(bounds->screen, span->work, span->rows, worn, count);
-        for (size_t slot = 0; slot < count; slot++) {
-            uint32_t row = worn[slot], label = work->labels[slot];
-            standings[row] =
-                km_standing(wear, mask, label, work->lowers[slot] - work->uppers[slot]);
-            labels[row] = label;
-        }
+        size_t count = KM_MIN(KM_BATCH, end - first);
+        for (size_t i = 0; i < count; i += KM_CACHE_LINE / sizeof *standings)
+            __builtin_prefetch(standings + KM_MIN(first + count + i, last));
+        KM_ISA_PICK(km_lead_kernels)->label_batch(span, first, count);
     }
 }
 

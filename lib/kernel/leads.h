@@ -13,6 +13,13 @@ typedef struct {
     uint32_t *labels;
 } km_span;
 
+typedef struct {
+    /* Labels up to KM_BATCH rows from `first` on, screening those whose leads are worn away. */
+    void (*label_batch)(const km_span *span, size_t first, size_t count);
+} km_lead_kernels;
+
+KM_ISA_DECLARE(km_lead_kernels, km_lead_kernels);
+
 /* Floats that are not negative order as their bits do, and negative ones lie below them all. */
 static inline int32_t km_float_bits(float value)
 {

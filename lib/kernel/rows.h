@@ -23,11 +23,12 @@ typedef struct {
     const char *next, *end;
 } km_prefetch;
 
-static inline void km_prefetch_line(km_prefetch *ahead)
+/* Moves on by `bytes`, at most a line. Memory brings a core about 4 bytes a cycle. */
+static inline void km_prefetch_step(km_prefetch *ahead, size_t bytes)
 {
     if (ahead->next < ahead->end) {
         __builtin_prefetch(ahead->next);
-        ahead->next += KM_CACHE_LINE;
+        ahead->next += bytes;
     }
 }
 

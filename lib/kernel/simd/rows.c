@@ -6,6 +6,9 @@
 /* Features whose hash keys are worked out together. */
 enum { KEYS = 1024 };
 
+/* Bytes. Inspection is the first to touch rows, so it fetches them ahead. */
+enum { LOOKAHEAD = 3072 };
+
 INLINE u64v within_limit(f64v values)
 {
     return (u64v)(f64_abs(values) <= KM_MAX_MAGNITUDE);
@@ -53,6 +56,7 @@ INLINE bool add_hash_terms(km_type type, const km_rows *rows, size_t first, size
     for (size_t j = 0; j < whole + LANES64; j++)
         keys[j] = j < width ? km_hash_key(first + j) : 0;
     row_array array = array_of(type, rows->values, count, rows->dim);
+    size_t lead = LOOKAHEAD / (width * km_type_size(type)) + 1;
     i32v largest = {0};
     for (size_t base = 0; base < count; base += LANES64) {
         f64v terms[LANES64];
@@ -61,8 +65,12 @@ INLINE bool add_hash_terms(km_type type, const km_rows *rows, size_t first, size
             const char *row = row_at(array, KM_MIN(base + i, count - 1));
             f64v tail = f64_load_some(type, row, first + whole, width - whole, array.end);
             u64v sum = hash_term(tail, keys + whole, &largest);
-            for (size_t j = 0; j < whole; j += LANES64)
+            const char *later = row_at(array, KM_MIN(base + i + lead, count - 1));
+            __builtin_prefetch(later + (first + whole) * km_type_size(type));
+            for (size_t j = 0; j < whole; j += LANES64) {
+                __builtin_prefetch(later + (first + j) * km_type_size(type));
                 sum += hash_term(f64_load_values(type, row, first + j), keys + j, &largest);
+            }
             terms[i] = (f64v)sum;
         }
         u64v totals = (u64v)f64_reduce_each(terms, add_as_integers);

@@ -53,7 +53,7 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
     const float *features = work->features;
     size_t j = 0;
     do {
-        km_prefetch_line(ahead);
+        km_prefetch_step(ahead, 4 * width);
         f32v low = f32_load(features), high = f32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {
@@ -84,7 +84,7 @@ INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
     const int32_t *features = work->quads;
     size_t j = 0, words = (screen->depth + 3) / 4;
     do {
-        km_prefetch_line(ahead);
+        km_prefetch_step(ahead, 4 * width);
         i32v low = i32_load(features), high = i32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {

@@ -61,6 +61,17 @@ INLINE void add_in_memory(f64v values, const double *center, factors row, const 
     f64_store(sums + half, squares);
 }
 
+/* For a plain row's last vector, if its upper half is padding: that spares the store ports. */
+INLINE void add_half_in_memory(f64v values, const double *center, double *sums, size_t half)
+{
+    typedef double f64_half __attribute__((vector_size(VECTOR_BYTES / 2), aligned(sizeof(double))));
+    f64_half offset;
+    memcpy(&offset, &values, sizeof offset);
+    offset -= *(const f64_half *)center;
+    *(f64_half *)sums += offset;
+    *(f64_half *)(sums + half) += offset * offset;
+}
+
 /* Takes over what is left to prefetch. `pace` gets its bytes per row. */
 INLINE const char *take_prefetch(const km_rows *rows, size_t count, size_t *pace)
 {
@@ -92,8 +103,11 @@ INLINE void add_scattered(km_type type, bool plain, size_t whole, addition job,
 #pragma GCC unroll 2
         for (size_t j = 0; j < whole; j += LANES64)
             add_in_memory(f64_load_values(type, row, j), center + j, own, NULL, sums + j, half);
-        add_in_memory(f64_load_some(type, row, whole, rest, array.end), center + whole, own, &tally,
-                      sums + whole, half);
+        f64v tail = f64_load_some(type, row, whole, rest, array.end);
+        if (plain && VECTOR_BYTES == 64 && rest < LANES64 / 2)
+            add_half_in_memory(tail, center + whole, sums + whole, half);
+        else
+            add_in_memory(tail, center + whole, own, &tally, sums + whole, half);
     }
 }
 
@@ -190,7 +204,9 @@ INLINE void add_runs(km_type type, bool plain, addition job)
 
 INLINE void add_rows_of(km_type type, bool plain, addition job, size_t centers)
 {
-    if (!job.order && km_sums_are_few(centers, job.rows->dim) && centers <= job.count)
+    /* Sums in memory are slow to take one row straight after another, as a lone cluster's must. */
+    if (!job.order && centers > 1 && km_sums_are_few(centers, job.rows->dim) &&
+        centers <= job.count)
         add_to_few(type, plain, job, centers);
     else
         add_runs(type, plain, job);

@@ -92,7 +92,7 @@ INLINE void turn_doubles(shifter *to, const char *const *starts, size_t dim, km_
         UNROLLED
         for (size_t i = 0; i < 4; i += 2) {
             f64v low[2], high[2];
-            km_prefetch_line(ahead);
+            km_prefetch_step(ahead, VECTOR_BYTES);
             f64_load_columns(starts, (first + i) * sizeof(double), low);
             f64_load_columns(starts + LANES64, (first + i) * sizeof(double), high);
             put_doubles(to, first, i, low[0], high[0]);
@@ -105,7 +105,7 @@ INLINE void turn_floats(shifter *to, const char *const *starts, size_t dim, km_p
 {
     for (size_t first = 0; first < dim; first += 4) {
         f32v columns[4];
-        km_prefetch_line(ahead);
+        km_prefetch_step(ahead, VECTOR_BYTES);
         f32_load_columns(starts, first * sizeof(float), columns);
         UNROLLED
         for (size_t i = 0; i < 4; i++)
@@ -117,7 +117,7 @@ INLINE void turn_bytes(shifter *to, const char *const *starts, size_t dim, km_pr
 {
     f32v words[4];
     for (size_t first = 0; first < dim; first += 4) {
-        km_prefetch_line(ahead);
+        km_prefetch_step(ahead, VECTOR_BYTES);
         if (first % 16 == 0)
             f32_load_columns(starts, first, words);
         u32v word = (u32v)words[first % 16 / 4];
