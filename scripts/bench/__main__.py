@@ -33,7 +33,7 @@ def parse_options() -> argparse.Namespace:
     add("--shape", type=shape, action="append", metavar="ROWS,D,K,TYPE",
         help=f"only Lloyd's algorithm on this shape; the types are {', '.join(DTYPES)}")
     add("--list", action="store_true", help="print the names and stop")
-    add("--repeats", type=int, default=1, help="runs of each side, for the median (default 1)")
+    add("--repeats", type=int, default=1, help="least runs of each side (default 1)")
     add("--km-only", action="store_true", help="leave the peers out")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every side")
     add("--fresh", type=int, default=8, help="how many random shapes to draw (default 8)")

@@ -17,6 +17,8 @@ from .tables import Table
 
 # From this many columns on, the floor counts products at the int8 rate.
 WIDE = 32
+# Short timings are the noisiest, so they are repeated up to these limits whatever --repeats says.
+SPARE_SECONDS, SPARE_ROUNDS = 2, 15
 Timing = Callable[[], float]
 
 
@@ -51,16 +53,19 @@ class Bench:
     def timing(self, command: str, isa: str | None = None) -> Timing:
         return lambda: self.run(command, isa)
 
-    def medians(self, *timings: Timing, at_least: int = 1) -> list[float]:
+    def medians(self, *timings: Timing) -> list[float]:
         """Takes the timings in turn, so that a change in the machine's pace hits them all."""
-        rounds = [[timing() for timing in timings] for _ in range(max(self.repeats, at_least))]
+        rounds: list[list[float]] = []
+        deadline = time.perf_counter() + SPARE_SECONDS
+        while len(rounds) < self.repeats or (
+                len(rounds) < SPARE_ROUNDS and time.perf_counter() < deadline):
+            rounds.append([timing() for timing in timings])
         return [statistics.median(column) for column in zip(*rounds)]
 
-    def versus(self, ours: Timing, theirs: Timing | None, against: str, target: float,
-               at_least: int = 1) -> Result:
+    def versus(self, ours: Timing, theirs: Timing | None, against: str, target: float) -> Result:
         if not theirs:
-            return Result(self.medians(ours, at_least=at_least)[0])
-        our_time, their_time = self.medians(ours, theirs, at_least=at_least)
+            return Result(self.medians(ours)[0])
+        our_time, their_time = self.medians(ours, theirs)
         return Result(our_time, their_time, against, target)
 
     def fits(self, model: str) -> list[dict[str, Any]]:

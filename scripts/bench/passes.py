@@ -11,9 +11,6 @@ from .results import Result
 from .harness import Bench, Case, Timing
 from .tables import Table, input_file, start_file
 
-# A pass is short, so even a run of one repeat takes a median.
-RUNS = 3
-
 
 def peer_timing(bench: Bench, job: str, **arguments: object) -> Timing | None:
     if not bench.peers:
@@ -35,7 +32,7 @@ def csv(bench: Bench, text: texts.Text, target: float) -> Iterator[Result]:
     rows = text.file(bench.data)
     step = step_command(bench, "csv.km", rows, "-k", 16)
     result = bench.versus(bench.timing(step), peer_timing(bench, "read_csv", path=rows),
-                          "polars", target, RUNS)
+                          "polars", target)
     result.note = f"{rows.stat().st_size / result.ours / 1e6:.0f} MB/s"
     yield result
 
@@ -45,13 +42,13 @@ def pipe(bench: Bench) -> Iterator[Result]:
     step_command(bench, "pipe.km", rows, "--from", start)
     source = f"cat {shlex.quote(str(rows))} | "
     yield bench.versus(bench.timing(source + bench.km("step", "-c", "pipe.km")),
-                       bench.timing(source + "cat"), "cat | cat", 1 / 1.25, RUNS)
+                       bench.timing(source + "cat"), "cat | cat", 1 / 1.25)
 
 
 def compressed(bench: Bench) -> Iterator[Result]:
     rows = texts.TO_COMPRESS.gzip_file(bench.data)
     yield bench.versus(bench.timing(step_command(bench, "gzip.km", rows, "-k", 16)),
-                       bench.timing(shlex.join(["gzip", "-dc", str(rows)])), "gzip -dc", 1, RUNS)
+                       bench.timing(shlex.join(["gzip", "-dc", str(rows)])), "gzip -dc", 1)
 
 
 def assign(bench: Bench, table: Table) -> Iterator[Result]:
@@ -62,7 +59,7 @@ def assign(bench: Bench, table: Table) -> Iterator[Result]:
         return bench.run(bench.km("assign", "-c", start, rows) + " > labels.csv")
 
     yield bench.versus(ours, peer_timing(bench, "predict", path=rows, start=start),
-                       "predict", 1, RUNS)
+                       "predict", 1)
 
 
 def metric_costs(bench: Bench, table: Table) -> Iterator[Result]:
@@ -75,7 +72,7 @@ def metric_costs(bench: Bench, table: Table) -> Iterator[Result]:
             ("mahalanobis", 2.5, rows, ["--metric", "mahalanobis"]),
             ("weights", 1.3, weighted, ["--weight", str(table.dim + 1)])):
         step = step_command(bench, "other.km", source, "--from", start, *options)
-        result = bench.versus(bench.timing(step), euclidean, "euclidean", 1 / most, RUNS)
+        result = bench.versus(bench.timing(step), euclidean, "euclidean", 1 / most)
         yield replace(result, name=name)
 
 

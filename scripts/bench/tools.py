@@ -34,7 +34,8 @@ def tool(bench: Bench, name: str) -> Iterator[Result]:
         "merge": ["state"] * 1000,
         "update": ["-c", "start.km", "state"],
         "show": ["fit.km"],
-        "sql": ["step", "--dialect", "postgres", "--table", "rows", "-c", "start.km"],
+        "sql": ["step", "--dialect", "postgres", "--table", "rows", "--array", "features",
+                "-c", "start.km"],
     }
     arguments = options.get(name, ["-c", "fit.km"])
     rows = [fit.rows] if name in ROW_READERS else []
@@ -80,7 +81,7 @@ def shell_loop(bench: Bench) -> Iterator[Result]:
 
 def start_up(bench: Bench) -> Iterator[Result]:
     command = bench.km("fit", "-k", 3, texts.IRIS_SIZED.file(bench.data))
-    yield Result(bench.medians(bench.timing(command), at_least=51)[0], 0.01, "limit", 1)
+    yield Result(bench.medians(bench.timing(command))[0], 0.01, "limit", 1)
 
 
 def cases() -> Iterator[Case]:
