@@ -90,6 +90,15 @@ void km_export_table(km_json *json, const km_schema *schema, const km_census *ce
     km_json_numbers(json, "column_variances", census->variances, schema->dim);
 }
 
+void km_export_choice(km_json *json, const km_model *model)
+{
+    if (model->best_k)
+        km_json_count(json, "best_k", model->best_k);
+    else
+        km_json_null(json, "best_k");
+    km_json_string(json, "best_rule", model->best_rule);
+}
+
 void km_export_json(km_output *output, const km_model *model, const km_fit *fit)
 {
     km_buffer text = {0};
@@ -106,11 +115,7 @@ void km_export_json(km_output *output, const km_model *model, const km_fit *fit)
     km_export_table(&json, model->schema, &model->census);
     km_json_count(&json, "passes", model->passes);
     km_json_bool(&json, "finished", km_model_finished(model));
-    if (model->best_k)
-        km_json_count(&json, "best_k", model->best_k);
-    else
-        km_json_null(&json, "best_k");
-    km_json_string(&json, "best_rule", model->best_rule);
+    km_export_choice(&json, model);
     km_json_begin_array(&json, "fits");
     for (size_t i = 0; i < model->fit_count; i++)
         if (!fit || fit == &model->fits[i])

@@ -19,4 +19,7 @@ void km_export_centers_npy(km_output *output, const km_model *model, const km_fi
 /* Adds the members that describe a table to the open object. */
 void km_export_table(km_json *json, const km_schema *schema, const km_census *census);
 
+/* The same for the best k and its rule. */
+void km_export_choice(km_json *json, const km_model *model);
+
 #endif
