@@ -46,5 +46,6 @@ lint-tidy: $(LINT_TIDY) $(LINT_TIDY_SIMD)
 $(LINT_TIDY): lint-tidy/%:
 	$(TIDY)
 
+# Parsing SIMDe is slow, so only the widest set; the compilers above see them all.
 $(LINT_TIDY_SIMD): lint-tidy/%:
-	$(foreach isa,$(ISAS),$(TIDY) $(ISA_FLAGS_$(isa)) -DKM_ISA_NAME=$(isa) &&) true
+	$(TIDY) $(ISA_FLAGS_$(lastword $(ISAS))) -DKM_ISA_NAME=$(lastword $(ISAS))
