@@ -111,6 +111,16 @@ check_empty_cluster() {
     [ "$(shown sql.km '.fits[0].centers | sort')" = '[[0],[5.5]]' ]
 }
 
+# In 32 bits, 2^24 + 1 is 2^24. Decimals are summed as float64 too.
+check_narrow_types() {
+    printf '%s\n' x 16777216 1 0.5 0.25 >rows.csv
+    for type in real 'decimal(12, 2)'; do
+        make_table rows.csv "$type"
+        sql survey --table t --columns x -k 1 | km-init -q -k 1 -o sql.km
+        [ "$(shown sql.km .column_means)" = '[4194304.4375]' ]
+    done
+}
+
 # PostgreSQL fails where exp, or a product, underflows.
 check_underflow() {
     printf '%s\n' x,p -1,1e-200 1,3e-200 999999,0.25 1000001,0.75 >rows.csv

@@ -33,7 +33,7 @@ small_fit() {
     [ "$(wc -l <survey.csv)" -lt 40000 ]
     km-init -q -k 5 -o model.km survey.csv
     km-fit -q -c model.km -o model.km \
-        --map 'km-sql step --dialect sqlite --table t -c "$KM_MODEL" | sqlite3 -csv db'
+        --map "km-sql step --dialect sqlite --table t -c \"\$KM_MODEL\" | sqlite3 -csv db"
     [ "$(shown model.km '.fits[0].sizes')" = '[8000,8000,8000,8000,8000]' ]
 
     sampled() { awk -F, '$4 == 4 { print $11, $12 }' | sort; }

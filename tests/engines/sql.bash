@@ -106,7 +106,7 @@ print(", ".join("\"%s\" %s" % (name.replace("\"", "\"\""), sys.argv[1]) for name
             COPY t FROM '/dev/stdin' (AUTO_DETECT false); COPY t TO '$parquet'" < <(sed 1d "$1")
         case $ENGINE in
         duckdb) echo "CREATE OR REPLACE VIEW t AS FROM '$parquet';" ;;
-        spark) echo "CREATE OR REPLACE TEMPORARY VIEW t USING parquet OPTIONS (path '$parquet');" ;;
+        spark) echo "DROP TABLE IF EXISTS t; CREATE TABLE t USING parquet LOCATION '$parquet';" ;;
         *) echo "DROP TABLE IF EXISTS t; CREATE EXTERNAL TABLE t STORED AS PARQUET LOCATION '$parquet';" ;;
         esac | client
         ;;

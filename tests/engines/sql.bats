@@ -28,6 +28,10 @@ teardown_file() {
     on_each_engine check_empty_cluster
 }
 
+@test "real and decimal columns are widened before any arithmetic" {
+    on_each_engine check_narrow_types
+}
+
 @test "tiny values and memberships do not underflow" {
     on_each_engine check_underflow
 }
@@ -60,6 +64,26 @@ check_own_array() {
 
 @test "k = 32 works at d = 128" {
     on_each_engine check_wide
+}
+
+# The widest surveys and steps that km-sql does not refuse.
+check_widest() {
+    local dim
+    case $ENGINE in
+    sqlite) dim=994 ;;
+    postgres) dim=826 ;;
+    *) return 0 ;;
+    esac
+    blobs 4 $dim 2 >rows.csv
+    make_table rows.csv
+    sql survey --table t --columns "$(head -n 1 rows.csv)" -k 2 | km-init -q -k 2 -o sql.km
+    finish sql.km
+    [ "$(shown sql.km '.fits[0].sizes')" = '[2,2]' ]
+    refused 'too large' km-sql survey --dialect "$ENGINE" --table t --array v --dim $((dim + 1)) -k 2
+}
+
+@test "the limits on columns are the engines' own" {
+    on_each_engine check_widest
 }
 
 # The three groups take turns in the table, and one row has a gap.

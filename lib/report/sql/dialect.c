@@ -23,6 +23,7 @@ static const km_sql_dialect dialects[] = {
         .complaint = "json_extract('{}', $1) = 0",
         .least = "min",
         .least_arity = 100,
+        .loose_columns = true,
         .array = "nullif($1, '')",
         .array_length = "json_array_length($1)",
         .element = "json_extract($1, '$[' || ($2 - 1) || ']')",
@@ -61,7 +62,7 @@ static const km_sql_dialect dialects[] = {
         .transactions = true,
         .forget = "LOCK TABLE $1 IN EXCLUSIVE MODE;\n" DELETE,
         .most_columns = 1664,
-        .most_terms = 131072,
+        .most_terms = 65536,
         .export = "psql -Xc '\\copy t TO STDOUT CSV HEADER'",
     },
     {

@@ -22,6 +22,7 @@ typedef struct {
     const char *complaint; /* not true if $1 is NULL; otherwise fails, quoting $1 */
     const char *least;     /* the function, or NULL to compare pair by pair */
     size_t least_arity;    /* the most values to compare at once */
+    bool loose_columns;    /* a column may stand beside aggregates, and spare one of them */
     bool underflow_fails;  /* a product that rounds to 0 is an error */
 
     /* Arrays */

@@ -44,7 +44,8 @@ static km_sql_lines totals(km_sql *sql, const km_schema *schema)
         const char *offsets = km_sql_piece(sql, "sum(w * %s)", offset);
         const char *weight = weight_of(sql, schema, j);
         const char **feature = values + KM_SQL_FEATURES + j - 1;
-        feature[0] = km_sql_piece(sql, "max(o%zu) + %s / %s", j, offsets, weight);
+        feature[0] = km_sql_piece(sql, "%s(o%zu) + %s / %s",
+                                  sql->dialect->loose_columns ? "" : "max", j, offsets, weight);
         feature[dim] = km_sql_piece(sql, "sum(w * %s * %s) - %s * (%s / %s) * %s", offset, offset,
                                     offsets, offsets, weight, generous);
         feature[2 * dim] = weight;
