@@ -36,7 +36,7 @@ static km_assignment_style style_of(const km_args *args, const km_fit *fit)
         .spreadsheet = km_arg_given(args, "spreadsheet"),
     };
     if (style.probabilities && fit->phase != KM_EXPECT)
-        km_fail("--probabilities needs a mixture, fitted with --method gmm");
+        km_fail("--probabilities needs a mixture: a finished fit with --method gmm");
     return style;
 }
 

@@ -5,6 +5,7 @@
 #include "report/scorecard.h"
 
 static const km_option options[] = {
+    {"clusters", 'k', "K", "score this fit alone, of a model with several k"},
     {"pending", 0, NULL, "read no rows: exit 0 while passes remain, 1 once finished"},
     {"truth", 0, "COLUMN", "compare with known classes: adjusted Rand index and NMI"},
     {"json", 0, NULL, "write JSON, not a table (on a terminal) or CSV"},
@@ -18,7 +19,7 @@ static const km_tool tool = {
                "Calinski-Harabasz, Davies-Bouldin, and for a mixture BIC and AIC.",
     .example = "km-eval -c model.km --truth species penguins.csv",
     .options = options,
-    .shared = KM_OPTIONS_MODEL | KM_OPTIONS_PICK | KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
+    .shared = KM_OPTIONS_MODEL | KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
 };
 
 static bool is_pending(const km_args *args, const km_model *model)

@@ -48,7 +48,7 @@ $1"
 
 @test "many rows keep their order and numbers on any threads, from a file or a pipe" {
     printf '%s\n' 0 1 2 3 4 5 6 7 8 9 10 11 >centers.csv
-    seq 250000 | awk '{ print $1 % 1001 ? $1 % 12 : "NA" }' >rows.csv
+    seq 250000 | awk '{ print ($1 % 1001 || $1 > 9000 ? $1 % 12 : "NA") }' >rows.csv
     seq 250000 | paste -d, - rows.csv | sed 's/NA//' >expected.csv
     km-assign -j1 -c centers.csv --no-output-header rows.csv | cmp - expected.csv
     km-assign -j5 -c centers.csv --no-output-header < <(cat rows.csv) | cmp - expected.csv
@@ -136,6 +136,7 @@ for kind, centers in ("f4", [[10, 2.75], [0.25, 1]]), ("u1", [[10, 3], [0, 1]]):
 @test "an empty shard gives the header alone, and bad input leaves -o as it was" {
     two_centers
     km-assign -c centers.csv /dev/null | prints row,cluster
+    km-assign -c centers.csv --append /dev/null | prints cluster
     echo old >labels.csv
     refused 12k km-assign -c centers.csv -o labels.csv <(printf '%s\n' x,y 1,1 2,2 12k,3)
     refused missing km-assign -c centers.csv -o labels.csv <(printf '%s\n' x,y NA,1)

@@ -100,6 +100,9 @@ with_truth() {
         near "$(scored '[.fits[0][]]' -c m.km --truth truth weighted.csv)" \
             "$(scored '[.fits[0][]]' -c m.km --truth truth repeated.csv)"
     done
+    printf '%s\n' x1,x2,x3 0,0,0 3,3,3 >centers.csv
+    near "$(scored '[.fits[0][]]' -c centers.csv --weight w --truth truth weighted.csv)" \
+        "$(scored '[.fits[0][]]' -c centers.csv --truth truth repeated.csv)"
     sed 's/,1$/,0.001/' repeated.csv >shares.csv
     ratios='.fits[0] | [.silhouette, .silhouette_squared, .calinski_harabasz, .bic, .adjusted_rand]'
     near "$(scored "$ratios" -c m.km --truth truth shares.csv)" \
@@ -150,11 +153,11 @@ with_truth() {
     grep -q 'best k is 3' screen.txt
 }
 
-@test "rows with a gap or a blank class are left out" {
-    printf '%s\n' x,class 0,a 1,a NA,b 10,b 11,b 0.5, >rows.csv
+@test "rows with a gap or no class are left out" {
+    printf '%s\n' x,class 0,a 1,a NA,b 10,b 11,b 0.5, 9,NA >rows.csv
     printf '%s\n' x 0 10 >centers.csv
     [ "$(scored '[.rows, .skipped, .fits[0].adjusted_rand, .fits[0].nmi]' \
-        -c centers.csv --truth class rows.csv)" = '[5,1,1,1]' ]
+        -c centers.csv --truth class rows.csv)" = '[6,1,1,1]' ]
 }
 
 @test "nothing to score, or a truth that is no class, is refused" {
@@ -162,7 +165,7 @@ with_truth() {
     refused 'no rows' km-eval -c centers.csv /dev/null
     refused 'missing' km-eval -c centers.csv <(printf '%s\n' x NA NA)
     refused absent km-eval -c centers.csv --truth absent centers.csv
-    refused blank km-eval -c centers.csv --truth class <(printf '%s\n' x,class 1, 2,)
+    refused 'missing in every' km-eval -c centers.csv --truth class <(printf '%s\n' x,class 1, 2,)
     refused 'more than 32768 classes' km-eval -c centers.csv --truth class \
         <(echo x,class && seq -f 1,c%g 40000)
 }

@@ -1,5 +1,7 @@
 #include "cli/score.h"
 
+#include <inttypes.h>
+
 #include "cli/open.h"
 #include "cli/progress.h"
 
@@ -27,5 +29,8 @@ km_scores *km_score_inputs(km_args *args, const km_model *model, const km_fit *f
     km_progress_stop(progress);
     km_reader_close(reader);
     km_note_skipped(args, scores->tally);
+    if (scores->unclassed && args->verbosity >= 0)
+        km_note("--truth: left out %" PRIu64 " row%s whose class is missing", scores->unclassed,
+                km_plural(scores->unclassed));
     return scores;
 }

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "kernel/mixture.h"
+#include "rows/request.h"
 
 /* The limit keeps a column of ids from making memory grow with the rows. */
 enum { MAX_CLASSES = 32768, SLOTS = 2 * MAX_CLASSES };
@@ -52,19 +53,10 @@ static void add_class(km_crosstab *crosstab)
     memset(crosstab->weights + crosstab->classes++ * crosstab->clusters, 0, class_bytes);
 }
 
-static km_text trimmed(km_text text)
-{
-    while (text.size && text.bytes[text.size - 1] == ' ')
-        text.size--;
-    while (text.size && text.bytes[0] == ' ')
-        text = (km_text){text.bytes + 1, text.size - 1};
-    return text;
-}
-
 double *km_crosstab_class(km_crosstab *crosstab, km_text name)
 {
-    name = trimmed(name);
-    if (!name.size)
+    name = km_text_trim(name);
+    if (km_request_is_missing(&(km_request){0}, name))
         return NULL;
     uint64_t hash = km_checksum(name.bytes, name.size);
     size_t slot = hash % SLOTS;

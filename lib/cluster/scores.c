@@ -30,6 +30,7 @@ typedef struct {
     km_sample *sample; /* NULL where the usual silhouette is the squared one */
     double *row;
     km_crosstab *crosstab; /* NULL without a truth */
+    uint64_t unclassed;
     km_writer *saved_rows;
     double rows_per_weight;
 } evaluation;
@@ -68,6 +69,7 @@ static void tabulate_block(void *context, size_t worker, const km_block *block)
             continue;
         double weight = km_rows_weight(&block->rows, row);
         double *cells = weight > 0 ? km_crosstab_class(job->crosstab, block->truths[input]) : NULL;
+        job->unclassed += weight > 0 && !cells;
         for (size_t f = 0; cells && f < request->count; cells += request->fits[f++].count)
             cells[labels[f * count + row]] += weight;
         row++;
@@ -136,9 +138,9 @@ static km_tally scan_twice(evaluation *job, km_reader *reader)
 }
 
 /* Fills the crosstab, and writes the rows to `scratch` as .kmv. */
-static km_tally tabulate(evaluation *job, km_reader *reader, km_output *scratch)
+static km_tally tabulate(evaluation *job, km_reader *reader, const km_schema *schema,
+                         km_output *scratch)
 {
-    const km_schema *schema = km_reader_schema(reader);
     km_write_options options = {.encoding = km_encoding_of("kmv", KM_F64),
                                 .schema = schema,
                                 .weight_name = schema->weight_name,
@@ -157,8 +159,11 @@ static km_tally tabulate(evaluation *job, km_reader *reader, km_output *scratch)
 
 static km_tally scan_with_truth(evaluation *job, km_reader *reader)
 {
+    km_schema *schema = km_schema_new(job->dim, NULL);
+    schema->weight_name = km_copy_string("weight");
+    schema->unit_rows = km_reader_schema(reader)->unit_rows;
     km_output *scratch = km_output_scratch();
-    uint64_t skipped = tabulate(job, reader, scratch).skipped;
+    uint64_t skipped = tabulate(job, reader, schema, scratch).skipped;
     const char *name = "the temporary copy of the rows";
     int fd = dup(km_output_fd(scratch));
     if (fd < 0 || lseek(fd, 0, SEEK_SET) < 0)
@@ -167,9 +172,10 @@ static km_tally scan_with_truth(evaluation *job, km_reader *reader)
 
     km_inputs inputs = {&name, 1, km_stream_adopt(fd, name)};
     km_read_options options = {.format = "kmv", .quiet = true, .wants = KM_WANT_WEIGHTS};
-    km_reader *saved = km_reader_open(&inputs, &options, km_reader_schema(reader));
+    km_reader *saved = km_reader_open(&inputs, &options, schema);
     km_tally tally = scan_twice(job, saved);
     km_reader_close(saved);
+    km_schema_free(schema);
     tally.skipped = skipped;
     return tally;
 }
@@ -225,7 +231,8 @@ static void add_silhouettes(const evaluation *job, km_scores *scores)
 static void add_agreements(const evaluation *job, km_scores *scores)
 {
     if (!km_crosstab_classes(job->crosstab))
-        km_fail("--truth: the column is blank in every row");
+        km_fail("--truth: the column is missing in every row");
+    scores->unclassed = job->unclassed;
     for (size_t f = 0, first = 0; f < scores->count; f++) {
         size_t count = job->request->fits[f].count;
         km_agreement agreement =

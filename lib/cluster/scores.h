@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     km_tally tally;
     size_t silhouette_rows; /* the size of its sample; 0 if the silhouette is exact */
+    uint64_t unclassed;     /* rows whose truth is missing */
     bool mixture, has_truth;
     size_t count;
     km_score fits[];

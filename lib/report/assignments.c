@@ -1,5 +1,6 @@
 #include "report/assignments.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@ enum {
     CHUNK_ROWS = 4096,     /* labelled at a time, at most */
     CHUNK_CELLS = 1 << 16, /* rows × clusters held at a time, where a row needs all clusters */
     HELD_BYTES = 4 << 20,  /* with this much text a worker waits for its turn, and writes */
-    ROW_NUMBER_BYTES = 32,
+    PLAIN_LINE_BYTES = 40, /* two snippets and the digits between them */
 };
 
 /* A short text that is copied whole, padding and all, so that the copy has a fixed size. */
@@ -27,8 +28,7 @@ typedef struct {
     _Alignas(64) km_buffer text;
     km_buffer file_field;
     uint64_t thousands; /* of the latest row number, and as text */
-    char thousands_text[ROW_NUMBER_BYTES - 8];
-    size_t thousands_size;
+    snippet thousands_text;
 
     /* For the rows of one chunk. */
     uint32_t *labels, *ranked;
@@ -71,11 +71,16 @@ static inline void append_byte(km_buffer *text, char byte)
     text->size++;
 }
 
+static inline char *put_snippet(char *at, snippet text)
+{
+    memcpy(at, &text, sizeof text);
+    return at + text.size;
+}
+
 static inline void append_cluster(const km_assignments *self, km_buffer *text, uint32_t label)
 {
-    const snippet *cluster = &self->cluster_text[label];
-    memcpy(room(text, sizeof *cluster), cluster, sizeof *cluster);
-    text->size += cluster->size;
+    char *at = room(text, sizeof(snippet));
+    text->size += (size_t)(put_snippet(at, self->cluster_text[label]) - at);
 }
 
 static void append_value(km_buffer *text, double value)
@@ -84,26 +89,51 @@ static void append_value(km_buffer *text, double value)
     km_number_append(text, value);
 }
 
-static inline void append_row_number(const km_assignments *self, worker_state *worker,
-                                     uint64_t number)
+static void set_thousands(worker_state *worker, uint64_t number)
+{
+    if (number / 1000 == worker->thousands)
+        return;
+    snippet *text = &worker->thousands_text;
+    worker->thousands = number / 1000;
+    text->size = (uint8_t)snprintf(text->bytes, sizeof text->bytes, "%" PRIu64, worker->thousands);
+}
+
+/* Writes a row number of 1000 or more, and returns its end. */
+static inline char *put_row_number(const km_assignments *self, char *at, snippet thousands,
+                                   size_t units)
+{
+    at = put_snippet(at, thousands);
+    memcpy(at, self->units[units], sizeof self->units[units]);
+    return at + 3;
+}
+
+static void append_row_number(const km_assignments *self, worker_state *worker, uint64_t number)
 {
     km_buffer *text = &worker->text;
     if (number < 1000) {
-        km_buffer_printf(text, "%u", (unsigned)number);
+        km_buffer_printf(text, "%" PRIu64, number);
         return;
     }
-    uint64_t thousands = number / 1000;
-    if (thousands != worker->thousands) {
-        worker->thousands = thousands;
-        worker->thousands_size =
-            (size_t)snprintf(worker->thousands_text, sizeof worker->thousands_text, "%llu",
-                             (unsigned long long)thousands);
+    set_thousands(worker, number);
+    char *at = room(text, PLAIN_LINE_BYTES);
+    text->size += (size_t)(put_row_number(self, at, worker->thousands_text, number % 1000) - at);
+}
+
+/* Lines of only a row number and a cluster, where formatting would otherwise outweigh labelling. */
+static void append_plain_lines(const km_assignments *self, worker_state *worker, uint64_t number,
+                               size_t count)
+{
+    const snippet *clusters = self->cluster_text;
+    char *start = room(&worker->text, count * PLAIN_LINE_BYTES), *at = start;
+    for (const uint32_t *label = worker->labels, *end = label + count; label < end;) {
+        set_thousands(worker, number);
+        snippet thousands = worker->thousands_text;
+        for (size_t units = number % 1000; units < 1000 && label < end; units++, number++) {
+            at = put_snippet(put_row_number(self, at, thousands, units), clusters[*label++]);
+            *at++ = '\n';
+        }
     }
-    size_t size = worker->thousands_size;
-    char *at = room(text, ROW_NUMBER_BYTES);
-    text->size += size + 3;
-    memcpy(at, worker->thousands_text, sizeof worker->thousands_text);
-    memcpy(at + size, self->units[number % 1000], sizeof self->units[0]);
+    worker->text.size += (size_t)(at - start);
 }
 
 static void append_record(const km_assignments *self, km_buffer *text, km_text record)
@@ -183,9 +213,17 @@ static void write_in_turn(km_assignments *self, worker_state *worker, const km_b
     km_output_drain(self->output, &worker->text);
 }
 
-static void visit(void *context, size_t worker_index, const km_block *block)
+static void list_plain_block(km_assignments *self, size_t worker_index, const km_block *block)
 {
-    km_assignments *self = context;
+    for (size_t first = 0, count; first < block->rows.count; first += count) {
+        count = label_chunk(self, worker_index, &block->rows, first);
+        append_plain_lines(self, &self->workers[worker_index], block->first_input + first + 1,
+                           count);
+    }
+}
+
+static void list_block(km_assignments *self, size_t worker_index, const km_block *block)
+{
     worker_state *worker = &self->workers[worker_index];
     if (self->style.with_filename) {
         worker->file_field.size = 0;
@@ -209,7 +247,19 @@ static void visit(void *context, size_t worker_index, const km_block *block)
         if (worker->text.size >= HELD_BYTES)
             write_in_turn(self, worker, block);
     }
-    write_in_turn(self, worker, block);
+}
+
+static void visit(void *context, size_t worker_index, const km_block *block)
+{
+    km_assignments *self = context;
+    const km_assignment_style *style = &self->style;
+    bool plain =
+        !ranks_rows(style) && !style->probabilities && !style->append && !style->with_filename;
+    if (plain && !block->ids && !block->skipped && block->first_input >= 1000)
+        list_plain_block(self, worker_index, block);
+    else
+        list_block(self, worker_index, block);
+    write_in_turn(self, &self->workers[worker_index], block);
     km_turnstile_pass(&self->turnstile);
 }
 
@@ -227,7 +277,10 @@ static void append_header(km_assignments *self, const km_reader *reader)
     else
         km_text_append_csv(text, km_text_of(id_name ? id_name : "row"), style->spreadsheet);
 
-    km_buffer_append_string(text, style->distance ? ",cluster,distance" : ",cluster");
+    /* An empty input has no columns of its own. */
+    if (!style->append || km_reader_record_header(reader).size)
+        append_byte(text, ',');
+    km_buffer_append_string(text, style->distance ? "cluster,distance" : "cluster");
     for (size_t place = 2; place <= style->top; place++) {
         km_buffer_printf(text, ",cluster_%zu", place);
         if (style->distance)
