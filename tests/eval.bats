@@ -100,7 +100,7 @@ with_truth() {
         near "$(scored '[.fits[0][]]' -c m.km --truth truth weighted.csv)" \
             "$(scored '[.fits[0][]]' -c m.km --truth truth repeated.csv)"
     done
-    printf '%s\n' x1,x2,x3 0,0,0 3,3,3 >centers.csv
+    km-show --centers m.km >centers.csv
     near "$(scored '[.fits[0][]]' -c centers.csv --weight w --truth truth weighted.csv)" \
         "$(scored '[.fits[0][]]' -c centers.csv --truth truth repeated.csv)"
     sed 's/,1$/,0.001/' repeated.csv >shares.csv

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "base/memory.h"
-#include "report/json.h"
+#include "report/export.h"
 #include "report/words.h"
 
 typedef enum { ALWAYS, FOR_MIXTURE, FOR_TRUTH } presence;
@@ -102,11 +102,7 @@ void km_scorecard_json(km_buffer *out, const km_model *model, const km_scores *s
     km_json_count(&json, "rows", scores->tally.rows);
     km_json_count(&json, "skipped", scores->tally.skipped);
     km_json_bool(&json, "silhouette_exact", !scores->silhouette_rows);
-    if (model->best_k)
-        km_json_count(&json, "best_k", model->best_k);
-    else
-        km_json_null(&json, "best_k");
-    km_json_string(&json, "best_rule", model->best_rule);
+    km_export_choice(&json, model);
     km_json_begin_array(&json, "fits");
     for (size_t f = 0; f < scores->count; f++) {
         km_json_begin_object(&json, NULL);

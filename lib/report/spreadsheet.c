@@ -7,13 +7,12 @@ static bool is_numeral(const char *start, const char *end)
 {
     bool has_digit = false;
     for (const char *at = start; at < end; at++) {
-        bool sign = *at == '+' || *at == '-';
-        if (*at >= '0' && *at <= '9')
-            has_digit = true;
-        else if (sign && at > start && at[-1] != 'e' && at[-1] != 'E')
+        bool digit = *at >= '0' && *at <= '9';
+        bool exponent = has_digit && (*at == 'e' || *at == 'E');
+        bool sign = (*at == '+' || *at == '-') && (at == start || at[-1] == 'e' || at[-1] == 'E');
+        if (!digit && !exponent && !sign && *at != '.' && *at != ',')
             return false;
-        else if (!sign && *at != '.' && *at != ',' && !(has_digit && (*at == 'e' || *at == 'E')))
-            return false;
+        has_digit |= digit;
     }
     return has_digit;
 }
