@@ -21,7 +21,7 @@
 enum { PRIVATE_LENGTH = 1 << 15, STRIPE_LENGTH = 1 << 11 };
 
 /* Rows are labelled and summed a chunk at a time, while the next chunk comes from memory. */
-enum { CHUNK_BYTES = 1 << 17, FEWEST_CHUNK_ROWS = 32, MOST_CHUNK_ROWS = 1024 };
+enum { CHUNK_BYTES = 1 << 16, FEWEST_CHUNK_ROWS = 32, MOST_CHUNK_ROWS = 1024 };
 
 /* What serves one fit. The finder outlives a pass; the rest does not. */
 typedef struct {
@@ -183,8 +183,8 @@ static void add_block(const lane *fit_lane, size_t worker, workspace *work, cons
 }
 
 /*
- * A prefetch from a page of a file that is not mapped yet does nothing, and does it slowly. One read
- * has the system map all of the surrounding 64 KiB.
+ * A prefetch from a page of a file that is not mapped yet does nothing, and does it slowly. One
+ * read has the system map all of the surrounding 64 KiB.
  */
 static void map_pages(const volatile char *bytes, size_t size)
 {

@@ -65,8 +65,9 @@ static double median_of_3(double a, double b, double c)
 static void find_pilot(const km_space *space, double *pilot)
 {
     const double *nine[9];
+    /* Neighbours go to different threes, so that even of three centres no one decides. */
     for (size_t i = 0; i < 9; i++)
-        nine[i] = space->centers + (i * KM_MAX(space->count / 9, 1) % space->count) * space->dim;
+        nine[i % 3 * 3 + i / 3] = space->centers + i * space->count / 9 * space->dim;
     for (size_t j = 0; j < space->dim; j++)
         pilot[j] = median_of_3(median_of_3(nine[0][j], nine[1][j], nine[2][j]),
                                median_of_3(nine[3][j], nine[4][j], nine[5][j]),

@@ -4,18 +4,37 @@
 
 #include "base/memory.h"
 #include "kernel/bounds.h"
+#include "kernel/grid.h"
+
+/* Rows that a worker labels before it lays a grid; and that make a grid quicker than bounds. */
+enum { ROWS_BEFORE_GRID = 1 << 15, GRID_ROWS = 1 << 19 };
+
+typedef struct {
+    size_t rows; /* labelled since the last move */
+    km_grid *grid;
+} learner;
 
 struct km_finder {
     km_screen screen;
     km_bounds *bounds; /* NULL unless rows are remembered */
+    learner *learners; /* one per worker */
 };
 
 km_finder *km_finder_new(const km_space *space, km_pool *pool)
 {
     km_finder *finder = km_alloc(1, sizeof *finder);
     km_screen_init(&finder->screen, space->count, space->dim, km_pool_size(pool));
+    finder->learners = km_alloc(km_pool_size(pool), sizeof *finder->learners);
     km_finder_move(finder, space, pool);
     return finder;
+}
+
+static void drop_grids(km_finder *finder)
+{
+    for (size_t i = 0; i < finder->screen.workers; i++) {
+        km_grid_free(finder->learners[i].grid);
+        finder->learners[i] = (learner){0};
+    }
 }
 
 void km_finder_free(km_finder *finder)
@@ -23,6 +42,8 @@ void km_finder_free(km_finder *finder)
     if (!finder)
         return;
     km_bounds_free(finder->bounds);
+    drop_grids(finder);
+    free(finder->learners);
     km_screen_destroy(&finder->screen);
     free(finder);
 }
@@ -36,6 +57,8 @@ size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget)
 {
     size_t bytes;
     km_bounds_free(finder->bounds);
+    if (km_grid_suits(&finder->screen) && row_count / finder->screen.workers >= GRID_ROWS)
+        budget = 0;
     finder->bounds = km_bounds_new(&finder->screen, row_count, budget, &bytes);
     return bytes;
 }
@@ -43,8 +66,26 @@ size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget)
 void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool)
 {
     bool comparable = km_screen_move(&finder->screen, space, pool);
+    drop_grids(finder);
     if (finder->bounds)
         km_bounds_move(finder->bounds, comparable);
+}
+
+/* Labels up to KM_BATCH rows of which nothing is remembered. */
+static void label_afresh(km_finder *finder, size_t worker, const km_rows *rows, size_t count,
+                         uint32_t *labels)
+{
+    km_screen *screen = &finder->screen;
+    km_screen_work *work = km_screen_work_of(screen, worker);
+    learner *own = &finder->learners[worker];
+    if (!own->grid && km_grid_suits(screen) && (own->rows += count) > ROWS_BEFORE_GRID)
+        own->grid = km_grid_new(screen);
+    if (own->grid && !rows->scales) {
+        km_grid_label(own->grid, work, rows, count, labels);
+        return;
+    }
+    km_screen_rows(screen, work, rows, screen->numbers, count);
+    memcpy(labels, work->labels, count * sizeof *labels);
 }
 
 void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint64_t first_row,
@@ -55,8 +96,6 @@ void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint
         finder->bounds ? km_bounds_label(finder->bounds, work, rows, first_row, labels) : 0;
     for (; done < rows->count; done += KM_BATCH) {
         km_rows rest = km_rows_slice(rows, done, rows->count - done);
-        size_t count = KM_MIN(KM_BATCH, rest.count);
-        km_screen_rows(&finder->screen, work, &rest, finder->screen.numbers, count);
-        memcpy(labels + done, work->labels, count * sizeof *labels);
+        label_afresh(finder, worker, &rest, KM_MIN(KM_BATCH, rest.count), labels + done);
     }
 }

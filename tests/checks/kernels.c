@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "kernel/grid.h"
 #include "kernel/isa.h"
 #include "kernel/nearest.h"
 #include "kernel/screen.h"
@@ -34,7 +35,7 @@ static uint64_t next(example *e)
 
 static size_t below(example *e, size_t limit)
 {
-    return next(e) % limit;
+    return limit > 1 ? next(e) % limit : 0;
 }
 
 /* Between -1 and 1. */
@@ -160,6 +161,8 @@ static example example_new(uint64_t seed)
     size_t dim = ONE_OF(&e, dims), k = ONE_OF(&e, ks);
     k = KM_MIN(k, 140000 / dim);
     size_t count = 1 + below(&e, KM_MIN(1500, 150 + 1000000 / (k * dim)));
+    if (dim <= KM_GRID_DIM && k >= 33 && k <= 47)
+        count += 70000; /* enough for a grid to be laid, and to learn */
     e.kind = below(&e, 3) ? below(&e, KINDS) : BLOBS;
     e.rows = (km_rows){.type = below(&e, 3), .count = count, .dim = dim};
     draw_rows(&e);
@@ -349,7 +352,9 @@ static void label_piece(void *context, size_t worker, size_t index)
 static void check_finders(example *e, km_pool *pool)
 {
     size_t count = e->rows.count, moves = below(e, 3) ? 9 : 0;
-    size_t budget = below(e, 2) ? SIZE_MAX : below(e, count * (16 + 2 * e->space.count));
+    size_t budgets[] = {SIZE_MAX, SIZE_MAX, below(e, count * 4),
+                        below(e, count * 2 * e->space.count)};
+    size_t budget = ONE_OF(e, budgets);
     uint32_t *expected = km_alloc(count, sizeof *expected);
     labelling job = {.rows = &e->rows, .labels = guarded_new(count * sizeof *job.labels)};
     km_finder *finders[KM_ISA_COUNT] = {0};
