@@ -1,0 +1,27 @@
+# `make fuzz` runs each libFuzzer target in tests/fuzz for FUZZ_SECONDS, under ASan and UBSan.
+# Corpora grow from run to run in $(FUZZ_BUILD)/corpus; an input that fails is saved beside them.
+
+FUZZ_SECONDS ?= 10
+FUZZ_CC ?= clang
+FUZZ_BUILD = $(BUILD)/fuzz
+FUZZ_CFLAGS = -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+FUZZERS = $(filter-out harness,$(basename $(notdir $(wildcard tests/fuzz/*.c))))
+FUZZ_RUNS = $(addprefix fuzz-,$(FUZZERS))
+
+.PHONY: fuzz fuzzers $(FUZZ_RUNS)
+
+fuzz: $(FUZZ_RUNS)
+
+fuzzers: all
+	$(MAKE) BUILD=$(FUZZ_BUILD) CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' \
+		$(addprefix $(FUZZ_BUILD)/fuzzers/,$(FUZZERS))
+	PATH=$(abspath $(BUILD))/bin:$$PATH tests/fuzz/seed $(FUZZ_BUILD)/corpus
+
+$(FUZZ_RUNS): fuzz-%: fuzzers
+	$(FUZZ_BUILD)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 \
+		-detect_leaks=0 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
+		$(FUZZ_BUILD)/corpus/$*
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/harness.o $(BUILD)/libkm.a
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=km_fail,--wrap=km_note -o $@ $^ $(KM_LDLIBS) $(LDLIBS)

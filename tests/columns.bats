@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+load helper
+load reading
+
+@test "features are the numeric columns that are no id and not cluster" {
+    reads 'user_id,acid,t,e,cluster,CustomerID\n007,1,x,,0,5\n9007199254740993,1,x,,1,5\n' \
+        user_id,acid/007,1/9007199254740993,1
+    grep -q '1 feature: acid; id: user_id; ignored: t, e, cluster, CustomerID' notes
+    reads 'a,customerid\n1,7\n2,8\n' customerid,a/7,1/8,2
+    reads 'a,paid\n1,7\n2,7\n' a,paid/1,7/2,7
+    reads 't,a\nx,1\ny,2\n' t,a/x,1/y,2
+    reads 't,a\nx,1\nx,2\n' a/1/2
+    reads 'a,p\n1,5%\n2,6%\n' a/1/2
+    grep -q 'column 2 is text, as "5%"' notes
+}
+
+@test "a first column that counts over 20 rows is asked about" {
+    { echo n,a && seq -f %g,5 20; } >table
+    refused '"n" only counts upwards.*--id 1' km-pack table
+    [ "$(center --id 1 table)" = '[20,0,[5]]' ]
+    [ "$(center --exclude n table)" = '[20,0,[5]]' ]
+    [ "$(center --columns 1- table)" = '[20,0,[10.5,5]]' ]
+    [ "$(head -n 20 table | center)" = '[19,0,[10,5]]' ]
+    [ "$(seq 21 | center)" = '[21,0,[11]]' ]
+}
+
+@test "a number in a column that was ignored as empty is an error" {
+    awk 'BEGIN { print "a,b"; for (i = 0; i < 1500; i++) print "1,"; print "1,2" }' >late
+    refused 'late:1502: column "b": "2" is a number' km-pack late
+    head -n 3 late >first
+    printf 'b,a\n2,1\n' >second
+    refused 'second:2: column "b"' km-pack first second
+    [ "$(center --exclude b late)" = '[1501,0,[1]]' ]
+}
+
+@test "lists take names, numbers, ranges and globs" {
+    local table='x1,x2,y-z,"p, q",W\n1,2,3,4,5\n'
+    reads "$table" W,x1/5,1 --columns ' w,1'
+    reads "$table" 'x2,y-z,W/2,3,5' --columns 2-3,5-
+    reads "$table" x1,x2,y-z/1,2,3 --columns 'x*,y-z'
+    reads "$table" '"p, q"/4' --columns 'p, q'
+    reads "$table" x1,W/1,5 --exclude 2-4
+    reads "$table" x2,W,x1/2,5,1 --id x2 --weight 1 --columns W
+    refuses "$table" '--columns: there is no column "6"' --columns 6
+    refuses "$table" '--id takes one column' --id 'x*'
+}
+
+@test "missing values are skipped, refused or filled" {
+    printf '%s\n' a,b,t 1,1,NA 3,3, 9,{,NA,n/a,'#N/A',nan,NULL,none,'\N','?'},x >table
+    [ "$(center table)" = '[2,9,[2,2]]' ]
+    [ "$(center --missing mean table | jq -c '[.[0], .[2][1]]')" = '[11,2]' ]
+    refused 'table:4: column "b": the value is missing' km-fit -k 1 --missing error table
+    printf 'a;b\n1,5;2\n-200,0;4\n2,5;-\n' >table
+    [ "$(center --na -200,- table)" = '[1,2,[1.5,2]]' ]
+    km-pack -q --na - --to npy -o table.npy table
+    [ "$(center --na -200 table.npy)" = '[1,2,[1.5,2]]' ]
+    refused 'table.npy: row 3: .*missing' km-fit -k 1 --missing error table.npy
+}
+
+@test "weights are finite and not negative" {
+    printf 'a,w\n1,3\n5,1\n1e9,0\n7,\n' >table
+    [ "$(center --weight w table)" = '[2,1,[2]]' ]
+    refuses 'a,w\n1,1\n2,-1\n' 'table:3: column "w": -1 is negative' --weight w
+    refuses 'a,w\n1,1e51\n' 'limit of 1e50' --weight w
+}
+
+@test "later input is matched by name under a header, and else by position" {
+    printf 'id;t;a;b\n1;x;1,5;0\n2;y;10,5;0\n' >table
+    km-fit -q -k 2 -o model table
+    labels() {
+        printf '%b' "$1" | km-assign -q -c model | tail -n +2 | paste -sd /
+    }
+    [ "$(labels ' B ,extra,A,ID\n0,5,10,p\n0,5,2,q\n')" = p,1/q,0 ]
+    [ "$(labels '7;x;10,500;0\n8;9;2;0\n')" = 7,1/8,0 ]
+    [ "$(labels '0,1\n10,0\n')" = 1,0/2,1 ]
+    km-pack -q --to npy table | km-assign -q -c model | paste -sd / | grep -qx row,cluster/1,0/2,1
+    printf 'a,c\n1,2\n' | refused 'no column "b"' km-step -c model
+    printf '1;2;3\n' | refused 'have 3 columns, but 4 are expected' km-step -c model
+    printf '1;x;oops;0\n' | refused '"oops" is not a number' km-step -c model
+    printf 'ERROR: no such table\n' | refused 'stdin' km-step -c model
+}
+
+@test "the model remembers --skip, --na, --decimal and a raw format" {
+    printf '7;7\n1,500;2\n-1;2\n2,500;4\n' >table
+    km-init -q -k 1 --skip 1 --na -1 --decimal , -o model table
+    km-step -c model table | km-update -q -c model >/dev/null
+    { sed -n 2,3p table | km-step -c model && sed -n 4p table | km-step -c model; } |
+        km-update -q -c model >/dev/null
+    printf '\1\2\3\4\5\6' >raw
+    km-init -q -k 1 --format u8 --dim 3 --columns 3,1 -o model raw
+    km-step -c model <raw | km-update -q -c model -o model
+    [ "$(shown model '.fits[0].centers')" = '[[4.5,2.5]]' ]
+}
+
+@test "many files are one table, whatever their formats, empty ones included" {
+    : >0
+    echo a,b >1
+    printf 'a,b\n1,10\n' >2
+    printf 'b,a\n20,2\n' | gzip >3
+    printf '3,30\n' >4
+    printf '4,40\n' | km-pack -q --type u8 --to npy -o 5
+    printf 'b,a\n50,5\n' | km-pack -q --type f32 -o 6
+    km-pack -q -o 7 0
+    [ "$(center 0 1 7 2 3 0 4 5 6 1 7)" = '[5,0,[3,30]]' ]
+    blobs 3000 2 3 >table
+    mkdir parts
+    split -l 2 table parts/
+    ulimit -n 64
+    cmp <(km-fit -q -k 3 -j 3 parts/*) <(km-fit -q -k 3 table)
+}

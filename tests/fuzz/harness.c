@@ -1,0 +1,171 @@
+#include "harness.h"
+
+#include <iconv.h>
+#include <sanitizer/allocator_interface.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "model/frame.h"
+
+enum { MOST_ALLOCATIONS = 1 << 22, MOST_DESCRIPTORS = 8, FRAME_HEAD = 32, FRAME_TAIL = 16 };
+
+static jmp_buf escape;
+static km_error failure;
+static _Thread_local bool trying;
+static const volatile void *allocations[MOST_ALLOCATIONS];
+static size_t allocation_count;
+
+_Noreturn void __wrap_km_fail(const char *format, ...) KM_PRINTF(1);
+void __wrap_km_note(const char *format, ...) KM_PRINTF(1);
+
+void __wrap_km_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure.text, sizeof failure.text, format, arguments);
+    va_end(arguments);
+    longjmp(escape, 1);
+}
+
+void __wrap_km_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure.text, sizeof failure.text, format, arguments);
+    va_end(arguments);
+}
+
+static void on_malloc(const volatile void *memory, size_t size)
+{
+    (void)size;
+    if (trying && allocation_count < MOST_ALLOCATIONS)
+        allocations[allocation_count++] = memory;
+}
+
+static void on_free(const volatile void *memory)
+{
+    (void)memory;
+}
+
+/* iconv keeps what it first loads, which must not pass for a leak. */
+__attribute__((constructor)) static void prepare(void)
+{
+    static iconv_t kept;
+    kept = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)kept == -1)
+        abort();
+    __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
+}
+
+static _Noreturn void report(const char *what)
+{
+    fprintf(stderr, "%s (last message: %s)\n", what, failure.text);
+    abort();
+}
+
+bool fuzz_try(void (*attempt)(km_text bytes, void *context), km_text bytes, void *context)
+{
+    int first_free = dup(STDERR_FILENO);
+    close(first_free);
+    allocation_count = 0;
+    trying = true;
+    bool failed = false;
+    if (setjmp(escape) == 0)
+        attempt(bytes, context);
+    else
+        failed = true;
+    trying = false;
+    /* km_fail leaves it to the end of the process to free everything. */
+    for (size_t i = 0; i < allocation_count; i++) {
+        if (!__sanitizer_get_ownership(allocations[i]))
+            continue;
+        if (!failed)
+            report("memory leaked");
+        free((void *)allocations[i]);
+    }
+    for (int fd = first_free; failed && fd < first_free + MOST_DESCRIPTORS; fd++)
+        close(fd);
+    return !failed;
+}
+
+km_stream *fuzz_stream(km_text bytes)
+{
+    int fd = memfd_create("input", 0);
+    if (fd < 0 || pwrite(fd, bytes.bytes, bytes.size, 0) != (ssize_t)bytes.size)
+        abort();
+    return km_stream_adopt(fd, "input");
+}
+
+typedef struct {
+    km_read_options options;
+    bool read_once;
+} reading;
+
+static uint64_t checksum_texts(const km_text *texts, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; texts && i < count; i++)
+        sum += km_checksum(texts[i].bytes, texts[i].size);
+    return sum;
+}
+
+/* Touches all that a block points to, for the sanitizers to judge. */
+static void visit(void *context, size_t worker, const km_block *block)
+{
+    (void)worker;
+    km_rows_inspect(&block->rows, NULL);
+    *(uint64_t *)context += checksum_texts(block->ids, block->input_count) +
+                            checksum_texts(block->records, block->input_count);
+}
+
+static km_tally read_all(km_text bytes, const km_read_options *options, km_schema **schema)
+{
+    static const char *const name = "input";
+    km_inputs inputs = {.paths = &name, .count = 1, .first = fuzz_stream(bytes)};
+    km_reader *reader = km_reader_open(&inputs, options, *schema);
+    km_scan scan = {
+        .block_rows = *schema ? 3 : 0, .hashes = true, .visit = visit, .context = &(uint64_t){0}};
+    km_tally tally = km_reader_scan(reader, NULL, &scan);
+    if (!*schema)
+        *schema = km_schema_copy(km_reader_schema(reader));
+    km_reader_close(reader);
+    return tally;
+}
+
+static void read_twice(km_text bytes, void *context)
+{
+    reading *self = context;
+    km_schema *schema = NULL;
+    self->options.wants = KM_WANT_IDS | KM_WANT_WEIGHTS | KM_WANT_RECORDS;
+    km_tally first = read_all(bytes, &self->options, &schema);
+    self->read_once = first.rows > 0;
+    if (self->read_once) {
+        km_tally second = read_all(bytes, &(km_read_options){.wants = KM_WANT_WEIGHTS}, &schema);
+        if (memcmp(&first, &second, sizeof first) != 0)
+            report("the same input gave other rows under its own schema");
+    }
+    km_schema_free(schema);
+}
+
+void fuzz_rows(km_text bytes, km_read_options options)
+{
+    reading self = {options, false};
+    if (!fuzz_try(read_twice, bytes, &self) && self.read_once)
+        report("the same input was refused under its own schema");
+}
+
+km_buffer fuzz_reframe(int kind, km_text bytes)
+{
+    km_buffer frame = {0};
+    km_frame_begin(&frame);
+    if (bytes.size > FRAME_HEAD + FRAME_TAIL)
+        km_buffer_append(&frame, bytes.bytes + FRAME_HEAD, bytes.size - FRAME_HEAD - FRAME_TAIL);
+    km_frame_end((km_frame_kind)kind, &frame);
+    return frame;
+}
