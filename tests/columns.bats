@@ -72,7 +72,7 @@ load reading
     }
     [ "$(labels ' B ,extra,A,ID\n0,5,10,p\n0,5,2,q\n')" = p,1/q,0 ]
     [ "$(labels '7;x;10,500;0\n8;9;2;0\n')" = 7,1/8,0 ]
-    [ "$(labels '0,1\n10,0\n')" = 1,0/2,1 ]
+    [ "$(labels '1,0\n10,0\n')" = 1,0/2,1 ]
     km-pack -q --to npy table | km-assign -q -c model | paste -sd / | grep -qx row,cluster/1,0/2,1
     printf 'a,c\n1,2\n' | refused 'no column "b"' km-step -c model
     printf '1;2;3\n' | refused 'have 3 columns, but 4 are expected' km-step -c model

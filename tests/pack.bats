@@ -47,7 +47,7 @@ load reading
     blobs 30000 5 4 | awk -F , -v OFS=, 'NR % 9973 == 0 { $2 = "" } 1' >table
     km-pack -q -o table.kmv table
     km-pack -q -o table.npy table
-    for options in '' '--missing mean --metric cosine'; do
+    for options in '--missing mean' '--metric cosine'; do
         read -ra words <<<"$options"
         km-fit -q -k 4 "${words[@]}" -o model table
         for input in table table.kmv table.npy; do

@@ -39,9 +39,9 @@ PLAIN=column1,column2/1,2/3,4
 
 @test "byte order marks are skipped, and other encodings stay bytes" {
     reads '\xef\xbb\xbf"a",b\n1,2\n\xef\xbb\xbf"a",b\n3,4\n' $AB
-    reads '\xff\xfe1\0,\0002\0\n\0003\0,\0004\0' $PLAIN
+    reads '\xff\xfe1\x00,\x002\x00\n\x003\x00,\x004\x00' $PLAIN
     reads 'id,a\n\xe9,1\n' "$(printf 'id,a/\xe9,1')"
-    refuses '\xff\xfe1\0,\0002\0\n\0003' 'UTF-16 text is damaged'
+    refuses '\xff\xfe1\x00,\x002\x00\n\x003' 'UTF-16 text is damaged'
 }
 
 @test "comments, titles, units, repeated headers and totals are left out" {

@@ -8,25 +8,25 @@ typedef struct {
     km_dialect dialect;
     size_t usual; /* cells in a record */
     double score; /* the share of its bytes that are numbers in such records */
-    bool only_numbers, quoted, malformed;
+    bool even, only_numbers, quoted, malformed;
 } trial;
 
 static trial try_dialect(km_text text, const km_request *request, char delimiter, bool quotes)
 {
     km_preview preview = {.text = text, .dialect = {delimiter, '.', quotes, false}};
     km_preview_read(&preview, request, TRIAL_RECORDS, TRIAL_BYTES);
-    trial result = {preview.dialect, km_preview_usual_count(&preview), .only_numbers = true,
+    trial result = {preview.dialect, km_preview_usual_count(&preview), .even = preview.count > 1, .only_numbers = true,
                     .malformed = preview.stop == KM_SPLIT_BAD_QUOTE};
-    size_t numeric = 0, total = 1, widest = 0;
+    size_t numeric = 0, total = 1;
     for (size_t i = 0; i < preview.count; i++) {
         const km_record *record = &preview.records[i];
         total += record->text.size;
         result.quoted |=
             i == 0 && km_text_starts(record->text, "\"") && !km_text_starts(record->cells[0], "\"");
         bool even = record->count == result.usual || delimiter == '\t';
+        result.even &= record->count == result.usual;
         if (!even || record->numbers == 0)
             continue;
-        widest = KM_MAX(widest, record->filled);
         result.only_numbers &= record->numbers == record->count;
         for (size_t j = 0; j < record->count; j++)
             if (record->kinds[j] == KM_CELL_VECTOR ||
@@ -79,6 +79,9 @@ km_dialect km_guess_delimiter(km_text text, const km_request *request, char deli
             continue;
         trial next = try_delimiter(text, request, candidate);
         bool wider = best.score == 0 && next.usual > best.usual && candidate != KM_BLANKS;
+        bool settled = best.even && best.usual > 1 && best.score > 0;
+        if (candidate == KM_BLANKS && settled && !next.only_numbers)
+            continue;
         if (i == 0 || next.score > best.score || wider)
             best = next;
     }
