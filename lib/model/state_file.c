@@ -71,7 +71,7 @@ static void wire_state(km_wire *wire, km_state *state)
     km_wire_u64(wire, &state->shards);
     state->dim = km_wire_count(wire, state->dim, KM_MAX_FEATURES);
     if (km_wire_count(wire, state->survey != NULL, 1)) {
-        if (km_wire_reading(wire))
+        if (!state->survey)
             state->survey = km_alloc(1, sizeof *state->survey);
         wire_survey(wire, state->survey, state->dim);
         return;

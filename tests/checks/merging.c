@@ -20,7 +20,8 @@ static void require(bool holds, const char *what, uint64_t round)
 static double any_double(uint64_t bits, int exponents)
 {
     int exponent = (int)(km_mix(bits) % (uint64_t)exponents) - exponents / 2 - 130;
-    return ldexp((double)((int64_t)bits / 2048), exponent);
+    int64_t mantissa = (int64_t)bits / 2048;
+    return ldexp((double)mantissa, exponent);
 }
 
 static void check_order(uint64_t round)
