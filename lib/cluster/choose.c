@@ -20,11 +20,15 @@
 #define SHARP_KNEE 4.0 /* a sharper one says no more */
 
 /* In standard errors. */
+#define CHANCE_VALLEY 0.75 /* centres settle on chance lumps, so small clusters show this much */
 #define FAINT_VALLEY 1.6
 #define SURE_VALLEY 3.0 /* a deeper one says no more */
 
 /* A real fit of one more cluster moves the others too, and gains about this much over a split. */
 #define REFIT_GAIN 1.5
+
+/* Beside real fits a split is only a floor, and the best of many noisy ones looks too good. */
+#define SPLIT_TRUST 0.7
 
 /* A mixture's last component is clearly needed if it wins back its penalty this many times. */
 #define CLEAR_COMPONENT 4.0
@@ -54,7 +58,8 @@ static valleys sum_up_valleys(km_terrain *terrain, size_t clusters)
         /* Two neighbours mostly share one valley, so it counts twice in the sum. */
         result.overall += depths[c] / sqrt(2 * (double)clusters);
         result.shallowest = fmin(result.shallowest, depths[c]);
-        result.parted += fmax(-1, fmin(depths[c] / SURE_VALLEY, 1));
+        result.parted +=
+            fmax(-1, fmin((depths[c] - CHANCE_VALLEY) / (SURE_VALLEY - CHANCE_VALLEY), 1));
     }
     free(depths);
     return result;
@@ -84,14 +89,11 @@ static double knee_at(const km_model *model, const km_fit *fit, km_terrain *terr
     if (fit > model->fits && fit[-1].count < fit->count)
         before = fmin(before, slope_between(fit - 1, fit));
 
-    double after = 0;
+    double split = slope(1 / (1 - km_terrain_split_gain(terrain)), fit->count, fit->count + 1);
+    double after = split * (fit + 1 == end ? REFIT_GAIN : SPLIT_TRUST);
     for (const km_fit *next = fit + 1; next < end && next <= fit + 2; next++)
         if (next->count > fit->count)
             after = fmax(after, slope_between(fit, next));
-    if (fit + 1 == end || fit[1].count != fit->count + 1) {
-        double split = slope(1 / (1 - km_terrain_split_gain(terrain)), fit->count, fit->count + 1);
-        after = fmax(after, fit + 1 == end ? REFIT_GAIN * split : split);
-    }
     return before < SHARP_KNEE * after ? before / after : before > 0 ? SHARP_KNEE : 0;
 }
 
