@@ -72,7 +72,7 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
 {
     if (screen->work[worker])
         return screen->work[worker];
-    size_t pairs = KM_MAX_TILE * padded_count(screen);
+    size_t pairs = KM_MAX_TILE * padded_count(screen) + 1;
     size_t width = KM_ROUND_UP(screen->space.dim, KM_FRAME_PADDING), tile = KM_MAX_TILE * width;
     km_screen_work *work = km_alloc_zeroed_aligned(1, sizeof *work);
     work->scores = km_alloc_aligned(pairs, sizeof(float));
@@ -84,8 +84,9 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
     work->ratios = work->features + 2 * tile;
     work->quads = (int32_t *)(work->ratios + tile);
     work->spare = km_alloc_aligned(2 * width, sizeof(double));
-    work->lineup = km_alloc_aligned(2 * padded_count(screen), sizeof(uint32_t));
+    work->lineup = km_alloc_aligned(3 * padded_count(screen), sizeof(uint32_t));
     work->rivals = work->lineup + padded_count(screen);
+    work->groups = work->rivals + padded_count(screen);
     work->loose_marks = km_alloc_aligned(pairs + padded_count(screen), sizeof(uint16_t));
     work->heat_size = screen->space.count;
     return screen->work[worker] = work;

@@ -40,11 +40,12 @@ typedef struct {
     /* Of the last tile: lower bounds on its squared lengths, a centre at a time; its close calls.
      */
     float *scores;
-    km_pairs pairs; /* with room for KM_MAX_TILE rows times every centre */
+    km_pairs pairs; /* with room for a tile of rows times every centre, and one more */
 
     float *features, *ratios;
     int32_t *quads;
     char *spare;
+    uint32_t *groups;             /* room for a quarter of the centres */
     size_t float_tiles, patience; /* tiles to go before bytes get another try, and the next wait */
 
     /* For marks.c: a bit per centre, a list of centres, and a tile of marks with one row more. */

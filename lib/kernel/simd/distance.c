@@ -60,15 +60,21 @@ INLINE void add_terms(km_type type, bool whole, const operands *in, size_t row, 
 
 /* The lanes of merged[c][slot] add up to the distance from the row to centre `center` + c. */
 INLINE void measure(km_type type, const operands *in, size_t row, size_t center, size_t width,
-                    f64v merged[][LANES64], size_t slot)
+                    f64v merged[][LANES64], size_t slot, const char *next_row,
+                    const char *next_center)
 {
     f64v parts[SHARED][PART_VECTORS];
     UNROLLED
     for (size_t i = 0; i < width * PART_VECTORS; i++)
         parts[i / PART_VECTORS][i % PART_VECTORS] = (f64v){0};
     size_t j = 0;
-    for (; j + KM_PARTS <= in->dim; j += KM_PARTS)
+    for (; j + KM_PARTS <= in->dim; j += KM_PARTS) {
+        if (next_row) {
+            __builtin_prefetch(next_row + j * km_type_size(type));
+            __builtin_prefetch(next_center + j * sizeof(double));
+        }
         add_terms(type, true, in, row, center, width, j, parts);
+    }
     add_terms(type, false, in, row, center, width, j, parts);
     UNROLLED
     for (size_t c = 0; c < width; c++)
@@ -82,8 +88,11 @@ INLINE void pairs_of(km_type type, bool plain, const km_space *space, const km_r
     operands in = operands_of(type, plain, space, rows);
     f64v merged[1][LANES64] = {0};
     for (size_t base = 0; base < count; base += LANES64) {
-        for (size_t i = base; i < KM_MIN(base + LANES64, count); i++)
-            measure(type, &in, which ? which[i] : i, centers[i], 1, merged, i - base);
+        for (size_t i = base; i < KM_MIN(base + LANES64, count); i++) {
+            size_t next = KM_MIN(i + 1, count - 1);
+            measure(type, &in, which ? which[i] : i, centers[i], 1, merged, i - base,
+                    row_at(in.rows, which ? which[next] : next), row_at(in.centers, centers[next]));
+        }
         f64_store_some(distances + base, f64_reduce_each(merged[0], f64_add), count - base);
     }
 }
@@ -103,7 +112,7 @@ INLINE void measure_block(km_type type, const operands *in, size_t base, size_t 
 {
     f64v merged[SHARED][LANES64];
     for (size_t i = 0; i < LANES64; i++)
-        measure(type, in, KM_MIN(base + i, count - 1), center, width, merged, i);
+        measure(type, in, KM_MIN(base + i, count - 1), center, width, merged, i, NULL, NULL);
     for (size_t c = 0; c < width; c++)
         f64_store_some(distances + (center + c) * count + base, f64_reduce_each(merged[c], f64_add),
                        count - base);

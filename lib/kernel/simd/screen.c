@@ -234,19 +234,31 @@ static void list_in_vector(km_screen_work *work, const km_heat *heat, size_t lan
     const float *scores = work->scores + lane;
     f32v limits = f32_load(work->uppers + heat->first + lane);
     limits *= limits;
-    for (size_t first = 0, count = heat->center_count; first < count; first += 4) {
+    /* Groups with any score in reach come at random, so they are first listed without a branch. */
+    uint32_t *groups = work->groups;
+    size_t count = heat->center_count, found = 0;
+    for (uint32_t first = 0; first < count; first += 4) {
+        const float *four = scores + first * TILE;
+        f32v least = f32_min(f32_min(f32_load(four), f32_load(four + TILE)),
+                             f32_min(f32_load(four + 2 * TILE), f32_load(four + 3 * TILE)));
+        groups[found] = first;
+        found += (lanes & ~f32_bits_above(least, limits)) != 0;
+    }
+    for (const uint32_t *first = groups; first < groups + found; first++) {
         uint64_t close = 0;
         UNROLLED
         for (size_t i = 0; i < 4; i++) {
-            unsigned beyond = f32_bits_above(f32_load(scores + (first + i) * TILE), limits);
+            unsigned beyond = f32_bits_above(f32_load(scores + (*first + i) * TILE), limits);
             close |= (uint64_t)(lanes & ~beyond) << (16 * i);
         }
         for (; close; close &= close - 1) {
             size_t bit = (size_t)__builtin_ctzll(close);
-            size_t place = first + bit / 16, slot = heat->first + lane + bit % 16;
-            if (place < count && center_at(heat->centers, place) != work->labels[slot])
-                km_pairs_add(&work->pairs, heat->which[slot], slot,
-                             center_at(heat->centers, place));
+            size_t place = *first + bit / 16, slot = heat->first + lane + bit % 16;
+            if (place >= count)
+                break;
+            size_t center = center_at(heat->centers, place);
+            km_pairs_add(&work->pairs, heat->which[slot], slot, center);
+            work->pairs.count -= center == work->labels[slot];
         }
     }
 }

@@ -133,7 +133,7 @@ INLINE void add_to_few(km_type type, bool plain, addition job, size_t center_cou
 
 /* Rows in a row that have the same cluster, and for each an address to prefetch from. */
 typedef struct {
-    size_t count, label;
+    size_t count, label, next_label;
     const char *starts[RUN_ROWS], *wanted[RUN_ROWS];
     factors factors[RUN_ROWS];
 } run;
@@ -151,6 +151,13 @@ INLINE void add_run(km_type type, bool plain, const addition *job, const run *ro
     for (size_t v = 0; v < width; v++) {
         centers[v] = last ? center_tail(job->centers, rows->label, dim)
                           : f64_load_values(KM_F64, center, j + v * LANES64);
+        if (v * VECTOR_BYTES % KM_CACHE_LINE == 0) {
+            const double *next = job->sums + rows->next_label * half * 2 + j + v * LANES64;
+            __builtin_prefetch(next, 1);
+            __builtin_prefetch(next + half, 1);
+            __builtin_prefetch(row_at(job->centers, rows->next_label) +
+                               (j + v * LANES64) * sizeof(double));
+        }
         offsets[v] = f64_load(sums + v * LANES64);
         squares[v] = f64_load(sums + half + v * LANES64);
     }
@@ -193,7 +200,8 @@ INLINE void add_runs(km_type type, bool plain, addition job)
             if (!plain)
                 rows.factors[rows.count] = factors_of(false, job.rows, row);
         }
-        size_t j = 0;
+        size_t next = KM_MIN(at, job.count - 1), j = 0;
+        rows.next_label = job.labels[job.order ? job.order[next] : next];
         for (; j + RUN_VECTORS * LANES64 <= dim; j += RUN_VECTORS * LANES64)
             add_run(type, plain, &job, &rows, dim, array.end, j, RUN_VECTORS, false);
         for (; j + LANES64 <= dim; j += LANES64)
