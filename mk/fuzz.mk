@@ -6,6 +6,10 @@ FUZZ_CC ?= clang
 FUZZ_BUILD = $(BUILD)/fuzz
 FUZZ_CFLAGS = -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZERS = $(filter-out harness,$(basename $(notdir $(wildcard tests/fuzz/*.c))))
+
+# The kernels of a pass parse nothing and take minutes to instrument, so the plain ones are linked.
+FUZZED_OBJECTS = $(filter $(addprefix $(BUILD)/obj/lib/,base/% rows/% model/% \
+	kernel/text.% kernel/rows.% kernel/simd/text.% kernel/simd/rows.%),$(LIB_OBJECTS))
 FUZZ_RUNS = $(addprefix fuzz-,$(FUZZERS))
 
 .PHONY: fuzz fuzzers $(FUZZ_RUNS)
@@ -14,7 +18,7 @@ fuzz: $(FUZZ_RUNS)
 
 fuzzers: all
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' \
-		$(addprefix $(FUZZ_BUILD)/fuzzers/,$(FUZZERS))
+		PLAIN_LIBRARY=$(BUILD)/libkm.a $(addprefix $(FUZZ_BUILD)/fuzzers/,$(FUZZERS))
 	PATH=$(abspath $(BUILD))/bin:$$PATH tests/fuzz/seed $(FUZZ_BUILD)/corpus
 
 $(FUZZ_RUNS): fuzz-%: fuzzers
@@ -22,6 +26,7 @@ $(FUZZ_RUNS): fuzz-%: fuzzers
 		-detect_leaks=0 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
 		$(FUZZ_BUILD)/corpus/$*
 
-$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/harness.o $(BUILD)/libkm.a
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/harness.o $(FUZZED_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer -Wl,--wrap=km_fail,--wrap=km_note -o $@ $^ $(KM_LDLIBS) $(LDLIBS)
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=km_fail,--wrap=km_note -o $@ $^ \
+		$(PLAIN_LIBRARY) $(KM_LDLIBS) $(LDLIBS)

@@ -93,15 +93,15 @@ load reading
 }
 
 @test "many files are one table, whatever their formats, empty ones included" {
-    : >0
-    echo a,b >1
-    printf 'a,b\n1,10\n' >2
-    printf 'b,a\n20,2\n' | gzip >3
-    printf '3,30\n' >4
-    printf '4,40\n' | km-pack -q --type u8 --to npy -o 5
-    printf 'b,a\n50,5\n' | km-pack -q --type f32 -o 6
-    km-pack -q -o 7 0
-    [ "$(center 0 1 7 2 3 0 4 5 6 1 7)" = '[5,0,[3,30]]' ]
+    : >none
+    echo a,b >names
+    printf 'a,b\n1,10\n' >a
+    printf 'b,a\n20,2\n' | gzip >b
+    printf '3,30\n' >c
+    printf '4,40\n' | km-pack -q --type u8 --to npy -o d
+    printf 'b,a\n50,5\n' | km-pack -q --type f32 -o e
+    km-pack -q -o void none
+    [ "$(center none names void a b none c d e names void)" = '[5,0,[3,30]]' ]
     blobs 3000 2 3 >table
     mkdir parts
     split -l 2 table parts/

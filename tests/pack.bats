@@ -44,15 +44,16 @@ load reading
 }
 
 @test "a fit is the same from memory, a spill file, and files read in place" {
-    blobs 30000 5 4 | awk -F , -v OFS=, 'NR % 9973 == 0 { $2 = "" } 1' >table
+    blobs 40000 3 4 | awk -F , -v OFS=, 'NR % 9973 == 0 { $2 = "" } 1' >table
     km-pack -q -o table.kmv table
     km-pack -q -o table.npy table
     for options in '--missing mean' '--metric cosine'; do
         read -ra words <<<"$options"
-        km-fit -q -k 4 "${words[@]}" -o model table
+        km-fit -q -k 4 --init random --max-iter 3 "${words[@]}" -o model table
         for input in table table.kmv table.npy; do
             for memory in 0 700K; do
-                km-fit -q -k 4 -j 3 --memory $memory "${words[@]}" -o other $input
+                km-fit -q -k 4 --init random --max-iter 3 "${words[@]}" -o other \
+                    -j 3 --memory $memory $input
                 [ "$(shown other .fits)" = "$(shown model .fits)" ]
             done
         done

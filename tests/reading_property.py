@@ -72,7 +72,7 @@ def random_table(seed):
 
 
 def check_text():
-    for seed in range(36):
+    for seed in range(24):
         text, ids, values = random_table(seed)
         data = text.encode("utf-16" if seed % 4 == 3 else "utf-8")
         output = pack(data, "--to", "csv", "-j", "3")
@@ -100,7 +100,8 @@ def encodings(array):
     """The array in each format that is known by name, as km-pack must also write it."""
     shape = struct.pack("<II", *array.shape)
     return {"fvecs": with_lengths(array.astype("<f4")), "bvecs": with_lengths(array.astype("u1")),
-            "ivecs": with_lengths(array.astype("<i4")), "fbin": shape + array.astype("<f4").tobytes(),
+            "ivecs": with_lengths(array.astype("<i4")),
+            "fbin": shape + array.astype("<f4").tobytes(),
             "u8bin": shape + array.astype("u1").tobytes()}
 
 

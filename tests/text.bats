@@ -62,6 +62,7 @@ PLAIN=column1,column2/1,2/3,4
     reads ',1,2\n7,3,4\n' id,1,2/7,3,4
     reads 'n,2019,2020\nx,1,2\n' n,2019,2020/x,1,2
     reads '0\n1\n' column1/0/1
+    reads ',1,2\n,3,4\n' column2,column3/1,2/3,4
     refuses '0,1,2\n3,4,5\n' 'table:1: .*--header or --no-header'
     reads '0,1\n3,4\n' 0,1/3,4 --header
     reads '0,1\n3,4\n' column1,column2/0,1/3,4 --no-header
@@ -116,6 +117,8 @@ PLAIN=column1,column2/1,2/3,4
     refuses '#DIV/0!,2,3\n4,5,6\n7,8,9\n' 'table:1: .*is not a number'
     refuses 'a,b\n1,2\n3,-inf\n' 'table:3: column "b": .*infinite'
     refuses 'a,b\n1,2\n3,1e101\n' 'table:3: column "b": .*limit of 1e100'
+    refuses 'a;b\n1;2\n3,4\n' 'table:[23]: the line has 1 field'
+    refuses 'a,b\n1,-\n2,-\n3,4\n' 'table:2: column "b": "-" is not a number'
     refuses 'a,b\nx,y\n' 'no numeric column'
 }
 

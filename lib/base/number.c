@@ -42,7 +42,7 @@ static char *write_decimal(char *at, km_decimal number)
     km_text shown = spell(number.digits, digits);
     int count = (int)shown.size, whole = (int)(digits + DIGITS - shown.bytes) + number.exponent;
     if (whole <= 0 && whole > -4) {
-        memcpy(at, "0.000000", 8);
+        memcpy(at, "0.000", sizeof "0.000");
         memcpy(at + 2 - whole, shown.bytes, DIGITS);
         return at + 2 - whole + count;
     }

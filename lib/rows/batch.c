@@ -48,7 +48,7 @@ void km_rows_convert(const km_rows *rows, km_type type, void *values)
         else if (type == KM_F32)
             memcpy((char *)values + i * sizeof narrow, &narrow, sizeof narrow);
         else
-            ((uint8_t *)values)[i] = wide > 0 ? (uint8_t)(KM_MIN(wide, 255) + 0.5) : 0;
+            ((uint8_t *)values)[i] = wide > 0 ? (uint8_t)lround(KM_MIN(wide, 255)) : 0;
     }
 }
 

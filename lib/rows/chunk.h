@@ -15,10 +15,10 @@ typedef struct km_chunk {
     struct km_input *input;
     km_text bytes;
     km_buffer store;
-    km_mapping *mapping; /* a reference, if `bytes` lie in one */
-    size_t records;      /* in a binary format */
-    uint64_t first_record;
-    bool last; /* of its input */
+    km_mapping *mapping;   /* a reference, if `bytes` lie in one */
+    size_t records;        /* in a binary format */
+    uint64_t first_record; /* for text, only whether it is 0 counts */
+    bool last;             /* of its input */
 
     /* Set by `decode`, which stops at a fault. */
     km_batch batch;

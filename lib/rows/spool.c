@@ -94,7 +94,7 @@ uint64_t km_spool_put(km_spool *spool, const km_text *parts, size_t count)
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += parts[i].size;
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    size = KM_MAX((size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT, ALIGNMENT);
     pthread_mutex_lock(&spool->lock);
     slab *room = slab_with_room(spool, size);
     char *bytes = room ? room->bytes + room->used : NULL;

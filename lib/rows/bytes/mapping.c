@@ -173,7 +173,8 @@ void km_mapping_passed(km_mapping *mapping, km_text bytes)
     while (bytes.size > 0) {
         size_t offset = (size_t)(bytes.bytes - mapping->bytes);
         unsigned part = (unsigned)KM_MIN(bytes.size, STRIDE - offset % STRIDE);
-        unsigned total = atomic_fetch_add(&mapping->passed[offset / STRIDE % OPEN_STRIDES], part) + part;
+        unsigned total =
+            atomic_fetch_add(&mapping->passed[offset / STRIDE % OPEN_STRIDES], part) + part;
         if ((total % STRIDE == 0 || offset + part == mapping->size) &&
             offset + part > mapping->kept)
             release(mapping, offset / STRIDE * STRIDE, STRIDE);

@@ -70,12 +70,14 @@ bool km_array_open(km_input *input, km_array array)
     state->array = array;
     state->array.by_column &= array.dim > 1 && array.rows > 1;
     state->row_size = (array.prefixed ? sizeof(int32_t) : 0) + array.dim * array.element.size;
-    input->type = type_that_holds(array.element);
-    km_layout_init(&input->layout, array.dim);
     const km_source *source = input->source;
     if (array.rows != KM_UNKNOWN_ROWS && source->size > 0 &&
         !check_size(input, state, source->size - KM_MIN(source->position, source->size)))
         return false;
+    if (array.prefixed && km_source_peek(input->source, state->row_size).size < state->row_size)
+        return km_input_fail(input, 0, "cut short within its first row");
+    input->type = type_that_holds(array.element);
+    km_layout_init(&input->layout, array.dim);
     return !state->array.by_column || settle_columns(input, state);
 }
 

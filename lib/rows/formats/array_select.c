@@ -25,9 +25,10 @@ static double value_at(const all_columns *all, size_t row, size_t column)
 
 static void append_cell(km_buffer *out, const all_columns *all, size_t row, size_t column, bool csv)
 {
-    if (is_text(all, column) && csv)
+    bool text = all->ids && is_text(all, column);
+    if (text && csv)
         km_text_append_csv(out, all->ids[row], false);
-    else if (is_text(all, column))
+    else if (text)
         km_buffer_append(out, all->ids[row].bytes, all->ids[row].size);
     else if (!isnan(value_at(all, row, column)))
         km_number_append(out, value_at(all, row, column));

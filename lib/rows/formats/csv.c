@@ -11,10 +11,13 @@ enum { CHUNK_BYTES = 256 << 10, TAIL_BYTES = 4 << 10 };
 
 static bool has_odd_quotes(km_text text)
 {
-    bool odd = false;
-    for (size_t i = 0; i < text.size; i++)
-        odd ^= text.bytes[i] == '"';
-    return odd;
+    uint16_t marks[KM_MARK_WINDOW + KM_TEXT_MARGIN];
+    size_t count = 0;
+    for (size_t at = 0; at < text.size; at += KM_MARK_WINDOW) {
+        km_text window = {text.bytes + at, KM_MIN(text.size - at, KM_MARK_WINDOW)};
+        count += km_text_kernels_pick()->find_marks(window, "\"\"\"\"", marks);
+    }
+    return count % 2;
 }
 
 /* Where fields hold line breaks, the cut goes by the count of quotes. A wrong one costs time only.
@@ -33,6 +36,8 @@ static size_t cut_outside_quotes(km_text text)
 static void leave_out_footer(km_input *input, km_chunk *chunk)
 {
     size_t size = km_footer_start(chunk->bytes, input->layout.dialect);
+    if (size == 0 && chunk->first_record == 0)
+        return;
     km_text footer = km_text_after(chunk->bytes, size);
     while (footer.size > 0 && km_text_is_bare(km_text_after(footer, footer.size - 1)))
         footer.size--;

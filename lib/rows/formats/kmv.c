@@ -159,7 +159,7 @@ static void cut_kmv(km_input *input, km_chunk *chunk, size_t rows)
 {
     (void)rows;
     kmv_state *state = input->state;
-    km_kmv_part part;
+    km_kmv_part part = {0};
     km_error error;
     if (!peek_part(input->source, state, &part, &error) ||
         (!has_tag(&part, KM_KMV_ROWS) && !pass_part(input, &part, &error))) {

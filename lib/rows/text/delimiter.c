@@ -15,8 +15,8 @@ static trial try_dialect(km_text text, const km_request *request, char delimiter
 {
     km_preview preview = {.text = text, .dialect = {delimiter, '.', quotes, false}};
     km_preview_read(&preview, request, TRIAL_RECORDS, TRIAL_BYTES);
-    trial result = {preview.dialect, km_preview_usual_count(&preview), .even = preview.count > 1, .only_numbers = true,
-                    .malformed = preview.stop == KM_SPLIT_BAD_QUOTE};
+    trial result = {preview.dialect, km_preview_usual_count(&preview), .even = preview.count > 1,
+                    .only_numbers = true, .malformed = preview.stop == KM_SPLIT_BAD_QUOTE};
     size_t numeric = 0, total = 1;
     for (size_t i = 0; i < preview.count; i++) {
         const km_record *record = &preview.records[i];

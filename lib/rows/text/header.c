@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "rows/text/preview.h"
 
-enum { FIRST_YEAR = 1000, LAST_YEAR = 2200, LONG_SERIES = 5 };
+enum { FIRST_YEAR = 1800, LAST_YEAR = 2100, LONG_SERIES = 5 };
 
 typedef struct {
     km_preview *preview;
@@ -104,7 +104,9 @@ static judgement judge_numbers(const guess *self, size_t index)
          last = index + 1 == preview->count;
     if (!found.counts || found.numbers + 1 < preview->width)
         return ROW;
-    if (unnamed_first && found.first >= 0 && found.first <= 1)
+    size_t kinds[KM_CELL_KINDS];
+    if (unnamed_first && found.first >= 0 && found.first <= 1 &&
+        (last || km_preview_content(preview, 0, index + 1, kinds) != KM_EMPTY))
         return HEADER;
     if (found.numbers < 2 || last)
         return ROW;
@@ -174,6 +176,15 @@ static bool starts_with_known_row(const guess *self)
     return record->filled > 1 || record->count == 1;
 }
 
+/* As a row is that has the wrong delimiter. */
+static bool is_mostly_digits(km_text text)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < text.size; i++)
+        digits += text.bytes[i] >= '0' && text.bytes[i] <= '9';
+    return digits > 0 && 2 * digits >= km_text_trim(text).size;
+}
+
 static bool is_title(const guess *self, const km_record *record)
 {
     /* A spreadsheet's #DIV/0! is no comment. */
@@ -181,7 +192,8 @@ static bool is_title(const guess *self, const km_record *record)
     return !is_row(self, record) &&
            ((record->text.bytes[0] == '#' && !spoiled_row) ||
             (record->numbers == 0 && record->filled == 1 && km_cell_is_text(record->kinds[0]) &&
-             self->preview->width > 1 && (!record->fits || self->numeric[0])));
+             !is_mostly_digits(record->text) && self->preview->width > 1 &&
+             (!record->fits || self->numeric[0])));
 }
 
 static bool is_units(const guess *self, const km_record *record)

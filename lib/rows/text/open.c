@@ -116,8 +116,8 @@ static void look_ahead(km_preview *preview, km_input *input, char delimiter)
         if (!preview->whole)
             text.size = km_whole_lines_size(text);
         preview->dialect = km_guess_delimiter(text, input->request, delimiter);
-        if (preview->whole)
-            text.size = km_footer_start(text, preview->dialect);
+        size_t footer = preview->whole ? km_footer_start(text, preview->dialect) : 0;
+        text.size = footer > 0 ? footer : text.size;
         preview->text = text;
         km_preview_read(preview, input->request, PREVIEW_RECORDS, SIZE_MAX);
         size_t wanted = size < SOME_RECORDS_BYTES ? SOME_RECORDS : FEWEST_RECORDS;

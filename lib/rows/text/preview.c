@@ -178,7 +178,8 @@ km_content km_preview_content(const km_preview *preview, size_t field, size_t fi
     if (different == MANY_WORDS && 10 * words > numbers + amounts)
         return KM_WORDS;
     bool mostly = numbers + amounts >= words && 20 * numbers >= amounts;
-    return mostly || (different == 1 && numbers > 1 && amounts == 0) ? KM_NUMBERS : KM_WORDS;
+    bool marker = different == 1 && amounts == 0 && (numbers > 1 || words > 1);
+    return mostly || marker ? KM_NUMBERS : KM_WORDS;
 }
 
 static bool is_footer(km_text line, km_dialect dialect)
@@ -214,5 +215,5 @@ size_t km_footer_start(km_text text, km_dialect dialect)
         end--;
     size_t start = km_whole_lines_size((km_text){text.bytes, end});
     km_text line = km_text_trim((km_text){text.bytes + start, end - start});
-    return start > 0 && is_footer(line, dialect) ? start : text.size;
+    return is_footer(line, dialect) ? start : text.size;
 }
