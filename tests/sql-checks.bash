@@ -59,9 +59,13 @@ matches_files() {
         km-init -q --from start.csv --max-iter "$moves" "${kind[@]}" -o sql.km
     finish sql.km
     agree sql.km file.km
+}
+
+# matches_labels FILE: after matches_files.
+matches_labels() {
     sql assign --table t -c sql.km | by_id >assigned.csv
     # Labels need no weights, so SQL also labels a row whose weight is missing.
-    sed 's/,$/,1/' "$file" | km-assign -q -c file.km | by_id |
+    sed 's/,$/,1/' "$1" | km-assign -q -c file.km | by_id |
         diff - <(cut -d, -f1,2 assigned.csv | sed 's/\.0,/,/')
 }
 
@@ -70,10 +74,15 @@ check_methods() {
     sed -n 1,4p rows.csv | cut -d, -f2-4 >start.csv
     make_table rows.csv
     matches_files rows.csv 3 --metric euclidean
+    matches_labels rows.csv
     matches_files rows.csv 1 --metric cosine --weight w
+    matches_labels rows.csv
     matches_files rows.csv 1 --metric standardized --missing mean --weight w
+    matches_labels rows.csv
     matches_files rows.csv 2 --metric mahalanobis
+    matches_labels rows.csv
     matches_files rows.csv 2 --method gmm --weight w
+    matches_labels rows.csv
 
     sed 's/,$/,1/' rows.csv | km-assign -q --probabilities -c file.km | by_id >expected.csv
     [ "$(head -n 1 assigned.csv)" = id,cluster,p_0,p_1,p_2,log_density ]

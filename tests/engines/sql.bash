@@ -84,6 +84,21 @@ on_each_engine() {
     done
 }
 
+# The same, for a check that takes some planners long. Each engine gets its own directory.
+on_all_engines_at_once() {
+    local jobs=() job failed=0
+    for ENGINE in "${DIALECTS[@]}"; do
+        export ENGINE
+        mkdir "$ENGINE"
+        (cd "$ENGINE" || exit; "$@"; echo "passed on $ENGINE") &
+        jobs+=($!)
+    done
+    for job in "${jobs[@]}"; do
+        wait "$job" || failed=1
+    done
+    return $failed
+}
+
 # make_table FILE [TYPE]: makes a CSV file the table t, with columns of TYPE, by default float8.
 # In SQLite they are text, as its .import leaves them. The other three engines read Parquet.
 make_table() {

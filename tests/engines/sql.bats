@@ -63,7 +63,7 @@ check_own_array() {
 }
 
 @test "k = 32 works at d = 128" {
-    on_each_engine check_wide
+    on_all_engines_at_once check_wide
 }
 
 # The widest surveys and steps that km-sql does not refuse.
