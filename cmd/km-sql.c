@@ -6,7 +6,9 @@
 #include "report/sql/queries.h"
 
 static const km_option options[] = {
-    {"dialect", 0, "sqlite|postgres|duckdb|spark|datafusion", "the engine"},
+    {"dialect", 0, "sqlite|postgres|duckdb|spark|datafusion",
+     "sqlite, postgres, duckdb, spark, datafusion"},
+    {"model", 'c', "MODEL", "step, assign, store: the model, or bare centers"},
     {"table", 0, "NAME", "the table or view to read, as TABLE or SCHEMA.TABLE"},
     {"query", 0, "SQL", "a SELECT to read instead"},
     {"columns", 0, "LIST", "the features, by name (default: the model's)"},
@@ -14,14 +16,13 @@ static const km_option options[] = {
     {"dim", 0, "D", "the length of the arrays"},
     {"id", 0, "COLUMN", "what names a row; assign takes a list"},
     {"weight", 0, "COLUMN", "survey: the column of row weights"},
-    {"missing", 0, "skip|error|mean", "survey: what a missing value does (default skip)"},
+    {"missing", 0, "skip|error|mean", "survey: skip (default), error or mean"},
     {"clusters", 'k', "K", "survey: as for km-init. assign: which fit"},
     {"from", 0, "FILE", "survey: as for km-init"},
     {"method", 0, "kmeans|gmm", "survey: as for km-init"},
     {"metric", 0, "euclidean|cosine|standardized|mahalanobis", "survey: as for km-init"},
     {"seed", 0, "N", "survey: chooses the sample (default 0)"},
     {"name", 0, "NAME", "store, load: the model's name in the database"},
-    {"unfinished", 0, NULL, "assign: accept a model that is still being fitted"},
     {"bare", 0, NULL, "plain SQL for a driver: no settings for psql or its like"},
     {0},
 };
@@ -32,20 +33,28 @@ static const km_tool tool = {
     "Prints SQL that surveys, steps or labels a table, or stores or loads a model.",
     "km-sql step --dialect postgres --table customers -c model.km | psql -X --csv",
     options,
-    KM_OPTIONS_MODEL,
+    0,
 };
 
-#define SOURCE_OPTIONS "table query columns array id "
+#define SOURCE_OPTIONS "table query columns array dim id "
 #define SURVEY_OPTIONS "weight missing from method metric seed "
 
 static km_sql_source source_of(km_args *args)
 {
-    km_args_exclude(args, "array", "columns");
+    km_args_exclude(args, "columns", "array dim");
     return (km_sql_source){
         km_arg(args, "table"),   km_arg(args, "query"),
         km_arg(args, "columns"), km_arg(args, "array"),
         km_arg(args, "id"),      km_arg(args, "weight"),
         km_arg(args, "missing"), km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
+}
+
+static km_model *open_finished(km_args *args)
+{
+    km_model *model = km_open_model(args);
+    if (!km_model_finished(model) && !km_model_is_bare(model))
+        km_fail("the model is still being fitted; finish it with km-fit -c");
+    return model;
 }
 
 static void survey(km_sql *sql, km_args *args)
@@ -67,15 +76,14 @@ static void step(km_sql *sql, km_args *args)
 static void assign(km_sql *sql, km_args *args)
 {
     km_sql_source source = source_of(args);
-    km_model *model = km_open_model(args);
-    km_require_finished(args, model);
+    km_model *model = open_finished(args);
     km_sql_assign(sql, &source, model, km_pick_fit(args, model));
     km_model_free(model);
 }
 
 static void store(km_sql *sql, km_args *args)
 {
-    km_model *model = km_open_model(args);
+    km_model *model = open_finished(args);
     km_sql_store(sql, km_arg(args, "name"), model);
     km_model_free(model);
 }
@@ -92,11 +100,11 @@ typedef struct {
 } action;
 
 static const action actions[] = {
-    {"survey", survey, "model name unfinished"},
+    {"survey", survey, "model name"},
     {"step", step, SURVEY_OPTIONS "id clusters name"},
     {"assign", assign, SURVEY_OPTIONS "name"},
-    {"store", store, SOURCE_OPTIONS SURVEY_OPTIONS "clusters unfinished"},
-    {"load", load, SOURCE_OPTIONS SURVEY_OPTIONS "clusters unfinished model"},
+    {"store", store, SOURCE_OPTIONS SURVEY_OPTIONS "clusters"},
+    {"load", load, SOURCE_OPTIONS SURVEY_OPTIONS "clusters model"},
 };
 
 static const action *action_of(km_args *args)

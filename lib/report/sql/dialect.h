@@ -9,7 +9,6 @@ typedef struct {
     const char *name;
 
     /* Words */
-    char name_quote;
     const char *unquotable;    /* what even a quoted name cannot hold, or NULL */
     const char *string_prefix; /* before the opening quote */
     const char *escaped;       /* characters that take a backslash in a string */
@@ -22,8 +21,6 @@ typedef struct {
     const char *complaint; /* not true if $1 is NULL; otherwise fails, quoting $1 */
     const char *least;     /* the function, or NULL to compare pair by pair */
     size_t least_arity;    /* the most values to compare at once */
-    bool loose_columns;    /* a column may stand beside aggregates, and spare one of them */
-    bool underflow_fails;  /* a product that rounds to 0 is an error */
 
     /* Arrays */
     const char *array; /* the column, made ready to be taken apart */
@@ -32,10 +29,9 @@ typedef struct {
 
     /* Statements */
     const char *fence; /* ends a subquery whose expressions must not be copied into its users */
-    const char *query_setup;  /* for the client; it may stand inside the user's own statement */
-    const char *result_setup; /* for the client, before a query whose result km reads */
-    const char *script_setup; /* for the client, before several statements */
-    bool transactions;
+    const char *query_setup;   /* for the client; it may stand inside the user's own statement */
+    const char *result_setup;  /* for the client, before a query whose result km reads */
+    const char *script_setup;  /* for the client, before several statements */
     const char *table_options; /* after the columns in CREATE TABLE */
     const char *forget;        /* removes model $2 from table $1 */
 
@@ -43,6 +39,12 @@ typedef struct {
     size_t most_columns; /* in one select list */
     size_t most_terms;   /* centres × features, in one query */
     const char *export;  /* a command that prints a table as CSV */
+
+    /* Habits */
+    char name_quote;
+    bool transactions;
+    bool loose_columns;   /* a column may stand beside aggregates, and spare one of them */
+    bool underflow_fails; /* a product that rounds to 0 is an error */
 } km_sql_dialect;
 
 /* Fails, listing the dialects, if `name` is NULL or unknown. */

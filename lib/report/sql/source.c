@@ -264,6 +264,8 @@ static void write_rows(km_sql *sql, const km_sql_source *source, const km_schema
                        const km_sql_names *ids, bool keep_weightless)
 {
     km_sql_limit(sql, schema->dim, sql->dialect->most_columns, "features");
+    if (source->dim && source->dim != schema->dim)
+        km_fail("--dim is %zu, and the model has %zu features", source->dim, schema->dim);
     layout self = {schema, array_of(sql, source, schema), ids ? NULL : schema->weight_name,
                    .ids = ids ? *ids : (km_sql_names){0}};
     if (!self.array)

@@ -136,8 +136,6 @@ static void clear_table(store *self)
 void km_sql_store(km_sql *sql, const char *name, const km_model *model)
 {
     const km_sql_dialect *dialect = sql->dialect;
-    if (!km_model_finished(model) && !km_model_is_bare(model))
-        km_fail("the model is still being fitted; finish it with km-fit -c");
     store self = {sql, model, .name = quoted_name(sql, name)};
     km_sql_setup(sql, dialect->script_setup);
     km_sql_put(sql, "%s", dialect->transactions ? "BEGIN;\n" : "");
