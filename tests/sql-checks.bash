@@ -210,5 +210,5 @@ check_wide() {
     blobs 64 128 32 | awk '{ print (NR == 1 ? "id" : NR - 1) "," $0 }' >rows.csv
     head -n 33 rows.csv | cut -d, -f2- >start.csv
     make_table rows.csv
-    matches_files rows.csv 0 --metric standardized
+    matches_files rows.csv 0 --metric euclidean
 }
