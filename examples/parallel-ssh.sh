@@ -5,6 +5,7 @@
 #     parallel-ssh.sh HOST_FILE REMOTE_DIR MODEL K
 #
 # HOST_FILE has an ssh destination on each line. Set $PARALLEL_SSH to give ssh options.
+# Each host chooses its columns by itself, so shards should be .kmv files or have headers.
 
 # Names reach the inner shells as variables and arguments, never as code.
 # shellcheck disable=SC2016

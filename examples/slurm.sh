@@ -1,6 +1,7 @@
 #!/bin/bash
 # A fit on a Slurm cluster: the survey and each pass are a job array, run by slurm-map.sh.
 # SHARD_DIR, MODEL and the current directory must be on a file system that the nodes share.
+# Each task chooses its columns by itself, so shards should be .kmv files or have headers.
 #
 #     slurm.sh SHARD_DIR MODEL K [TASKS]
 
