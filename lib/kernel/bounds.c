@@ -15,9 +15,6 @@ enum { MOST_CENTERS = 1 << 20 };
 /* After this much drift in the frame, marks run out of range and leads of precision. */
 #define MOST_DRIFT 16
 
-/* Never used: without a screen there are no bounds. */
-const km_lead_kernels km_lead_kernels_scalar = {0};
-
 size_t km_bounds_row_bytes(size_t count, size_t dim)
 {
     km_costs costs = km_screen_costs(count, dim);
@@ -120,7 +117,7 @@ static void label_by_leads(const km_span *span, size_t first, size_t end)
         size_t count = KM_MIN(KM_BATCH, end - first);
         for (size_t i = 0; i < count; i += KM_CACHE_LINE / sizeof *standings)
             __builtin_prefetch(standings + KM_MIN(first + count + i, last));
-        KM_ISA_PICK(km_lead_kernels)->label_batch(span, first, count);
+        KM_ISA_PICK_VECTOR(km_lead_kernels)->label_batch(span, first, count);
     }
 }
 

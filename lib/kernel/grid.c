@@ -16,9 +16,6 @@ enum { FEWEST_CENTERS = 32 };
 /* Centres further from the origin of the frame do not stretch the grid. */
 #define REACH 8.0
 
-/* Never used: without a screen there is no grid. */
-const km_grid_kernels km_grid_kernels_scalar = {0};
-
 bool km_grid_suits(const km_screen *screen)
 {
     const km_space *space = &screen->space;
@@ -72,7 +69,7 @@ void km_grid_label(km_grid *grid, km_screen_work *work, const km_rows *rows, siz
 {
     uint32_t cells[KM_BATCH], unknown[KM_BATCH];
     uint16_t *known = grid->cells;
-    KM_ISA_PICK(km_grid_kernels)->locate(grid, work, rows, count, cells);
+    KM_ISA_PICK_VECTOR(km_grid_kernels)->locate(grid, work, rows, count, cells);
     size_t found = 0;
 #pragma GCC unroll 4
     for (uint32_t i = 0; i < count; i++) {

@@ -26,16 +26,19 @@ void km_isa_force(km_isa isa);
 #define KM_ISA_DECLARE(type, table) \
     extern const type table##_scalar, table##_sse2, table##_avx2, table##_avx512, table##_neon
 
+/* For a table that has no plain C variant, because KM_SCALAR never needs it. */
 #if defined(__x86_64__)
-#define KM_ISA_PICK(table)                           \
+#define KM_ISA_PICK_VECTOR(table)                    \
     (km_isa_current() == KM_AVX512 ? &table##_avx512 \
      : km_isa_current() == KM_AVX2 ? &table##_avx2   \
-     : km_isa_current() == KM_SSE2 ? &table##_sse2   \
-                                   : &table##_scalar)
+                                   : &table##_sse2)
 #elif defined(__aarch64__)
-#define KM_ISA_PICK(table) (km_isa_current() == KM_NEON ? &table##_neon : &table##_scalar)
+#define KM_ISA_PICK_VECTOR(table) (&table##_neon)
 #else
-#define KM_ISA_PICK(table) (&table##_scalar)
+#define KM_ISA_PICK_VECTOR(table) ((__typeof__(&table##_scalar))0)
 #endif
+
+#define KM_ISA_PICK(table) \
+    (km_isa_current() == KM_SCALAR ? &table##_scalar : KM_ISA_PICK_VECTOR(table))
 
 #endif

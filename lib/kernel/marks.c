@@ -7,9 +7,6 @@ enum { GROUP = KM_MAX_TILE };
 
 enum { WORD_BITS = 32 };
 
-/* Never used: without a screen there are no bounds. */
-const km_mark_kernels km_mark_kernels_scalar = {0};
-
 typedef struct {
     km_span span;
     const km_mark_kernels *kernels;
@@ -226,7 +223,7 @@ static void label_group(marker *self, size_t first, size_t count)
             km_list_worn(&self->span, first, count, self->waiting + self->waiting_count);
         return;
     }
-    uint32_t worn[GROUP];
+    uint32_t worn[GROUP] = {0};
     size_t worn_count = km_list_worn(&self->span, first, count, worn), doubtful = 0;
     for (size_t i = 0; i < worn_count; i++) {
         worn[doubtful] = worn[i];
@@ -238,7 +235,7 @@ static void label_group(marker *self, size_t first, size_t count)
 
 void km_marks_label(const km_span *span, size_t count)
 {
-    marker self = {*span, KM_ISA_PICK(km_mark_kernels),
+    marker self = {*span, KM_ISA_PICK_VECTOR(km_mark_kernels),
                    .uppers = span->bounds->uppers + span->first_row};
     for (size_t first = 0; first < count; first += GROUP) {
         label_group(&self, first, KM_MIN(GROUP, count - first));
