@@ -47,7 +47,7 @@ load reading
     blobs 40000 3 4 | awk -F , -v OFS=, 'NR % 9973 == 0 { $2 = "" } 1' >table
     km-pack -q -o table.kmv table
     km-pack -q -o table.npy table
-    for options in '--missing mean' '--metric cosine'; do
+    for options in '--missing mean' '--metric cosine' '--columns 3,1'; do
         read -ra words <<<"$options"
         km-fit -q -k 4 --init random --max-iter 3 "${words[@]}" -o model table
         for input in table table.kmv table.npy; do
@@ -56,6 +56,23 @@ load reading
                     -j 3 --memory $memory $input
                 [ "$(shown other .fits)" = "$(shown model .fits)" ]
             done
+        done
+    done
+}
+
+@test "binary files and their shards are read again where they lie" {
+    blobs 60000 4 4 >table
+    km-pack -q --type f32 -o table.kmv table
+    km-fit -q -k 4 --init random --max-iter 3 -o model table.kmv
+    for format in kmv npy fvecs; do
+        km-pack -q --to $format --shards 2 -o $format table.kmv
+        for memory in 0 1G; do
+            # The one block that spans the two files may be spilled, but not the whole table.
+            (
+                ulimit -f 400
+                km-fit -q -k 4 --init random --max-iter 3 --memory $memory -o other $format/*
+            )
+            [ "$(shown other .fits)" = "$(shown model .fits)" ]
         done
     done
 }
@@ -88,6 +105,7 @@ load reading
 
 @test "other formats are refused by name, with a way to convert them" {
     refuses 'PAR1\x15\4' 'Parquet.*duckdb'
+    refuses '1 1:0.5 3:2\n0 2:1\n' 'libsvm'
     refuses 'PK\3\4' 'xlsx.*unzip'
     refuses '\x28\xb5\x2f\xfd' 'zstd -dc'
     refuses '{"a": 1, "b": 2, "c": 3}\n' 'JSON.*jq'

@@ -27,7 +27,8 @@ PLAIN=column1,column2/1,2/3,4
 
 @test "each delimiter is recognised" {
     reads 'a\tb\n1\t2\n3\t4\n' $AB
-    reads 'a|b\n1|2\n3|4\n' $AB
+    reads 'a,b\n1 000,2\n999,3\n' a,b/1000,2/999,3
+    reads ' a | b\n1|2\n3|4\n' $AB
     reads '  a   b\n  1 \t 2\n3 4  \n' $AB
     reads 'sep=:\na:b\n1:2\n3:4\n' $AB
     reads 'a:b\n1:2\n3:4\n' $AB --delimiter :

@@ -53,9 +53,11 @@ void km_state_free(km_state *state)
 
 void km_state_round(km_state *state)
 {
-    for (km_part *part = state->parts; part < state->parts + state->part_count; part++)
+    for (size_t index = 0; index < state->part_count; index++) {
+        km_part *part = &state->parts[index];
         for (size_t i = 0; part->exact && i < km_part_length(part, state->dim); i++)
             part->sums[i] = km_binned_value(part->exact + i * (KM_BINS + 1), KM_BINS);
+    }
 }
 
 static void add_exactly(int64_t *exact, const km_part *part, size_t length)

@@ -22,6 +22,8 @@ typedef struct km_chunk {
 
     /* Set by `decode`, which stops at a fault. */
     km_batch batch;
+    const char *home; /* the first row within `bytes`, while the values there are the batch's */
+    size_t stride;
     km_cells ids, truths, listed;
     km_buffer row_lines; /* for text, a uint32_t per row: lines before it in the chunk */
     size_t places;       /* lines of text, or binary records */

@@ -121,6 +121,7 @@ static bool merge_small(engine *self, job *added)
         return false;
     }
     km_batch_append(&last->chunk.batch, &batch->rows, batch->hashes);
+    last->chunk.home = NULL;
     return true;
 }
 
@@ -246,6 +247,24 @@ static size_t deal(engine *self, km_buffer *pieces)
     return pieces->size / sizeof(piece);
 }
 
+static km_home find_home(const piece *pieces, size_t count)
+{
+    const km_chunk *first = &pieces->owner->chunk;
+    km_home home = {first->mapping, {NULL}, (uint32_t)pieces->count, (uint32_t)first->stride};
+    for (size_t i = 0; i < count; i++) {
+        const km_chunk *chunk = &pieces[i].owner->chunk;
+        if (i == KM_LENGTH(home.starts) || !chunk->home || chunk->mapping != home.mapping ||
+            chunk->stride != home.stride)
+            return (km_home){0};
+        home.starts[i] = chunk->home + pieces[i].first * chunk->stride;
+    }
+    if (count == 2 && home.starts[1] == home.starts[0] + pieces->count * first->stride) {
+        home.first_count += (uint32_t)pieces[1].count;
+        home.starts[1] = NULL;
+    }
+    return home;
+}
+
 static void gather(const engine *self, const piece *pieces, size_t count, km_batch *batch,
                    km_block *block)
 {
@@ -263,15 +282,13 @@ static void gather(const engine *self, const piece *pieces, size_t count, km_bat
     block->rows = batch->rows;
     block->rows.upcoming = NULL;
     block->hashes = batch->hashes;
-    const km_chunk *chunk = &pieces->owner->chunk;
-    if (km_chunk_borrows(chunk) && batch->rows.values != batch->value_store.bytes)
-        block->mapping = chunk->mapping;
-    if (block->mapping) {
-        km_text file = km_mapping_text(block->mapping);
-        const char *values = block->rows.values;
-        size_t size = block->rows.count * km_row_size(&block->rows);
-        if ((size_t)(file.bytes + file.size - values) > (self->workers + 1) * size)
-            block->rows.upcoming = values + self->workers * size;
+    block->home = find_home(pieces, count);
+    if (block->home.mapping) {
+        km_text file = km_mapping_text(block->home.mapping);
+        const char *start = block->home.starts[0];
+        size_t size = block->rows.count * block->home.stride;
+        if ((size_t)(file.bytes + file.size - start) > (self->workers + 1) * size)
+            block->rows.upcoming = start + self->workers * size;
     }
 }
 

@@ -13,13 +13,21 @@ typedef struct {
     uint64_t weightless;  /* left out for their weight of 0 */
 } km_tally;
 
+/* For km_table: where a block's values lie, just as they are, in a mapped file. */
+typedef struct {
+    struct km_mapping *mapping; /* NULL if they do not */
+    const char *starts[2];      /* of two runs of rows; the second may be NULL */
+    uint32_t first_count;       /* rows in the first */
+    uint32_t stride;            /* bytes from one row to the next */
+} km_home;
+
 /* Valid during the visit only. */
 typedef struct {
-    uint64_t index;             /* 0, 1, 2 and so on, across all files */
-    km_rows rows;               /* the used rows, in input order */
-    uint64_t first_row;         /* how many used rows came before */
-    const uint64_t *hashes;     /* per used row, if the scan asks for them */
-    struct km_mapping *mapping; /* for km_table: the mapped file that the values lie in, if any */
+    uint64_t index;         /* 0, 1, 2 and so on, across all files */
+    km_rows rows;           /* the used rows, in input order */
+    uint64_t first_row;     /* how many used rows came before */
+    const uint64_t *hashes; /* per used row, if the scan asks for them */
+    km_home home;
 
     /* The rest is set for a listing only, and runs over input rows, skipped ones included. */
     size_t input_count;

@@ -14,8 +14,8 @@ static bool is_listed(const km_request *request, double value, km_type type)
     return false;
 }
 
-/* Turns the values that --na lists into NaN. */
-static void blank_listed(km_batch *batch, const km_request *request)
+/* Turns the values that --na lists into NaN. Returns whether a feature had one. */
+static bool blank_listed(km_batch *batch, const km_request *request)
 {
     km_rows *rows = &batch->rows;
     km_type type = rows->type;
@@ -28,6 +28,7 @@ static void blank_listed(km_batch *batch, const km_request *request)
     for (size_t i = 0; rows->weights && i < rows->count; i++)
         if (weights[i] < 0 && is_listed(request, weights[i], type))
             weights[i] = NAN;
+    return values != NULL;
 }
 
 static verdict refuse(km_chunk *chunk, size_t row, size_t column, double value, const char *why)
@@ -132,6 +133,16 @@ static bool sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
     return gaps;
 }
 
+static bool all_usable(const km_rows *rows)
+{
+    bool usable = true;
+    for (size_t i = 0; rows->weights && i < rows->count; i++)
+        usable &= (rows->weights[i] > 0) & (rows->weights[i] <= KM_MAX_WEIGHT);
+    for (size_t i = 0; rows->scales && i < rows->count; i++)
+        usable &= rows->scales[i] != 0;
+    return usable;
+}
+
 void km_screen(km_chunk *chunk, const km_scan *scan)
 {
     const km_request *request = chunk->input->request;
@@ -140,8 +151,8 @@ void km_screen(km_chunk *chunk, const km_scan *scan)
     chunk->input_count = rows->count;
     if (rows->count == 0)
         return;
-    if (request->na_value_count > 0)
-        blank_listed(batch, request);
+    if (request->na_value_count > 0 && blank_listed(batch, request))
+        chunk->home = NULL;
     uint64_t *hashes = NULL;
     if (scan->block_rows > 0 || scan->hashes)
         batch->hashes = hashes = km_store_reset(&batch->hash_store, rows->count, sizeof *hashes);
@@ -151,12 +162,15 @@ void km_screen(km_chunk *chunk, const km_scan *scan)
         km_rows_unit_scales(rows, scales);
         rows->scales = scales;
     }
-    if (!clean || rows->weights || rows->scales)
+    if (!clean || !all_usable(rows))
         gaps = sort_out(chunk, scan->block_rows == 0, clean);
     uint64_t fingerprint = 0;
     for (size_t i = 0; hashes && i < rows->count; i++)
         fingerprint += km_rows_weight(rows, i) != 0 ? hashes[i] : 0;
     chunk->fingerprint = fingerprint;
-    if (gaps && request->schema->fill)
+    bool fills = gaps && request->schema->fill;
+    if (fills)
         km_batch_fill(batch, request->schema->fill);
+    if (fills || rows->count < chunk->input_count)
+        chunk->home = NULL;
 }

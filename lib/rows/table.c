@@ -18,13 +18,12 @@ enum {
 };
 
 typedef struct {
-    const char *values; /* NULL if they are in the spool, after the weights and scales */
-    km_mapping *mapping;
+    km_home home; /* values that have none are in the spool, after the weights and scales */
     uint64_t place;
     uint32_t count;
     uint8_t type;
     bool weighted, scaled, gaps;
-    bool resident; /* mapped values are used in place, and not read again */
+    bool resident; /* its home stays mapped; otherwise it is read on every scan */
 } entry;
 
 typedef struct {
@@ -136,14 +135,13 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
                    .scaled = rows->scales != NULL,
                    .gaps = km_reader_schema(table->reader)->missing == KM_MISSING_MEAN &&
                            !km_rows_inspect(rows, NULL)};
-    if (block->mapping && hold(table, block->mapping)) {
-        noted.values = rows->values;
-        noted.mapping = block->mapping;
-    }
+    bool at_home = block->home.mapping && hold(table, block->home.mapping);
+    if (at_home)
+        noted.home = block->home;
     km_text parts[] = {{(const char *)rows->weights, noted.weighted * rows->count * sizeof(double)},
                        {(const char *)rows->scales, noted.scaled * rows->count * sizeof(double)},
-                       {rows->values, noted.values ? 0 : value_bytes(table, &noted)}};
-    if (!noted.values || noted.weighted || noted.scaled)
+                       {rows->values, at_home ? 0 : value_bytes(table, &noted)}};
+    if (!at_home || noted.weighted || noted.scaled)
         noted.place = km_spool_put(table->spool, parts, KM_LENGTH(parts));
 
     pthread_mutex_lock(&table->lock);
@@ -156,25 +154,71 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
     table->scan->visit(table->scan->context, worker, block);
 }
 
+static size_t rows_in_run(const entry *block, size_t run)
+{
+    return run == 0 ? block->home.first_count : block->count - block->home.first_count;
+}
+
+/* From the start of the run's first row to the end of its last. */
+static km_text run_of(const km_table *table, const entry *block, size_t run)
+{
+    size_t row_size = table->dim * km_type_size(block->type);
+    return (km_text){block->home.starts[run],
+                     (rows_in_run(block, run) - 1) * block->home.stride + row_size};
+}
+
+/* The values, if a kernel can use them where they lie; else NULL. */
+static const char *in_place(const km_table *table, const entry *block)
+{
+    bool packed = block->resident && run_of(table, block, 0).size == value_bytes(table, block);
+    return packed && !block->home.starts[1] ? block->home.starts[0] : NULL;
+}
+
+static const char *copy_from_home(const km_table *table, const entry *block, km_buffer *store)
+{
+    size_t row_size = table->dim * km_type_size(block->type), stride = block->home.stride;
+    char *to = km_store_reset(store, block->count, stride);
+    for (size_t run = 0; run < KM_LENGTH(block->home.starts) && block->home.starts[run]; run++) {
+        km_text from = run_of(table, block, run);
+        size_t rows = rows_in_run(block, run);
+        if (!block->resident) {
+            km_mapping_copy(block->home.mapping, from, to);
+            from.bytes = to;
+        }
+        if (block->resident && stride == row_size)
+            memcpy(to, from.bytes, from.size);
+        for (size_t i = 0; stride != row_size && i < rows; i++)
+            memmove(to + i * row_size, from.bytes + i * stride, row_size);
+        to += rows * row_size;
+    }
+    return store->bytes;
+}
+
 /* The spool has first call on the budget, and then the first of the mapped blocks. */
 static void share_budget(km_table *table)
 {
     size_t left = table->budget - km_spool_shrink(table->spool, table->budget);
     left += KM_MIN(SPARE_BYTES, SIZE_MAX - left);
     const km_mapping *previous = NULL;
+    size_t covered = 0; /* of that file */
     for (size_t i = 0; i < entry_count(table); i++) {
         entry *block = &entries(table)[i];
-        if (!block->mapping)
+        km_mapping *mapping = block->home.mapping;
+        if (!mapping)
             continue;
-        km_text file = km_mapping_text(block->mapping);
-        bool was_room = left > 0, first = block->mapping != previous;
-        block->resident = value_bytes(table, block) < left;
-        left = block->resident ? left - value_bytes(table, block) : 0;
-        if (first)
-            km_mapping_keep(block->mapping, was_room ? file.size : 0);
-        if (was_room && !block->resident)
-            km_mapping_keep(block->mapping, (size_t)(block->values - file.bytes));
-        previous = block->mapping;
+        km_text file = km_mapping_text(mapping),
+                last = run_of(table, block, block->home.starts[1] != NULL);
+        if (mapping != previous) {
+            km_mapping_keep(mapping, left > 0 ? file.size : 0);
+            covered = 0;
+        }
+        size_t end = (size_t)(last.bytes + last.size - file.bytes);
+        block->resident = end - covered < left;
+        if (left > 0 && !block->resident)
+            km_mapping_keep(mapping, covered);
+        left = block->resident ? left - (end - covered) : 0;
+        covered = end;
+        previous = mapping;
     }
 }
 
@@ -190,22 +234,21 @@ static void scan_first(km_table *table, km_pool *pool)
 
 static km_rows fetch(const km_table *table, const entry *block, workspace *own)
 {
-    km_rows rows = {
-        .values = block->values, .type = block->type, .count = block->count, .dim = table->dim};
-    if (block->mapping && !block->resident) {
-        km_text bytes = {block->values, value_bytes(table, block)};
-        km_mapping_copy(block->mapping, bytes, km_store_reset(&own->copy, bytes.size, 1));
-        rows.values = own->copy.bytes;
-    }
+    km_rows rows = {.values = in_place(table, block),
+                    .type = block->type,
+                    .count = block->count,
+                    .dim = table->dim};
+    if (block->home.mapping && !rows.values)
+        rows.values = copy_from_home(table, block, &own->copy);
     size_t extras = (size_t)(block->weighted + block->scaled) * block->count;
-    size_t size = extras * sizeof(double) + (block->values ? 0 : value_bytes(table, block));
+    size_t size = extras * sizeof(double) + (rows.values ? 0 : value_bytes(table, block));
     if (size == 0)
         return rows;
     const double *stored =
         (const double *)km_spool_get(table->spool, block->place, size, &own->store);
     rows.weights = block->weighted ? stored : NULL;
     rows.scales = block->scaled ? stored + extras - block->count : NULL;
-    if (!block->values)
+    if (!rows.values)
         rows.values = stored + extras;
     return rows;
 }
@@ -217,8 +260,8 @@ static const void *find_upcoming(const km_table *table, size_t index)
     const entry *block = &entries(table)[index], *next = block + table->workers;
     if (value_bytes(table, next) < value_bytes(table, block))
         return NULL;
-    if (next->mapping)
-        return next->resident ? next->values : NULL;
+    if (next->home.mapping)
+        return next->resident ? next->home.starts[0] : NULL;
     return km_spool_find(table->spool, next->place);
 }
 

@@ -1,5 +1,5 @@
 /*
- * Rows that can be scanned again and again. Blocks that lie in a file just as a kernel wants them
+ * Rows that can be scanned again and again. Blocks whose values lie in a file just as they are
  * are read there, and a file that changes meanwhile is an error. All else is read once and kept:
  * in memory as far as the budget goes, and beyond it in an unlinked file in $TMPDIR.
  */

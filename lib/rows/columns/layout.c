@@ -54,6 +54,14 @@ size_t km_layout_find(const km_layout *layout, const char *name, size_t likely)
     return KM_NO_COLUMN;
 }
 
+bool km_plan_is_run(const km_plan *plan)
+{
+    for (size_t j = 0; j < plan->dim; j++)
+        if (plan->features[j] != plan->features[0] + j)
+            return false;
+    return true;
+}
+
 void km_plan_release(km_plan *plan)
 {
     free(plan->features);

@@ -73,6 +73,9 @@ bool km_plan_match(km_plan *plan, const km_layout *layout, const km_request *req
                    km_error *error);
 void km_plan_release(km_plan *plan);
 
+/* Whether the features are neighbouring columns, in order. */
+bool km_plan_is_run(const km_plan *plan);
+
 /* Sets a plan's id, weight and truth from the options, else from what the columns are. */
 bool km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_request *request,
                           km_error *error);

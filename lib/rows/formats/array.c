@@ -239,6 +239,9 @@ void km_array_decode(const km_input *input, km_chunk *chunk)
     else
         widen(array->element, bytes, count * array->dim,
               km_batch_start(batch, input->type, count, array->dim));
+    if (is_native(array->element) && !array->by_column)
+        chunk->home = bytes + (array->prefixed ? sizeof(int32_t) : 0);
+    chunk->stride = state->row_size;
     km_array_select(input, chunk, NULL);
 }
 

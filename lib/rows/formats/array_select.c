@@ -17,7 +17,7 @@ static bool is_text(const all_columns *all, size_t column)
     return all->layout->fields[column].content == KM_IDS;
 }
 
-static double value_at(const all_columns *all, size_t row, size_t column)
+static inline double value_at(const all_columns *all, size_t row, size_t column)
 {
     return column < all->rows.dim ? km_rows_stored(&all->rows, row, column)
                                   : all->rows.weights[row];
@@ -55,22 +55,19 @@ static void list_records(km_cells *cells, const all_columns *all)
     }
 }
 
-static bool takes_all(const km_plan *plan, size_t dim)
-{
-    for (size_t j = 0; j < plan->dim; j++)
-        if (plan->features[j] != j)
-            return false;
-    return plan->dim == dim;
-}
-
 static void take_features(km_batch *batch, const km_plan *plan, const km_rows *all)
 {
     km_buffer old = batch->value_store; /* it may hold `all` */
     batch->value_store = (km_buffer){0};
     char *values = km_batch_start(batch, all->type, all->count, plan->dim);
     size_t size = km_type_size(all->type);
+    bool run = km_plan_is_run(plan);
     for (size_t i = 0; i < all->count; i++) {
         const char *row = (const char *)all->values + i * km_row_size(all);
+        if (run) {
+            values = mempcpy(values, row + plan->features[0] * size, plan->dim * size);
+            continue;
+        }
         for (size_t j = 0; j < plan->dim; j++, values += size) {
             const char *value = row + plan->features[j] * size;
             if (size == sizeof(double))
@@ -126,7 +123,9 @@ void km_array_select(const km_input *input, km_chunk *chunk, const km_text *ids)
         for (size_t i = 0; i < all.rows.count; i++)
             weights[i] = value_at(&all, i, plan->weight);
     }
-    if (!takes_all(plan, all.rows.dim))
+    if (plan->dim != all.rows.dim || !km_plan_is_run(plan)) {
         take_features(batch, plan, &all.rows);
+        chunk->home = NULL;
+    }
     batch->rows.weights = weights;
 }

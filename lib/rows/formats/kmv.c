@@ -216,6 +216,8 @@ static bool decode_frame(const km_input *input, km_chunk *chunk, km_type type, k
         !(ids = find_ids(km_text_after(body, rows.count * weight_size), rows.count)))
         return false;
     batch->rows = rows;
+    chunk->home = rows.values;
+    chunk->stride = km_row_size(&rows);
     km_array_select(input, chunk, ids);
     free(ids);
     return true;

@@ -339,7 +339,7 @@ void km_text_decode(const km_input *input, km_chunk *chunk)
                     .table = input->state,
                     .kernels = km_text_kernels_pick(),
                     .chunk = chunk,
-                    .adjacent = true,
+                    .adjacent = km_plan_is_run(plan),
                     .gathered =
                         km_resize(NULL, KM_MAX(plan->dim, RUN_FIELDS), sizeof *self.gathered),
                     .wants_ids = km_input_wants_ids(input),
@@ -348,8 +348,6 @@ void km_text_decode(const km_input *input, km_chunk *chunk)
     self.only_features = !unescape && plan->weight == KM_NO_COLUMN && plan->watched_count == 0 &&
                          !self.table->header_reads_as_row;
     self.splitter = km_splitter_new(chunk->bytes, input->layout.dialect, unescape);
-    for (size_t j = 1; j < plan->dim; j++)
-        self.adjacent &= plan->features[j] == plan->features[0] + j;
     prepare_vectors(&self);
 
     km_batch *batch = &chunk->batch;

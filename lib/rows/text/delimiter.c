@@ -80,7 +80,7 @@ km_dialect km_guess_delimiter(km_text text, const km_request *request, char deli
         trial next = try_delimiter(text, request, candidate);
         bool wider = best.score == 0 && next.usual > best.usual && candidate != KM_BLANKS;
         bool settled = best.even && best.usual > 1 && best.score > 0;
-        if (candidate == KM_BLANKS && settled && !next.only_numbers)
+        if (candidate == KM_BLANKS && settled && !(next.only_numbers && next.even))
             continue;
         if (i == 0 || next.score > best.score || wider)
             best = next;

@@ -153,6 +153,21 @@ static bool check_amounts(const km_preview *preview, km_input *input, size_t ind
     return true;
 }
 
+/* As in "1 4:0.5 7:2", of which only the label would pass for a number. */
+static bool is_libsvm(const km_preview *preview)
+{
+    const km_record *record = &preview->records[preview->body];
+    bool sparse = preview->dialect.delimiter == KM_BLANKS && preview->header == KM_NO_RECORD &&
+                  record->count > 1 && km_cell_is_numeric(record->kinds[0]);
+    for (size_t i = 1; sparse && i < record->count; i++) {
+        km_text cell = record->cells[i];
+        const char *colon = memchr(cell.bytes, ':', cell.size);
+        sparse = colon && km_number_parse(km_text_after(cell, (size_t)(colon + 1 - cell.bytes)),
+                                          '.', &(double){0});
+    }
+    return sparse;
+}
+
 static bool ends_in_id(const char *name)
 {
     size_t size = name ? strlen(name) : 0;
@@ -162,6 +177,10 @@ static bool ends_in_id(const char *name)
 bool km_guess_columns(km_preview *preview, km_input *input)
 {
     km_layout *layout = &input->layout;
+    if (!input->request->options.columns && is_libsvm(preview))
+        return km_input_fail(input, 0,
+                             "this is sparse text in libsvm's format, which km does not read; "
+                             "write every value in a column of its own");
     km_layout_init(layout, preview->width);
     evidence found = {0};
     size_t columns = 0;
