@@ -27,7 +27,9 @@ lint-shell:
 
 # mandoc looks for the pages referred to among the installed ones; tests/options.bats checks ours.
 lint-man:
-	! mandoc -T lint man/*.[1-9] 2>&1 | grep -v 'referenced manual not found'
+	@mkdir -p $(BUILD)/lint
+	mandoc -T lint man/*.[1-9] >$(BUILD)/lint/man.log || [ -s $(BUILD)/lint/man.log ]
+	! grep -v 'referenced manual not found' $(BUILD)/lint/man.log
 
 lint-python:
 	flake8 $(LINT_PYTHON)
