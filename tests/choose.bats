@@ -89,6 +89,13 @@ for argument in sys.argv[1:]:
     refused -k km-assign -c m.km cube.npy
 }
 
+@test "a mixture gains no components from a flag or from rounding" {
+    draw 'rounded=np.round(groups([[0, 0], [9, 0], [0, 9]], 200))' \
+        'flagged=np.c_[groups([[0, 0], [9, 0], [0, 9]], 200), uniform(600, 1) < 0.5]'
+    [ "$(best rounded.npy -k 1-12 --method gmm)" = 3 ]
+    [ "$(best flagged.npy -k 1-12 --method gmm)" = 3 ]
+}
+
 @test "a mixture's best k has the lowest BIC, with or without gaps" {
     draw 'apart=groups([[0, 0], [6, 0], [0, 9]], 200, [1, 0.5, 2])' \
         'touching=groups([[0, 0], [2, 0]], [1000, 1000], [0.4, 2])'

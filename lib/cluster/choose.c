@@ -11,6 +11,7 @@
 
 #include "base/memory.h"
 #include "cluster/criteria.h"
+#include "cluster/method.h"
 #include "cluster/terrain.h"
 #include "kernel/mixture.h"
 
@@ -32,6 +33,9 @@
 
 /* A mixture's last component is clearly needed if it wins back its penalty this many times. */
 #define CLEAR_COMPONENT 4.0
+
+/* A variance this many times below its widening is a floor, not a measurement. */
+#define COLLAPSED 1e4
 
 #define TWO_PI 6.283185307179586
 
@@ -139,6 +143,31 @@ static const char *choose_by_shape(km_model *model, km_pool *pool)
                          : "none has both a bend in the objective and gaps between its clusters";
 }
 
+static int compare_values(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Per feature, the variance of rounding to the step in which its values are recorded. */
+static double *rounding_variances(const km_model *model)
+{
+    size_t dim = model->schema->dim, count = model->witnesses.count;
+    double *variances = km_alloc(dim, sizeof *variances), *column = km_alloc(count, sizeof *column);
+    for (size_t j = 0; j < dim; j++) {
+        for (size_t i = 0; i < count; i++)
+            column[i] = model->witnesses.values[i * dim + j];
+        qsort(column, count, sizeof *column, compare_values);
+        double step = INFINITY;
+        for (size_t i = 1; i < count; i++)
+            if (column[i] > column[i - 1])
+                step = fmin(step, column[i] - column[i - 1]);
+        variances[j] = isfinite(step) ? step * step / 12 : 0;
+    }
+    free(column);
+    return variances;
+}
+
 static double bic_of(const km_model *model, double log_likelihood, size_t components)
 {
     const km_census *census = &model->census;
@@ -147,13 +176,36 @@ static double bic_of(const km_model *model, double log_likelihood, size_t compon
         .bic;
 }
 
-static double single_gaussian_bic(const km_model *model)
+/*
+ * A component that shrinks onto one row, or one value of a rounded feature, gains likelihood
+ * without bound. So it is credited with no more than it would have if it were wider by the
+ * rounding, and by a share of the pooled variance that soon vanishes as it gets more rows.
+ */
+static double rounded_bic(const km_model *model, const km_fit *fit, const double *rounding)
+{
+    size_t dim = model->schema->dim;
+    double log_likelihood = fit->objective;
+    double *pooled = km_fit_pooled_variances(model, fit);
+    for (size_t c = 0; c < fit->count; c++) {
+        double rows = fmax((double)fit->sizes[c], 1);
+        for (size_t j = 0; j < dim; j++) {
+            double widening = rounding[j] + pooled[j] / (rows * rows * rows * rows);
+            double ratio = widening / fit->variances[c * dim + j];
+            /* Once collapsed, it has not even paid for its rows' deviations. */
+            log_likelihood -= fit->weights[c] / 2 * (km_log(1 + ratio) + (ratio > COLLAPSED));
+        }
+    }
+    free(pooled);
+    return bic_of(model, log_likelihood, fit->count);
+}
+
+static double single_gaussian_bic(const km_model *model, const double *rounding)
 {
     double deviance = 0;
     for (size_t j = 0; j < model->schema->dim; j++) {
         double variance = model->census.variances[j];
         /* A constant feature has the same made-up variance in every fit. */
-        deviance += variance > 0 ? km_log(TWO_PI * variance) + 1
+        deviance += variance > 0 ? km_log(TWO_PI * (variance + rounding[j])) + 1
                                  : km_log(TWO_PI * model->fits[0].variances[j]);
     }
     return bic_of(model, -deviance / 2 * model->census.weight, 1);
@@ -173,12 +225,13 @@ static bool has_valleys(const km_model *model, km_pool *pool)
 }
 
 /* Components that only trace the outline of one cloud gain less and less; real ones stop short. */
-static bool stops_short(const km_model *model, const km_fit *best, double bic)
+static bool stops_short(const km_model *model, const km_fit *best, const double *rounding)
 {
     const km_fit *previous = best > model->fits ? best - 1 : NULL;
     size_t fewer = previous ? previous->count : 1;
     double before =
-        previous ? bic_of(model, previous->objective, fewer) : single_gaussian_bic(model);
+        previous ? rounded_bic(model, previous, rounding) : single_gaussian_bic(model, rounding);
+    double bic = rounded_bic(model, best, rounding);
     double penalty = bic_of(model, 0, best->count) - bic_of(model, 0, fewer);
     return best + 1 < model->fits + model->fit_count &&
            before - bic + penalty >= CLEAR_COMPONENT * penalty;
@@ -187,20 +240,23 @@ static bool stops_short(const km_model *model, const km_fit *best, double bic)
 static const char *choose_by_bic(km_model *model, km_pool *pool)
 {
     const km_fit *best = model->fits;
-    double lowest = INFINITY;
+    double lowest = INFINITY, *rounding = rounding_variances(model);
     for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
-        double bic = bic_of(model, fit->objective, fit->count);
+        double bic = rounded_bic(model, fit, rounding);
         if (bic < lowest) {
             lowest = bic;
             best = fit;
         }
     }
-    if (best->count > 1 && single_gaussian_bic(model) <= lowest)
+    bool needless = single_gaussian_bic(model, rounding) <= lowest;
+    bool clear = stops_short(model, best, rounding);
+    free(rounding);
+    if (best->count > 1 && needless)
         return "a single Gaussian has a lower BIC";
-    if (best->count > 1 && !stops_short(model, best, lowest) && !has_valleys(model, pool))
+    if (best->count > 1 && !clear && !has_valleys(model, pool))
         return "BIC falls only as the components trace one cloud with no gaps in it";
     model->best_k = best->k;
-    return "it has the lowest BIC";
+    return "it has the lowest BIC, allowing for the rounding of values";
 }
 
 void km_choose_best(km_model *model, km_pool *pool)

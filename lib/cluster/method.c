@@ -25,8 +25,7 @@
 /* Keeps precisions finite. */
 #define LEAST_VARIANCE 1e-280
 
-/* Each feature's pooled within-cluster variance. The caller frees the result. */
-static double *pooled_variances(const km_model *model, const km_fit *fit)
+double *km_fit_pooled_variances(const km_model *model, const km_fit *fit)
 {
     size_t dim = model->schema->dim;
     double *pooled = km_alloc(dim, sizeof *pooled);
@@ -51,7 +50,7 @@ static double reshape_equal_volumes(const km_model *model, km_fit *fit)
     size_t dim = model->schema->dim;
     const double *shared = model->precisions;
     km_space old = km_fit_space(model, fit);
-    double *pooled = pooled_variances(model, fit), gain = 0;
+    double *pooled = km_fit_pooled_variances(model, fit), gain = 0;
     double *precisions = km_alloc(fit->count * dim, sizeof *precisions);
     for (size_t c = 0; c < fit->count; c++) {
         const double *variances = fit->variances + c * dim;
@@ -93,7 +92,7 @@ static double floor_share(double weight)
 static double reshape_gaussians(const km_model *model, km_fit *fit)
 {
     size_t dim = model->schema->dim;
-    double *pooled = pooled_variances(model, fit);
+    double *pooled = km_fit_pooled_variances(model, fit);
     if (!fit->precisions)
         fit->precisions = km_alloc(fit->count * dim, sizeof *fit->precisions);
     for (size_t c = 0; c < fit->count; c++) {

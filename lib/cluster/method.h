@@ -31,6 +31,9 @@ km_space km_fit_space(const km_model *model, const km_fit *fit);
 /* One geometry for comparing rows with each other: the fit's centres, with shared precisions. */
 km_space km_fit_common_space(const km_model *model, const km_fit *fit);
 
+/* Each feature's pooled within-cluster variance. The caller frees the result. */
+double *km_fit_pooled_variances(const km_model *model, const km_fit *fit);
+
 /* Puts a centre where the metric allows it to be. Returns false if there is no such place. */
 bool km_method_project(const km_method *method, double *center, size_t dim);
 
