@@ -21,8 +21,7 @@ size_t km_bounds_row_bytes(size_t count, size_t dim)
     size_t stride = KM_ROUND_UP(count, KM_MARK_PADDING);
     if (costs.screen < LEAST_COST || count > MOST_CENTERS)
         return 0;
-    /* Marks cost memory traffic and a few exact distances a row, however little the centres move.
-     */
+    /* Marks cost memory traffic and a few exact distances a row, however little centres move. */
     bool marks_pay = costs.screen >= 3 * stride + 3 * costs.pair;
     return sizeof(int32_t) + (marks_pay ? sizeof(float) + stride * sizeof(uint16_t) : 0);
 }

@@ -90,8 +90,7 @@ static double positive_median(const double *values, size_t count)
     return kept ? sorted[(kept - 1) / 2] : 1;
 }
 
-/* Sets the origin to the mean of the centres that are not far out. Returns their spread, squared.
- */
+/* Sets the origin to the mean of the centres that are not far out. Returns a typical distance. */
 static double fit_origin(km_frame *frame, const km_space *space)
 {
     size_t dim = frame->dim, count = KM_MIN(space->count, SAMPLE), kept = 0;

@@ -5,8 +5,7 @@
 
 #include "base/memory.h"
 
-/* By features: the cells along each, and the centres that leave enough of those inside a cluster.
- */
+/* By features: the cells along each, and the most centres that leave a cluster enough of them. */
 static const size_t sides[KM_GRID_DIM + 1] = {0, 1 << 16, 1 << 9};
 static const size_t most_centers[KM_GRID_DIM + 1] = {0, 4096, 400};
 
@@ -23,8 +22,7 @@ bool km_grid_suits(const km_screen *screen)
            space->count >= FEWEST_CENTERS && space->count <= most_centers[space->dim];
 }
 
-/* Spans the centres and an eighth more on either side. Returns how far apart a cell's rows can be.
- */
+/* Spans the centres and an eighth more each way. Returns how far apart a cell's rows can be. */
 static double lay_axis(km_grid *grid, size_t j)
 {
     const km_space *space = &grid->screen->space;

@@ -35,8 +35,7 @@ static inline int32_t km_standing(const float *wear, uint32_t label_mask, uint32
     return (int32_t)(((uint32_t)km_float_bits(lead + wear[label]) & ~label_mask) | label);
 }
 
-/* Gives `count` rows from `first` on their old labels, and lists those whose leads are worn away.
- */
+/* Gives `count` rows from `first` on their old labels, and lists those with no lead left. */
 static inline size_t km_list_worn(const km_span *span, size_t first, size_t count, uint32_t *worn)
 {
     const km_bounds *bounds = span->bounds;

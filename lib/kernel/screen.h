@@ -12,7 +12,7 @@
 /* The most rows in one call, and the most that any instruction set scores at once. */
 enum { KM_BATCH = 1024, KM_MAX_TILE = 32 };
 
-/* The most centres that any scores at once. */
+/* The most centres that any instruction set scores at once. */
 enum { KM_PANEL = 8 };
 
 /* Rows and centres to be measured exactly. A slot is a row's position among the verdicts. */
@@ -31,21 +31,20 @@ static inline void km_pairs_add(km_pairs *pairs, uint32_t row, size_t slot, size
 
 /* One worker's memory. */
 typedef struct {
-    /* The verdicts: each row's centre, and bounds in the frame on its length to that and to others.
-     */
+    /* Verdicts: each row's centre, and bounds in the frame on its length to that and the rest. */
     uint32_t labels[KM_BATCH + KM_MAX_TILE];
     float uppers[KM_BATCH + KM_MAX_TILE], lowers[KM_BATCH + KM_MAX_TILE];
     double nearest[KM_BATCH]; /* km_distance to labels[slot], where it was measured */
 
-    /* Of the last tile: lower bounds on its squared lengths, a centre at a time; its close calls.
-     */
+    /* The last heat's lower bounds on squared lengths, a centre at a time, and its close calls. */
     float *scores;
     km_pairs pairs; /* with room for a tile of rows times every centre, and one more */
 
-    float *features, *ratios;
+    float *features, *ratios; /* tiles: see simd/tile.h */
     int32_t *quads;
-    char *spare;
-    uint32_t *groups;             /* room for a quarter of the centres */
+    char *spare;      /* a padded copy of the last rows */
+    uint32_t *groups; /* room for a quarter of the centres */
+
     size_t float_tiles, patience; /* tiles to go before bytes get another try, and the next wait */
 
     /* For marks.c: a bit per centre, a list of centres, and a tile of marks with one row more. */
@@ -87,14 +86,13 @@ typedef struct {
     km_screen_work **work;
 } km_screen;
 
-/* A tile of rows, and the centres that compete for them. */
+/* As in a race: a tile of rows, and the centres that compete for them. */
 typedef struct {
     const km_rows *rows;
     const uint32_t *which; /* the row in each of `count` slots, rising */
     size_t first, count;   /* the tile is the slots from `first` on, as many as fit */
 
-    /* NULL for every centre; or a multiple of KM_PANEL that holds each row's nearest.
-     */
+    /* NULL for every centre; or a multiple of KM_PANEL of them, with each row's nearest. */
     const uint32_t *centers;
     size_t center_count;
 } km_heat;
@@ -106,8 +104,7 @@ struct km_screen_kernels {
     /* Derives weights and biases for the tile of centres that starts at `first`. */
     void (*prepare)(km_screen *screen, km_screen_work *work, size_t first);
 
-    /* Both give verdicts, and return the close calls, a bit a row, whose labels are only guesses.
-     */
+    /* Both give verdicts. They return the close calls, a bit a row: those labels are guesses. */
     uint32_t (*in_floats)(const km_screen *screen, km_screen_work *work, const km_heat *heat);
     uint32_t (*in_bytes)(const km_screen *screen, km_screen_work *work, const km_heat *heat);
 
@@ -122,8 +119,7 @@ km_costs km_screen_costs(size_t count, size_t depth);
 void km_screen_init(km_screen *screen, size_t count, size_t dim, size_t workers);
 void km_screen_destroy(km_screen *screen);
 
-/* Copies the space. Returns whether `drifts` is set, and lengths in the frame kept their meaning.
- */
+/* Copies the space. Returns whether lengths in the frame kept their meaning, as drifts need. */
 bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool);
 
 km_screen_work *km_screen_work_of(km_screen *screen, size_t worker);

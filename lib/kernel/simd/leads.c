@@ -31,56 +31,66 @@ INLINE __mmask16 lanes_before(size_t first, size_t end)
     return end - first >= LANES32 ? 0xffff : (__mmask16)((1U << (end - first)) - 1);
 }
 
-/* Of the rows whose standings start here, the worn ones among `lanes`. Gives all their labels. */
-INLINE __mmask16 find_worn(const km_bounds *bounds, size_t centers, const int32_t *standings,
-                           __mmask16 lanes, i32v *labels)
+/* What the loops need of a span, copied so that no store can seem to change it. */
+typedef struct {
+    const int32_t *limits;
+    const float *wear;
+    size_t centers;
+    int32_t label_mask, *standings;
+    uint32_t *labels;
+} tables;
+
+INLINE tables tables_of(const km_span *span)
 {
-    __m512i standing = _mm512_maskz_loadu_epi32(lanes, standings);
-    *labels = (i32v)standing & (int32_t)bounds->label_mask;
-    i32v limits = look_up(bounds->limits, centers, *labels);
+    const km_bounds *bounds = span->bounds;
+    return (tables){bounds->limits,
+                    bounds->wear,
+                    bounds->screen->space.count,
+                    (int32_t)bounds->label_mask,
+                    bounds->standings + span->first_row,
+                    span->labels};
+}
+
+/* The worn rows among `lanes` of the vector that starts at `first`. Gives all their labels. */
+INLINE __mmask16 find_worn(const tables *at, size_t first, __mmask16 lanes, i32v *labels)
+{
+    __m512i standing = _mm512_maskz_loadu_epi32(lanes, at->standings + first);
+    *labels = (i32v)standing & at->label_mask;
+    i32v limits = look_up(at->limits, at->centers, *labels);
     return _mm512_mask_cmple_epi32_mask(lanes, standing, (__m512i)limits);
 }
 
 static size_t list_in_lanes(const km_span *span, size_t first, size_t end, uint32_t *worn)
 {
-    const km_bounds bounds = {.limits = span->bounds->limits,
-                              .label_mask = span->bounds->label_mask};
-    const int32_t *standings = span->bounds->standings + span->first_row;
-    uint32_t *labels = span->labels;
-    size_t found = 0, centers = span->bounds->screen->space.count;
+    const tables at = tables_of(span);
+    size_t found = 0;
     for (; first < end; first += LANES32) {
-        i32v own, rows = i32_lane_numbers() + (int32_t)first;
-        __mmask16 lanes = lanes_before(first, end);
-        __mmask16 chosen = find_worn(&bounds, centers, standings + first, lanes, &own);
-        _mm512_mask_storeu_epi32(labels + first, lanes, (__m512i)own);
+        i32v labels, rows = i32_lane_numbers() + (int32_t)first;
+        __mmask16 lanes = lanes_before(first, end), chosen = find_worn(&at, first, lanes, &labels);
+        _mm512_mask_storeu_epi32(at.labels + first, lanes, (__m512i)labels);
         _mm512_storeu_si512(worn + found, _mm512_maskz_compress_epi32(chosen, (__m512i)rows));
         found += (size_t)__builtin_popcount(chosen);
     }
     return found;
 }
 
+/* Finds the worn rows again, and deals them their verdicts as km_standing would. */
 static void renew_in_lanes(const km_span *span, size_t first, size_t end)
 {
-    const km_bounds bounds = {.limits = span->bounds->limits,
-                              .label_mask = span->bounds->label_mask};
+    const tables at = tables_of(span);
     const km_screen_work *work = span->work;
-    const float *wear = span->bounds->wear;
-    int32_t *standings = span->bounds->standings + span->first_row;
-    uint32_t *labels = span->labels;
-    size_t slot = 0, centers = span->bounds->screen->space.count;
     bool blank = span->bounds->blank;
-    for (; first < end; first += LANES32) {
-        i32v old, own = i32_load(work->labels + slot);
+    for (size_t slot = 0; first < end; first += LANES32) {
+        i32v old, labels = i32_load(work->labels + slot);
         __mmask16 chosen = lanes_before(first, end);
         if (!blank)
-            chosen = find_worn(&bounds, centers, standings + first, chosen, &old);
-        f32v lead = f32_load(work->lowers + slot) - f32_load(work->uppers + slot);
-        i32v standing = (i32v)(lead + (f32v)look_up(wear, centers, own));
-        standing = (standing & ~(int32_t)bounds.label_mask) | own;
-        standing = (i32v)_mm512_maskz_expand_epi32(chosen, (__m512i)standing);
-        _mm512_mask_storeu_epi32(standings + first, chosen, (__m512i)standing);
-        _mm512_mask_storeu_epi32(labels + first, chosen,
-                                 (__m512i)(standing & (int32_t)bounds.label_mask));
+            chosen = find_worn(&at, first, chosen, &old);
+        f32v leads = f32_load(work->lowers + slot) - f32_load(work->uppers + slot);
+        i32v standings = (i32v)(leads + (f32v)look_up(at.wear, at.centers, labels));
+        standings = (standings & ~at.label_mask) | labels;
+        standings = (i32v)_mm512_maskz_expand_epi32(chosen, (__m512i)standings);
+        _mm512_mask_storeu_epi32(at.standings + first, chosen, (__m512i)standings);
+        _mm512_mask_storeu_epi32(at.labels + first, chosen, (__m512i)(standings & at.label_mask));
         slot += (size_t)__builtin_popcount(chosen);
     }
 }

@@ -31,8 +31,7 @@ static size_t within(const uint16_t *marks, const uint16_t *drifts, size_t count
     return found;
 }
 
-/* The factor takes in the root's rounding, and what scores.h leaves of a scaled row's error.
- */
+/* The factor takes in the root's rounding, and the 2^-20·D that a scaled row's score may have. */
 INLINE u32v marks_of(const float *scores)
 {
     f32v lengths = f32_sqrt(f32_max(f32_load(scores), (f32v){0}));

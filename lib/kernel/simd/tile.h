@@ -166,13 +166,14 @@ static void load_tile(const km_shift *shift, km_screen_work *work, const km_rows
         scales[i] = rows->scales[which[KM_MIN(i, count - 1)]];
     km_prefetch ahead = *wanted;
     bool wide = needs_doubles(shift, rows);
+    /* The usual cases get copies of their own, with no branch in their loops. */
+    bool unusual = rows->scales || (wide && rows->type != KM_F64);
     for (size_t v = 0, lane = 0; v < TILE_VECTORS; v++, lane += LANES32) {
         const double *own = rows->scales ? scales + lane : NULL;
-        squares[v] = own || (wide && rows->type != KM_F64)
-                         ? WITH_TYPE(rows->type, turn_rows, wide, shift, starts + lane, rows->dim,
-                                     own, features + lane, &ahead)
-                         : WITH_TYPE(rows->type, turn_rows, false, shift, starts + lane, rows->dim,
-                                     NULL, features + lane, &ahead);
+        squares[v] = unusual ? WITH_TYPE(rows->type, turn_rows, wide, shift, starts + lane,
+                                         rows->dim, own, features + lane, &ahead)
+                             : WITH_TYPE(rows->type, turn_rows, false, shift, starts + lane,
+                                         rows->dim, NULL, features + lane, &ahead);
     }
     *wanted = ahead;
 }
