@@ -34,9 +34,9 @@ make_fit() {
 }
 
 @test "make gives the labels of km-fit" {
-    for count in 1 7 1000; do
-        make_fit "$(shards $count)" -s
-        same_clusters model.km "$(table_for $count)"
+    for count in 1 7 "$(many_shards)"; do
+        make_fit "$(shards "$count")" -s
+        same_clusters model.km "$(table_for "$count")"
     done
 }
 
@@ -72,16 +72,16 @@ make_fit() {
 }
 
 @test "the cron jobs give the labels of one run on the whole table" {
-    for count in 1 7 1000; do
-        table=$BATS_FILE_TMPDIR/$(table_for $count).csv
+    for count in 1 7 "$(many_shards)"; do
+        table=$BATS_FILE_TMPDIR/$(table_for "$count").csv
         head -n 41 "$table" | km-fit -q -k 4 -o old.km
         for job in refit decay; do
             cp old.km "$AWKWARD $job.km"
         done
-        cron-refit.sh "$AWKWARD refit.km" 3000 cat "$(shards $count)"/*
+        cron-refit.sh "$AWKWARD refit.km" 3000 cat "$(shards "$count")"/*
         km-fit -q --from old.km "$table" | km-assign -c - "$table" >expected
         km-assign -c "$AWKWARD refit.km" "$table" | cmp - expected
-        cron-decay.sh "$AWKWARD decay.km" 0.5 3000 cat "$(shards $count)"/*
+        cron-decay.sh "$AWKWARD decay.km" 0.5 3000 cat "$(shards "$count")"/*
         km-step -c old.km "$table" | km-update --decay 0.5 -c old.km >whole.km
         cmp <(km-assign -c "$AWKWARD decay.km" "$table") <(km-assign -c whole.km "$table")
         [ "$(shown "$AWKWARD decay.km" .rows)" = "$(shown whole.km .rows)" ]

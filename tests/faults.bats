@@ -141,6 +141,7 @@ sweep() {
 }
 
 @test "signals at random moments do the same, but that SIGKILL may leave a temporary file" {
+    [ -z "${KM_SANITIZED:-}" ] || skip "too slow under a sanitizer"
     sweep kill 22 "${large_runs[@]}" "${small_runs[@]:4:4}"
 }
 

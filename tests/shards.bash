@@ -4,6 +4,11 @@
 # shellcheck disable=SC2016
 AWKWARD='it'\''s "a" $(touch run) {}; *'
 
+# A sanitized tool is too slow to start for a process per shard.
+many_shards() {
+    if [ -z "${KM_SANITIZED:-}" ]; then echo 1000; else echo 20; fi
+}
+
 # make_table NAME ROWS SPREAD: NAME.csv, with ids, and its model and labels by km-fit.
 make_table() {
     blobs "$2" 3 4 5 "$3" | awk '{ print (NR == 1 ? "id" : "row" NR) "," $0 }' >"$1.csv"
@@ -33,7 +38,7 @@ deal() {
 # The table behind that many shards. "hard" outgrows the seeding sample and its groups overlap, so
 # a fit takes several passes. "easy" takes two.
 table_for() {
-    if [ "$1" -lt 1000 ]; then echo hard; else echo easy; fi
+    if [ "$1" -le 7 ]; then echo hard; else echo easy; fi
 }
 
 # In $BATS_FILE_TMPDIR: both tables, and the folders that `shards` names.
@@ -42,8 +47,8 @@ make_shards() {
     cd "$BATS_FILE_TMPDIR" || return
     make_table hard 50000 2
     make_table easy 3000 40
-    for count in 1 7 1000; do
-        deal "$(table_for $count).csv" $count "$(shards $count)"
+    for count in 1 7 "$(many_shards)"; do
+        deal "$(table_for "$count").csv" "$count" "$(shards "$count")"
     done
 }
 
@@ -69,9 +74,9 @@ same_clusters() {
 # fits_shards EXAMPLE: one that takes SHARD_DIR MODEL K, on 1, 7 and 1,000 shards.
 fits_shards() {
     local count
-    for count in 1 7 1000; do
-        "$1" "$(shards $count)" "$AWKWARD.km" 4
-        same_clusters "$AWKWARD.km" "$(table_for $count)"
+    for count in 1 7 "$(many_shards)"; do
+        "$1" "$(shards "$count")" "$AWKWARD.km" 4
+        same_clusters "$AWKWARD.km" "$(table_for "$count")"
         [ "$(ls -A)" = "$AWKWARD.km" ]
     done
 }

@@ -60,7 +60,7 @@ static void store(const char *path, const char *bytes, size_t size)
 {
     unlink(path); /* ext4 would flush a file that is truncated and written anew */
     FILE *file = fopen(path, "wb");
-    if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0)
+    if (!file || (size > 0 && fwrite(bytes, 1, size, file) != size) || fclose(file) != 0)
         km_fail("%s: %s", path, strerror(errno));
 }
 
@@ -224,12 +224,18 @@ static void shrink_file(trial *self, const char *path)
     meddle(self, "shrink", "any", path, RIGHT | REFUSED);
 }
 
+/* A sanitized tool is slow to start, so it gets every eleventh place. */
+static size_t next_place(size_t at)
+{
+    return at + (getenv("KM_SANITIZED") ? 11 : 1);
+}
+
 static void cut_file(trial *self, const char *path)
 {
     km_buffer whole = load(path);
-    for (; self->faults < whole.size; self->faults++) {
-        store(path, whole.bytes, self->faults);
-        judge(self, finish(start(self)), REFUSED, "cut at", self->faults);
+    for (size_t at = 0; at < whole.size; at = next_place(at), self->faults++) {
+        store(path, whole.bytes, at);
+        judge(self, finish(start(self)), REFUSED, "cut at", at);
     }
     store(path, whole.bytes, whole.size);
     free(whole.bytes);
@@ -240,7 +246,7 @@ static void flip_file(trial *self, const char *path)
 {
     km_buffer file = load(path);
     unsigned char *bytes = (unsigned char *)file.bytes;
-    for (size_t at = 0; at < file.size; at++)
+    for (size_t at = 0; at < file.size; at = next_place(at))
         for (unsigned i = 0; i < (at < MAGIC_BYTES ? 8 : 1); i++, self->faults++) {
             unsigned bit = 1U << (km_mix(at) + i) % 8;
             bytes[at] ^= bit;

@@ -26,8 +26,8 @@ setup() {
     # shellcheck disable=SC2016 # a script
     printf '#!/bin/sh\necho >>runs\nexec "$KM_BUILD/bin/km-step" "$@"\n' | install /dev/stdin bin/km-step
     export KM_BUILD
-    for count in 1 7 1000; do
-        table=$(table_for $count)
+    for count in 1 7 "$(many_shards)"; do
+        table=$(table_for "$count")
         # Blank lines make parts with no rows.
         { cat "$BATS_FILE_TMPDIR/$table.csv" && printf '%50000s' '' | tr ' ' '\n'; } >"$AWKWARD.csv"
         size=$(stat -c %s "$AWKWARD.csv")
@@ -49,10 +49,10 @@ setup() {
 }
 
 @test "labelling shards lists each row under its cluster of km-fit" {
-    for count in 1 7 1000; do
-        whole=$BATS_FILE_TMPDIR/$(table_for $count)
+    for count in 1 7 "$(many_shards)"; do
+        whole=$BATS_FILE_TMPDIR/$(table_for "$count")
         cp "$whole.km" "$AWKWARD.km"
-        label-shards.sh "$(shards $count)" "$AWKWARD.km" "$AWKWARD $count"
+        label-shards.sh "$(shards "$count")" "$AWKWARD.km" "$AWKWARD $count"
         [ "$(cd "$AWKWARD $count" && echo *)" = '0.csv 1.csv 2.csv 3.csv' ]
         for cluster in 0 1 2 3; do
             sed "s/.*,//; s/\$/,$cluster/" "$AWKWARD $count/$cluster.csv"

@@ -78,8 +78,8 @@ setup() {
 @test "a job array gives the labels of km-fit" {
     # sbatch --wait looks only every few seconds, so the three fits run side by side.
     fits=()
-    for count in 1 7 1000; do
-        slurm.sh "$(shards $count)" "$AWKWARD $count.km" 4 2 &
+    for count in 1 7 "$(many_shards)"; do
+        slurm.sh "$(shards "$count")" "$AWKWARD $count.km" 4 2 &
         fits[count]=$!
     done
     for count in "${!fits[@]}"; do

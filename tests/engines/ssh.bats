@@ -83,16 +83,16 @@ scatter() {
 }
 
 @test "parallel over ssh gives the labels of km-fit, and leaves nothing on the hosts" {
-    for count in 1 7 1000; do
-        scatter "$(shards $count)"
+    for count in 1 7 "$(many_shards)"; do
+        scatter "$(shards "$count")"
         parallel-ssh.sh hosts "$AWKWARD" "$AWKWARD.km" 4
-        same_clusters "$AWKWARD.km" "$(table_for $count)"
+        same_clusters "$AWKWARD.km" "$(table_for "$count")"
     done
     [ -z "$(find "$BATS_FILE_TMPDIR" . -name '.km-*')" ]
 }
 
 @test "a host that refuses the login, or has lost its shards, yields no model" {
-    scatter "$(shards 1000)"
+    scatter "$(shards "$(many_shards)")"
     echo precious >model.km
     echo keyless | cat hosts - >more-hosts
     keeps_model parallel-ssh.sh more-hosts "$AWKWARD" model.km 4
