@@ -8,7 +8,7 @@ typedef struct {
     km_dialect dialect;
     size_t usual; /* cells in a record */
     double score; /* the share of its bytes that are numbers in such records */
-    bool even, only_numbers, quoted, malformed;
+    bool even, any_numbers, only_numbers, quoted, malformed;
 } trial;
 
 static trial try_dialect(km_text text, const km_request *request, char delimiter, bool quotes)
@@ -27,6 +27,7 @@ static trial try_dialect(km_text text, const km_request *request, char delimiter
         result.even &= record->count == result.usual;
         if (!even || record->numbers == 0)
             continue;
+        result.any_numbers = true;
         result.only_numbers &= record->numbers == record->count;
         for (size_t j = 0; j < record->count; j++)
             if (record->kinds[j] == KM_CELL_VECTOR ||
@@ -61,7 +62,7 @@ km_dialect km_guess_delimiter(km_text text, const km_request *request, char deli
     if (origin && origin->dialect.delimiter &&
         (!delimiter || delimiter == origin->dialect.delimiter)) {
         trial known = try_dialect(text, request, origin->dialect.delimiter, origin->dialect.quotes);
-        bool plausible = known.usual > 1 || origin->dialect.delimiter == KM_WHOLE_LINE;
+        bool plausible = known.usual > 1 || known.any_numbers;
         if (known.usual == origin->fields && !known.malformed && plausible)
             return known.dialect;
     }

@@ -146,7 +146,8 @@ static bool has_known_names(const guess *self, size_t index)
         !(record->fits || is_short_header(self, index)))
         return false;
     const char *first = schema->names[0];
-    if (!km_number_parse(km_text_of(first), '.', &(double){0}))
+    if (!km_number_parse(km_text_of(first), '.', &(double){0}) &&
+        !km_number_parse(km_text_of(first), ',', &(double){0}))
         return has_name(record, first) && has_name(record, schema->names[schema->dim - 1]);
     /* Numbers are names only if every one stands where it stood. */
     for (size_t i = 0; i < schema->dim; i++) {
@@ -173,7 +174,7 @@ static bool starts_with_known_row(const guess *self)
     for (size_t i = 0; i < schema->dim; i++)
         if (km_cell_is_text(record->kinds[schema->origin.features[i]]))
             return false;
-    return record->filled > 1 || record->count == 1;
+    return true;
 }
 
 /* As a row is that has the wrong delimiter. */
