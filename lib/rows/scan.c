@@ -341,14 +341,13 @@ static void work(void *context, size_t worker, size_t index)
         /* A pipe flows fastest into one thread, which stays near the writer's CPU and caches. */
         bool reads = index == 0 && self->streaming && self->workers > 1;
         bool may_cut = !self->all_cut && !self->cutting && self->decoding_count < 2 * self->workers;
-        if (reads && may_cut && !blocks_pile_up(self)) {
+        bool idle = !block_is_ready(self) && !self->waiting;
+        if (may_cut && (idle || (reads && !blocks_pile_up(self)))) {
             cut_next(self);
         } else if (block_is_ready(self)) {
             visit_next(self, worker, &pieces, &batch);
         } else if (self->waiting) {
             decode_next(self);
-        } else if (may_cut) {
-            cut_next(self);
         } else {
             /* No spinning: whatever feeds a pipe needs the CPU. */
             pthread_cond_wait(&self->changed, &self->lock);

@@ -82,22 +82,20 @@ static bool expand_vector(const decoder *self, const km_field *field, km_text ce
     return refuse_cell(self, field->name, cell, why.text);
 }
 
-/* The record's cells by column, or NULL. */
-static const km_text *expand(const decoder *self)
+/* Lists the record's cells by column. */
+static bool expand(const decoder *self)
 {
     const km_layout *layout = &self->input->layout;
     const km_text *fields = self->row.fields;
-    if (!self->expanded)
-        return fields;
     km_text *cell = self->expanded;
     for (size_t i = 0; i < layout->field_count; i++) {
         const km_field *field = &layout->fields[i];
         *cell = fields[i];
         if (field->elements && self->used[i] && !expand_vector(self, field, fields[i], cell))
-            return NULL;
+            return false;
         cell += KM_MAX(field->elements, 1);
     }
-    return self->expanded;
+    return true;
 }
 
 static const km_text *features_of(const decoder *self, const km_text *cells, size_t rows)
@@ -255,10 +253,11 @@ static bool read_record(decoder *self)
                           km_plural(count), width, first_line_hint(self));
         return pardon(self);
     }
-    const km_text *cells = expand(self);
+    if (self->expanded && !expand(self))
+        return pardon(self);
+    const km_text *cells = self->expanded ? self->expanded : splitter->fields;
     double *values = room_for(self, 1);
-    return cells ? finish_row(self, cells, values, read_features(self, cells, 1, values))
-                 : pardon(self);
+    return finish_row(self, cells, values, read_features(self, cells, 1, values));
 }
 
 /* Reads the numbers of many plain records at once, which is all that most of them need. */
