@@ -21,7 +21,7 @@
 enum { PRIVATE_LENGTH = 1 << 15, STRIPE_LENGTH = 1 << 11 };
 
 /* Rows are labelled and summed a chunk at a time, while the next chunk comes from memory. */
-enum { CHUNK_BYTES = 1 << 16, FEWEST_CHUNK_ROWS = 32, MOST_CHUNK_ROWS = 1024 };
+enum { CHUNK_BYTES = 1 << 16, FEWEST_CHUNK_ROWS = 64, MOST_CHUNK_ROWS = 1024 };
 
 /* What serves one fit. The finder outlives a pass; the rest does not. */
 typedef struct {
