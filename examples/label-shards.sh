@@ -16,7 +16,7 @@ mkdir -- "$work/lists"
 export model work
 
 printf '%s\0' "$shards"/* |
-    parallel -0 -X --keep-order --halt now,fail=1 \
+    parallel -0 -X --keep-order --halt soon,fail=1 \
         'km-assign -j1 -c "$model" --with-filename --no-output-header -- {}' |
     LC_ALL=C awk -F , '
         # After an odd number of quotes, the line break is part of a field.
