@@ -102,6 +102,8 @@ load reading
     printf 'b,a\n50,5\n' | km-pack -q --type f32 -o e
     km-pack -q -o void none
     [ "$(center none names void a b none c d e names void)" = '[5,0,[3,30]]' ]
+    echo user_id,x >names
+    [ "$(km-pack -q --to csv names c c | paste -sd /)" = user_id,x/3,30/3,30 ]
     blobs 3000 2 3 >table
     mkdir parts
     split -l 2 table parts/

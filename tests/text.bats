@@ -143,6 +143,7 @@ PLAIN=column1,column2/1,2/3,4
     yes 1 | tr -d '\n' | refused 'stdin:1: .*16 MiB' km-pack -j 2
     { seq 99999 && yes 1, | tr -d '\n'; } | refused 'stdin:100000: .*16 MiB' km-pack -j 2 --columns 1
     { printf 'a,b\n1,2\n"' && yes 3,4; } | refused 'stdin:3: .*16 MiB' km-pack -j 2
+    yes 1 | head -n 1100000 | paste -sd , | refused 'limit of 1048576 fields' km-pack
     yes 1.5 | head -n 65537 | paste -sd , | refused 'limit of 65536' km-pack
     yes 1.5 | head -n 65536 | paste -sd , | km-pack -q --to f32 | wc -c | grep -qx 262144
 }

@@ -169,6 +169,7 @@ void km_input_close(km_input *input)
     km_source_close(input->source);
     km_layout_release(&input->layout);
     km_plan_release(&input->plan);
+    free(input->lone_header.bytes);
     free(input);
 }
 

@@ -20,6 +20,7 @@ typedef struct km_input {
     km_type type;
     uint64_t place;         /* lines of text, or binary records, before the next chunk in order */
     uint64_t skip_checksum; /* of the lines that --skip passed over */
+    km_buffer lone_header;  /* of text with no rows: its names, each ending in NUL */
     km_error error;
 } km_input;
 

@@ -183,6 +183,9 @@ static void open_next(km_reader *reader)
         if (*input->error.text)
             return;
         if (input->layout.field_count == 0) {
+            if (!reader->request.lone_header.bytes)
+                km_buffer_append(&reader->request.lone_header, input->lone_header.bytes,
+                                 input->lone_header.size);
             if (!reader->empty_format)
                 reader->empty_format = input->format;
             km_input_close(input);

@@ -161,12 +161,12 @@ static bool same_treatment(const km_schema *a, const km_schema *b, km_error *err
     return true;
 }
 
-/* More for a schema that learned more from its shard. */
+/* More for one that learned more. A small shard may take any text for ids, as none repeats. */
 static int knowledge(const km_schema *schema)
 {
     const km_dialect *dialect = &schema->origin.dialect;
     return 8 * schema->named + 4 * (dialect->decimal == ',') + 2 * dialect->grouped +
-           (schema->id_name != NULL);
+           (schema->id_name == NULL);
 }
 
 /* A total order, so that the choice among shards does not depend on which comes first. */

@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 
-enum { SMALLEST_STEP = 16 << 10, PIPE_BYTES = 1 << 20 };
+enum { SMALLEST_STEP = 16 << 10, PIPE_BYTES = 256 << 10 };
 
 static km_source *new_source(const char *name)
 {

@@ -8,15 +8,19 @@ typedef struct {
     km_dialect dialect;
     size_t usual; /* cells in a record */
     double score; /* the share of its bytes that are numbers in such records */
-    bool even, any_numbers, only_numbers, quoted, malformed;
+    bool even, any_numbers, only_numbers, quoted, malformed, too_wide;
 } trial;
 
 static trial try_dialect(km_text text, const km_request *request, char delimiter, bool quotes)
 {
     km_preview preview = {.text = text, .dialect = {delimiter, '.', quotes, false}};
     km_preview_read(&preview, request, TRIAL_RECORDS, TRIAL_BYTES);
-    trial result = {preview.dialect, km_preview_usual_count(&preview), .even = preview.count > 1,
-                    .only_numbers = true, .malformed = preview.stop == KM_SPLIT_BAD_QUOTE};
+    trial result = {preview.dialect,
+                    km_preview_usual_count(&preview),
+                    .even = preview.count > 1,
+                    .only_numbers = true,
+                    .too_wide = preview.stop == KM_SPLIT_TOO_WIDE,
+                    .malformed = preview.stop == KM_SPLIT_BAD_QUOTE};
     size_t numeric = 0, total = 1;
     for (size_t i = 0; i < preview.count; i++) {
         const km_record *record = &preview.records[i];
@@ -79,6 +83,8 @@ km_dialect km_guess_delimiter(km_text text, const km_request *request, char deli
         if (absent || (decimal && !memchr(text.bytes, '"', start)))
             continue;
         trial next = try_delimiter(text, request, candidate);
+        if (next.too_wide && best.score == 0)
+            return next.dialect;
         bool wider = best.score == 0 && next.usual > best.usual && candidate != KM_BLANKS;
         bool settled = best.even && best.usual > 1 && best.score > 0;
         if (candidate == KM_BLANKS && settled && !(next.only_numbers && next.even))

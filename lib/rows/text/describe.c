@@ -61,13 +61,26 @@ static char *name_of(const km_preview *preview, size_t index)
     return name.size > 0 && name.bytes[0] ? km_format("%.*s", (int)name.size, name.bytes) : NULL;
 }
 
+/* The header of an earlier input that had no rows, if it fits this one. */
+static const char *borrowed_header(const km_preview *preview, const km_request *request)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < request->lone_header.size; i++)
+        count += request->lone_header.bytes[i] == '\0';
+    bool fits = !request->schema && preview->header == KM_NO_RECORD && count == preview->width;
+    return fits ? request->lone_header.bytes : NULL;
+}
+
 /* An unnamed first column is called id, unless another is. */
-static void name_fields(const km_preview *preview, km_layout *layout)
+static void name_fields(const km_preview *preview, const char *borrowed, km_layout *layout)
 {
     bool taken = false;
     layout->named = true;
     for (size_t i = 0; i < layout->field_count; i++) {
-        char *name = layout->fields[i].name = name_of(preview, i);
+        char *name = layout->fields[i].name =
+            borrowed ? km_copy_string(*borrowed ? borrowed : NULL) : name_of(preview, i);
+        if (borrowed)
+            borrowed += strlen(borrowed) + 1;
         taken |= name && km_name_compare(name, "id") == 0;
     }
     km_field *first = layout->fields;
@@ -190,8 +203,9 @@ bool km_guess_columns(km_preview *preview, km_input *input)
     }
     if (columns > KM_MAX_FIELDS)
         return km_input_fail(input, 0, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
-    if (preview->header != KM_NO_RECORD)
-        name_fields(preview, layout);
+    const char *borrowed = borrowed_header(preview, input->request);
+    if (borrowed || preview->header != KM_NO_RECORD)
+        name_fields(preview, borrowed, layout);
     for (size_t i = 0; i < preview->width; i++) {
         if (i == 0 || ends_in_id(layout->fields[i].name))
             study_values(preview, i, &layout->fields[i]);

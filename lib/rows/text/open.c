@@ -158,6 +158,15 @@ static bool check_stop(const km_preview *preview, km_input *input)
     return true;
 }
 
+static void keep_lone_header(const km_preview *preview, km_input *input)
+{
+    const km_record *header = &preview->records[preview->header];
+    for (size_t i = 0; i < header->filled; i++) {
+        km_text name = km_text_trim(header->cells[i]);
+        km_buffer_printf(&input->lone_header, "%.*s%c", (int)name.size, name.bytes, 0);
+    }
+}
+
 static bool understand(km_preview *preview, km_input *input)
 {
     if (!check_stop(preview, input))
@@ -170,8 +179,11 @@ static bool understand(km_preview *preview, km_input *input)
     /* A header alone says nothing of what its columns hold. */
     const km_schema *schema = input->request->schema;
     if (preview->body == preview->count && preview->whole && preview->stop == KM_SPLIT_END &&
-        (!schema || schema->origin.fields != schema->origin.columns || !schema->named))
+        (!schema || schema->origin.fields != schema->origin.columns || !schema->named)) {
+        if (preview->header != KM_NO_RECORD)
+            keep_lone_header(preview, input);
         return true;
+    }
     if (!km_guess_columns(preview, input))
         return false;
 
