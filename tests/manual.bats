@@ -49,7 +49,7 @@ follow() {
 
 @test "the README shows what the demo prints" {
     "$ROOT/scripts/demo-data" >customers.csv
-    sed -n '/^```console/,/^```$/p' "$ROOT/README.md" | grep -v -e '^```' -e '^\.\.\.$' >shown.txt
+    sed -n '/^...console$/,/^[^.]\{3\}$/p' "$ROOT/README.md" | sed -e 1d -e '$d' -e '/^\.\.\.$/d' >shown.txt
     sed -n 's/^\$ //p' shown.txt | bash -e >output 2>&1
     run -1 grep -Fxv -f output <(grep -v '^\$ ' shown.txt)
 }
