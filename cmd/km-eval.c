@@ -22,12 +22,12 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_MODEL | KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
 };
 
-static bool is_pending(const km_args *args, const km_model *model)
+static bool is_pending(km_args *args)
 {
     km_args_exclude(args, "pending", "json truth output");
     if (args->has_operands)
         km_fail("--pending reads no rows; name the model with -c");
-    return !km_model_finished(model);
+    return km_open_pending(args);
 }
 
 static void write_scores(const km_args *args, const km_model *model, const km_scores *scores,
@@ -43,8 +43,9 @@ static void write_scores(const km_args *args, const km_model *model, const km_sc
     free(text.bytes);
 }
 
-static void evaluate(km_args *args, const km_model *model)
+static void evaluate(km_args *args)
 {
+    km_model *model = km_open_model(args);
     const km_fit *fit = km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
     if (!km_model_finished(model) && !km_model_is_bare(model) && args->verbosity >= 0)
         km_note("the model is still being fitted; these are the scores of its present centers");
@@ -53,18 +54,17 @@ static void evaluate(km_args *args, const km_model *model)
     write_scores(args, model, scores, output);
     km_output_commit(output);
     free(scores);
+    km_model_free(model);
 }
 
 int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
-    km_model *model = km_open_model(args);
     int status = 0;
     if (km_arg_given(args, "pending"))
-        status = is_pending(args, model) ? 0 : 1;
+        status = is_pending(args) ? 0 : 1;
     else
-        evaluate(args, model);
-    km_model_free(model);
+        evaluate(args);
     km_args_free(args);
     return status;
 }

@@ -27,11 +27,14 @@ static const km_tool tool = {
 
 static km_model *open_unfinished(km_args *args)
 {
-    km_args_exclude(args, "model", KM_START_OPTION_NAMES " expect-rows " KM_COLUMN_OPTION_NAMES);
+    km_args_refuse(args, "-c, which continues a model as it was set up; --from starts anew",
+                   KM_START_OPTION_NAMES " " KM_COLUMN_OPTION_NAMES);
     km_model *model = km_open_model(args);
     if (km_model_finished(model))
         km_fail("%s is finished; to refit from its centers, give it to --from",
                 km_arg(args, "model"));
+    /* Every pass is held to the model's own count. Bare centres have none until the first. */
+    km_expect_rows(args, km_model_is_bare(model) ? NULL : &model->census.tally);
     return model;
 }
 
@@ -110,6 +113,7 @@ int main(int argc, char **argv)
     km_model *model = km_arg_given(args, "map") ? fit_by_command(args, &fitting, output)
                                                 : fit_here(args, &fitting, narrator.progress);
     km_progress_stop(narrator.progress);
+    km_expect_rows(args, &model->census.tally);
     if (!km_output_is_terminal(output))
         km_narrate_choice(args, model);
     write_result(model, output);

@@ -16,7 +16,7 @@ static const km_tool tool = {
     KM_OPTIONS_START | KM_OPTIONS_COLUMNS | KM_OPTIONS_INPUT,
 };
 
-static km_state *survey_input(km_args *args, const km_planning *planning, km_progress *progress)
+static km_state *survey_input(km_args *args, km_planning *planning, km_progress *progress)
 {
     km_require_input(args);
     if (km_state_recognize(km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES)))

@@ -35,7 +35,7 @@ setup() {
     refused '--init: "best" is not one of auto, ' km-fit -k 2 --init best rows.csv
     refused '--metric: "taxi" is not one of euclidean, ' km-fit -k 2 --metric taxi rows.csv
     refused '--from does not combine with --restarts' km-fit --from rows.csv --restarts 2 rows.csv
-    refused '-c does not combine with -k' km-fit -c rows.csv -k 2 rows.csv
+    refused '-k does not apply to -c.*--from' km-fit -c rows.csv -k 2 rows.csv
     refused '--retries needs --map' km-fit -k 2 --retries 1 rows.csv
     refused 'KM_ISA=mmx' env KM_ISA=mmx km-fit -k 2 rows.csv
 }
@@ -161,6 +161,56 @@ setup() {
     km-fit -q -k 2 --exclude junk --metric standardized -o m.km old.csv
     printf 'b,a,junk\n0,1,0\n100,1,0\n200,1,0\n100,11,0\n' | km-fit -q --from m.km -o m.km
     [ "$(shown m.km '[.metric, .columns, .fits[0].centers]')" = '["standardized",["a","b"],[[11,100],[1,100]]]' ]
+}
+
+@test "a column option beside --from a model changes that choice alone" {
+    printf 'key,a,junk,w,v\n7,0,5,1,1\n3,4,7,3,1\n5,-9,1,4,1\n' >old.csv
+    km-fit -q -k 1 --columns a --id key --weight w --na -9 -o m.km old.csv
+    local choices='[.columns, .id_column, .weight_column, .rows, .fits[0].centers]'
+    km-fit -q --from m.km --missing mean -o new.km old.csv
+    [ "$(shown new.km "$choices")" = '[["a"],"key","w",3,[[3]]]' ]
+    km-fit -q --from m.km --columns a -o same.km old.csv
+    [ "$(shown same.km "$choices")" = '[["a"],"key","w",2,[[3]]]' ]
+    km-fit -q --from new.km --weight v -o other.km old.csv
+    [ "$(shown other.km "$choices")" = '[["a"],"key","v",3,[[2]]]' ]
+}
+
+@test "--from takes whole rows of the table, with or without its header" {
+    printf 'w,id,a,b\n1,8,0,5\n3,2,9,6\n1,4,1,7\n' >table.csv
+    head -n 3 table.csv >named.csv
+    sed -n 2,3p table.csv >bare.csv
+    for start in named.csv bare.csv; do
+        km-fit -q --from $start --weight w --columns b,a --max-iter 0 -o m.km table.csv
+        [ "$(shown m.km '.fits[0].centers')" = '[[5,0],[6,9]]' ]
+    done
+    printf 'a,b,c\n0,0,0\n' >wide.csv
+    refused 'centers have 3 features but the input has 2' km-fit --from wide.csv rows.csv
+    refused '-k 3: --from has 2 centers' km-fit -k 3 --from named.csv table.csv
+}
+
+@test "the shell loop starts from raw centers" {
+    printf '\1\1\4\1' >centers.bin
+    local raw=(-q -c centers.bin --centers-format u8)
+    while km-eval --pending "${raw[@]}" </dev/null; do
+        km-step "${raw[@]}" <rows.csv | km-update "${raw[@]}" -o centers.bin
+    done
+    [ "$(shown centers.bin '.fits[0] | [.centers, .converged]')" = '[[[0,1],[10,1]],true]' ]
+}
+
+@test "stdin holds the model or the rows, not both" {
+    km-fit -q -k 2 -o m.km rows.csv
+    [ "$(km-assign -c - rows.csv <m.km | xargs)" = 'row,cluster 1,0 2,0 3,1 4,1' ]
+    refused 'stdin cannot hold both' km-assign -c - <m.km
+    refused 'stdin cannot hold both' km-step -c /dev/stdin <m.km
+}
+
+@test "--expect-rows holds for a fit that is continued" {
+    km-init -q -k 2 -o m.km rows.csv
+    printf '1,1\n4,1\n' >centers.csv
+    for start in m.km centers.csv; do
+        km-fit -q -c $start --expect-rows 4 -o done.km rows.csv
+        refused 'has 4 rows, not 5' km-fit -c $start --expect-rows 5 rows.csv
+    done
 }
 
 @test "--decay folds a batch in, once" {

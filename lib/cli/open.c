@@ -57,10 +57,8 @@ static km_model *read_bare_centers(km_args *args, km_inputs *input)
     size_t count = km_reader_scan(reader, NULL, &scan).rows;
     if (count == 0)
         km_fail("%s: neither a model nor centers: it has no rows", input->paths[0]);
-    const km_schema *read = km_reader_schema(reader);
-    km_schema *schema =
-        km_schema_new(read->dim, read->named ? (const char *const *)read->names : NULL);
-    km_model *model = km_start_bare(schema, (double *)centers.bytes, count);
+    km_model *model =
+        km_start_bare(km_schema_copy(km_reader_schema(reader)), (double *)centers.bytes, count);
     km_reader_close(reader);
     free(centers.bytes);
     return model;
@@ -82,17 +80,47 @@ km_model *km_open_model_from(km_args *args, km_inputs *input)
     return model;
 }
 
-km_model *km_open_model_at(km_args *args, const char *path)
+km_model *km_open_start(km_args *args)
 {
+    const char *path = km_arg(args, "from");
     return km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
+}
+
+static const char *model_path(const km_args *args)
+{
+    if (!km_arg_given(args, "model"))
+        km_fail("-c MODEL is required; see %s --help", args->tool->name);
+    return km_arg(args, "model");
 }
 
 km_model *km_open_model(km_args *args)
 {
-    const char *path = km_arg(args, "model");
-    if (!path)
-        km_fail("-c MODEL is required; see %s --help", args->tool->name);
-    return km_open_model_at(args, path);
+    const char *path = model_path(args);
+    km_model *model = km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
+    /* The layout of a file of centres says nothing about the rows that they will meet. */
+    if (km_model_is_bare(model)) {
+        km_schema *read = model->schema;
+        model->schema =
+            km_schema_new(read->dim, read->named ? (const char *const *)read->names : NULL);
+        km_schema_free(read);
+    }
+    return model;
+}
+
+bool km_open_pending(km_args *args)
+{
+    const char *path = model_path(args);
+    km_inputs input = {.paths = &path, .count = 1};
+    km_text start = km_inputs_peek(&input, KM_RECOGNIZE_BYTES);
+    /* Raw centres have no width without rows, and need none: all their passes lie ahead. */
+    if (km_arg_given(args, "centers-format") && start.size > 0 && !km_model_recognize(start)) {
+        km_stream_close(input.first);
+        return true;
+    }
+    km_model *model = km_open_model_from(args, &input);
+    bool pending = !km_model_finished(model);
+    km_model_free(model);
+    return pending;
 }
 
 void km_require_finished(const km_args *args, const km_model *model)
@@ -140,8 +168,17 @@ km_read_options km_open_read_options(const km_args *args, unsigned wants)
     };
 }
 
+static bool names_stdin(const char *path)
+{
+    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0);
+}
+
 void km_require_input(const km_args *args)
 {
+    if (names_stdin(km_arg(args, "model")) || names_stdin(km_arg(args, "from")))
+        for (size_t i = 0; i < args->inputs.count; i++)
+            if (names_stdin(args->inputs.paths[i]))
+                km_fail("stdin cannot hold both the centers and the input; name a FILE for one");
     if (!args->has_operands && isatty(STDIN_FILENO))
         km_fail("no input: name a FILE or pipe one in; see %s --help", args->tool->name);
 }

@@ -9,9 +9,12 @@
 /* The model or bare centres that -c names. */
 km_model *km_open_model(km_args *args);
 
-/* The same from a path, or from any input. */
-km_model *km_open_model_at(km_args *args, const char *path);
+/* The same from --from, or from any input. Bare centres keep the schema of their file. */
+km_model *km_open_start(km_args *args);
 km_model *km_open_model_from(km_args *args, km_inputs *input);
+
+/* Whether passes remain for what -c names. */
+bool km_open_pending(km_args *args);
 
 /* Refuses a model that is still being fitted, unless --unfinished was given. Bare centres pass. */
 void km_require_finished(const km_args *args, const km_model *model);
@@ -22,7 +25,7 @@ const km_fit *km_pick_fit(const km_args *args, const km_model *model);
 /* The input options, and --truth. `wants` is as in rows/reader.h. */
 km_read_options km_open_read_options(const km_args *args, unsigned wants);
 
-/* Fails where a tool would otherwise wait, in silence, for rows to be typed. */
+/* Fails where a tool would otherwise wait, in silence, for rows to be typed, or find none left. */
 void km_require_input(const km_args *args);
 
 /* The operands as rows. `known` may be NULL. */

@@ -68,19 +68,51 @@ static bool wants_unit_rows(const km_recipe *plan)
     return km_method_find(plan->settings.method, plan->settings.metric)->unit_rows;
 }
 
-/* A model's column choices carry over, unless the user makes new ones. */
 static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
 {
-    if (!plan->from || km_model_is_bare(plan->from) || km_args_any(args, KM_COLUMN_OPTION_NAMES))
+    if (!plan->from || km_model_is_bare(plan->from))
         return NULL;
     km_schema *schema = km_schema_copy(plan->from->schema);
     free(schema->fill);
     schema->fill = NULL;
     schema->unit_rows = wants_unit_rows(plan);
+    if (km_arg_given(args, "missing"))
+        schema->missing = km_missing_parse(km_arg(args, "missing"));
     if (schema->unit_rows && schema->missing == KM_MISSING_MEAN)
         km_fail("the model's --missing mean does not combine with --metric %s",
                 plan->settings.metric);
     return schema;
+}
+
+/* The features as --columns takes them. NULL if a name would be read as something else. */
+static char *spell_features(const km_schema *schema)
+{
+    km_buffer list = {0};
+    for (size_t j = 0; j < schema->dim; j++) {
+        const char *name = schema->names[j];
+        if (strchr(name, ',') || !name[strspn(name, "0123456789")]) {
+            free(list.bytes);
+            return NULL;
+        }
+        km_buffer_printf(&list, "%s%s", j ? "," : "", name);
+    }
+    km_buffer_string(&list);
+    return list.bytes;
+}
+
+/* The columns are chosen anew, so each choice that the user left open is spelled as an option. */
+static void repeat_choices(km_planning *planning, km_read_options *options)
+{
+    const km_schema *old = planning->known;
+    if (!options->columns && (old->named || old->origin.columns > old->dim))
+        options->columns = planning->features = spell_features(old);
+    if (!options->id && old->named)
+        options->id = old->id_name;
+    if (!options->weight)
+        options->weight = old->weight_name;
+    if (!options->na)
+        options->na = old->origin.na;
+    options->missing = (const char *[]){"skip", "error", "mean"}[old->missing];
 }
 
 km_planning km_planning_parse(km_args *args)
@@ -92,7 +124,7 @@ km_planning km_planning_parse(km_args *args)
     plan->restarts = km_arg_integer(args, "restarts", 1, 1, KM_MAX_FITS);
     parse_ks(args, plan);
     if (km_arg_given(args, "from"))
-        plan->from = planning.from = km_open_model_at(args, km_arg(args, "from"));
+        plan->from = planning.from = km_open_start(args);
     if (plan->from && !km_arg_given(args, "clusters"))
         for (size_t i = 0; i < plan->from->fit_count; i++)
             add_k(plan, plan->from->fits[i].k);
@@ -108,14 +140,18 @@ void km_planning_release(km_planning *planning)
     free(planning->plan.ks);
     km_model_free(planning->from);
     km_schema_free(planning->known);
+    free(planning->features);
 }
 
-km_reader *km_planning_open_rows(km_args *args, const km_planning *planning)
+km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
 {
     km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
     options.unit_rows = wants_unit_rows(&planning->plan);
     km_require_input(args);
-    return km_reader_open(&args->inputs, &options, planning->known);
+    if (!planning->known || !km_args_any(args, "columns exclude id weight"))
+        return km_reader_open(&args->inputs, &options, planning->known);
+    repeat_choices(planning, &options);
+    return km_reader_open(&args->inputs, &options, NULL);
 }
 
 km_state *km_planning_open_surveys(km_args *args)

@@ -13,14 +13,15 @@
 typedef struct {
     km_recipe plan;
     km_model *from;
-    km_schema *known; /* the column choices of `from`, where they carry over */
+    km_schema *known; /* the column choices of `from`, if that is a model */
+    char *features;   /* those as a list, where other choices are made anew */
 } km_planning;
 
 /* A survey may leave k open. */
 km_planning km_planning_parse(km_args *args);
 void km_planning_release(km_planning *planning);
 
-km_reader *km_planning_open_rows(km_args *args, const km_planning *planning);
+km_reader *km_planning_open_rows(km_args *args, km_planning *planning);
 
 /* The operands as surveys, merged. */
 km_state *km_planning_open_surveys(km_args *args);

@@ -87,16 +87,35 @@ static void take_witnesses(km_model *model, const km_sample *sample)
         witnesses->weights[i] *= model->census.weight / total;
 }
 
-/* For each feature of the table, its place among the given centres. The caller frees it. */
-static size_t *align(const km_schema *table, const km_schema *given)
+/* The given feature that stood in this column of its file, or SIZE_MAX. */
+static size_t feature_in_column(const km_schema *given, size_t column)
 {
-    if (table->dim != given->dim)
+    for (size_t j = 0; j < given->dim; j++)
+        if (given->origin.features[j] == column)
+            return j;
+    return SIZE_MAX;
+}
+
+/*
+ * For each feature of the table, its place among the given centres. They have just the features,
+ * or are whole rows of the table. The caller frees it.
+ */
+static size_t *align(const km_schema *table, const km_model *from)
+{
+    const km_schema *given = from->schema;
+    bool whole_rows = km_model_is_bare(from) && given->dim > table->dim && table->origin.features &&
+                      given->origin.features && given->origin.columns == table->origin.columns;
+    if (table->dim != given->dim && !whole_rows)
         km_fail("--from: the centers have %zu feature%s but the input has %zu; see --columns",
                 given->dim, km_plural(given->dim), table->dim);
     size_t *places = km_alloc(table->dim, sizeof *places);
     for (size_t j = 0; j < table->dim; j++) {
-        bool in_place = !table->named || !given->named || !strcmp(table->names[j], given->names[j]);
-        places[j] = in_place ? j : km_schema_find(given, table->names[j]);
+        if (!table->named || !given->named)
+            places[j] = whole_rows ? feature_in_column(given, table->origin.features[j]) : j;
+        else if (strcmp(table->names[j], given->names[j]) == 0)
+            places[j] = j;
+        else
+            places[j] = km_schema_find(given, table->names[j]);
         if (places[j] == SIZE_MAX)
             km_fail("--from: the centers have no column \"%s\"", table->names[j]);
     }
@@ -105,14 +124,15 @@ static size_t *align(const km_schema *table, const km_schema *given)
 
 static void inherit(km_model *model, km_fit *fit, const km_model *from, const km_fit *given)
 {
-    size_t dim = model->schema->dim, *places = align(model->schema, from->schema);
+    size_t dim = model->schema->dim, *places = align(model->schema, from);
     const km_method *method = km_method_of(model);
     bool shaped = method->reshape && method == km_method_of(from) && given->precisions;
     km_fit_set_centers(fit, dim, given->centers, given->count);
     for (size_t c = 0; c < fit->count; c++) {
         for (size_t j = 0; j < dim; j++) {
-            fit->centers[c * dim + j] = given->centers[c * dim + places[j]];
-            fit->variances[c * dim + j] = shaped ? given->variances[c * dim + places[j]] : 0;
+            size_t place = c * from->schema->dim + places[j];
+            fit->centers[c * dim + j] = given->centers[place];
+            fit->variances[c * dim + j] = shaped ? given->variances[place] : 0;
         }
         if (!km_method_project(method, fit->centers + c * dim, dim))
             km_fail("--from: center %zu is a zero vector, which has no direction", c + 1);
@@ -134,7 +154,11 @@ static const km_fit *given_fit(const km_model *from, size_t k)
     for (const km_fit *fit = from->fits; fit < from->fits + from->fit_count; fit++)
         if (fit->k == k && fit->phase >= KM_LLOYD)
             return fit;
-    km_fail("--from: it has no centers for k = %zu", k);
+    if (km_model_is_bare(from))
+        km_fail("-k %zu: --from has %zu center%s, and gives k itself", k, from->fits->k,
+                km_plural(from->fits->k));
+    km_fail("--from: the model has no centers for k = %zu%s", k,
+            km_model_finished(from) ? "" : ", or is still seeding them");
 }
 
 static void require_matching_survey(const km_recipe *plan, const km_state *state)
