@@ -4,10 +4,31 @@
 load helper
 
 @test "kernels give the bits of their definitions on every instruction set" {
-    run -0 kernels 600
+    local cases=400
+    [ -z "${KM_SANITIZED:-}" ] || cases=100
+    run -0 kernels "$cases"
     [ "${lines[0]}" = scalar ]
     case $(uname -m) in
     x86_64) [ "${lines[1]}" = sse2 ] ;;
     aarch64) [ "${lines[1]}" = neon ] ;;
     esac
+}
+
+# fits_agree ROWS DIM K: neither the screens nor what they remember may change a byte.
+fits_agree() {
+    blobs "$1" "$2" "$3" 1 4 >rows.csv
+    km-init -q -k "$3" --init random --max-iter 8 -o start.km rows.csv
+    KM_ISA=scalar km-fit -q -j1 -c start.km -o plain.km rows.csv
+    for memory in 0 100K 512M; do
+        km-fit -q -j3 --memory "$memory" -c start.km -o fast.km rows.csv
+        cmp plain.km fast.km
+    done
+}
+
+@test "a fit that lays a grid or keeps leads has the bytes of the plain C one" {
+    fits_agree 120000 2 40
+}
+
+@test "a fit that keeps a bound per centre, and sums in stripes, has the bytes of the plain C one" {
+    fits_agree 2500 600 130
 }

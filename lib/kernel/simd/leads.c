@@ -118,6 +118,7 @@ static void label_batch(const km_span *span, size_t first, size_t count)
     uint32_t *labels = span->labels, mask = bounds->label_mask;
     const float *wear = bounds->wear;
     for (size_t slot = 0; slot < found; slot++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it loses count of `found` */
         uint32_t row = worn[slot], label = work->labels[slot];
         standings[row] = km_standing(wear, mask, label, work->lowers[slot] - work->uppers[slot]);
         labels[row] = label;

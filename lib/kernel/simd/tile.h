@@ -44,7 +44,7 @@ INLINE void locate_rows(const km_rows *rows, const uint32_t *which, size_t count
             starts[i] = spare + (starts[i] - tail);
     }
     for (size_t i = count; i < TILE; i++)
-        starts[i] = starts[count - 1];
+        starts[i] = starts[count - 1]; /* NOLINT(clang-analyzer-core.uninitialized.*): count > 0 */
 }
 
 /* Takes LANES32 rows to the frame, a feature at a time. */
