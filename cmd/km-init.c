@@ -3,7 +3,7 @@
 
 static const km_option options[] = {
     {"survey", 0, NULL, "write this shard's statistics and sample, to be merged"},
-    {"centers-format", 0, "f32|f64|u8", "the type of centers that are raw values"},
+    {"centers-format", 0, "f32|f64|u8", "the centers are raw values: f32, f64 or u8"},
     {0},
 };
 

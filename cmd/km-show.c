@@ -26,16 +26,19 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_PICK,
 };
 
+static bool wants_centers(const km_args *args)
+{
+    return km_args_any(args, "centers to");
+}
+
 static void check_options(const km_args *args)
 {
-    km_args_exclude(args, "json", "centers history");
-    km_args_exclude(args, "centers", "history");
+    km_args_exclude(args, "json", "centers to history");
+    km_args_exclude(args, "centers to", "history");
     const char *format = km_arg(args, "to");
-    bool centers = km_arg_given(args, "centers");
+    bool centers = wants_centers(args);
     if (format && strcmp(format, "csv") != 0 && strcmp(format, "npy") != 0)
         km_arg_reject(args, "to", "csv or npy");
-    if (format && !centers)
-        km_fail("--to needs --centers");
     bool csv = centers ? !format || !strcmp(format, "csv") : km_arg_given(args, "history");
     if (km_arg_given(args, "spreadsheet") && !csv)
         km_fail("--spreadsheet needs CSV output: --centers or --history");
@@ -56,8 +59,7 @@ static bool given_states(km_args *args)
 
 static void show_state(km_args *args, km_buffer *text)
 {
-    if (km_arg_given(args, "centers") || km_arg_given(args, "history") ||
-        km_arg_given(args, "clusters"))
+    if (wants_centers(args) || km_args_any(args, "history clusters"))
         km_fail("%s is a state; -k, --centers and --history need a model",
                 args->inputs.first->name);
     km_state *state = km_open_states(args);
@@ -74,7 +76,7 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
         km_fail("give one model at a time");
     km_model *model =
         km_arg_given(args, "model") ? km_open_model(args) : km_open_model_from(args, &args->inputs);
-    bool centers = km_arg_given(args, "centers");
+    bool centers = wants_centers(args);
     const km_fit *fit = centers || km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
     km_grid_style style = KM_GRID_CSV;
     if (km_arg_given(args, "spreadsheet"))

@@ -7,7 +7,7 @@ static const km_tool tool = {
     "Runs one pass over rows, or over a shard of them, and writes a state.",
     "km-step -c model.km data.csv | km-update -c model.km -o model.km",
     NULL,
-    KM_OPTIONS_MODEL | KM_OPTIONS_INPUT,
+    KM_OPTIONS_MODEL | KM_OPTIONS_COLUMNS | KM_OPTIONS_INPUT,
 };
 
 int main(int argc, char **argv)

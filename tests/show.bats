@@ -73,6 +73,7 @@ has() {
 @test "--centers --to npy loads in NumPy" {
     small
     km-show --centers --to npy -o centers.npy small.km
+    km-show --to npy small.km | cmp - centers.npy
     run -0 "${PYTHON:-/usr/bin/python3}" -c \
         'import numpy; a = numpy.load("centers.npy"); print(a.dtype, a.tolist())'
     [ "$output" = "float64 [[12.0, 22.0], [2.0, 100.0]]" ]
@@ -171,7 +172,7 @@ has() {
     refused 'empty' km-show </dev/null
     refused 'one model' km-show small.km small.km
     refused 'json.*centers' km-show --json --centers small.km
-    refused 'needs --centers' km-show --to npy small.km
+    refused 'does not combine with --to' km-show --json --to npy small.km
     refused 'csv or npy' km-show --centers --to xlsx small.km
     refused 'needs CSV' km-show --spreadsheet small.km
 }

@@ -188,6 +188,13 @@ setup() {
     refused '-k 3: --from has 2 centers' km-fit -k 3 --from named.csv table.csv
 }
 
+@test "km-step takes the columns that bare centers cannot name" {
+    printf 'junk,a,w\n9,0,1\n7,4,3\n' >table.csv
+    echo 1 >centers.csv
+    km-step -c centers.csv --columns a --weight w table.csv | km-update -c centers.csv -o m.km
+    [ "$(shown m.km '.fits[0].centers')" = '[[3]]' ]
+}
+
 @test "the shell loop starts from raw centers" {
     printf '\1\1\4\1' >centers.bin
     local raw=(-q -c centers.bin --centers-format u8)

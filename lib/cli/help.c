@@ -35,7 +35,7 @@ static void mention(km_buffer *out, const km_option_group *group)
         char letter[] = {option->letter, '\0'};
         bool brief = option->letter && option->letter != 'h';
         char *item = km_format(" %s%s%s%s", brief ? "-" : "--", brief ? letter : option->name,
-                               option->value ? " " : "", option->value ? short_value(option) : "");
+                               option->value ? " " : "", option->value ? option->value : "");
         if (out->size - line + strlen(item) >= SCREEN) {
             line = out->size + 1;
             km_buffer_printf(out, "\n%*s", TITLE_COLUMN + 1, "");

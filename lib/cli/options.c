@@ -4,7 +4,7 @@
 
 static const km_option model_options[] = {
     {"model", 'c', "MODEL", "the model, or bare centers in any input format"},
-    {"centers-format", 0, "f32|f64|u8", "the type of centers that are raw values"},
+    {"centers-format", 0, "f32|f64|u8", "the centers are raw values: f32, f64 or u8"},
     {0},
 };
 
@@ -16,7 +16,7 @@ static const km_option pick_options[] = {
 static const km_option start_options[] = {
     {"clusters", 'k', "K", "clusters: 8, or several such as 4,8,16 or 2-20"},
     {"from", 0, "FILE", "start from these centers, or from this model"},
-    {"method", 0, "kmeans|gmm", "k-means (default) or a Gaussian mixture"},
+    {"method", 0, "kmeans|gmm", "kmeans (default), or gmm for a Gaussian mixture"},
     {"metric", 0, "euclidean|cosine|standardized|mahalanobis",
      "euclidean (default), cosine, standardized, mahalanobis"},
     {"init", 0, "auto|kmeans++|kmeans-parallel|random|partition",

@@ -11,7 +11,7 @@
 #include "report/words.h"
 
 enum {
-    LINE_WIDTH = 100,
+    LINE_WIDTH = 80,
     NAME_WIDTH = 28,
     MOST_CLUSTERS = 30, /* beyond it, only the first and the last are shown */
     FIRST_CLUSTERS = 15,
@@ -19,6 +19,7 @@ enum {
     MOST_FEATURES = 20, /* beyond it, only the telling ones are shown */
     TELLING_FEATURES = 5,
     TRAITS = 3,
+    LEAST_TRAITS = 2, /* shown even where long names make the line too wide */
     DEVIATION_DIGITS = 2,
 };
 
@@ -174,7 +175,7 @@ static void add_traits(km_grid *grid, const portrait *self, size_t stored, doubl
     for (size_t i = 0; i < count && strengths[top[i]] >= least_trait; i++) {
         const char *name = self->model->schema->names[top[i]];
         width += KM_MIN(km_name_width(name), NAME_WIDTH) + strlen(" +0.0, ");
-        if (width > LINE_WIDTH - 26)
+        if (i >= LEAST_TRAITS && width > LINE_WIDTH - 22)
             break;
         km_buffer_append_string(&text, i > 0 ? ", " : "");
         km_append_name(&text, name, NAME_WIDTH);
