@@ -80,7 +80,7 @@ setup() {
     refused 'different values of --seed' km-merge one two
     refused 'another --seed' km-init -k 2 --seed 2 one
     refused 'another --metric' km-init -k 2 --metric cosine one
-    refused 'give it to km-init --survey' km-init -k 2 --columns a one
+    refused 'give it to every survey' km-init -k 2 --columns a one
     km-init -q -k 2 one | cmp - <(km-init -q -k 2 --seed 1 rows.csv)
 }
 
@@ -193,6 +193,28 @@ setup() {
     echo 1 >centers.csv
     km-step -c centers.csv --columns a --weight w table.csv | km-update -c centers.csv -o m.km
     [ "$(shown m.km '.fits[0].centers')" = '[[3]]' ]
+}
+
+@test "surveys and their seeding can share one list of options" {
+    printf 'key,a,junk,w\n7,0,5,1\n3,4,7,3\n' >one.csv
+    printf 'key,a,junk,w\n5,,1,4\n' >two.csv
+    local options=(-q -k 1 --columns 2-3 --exclude junk --id key --weight w --missing mean)
+    for shard in one.csv /dev/null two.csv; do
+        km-init --survey "${options[@]}" $shard
+    done | km-merge -o surveys
+    km-init "${options[@]}" surveys | km-fit -q -c - -o m.km one.csv two.csv
+    [ "$(shown m.km '[.rows, .fits[0].centers]')" = '[3,[[3]]]' ]
+    refused '--weight comes too late' km-init -k 1 --weight junk surveys
+    km-init -q --survey -o plain one.csv
+    refused '--columns comes too late' km-init -k 1 --columns a plain
+}
+
+@test "a refit revives a mixture's component that has lost its rows" {
+    km-fit -q -k 2 --method gmm -o m.km rows.csv
+    head -n 3 rows.csv | km-step -c m.km | km-update --decay 0 -c m.km -o m.km
+    [ "$(shown m.km '.fits[0].priors')" = '[1,0]' ]
+    km-fit -q --from m.km -o m.km rows.csv
+    [ "$(shown m.km '.fits[0] | [.priors, .centers]')" = '[[0.5,0.5],[[0,1],[10,1]]]' ]
 }
 
 @test "the shell loop starts from raw centers" {

@@ -10,6 +10,9 @@
 #include "cluster/seeding.h"
 #include "cluster/survey.h"
 
+static const char *const column_options[KM_COLUMN_OPTIONS] = {"columns", "exclude", "id", "weight",
+                                                              "missing"};
+
 static void add_k(km_recipe *plan, size_t k)
 {
     size_t at = plan->k_count;
@@ -154,13 +157,25 @@ km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
     return km_reader_open(&args->inputs, &options, NULL);
 }
 
+/* 0 if it was not given. */
+static uint64_t option_checksum(const km_args *args, const char *name)
+{
+    const char *value = km_arg(args, name);
+    return value ? km_checksum(value, strlen(value)) : 0;
+}
+
 km_state *km_planning_open_surveys(km_args *args)
 {
     km_state *state = km_open_states(args);
     if (!state->survey)
         km_fail("these are states of a pass, which are for km-update");
-    if (km_args_any(args, KM_COLUMN_OPTION_NAMES))
-        km_fail("a column option comes too late for surveys; give it to km-init --survey");
+    for (size_t i = 0; i < KM_COLUMN_OPTIONS; i++) {
+        uint64_t given = option_checksum(args, column_options[i]);
+        if (given && given != state->survey->options[i])
+            km_fail("--%s comes too late: the surveys were not made with the same; "
+                    "give it to every survey",
+                    column_options[i]);
+    }
     return state;
 }
 
@@ -173,8 +188,11 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning, k
                                             km_recipe_sample_rows(&planning->plan, schema->dim),
                                             km_pool_size(args->pool), &scan);
     km_progress_watch(progress, &scan);
-    return km_survey_end(surveyor, table ? km_table_scan(table, args->pool, &scan)
-                                         : km_reader_scan(reader, args->pool, &scan));
+    km_state *state = km_survey_end(surveyor, table ? km_table_scan(table, args->pool, &scan)
+                                                    : km_reader_scan(reader, args->pool, &scan));
+    for (size_t i = 0; i < KM_COLUMN_OPTIONS; i++)
+        state->survey->options[i] = option_checksum(args, column_options[i]);
+    return state;
 }
 
 km_model *km_planning_start(const km_args *args, km_planning *planning, km_state *survey,

@@ -122,11 +122,20 @@ static size_t *align(const km_schema *table, const km_model *from)
     return places;
 }
 
+/* EM would never give rows back to a component that has none, as a hard assignment does. */
+static bool has_all_shapes(const km_fit *fit)
+{
+    for (size_t c = 0; c < fit->count; c++)
+        if (fit->priors[c] == 0)
+            return false;
+    return fit->precisions != NULL;
+}
+
 static void inherit(km_model *model, km_fit *fit, const km_model *from, const km_fit *given)
 {
     size_t dim = model->schema->dim, *places = align(model->schema, from);
     const km_method *method = km_method_of(model);
-    bool shaped = method->reshape && method == km_method_of(from) && given->precisions;
+    bool shaped = method->reshape && method == km_method_of(from) && has_all_shapes(given);
     km_fit_set_centers(fit, dim, given->centers, given->count);
     for (size_t c = 0; c < fit->count; c++) {
         for (size_t j = 0; j < dim; j++) {

@@ -15,10 +15,14 @@ typedef struct {
     km_sample *draws; /* for KM_DRAW */
 } km_part;
 
+enum { KM_COLUMN_OPTIONS = 5 };
+
 /* What the first read found. */
 typedef struct {
     km_schema *schema;
     uint64_t seed;
+    /* A checksum of each column option as typed; 0 unless every shard was given the same. */
+    uint64_t options[KM_COLUMN_OPTIONS];
     int64_t *moments;  /* binned sums per feature: see km_survey_add_moments */
     km_sample *sample; /* keyed by km_survey_key */
 } km_survey;

@@ -57,6 +57,7 @@ static void wire_survey(km_wire *wire, km_survey *survey, size_t dim)
     if (wire->bad || !km_wire_require(wire, survey->schema->dim == dim))
         return;
     km_wire_u64(wire, &survey->seed);
+    km_wire_bytes(wire, survey->options, sizeof survey->options);
     survey->moments = wire_binned(wire, survey->moments, km_survey_sums(dim), KM_WIDE_BINS);
     survey->sample = km_sample_wire(wire, survey->sample, dim);
 }

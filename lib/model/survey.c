@@ -135,6 +135,9 @@ bool km_survey_merge(km_state *into, km_state *from, km_error *error)
     km_survey *ours = into->survey, *theirs = from->survey;
     if (ours->seed != theirs->seed)
         return km_error_set(error, "the surveys were made with different values of --seed");
+    for (size_t i = 0; i < KM_COLUMN_OPTIONS; i++)
+        if (ours->options[i] != theirs->options[i])
+            ours->options[i] = theirs->options[i] = 0;
     if (from->dim == 0)
         return true;
     if (into->dim == 0) {
