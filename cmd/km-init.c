@@ -20,7 +20,7 @@ static km_state *survey_input(km_args *args, km_planning *planning, km_progress 
 {
     km_require_input(args);
     if (km_state_recognize(km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES)))
-        return km_planning_open_surveys(args);
+        return km_planning_open_surveys(args, planning);
     km_reader *reader = km_planning_open_rows(args, planning);
     km_state *survey = km_planning_survey(args, planning, reader, NULL, progress);
     km_reader_close(reader);

@@ -209,6 +209,15 @@ setup() {
     refused '--columns comes too late' km-init -k 1 --columns a plain
 }
 
+@test "the method and metric of surveys carry over unless given anew" {
+    km-init -q --survey --metric standardized -o scaled rows.csv
+    km-init -q --survey --method gmm -o mixed rows.csv
+    [ "$(shown <(km-init -k 2 scaled) .metric)" = '"standardized"' ]
+    [ "$(shown <(km-init -k 2 --metric mahalanobis scaled) .metric)" = '"mahalanobis"' ]
+    [ "$(shown <(km-init -k 2 mixed) .method)" = '"gmm"' ]
+    [ "$(shown <(km-init -k 2 --method gmm scaled) .method)" = '"gmm"' ]
+}
+
 @test "a refit revives a mixture's component that has lost its rows" {
     km-fit -q -k 2 --method gmm -o m.km rows.csv
     head -n 3 rows.csv | km-step -c m.km | km-update --decay 0 -c m.km -o m.km

@@ -10,8 +10,10 @@
 #include "cluster/seeding.h"
 #include "cluster/survey.h"
 
-static const char *const column_options[KM_COLUMN_OPTIONS] = {"columns", "exclude", "id", "weight",
-                                                              "missing"};
+/* What a survey notes, in the order of its file. */
+enum { METHOD, METRIC, FIRST_COLUMN_OPTION };
+static const char *const survey_options[KM_SURVEY_OPTIONS] = {
+    "method", "metric", "columns", "exclude", "id", "weight", "missing"};
 
 static void add_k(km_recipe *plan, size_t k)
 {
@@ -44,14 +46,21 @@ static void parse_ks(const km_args *args, km_recipe *plan)
     }
 }
 
-static km_settings parse_settings(const km_args *args, const km_model *from)
+/* What the options leave open is as it was before: in a model or a survey. Either may be NULL. */
+static const km_method *choose_method(const km_args *args, const char *old_method,
+                                      const char *old_metric)
 {
     const char *method = km_arg(args, "method"), *metric = km_arg(args, "metric");
-    if (from && !method)
-        method = from->settings.method;
-    if (from && !metric && strcmp(method, from->settings.method) == 0)
-        metric = from->settings.metric;
-    const km_method *entry = km_method_find(method, metric);
+    if (!metric && (!method || strcmp(method, km_method_find(old_method, NULL)->method) == 0))
+        metric = old_metric;
+    return km_method_find(method ? method : old_method, metric);
+}
+
+static km_settings parse_settings(const km_args *args, const km_model *from)
+{
+    const km_method *entry = from
+                                 ? choose_method(args, from->settings.method, from->settings.metric)
+                                 : choose_method(args, NULL, NULL);
     const char *missing = km_arg(args, "missing");
     if (entry->unit_rows && missing && strcmp(missing, "mean") == 0)
         km_fail("--missing mean does not combine with --metric %s", entry->metric);
@@ -157,24 +166,23 @@ km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
     return km_reader_open(&args->inputs, &options, NULL);
 }
 
-/* 0 if it was not given. */
-static uint64_t option_checksum(const km_args *args, const char *name)
-{
-    const char *value = km_arg(args, name);
-    return value ? km_checksum(value, strlen(value)) : 0;
-}
-
-km_state *km_planning_open_surveys(km_args *args)
+km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
 {
     km_state *state = km_open_states(args);
     if (!state->survey)
         km_fail("these are states of a pass, which are for km-update");
-    for (size_t i = 0; i < KM_COLUMN_OPTIONS; i++) {
-        uint64_t given = option_checksum(args, column_options[i]);
-        if (given && given != state->survey->options[i])
+    char *const *noted = state->survey->options;
+    for (size_t i = FIRST_COLUMN_OPTION; i < KM_SURVEY_OPTIONS; i++) {
+        const char *given = km_arg(args, survey_options[i]);
+        if (given && (!noted[i] || strcmp(given, noted[i]) != 0))
             km_fail("--%s comes too late: the surveys were not made with the same; "
                     "give it to every survey",
-                    column_options[i]);
+                    survey_options[i]);
+    }
+    if (noted[METHOD] || noted[METRIC]) {
+        const km_method *entry = choose_method(args, noted[METHOD], noted[METRIC]);
+        planning->plan.settings.method = (char *)entry->method;
+        planning->plan.settings.metric = (char *)entry->metric;
     }
     return state;
 }
@@ -190,8 +198,8 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning, k
     km_progress_watch(progress, &scan);
     km_state *state = km_survey_end(surveyor, table ? km_table_scan(table, args->pool, &scan)
                                                     : km_reader_scan(reader, args->pool, &scan));
-    for (size_t i = 0; i < KM_COLUMN_OPTIONS; i++)
-        state->survey->options[i] = option_checksum(args, column_options[i]);
+    for (size_t i = 0; i < KM_SURVEY_OPTIONS; i++)
+        state->survey->options[i] = km_copy_string(km_arg(args, survey_options[i]));
     return state;
 }
 

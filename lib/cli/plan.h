@@ -23,8 +23,8 @@ void km_planning_release(km_planning *planning);
 
 km_reader *km_planning_open_rows(km_args *args, km_planning *planning);
 
-/* The operands as surveys, merged. */
-km_state *km_planning_open_surveys(km_args *args);
+/* The operands as surveys, merged. Their method and metric carry over unless given anew. */
+km_state *km_planning_open_surveys(km_args *args, km_planning *planning);
 
 /* The first read: through `table` if that is set, else straight from the reader. */
 km_state *km_planning_survey(const km_args *args, const km_planning *planning, km_reader *reader,

@@ -15,16 +15,15 @@ typedef struct {
     km_sample *draws; /* for KM_DRAW */
 } km_part;
 
-enum { KM_COLUMN_OPTIONS = 5 };
+enum { KM_SURVEY_OPTIONS = 7 };
 
 /* What the first read found. */
 typedef struct {
     km_schema *schema;
     uint64_t seed;
-    /* A checksum of each column option as typed; 0 unless every shard was given the same. */
-    uint64_t options[KM_COLUMN_OPTIONS];
-    int64_t *moments;  /* binned sums per feature: see km_survey_add_moments */
-    km_sample *sample; /* keyed by km_survey_key */
+    char *options[KM_SURVEY_OPTIONS]; /* as typed; each NULL unless all shards had the same */
+    int64_t *moments;                 /* binned sums per feature: see km_survey_add_moments */
+    km_sample *sample;                /* keyed by km_survey_key */
 } km_survey;
 
 typedef struct {

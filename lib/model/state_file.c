@@ -57,9 +57,11 @@ static void wire_survey(km_wire *wire, km_survey *survey, size_t dim)
     if (wire->bad || !km_wire_require(wire, survey->schema->dim == dim))
         return;
     km_wire_u64(wire, &survey->seed);
-    km_wire_bytes(wire, survey->options, sizeof survey->options);
     survey->moments = wire_binned(wire, survey->moments, km_survey_sums(dim), KM_WIDE_BINS);
     survey->sample = km_sample_wire(wire, survey->sample, dim);
+    /* The list of options may end early. */
+    for (size_t i = 0; i < KM_SURVEY_OPTIONS && (!km_wire_reading(wire) || wire->in.size > 0); i++)
+        km_wire_string(wire, &survey->options[i]);
 }
 
 static void wire_state(km_wire *wire, km_state *state)

@@ -46,6 +46,8 @@ void km_survey_free(km_survey *survey)
     if (!survey)
         return;
     km_schema_free(survey->schema);
+    for (size_t i = 0; i < KM_SURVEY_OPTIONS; i++)
+        free(survey->options[i]);
     free(survey->moments);
     km_sample_free(survey->sample);
     free(survey);
@@ -130,14 +132,22 @@ void km_survey_merge_moments(km_survey *into, const km_survey *from)
         km_binned_merge(into->moments + i * SUM, from->moments + i * SUM, BINS);
 }
 
+static void keep_if_same(char **ours, char **theirs)
+{
+    if (*ours && *theirs && strcmp(*ours, *theirs) == 0)
+        return;
+    free(*ours);
+    free(*theirs);
+    *ours = *theirs = NULL;
+}
+
 bool km_survey_merge(km_state *into, km_state *from, km_error *error)
 {
     km_survey *ours = into->survey, *theirs = from->survey;
     if (ours->seed != theirs->seed)
         return km_error_set(error, "the surveys were made with different values of --seed");
-    for (size_t i = 0; i < KM_COLUMN_OPTIONS; i++)
-        if (ours->options[i] != theirs->options[i])
-            ours->options[i] = theirs->options[i] = 0;
+    for (size_t i = 0; i < KM_SURVEY_OPTIONS; i++)
+        keep_if_same(&ours->options[i], &theirs->options[i]);
     if (from->dim == 0)
         return true;
     if (into->dim == 0) {
