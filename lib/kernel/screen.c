@@ -143,11 +143,13 @@ typedef struct {
     bool comparable;
 } move_job;
 
+/* In a space of just these centres, since loads stray beyond one and the next may be changing. */
 static void measure_drifts(km_screen *screen, const km_space *from, size_t first, size_t count)
 {
-    const uint32_t *numbers = screen->numbers + first;
-    km_rows moved = {from->centers, KM_F64, .count = from->count, .dim = from->dim};
-    km_distances_pairs(&screen->space, &moved, numbers, numbers, count, screen->drifts + first);
+    size_t at = first * from->dim;
+    km_space before = {count, from->dim, screen->centers + at, screen->space.precisions, 0};
+    km_rows after = {from->centers + at, KM_F64, .count = count, .dim = from->dim};
+    km_distances_own(&before, &after, screen->numbers, screen->drifts + first);
 }
 
 static void move_share(void *context, size_t worker, size_t index)
