@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,12 +22,22 @@ static km_stream *start_command(const char *command, pid_t *child)
 {
     int ends[2];
     posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
     char *const arguments[] = {"sh", "-c", (char *)command, NULL};
+    /* No signal may come between starting the child and noting it. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     if (pipe2(ends, O_CLOEXEC) != 0 || (errno = posix_spawn_file_actions_init(&actions)) ||
         (errno = posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO)) ||
-        (errno = posix_spawn(child, "/bin/sh", &actions, NULL, arguments, environ)))
+        (errno = posix_spawnattr_init(&attributes)) ||
+        (errno = posix_spawnattr_setsigmask(&attributes, &before)) ||
+        (errno = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK)) ||
+        (errno = posix_spawn(child, "/bin/sh", &actions, &attributes, arguments, environ)))
         km_fail("--map: cannot run the command: %s", strerror(errno));
     km_cleanup_set_child(*child);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     return km_stream_adopt(ends[0], "the output of --map");
