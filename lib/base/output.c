@@ -21,6 +21,7 @@ struct km_output {
     int fd, lock_fd; /* -1 if not open */
     char *name;      /* for messages */
     char *target;    /* the file to replace, past any symbolic links */
+    bool unsynced;
     km_temporary *temporary;
     km_temporary *displaced; /* where the old file waits while a set is published */
 };
@@ -169,11 +170,17 @@ void km_output_drain(km_output *output, km_buffer *buffer)
     buffer->size = 0;
 }
 
+void km_output_forgo_sync(km_output *output)
+{
+    output->unsynced = true;
+}
+
 void km_output_finish(km_output *output)
 {
     if (output->fd < 0)
         return;
-    if ((output->temporary && fsync(output->fd) != 0) || close(output->fd) != 0)
+    bool sync = output->temporary && !output->unsynced;
+    if ((sync && fsync(output->fd) != 0) || close(output->fd) != 0)
         fail(output);
     output->fd = -1;
 }
@@ -229,7 +236,7 @@ void km_output_commit_all(km_output **outputs, size_t count)
         km_output_finish(outputs[i]);
     renaming *plan = km_alloc(2 * count, sizeof *plan);
     size_t planned = plan_renamings(outputs, count, plan);
-    char *directory = planned > 0 ? sibling(plan[0].to, ".") : NULL;
+    char *directory = planned > 0 && !outputs[0]->unsynced ? sibling(plan[0].to, ".") : NULL;
 
     sigset_t before = km_cleanup_defer_signals();
     rename_all_or_none(plan, planned);

@@ -32,6 +32,9 @@ void km_output_drain(km_output *output, km_buffer *buffer);
 /* Flushes to disk and closes, but does not publish: for files that must appear together. */
 void km_output_finish(km_output *output);
 
+/* Lets the commit return before the file is on disk. It then survives a kill, but not a crash. */
+void km_output_forgo_sync(km_output *output);
+
 /* Finishes if need be, publishes and frees. */
 void km_output_commit(km_output *output);
 

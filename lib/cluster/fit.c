@@ -8,6 +8,9 @@
 #define LEAST_SAVE_GAP 0.2
 #define WORK_PER_SAVE 50
 
+/* Less work than this, in seconds, is not worth waiting for the disk. */
+#define WORK_WORTH_SYNC 10
+
 typedef struct {
     double due;
     bool exists;
@@ -17,6 +20,8 @@ static void save(const km_model *model, const km_fitting *fitting, saving *saves
 {
     double start = km_clock();
     km_output *output = km_output_open_like(fitting->checkpoint, fitting->result);
+    if (!fitting->engine->remote && start - fitting->started < WORK_WORTH_SYNC)
+        km_output_forgo_sync(output);
     km_model_write(model, output);
     km_output_commit(output);
     double now = km_clock();

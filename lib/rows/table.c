@@ -13,7 +13,7 @@
 
 enum {
     MOST_MAPPINGS = 8192,   /* each takes three of a process's 65,530 regions */
-    SPARE_BYTES = 32 << 20, /* of the memory that km-fit may use beyond its budget */
+    SPARE_BYTES = 48 << 20, /* of the memory that km-fit may use beyond its budget */
     PROGRESS_BLOCKS = 64,
 };
 
