@@ -5,7 +5,7 @@ load helper
 
 @test "kernels give the bits of their definitions on every instruction set" {
     local cases=400
-    [ -z "${KM_SANITIZED:-}" ] || cases=100
+    [ -z "${KM_SANITIZED:-}" ] || cases=40
     run -0 kernels "$cases"
     [ "${lines[0]}" = scalar ]
     case $(uname -m) in

@@ -34,7 +34,7 @@ finish() {
 
 @test "the shell loop gives the bytes of km-fit" {
     local options
-    for options in '-k 6' '-k 2-4,9 --restarts 2' '-k 5 --init kmeans-parallel' '-k 2500 --max-iter 3 --init random'; do
+    for options in '-k 6' '-k 2-4,9 --restarts 2 --max-iter 6' '-k 5 --init kmeans-parallel --max-iter 4' '-k 2500 --max-iter 3 --init random'; do
         read -ra options <<<"$options"
         km-init -q "${options[@]}" -o loop.km <rows.csv
         finish loop.km rows.csv

@@ -194,13 +194,14 @@ km_state *km_open_states(km_args *args)
 {
     km_require_input(args);
     km_state *total = NULL;
-    for (size_t i = 0; i < args->inputs.count; i++) {
+    size_t index = 0;
+    do {
         km_error error;
-        km_stream *stream = km_inputs_open(&args->inputs, i);
+        km_stream *stream = km_inputs_open(&args->inputs, index);
         if (!km_state_read_all(stream, &total, &error))
             km_fail("%s", error.text);
         km_stream_close(stream);
-    }
+    } while (++index < args->inputs.count);
     km_state_round(total);
     args->states_dim = total->dim;
     return total;
