@@ -69,6 +69,11 @@ static km_write_options write_options(const km_args *args, const km_reader *read
     return writing;
 }
 
+static void check_count(void *args, km_tally tally)
+{
+    km_expect_rows(args, &tally);
+}
+
 int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
@@ -80,7 +85,8 @@ int main(int argc, char **argv)
     const char *binary = km_encoding_is_text(&encoding) ? NULL : "a packed table";
     km_output *output = shards ? NULL : km_open_output(args, binary);
 
-    km_packing packing = {.reader = open_rows(args), .pool = args->pool};
+    km_packing packing = {
+        .reader = open_rows(args), .pool = args->pool, .check = check_count, .context = args};
     packing.options = write_options(args, packing.reader);
     km_progress *progress = km_progress_start(args);
     km_progress_watch(progress, &packing.progress);

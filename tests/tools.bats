@@ -188,6 +188,35 @@ setup() {
     refused '-k 3: --from has 2 centers' km-fit -k 3 --from named.csv table.csv
 }
 
+@test "centers may count upwards, and start with 0,1" {
+    seq 25 | sed 's/$/0,1/' >rising.csv
+    [ "$(echo 71,1 | km-assign -c rising.csv | xargs)" = 'row,cluster 1,6' ]
+    printf '0,1\n10,1\n' >centers.csv
+    refused 'centers.csv:1: .*--no-header' km-assign -c centers.csv rows.csv
+    [ "$(tail -n +2 rows.csv | km-assign -c centers.csv --no-header | xargs)" = 'row,cluster 1,0 2,0 3,1 4,1' ]
+    [ "$(echo 10,2 | km-assign -c rows.csv --no-header | xargs)" = 'row,cluster 1,3' ]
+}
+
+@test "exported centers come back whole where the names are numbers" {
+    printf '400,410\n1,2\n1,4\n8,9\n' >spectra.csv
+    km-fit -q -k 2 --header spectra.csv | km-show --centers -o centers.csv
+    km-fit -q --from centers.csv --header -o m.km spectra.csv
+    [ "$(shown m.km '.fits[0].centers')" = '[[1,3],[8,9]]' ]
+    [ "$(km-assign -c centers.csv spectra.csv | xargs)" = 'row,cluster 1,0 2,0 3,1' ]
+}
+
+@test "every tool that reads rows holds them to --expect-rows before it publishes" {
+    km-fit -q -k 2 -o m.km rows.csv
+    for tool in km-{step,assign,eval,plot}' -c m.km' km-pack 'km-pack --shards 2'; do
+        read -ra command <<<"$tool"
+        refused 'has 4 rows, not at least 5' "${command[@]}" --expect-rows 5- -o out rows.csv
+        [ ! -f out ]
+        [ ! -f out/part-00000.kmv ]
+        "${command[@]}" -q --expect-rows 4 -o out rows.csv
+        rm -r out
+    done
+}
+
 @test "km-step takes the columns that bare centers cannot name" {
     printf 'junk,a,w\n9,0,1\n7,4,3\n' >table.csv
     echo 1 >centers.csv

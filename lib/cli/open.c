@@ -44,8 +44,12 @@ static size_t width_of_raw_centers(km_args *args, const km_inputs *centers)
 
 static km_model *read_bare_centers(km_args *args, km_inputs *input)
 {
-    km_read_options options = {
-        .format = km_arg(args, "centers-format"), .missing = "error", .quiet = true};
+    km_read_options options = {.format = km_arg(args, "centers-format"),
+                               .missing = "error",
+                               .header = km_arg_given(args, "header"),
+                               .no_header = km_arg_given(args, "no-header"),
+                               .centers = true,
+                               .quiet = true};
     char dim[24];
     if (options.format) {
         snprintf(dim, sizeof dim, "%zu", width_of_raw_centers(args, input));
@@ -147,6 +151,7 @@ const km_fit *km_pick_fit(const km_args *args, const km_model *model)
 km_read_options km_open_read_options(const km_args *args, unsigned wants)
 {
     km_args_exclude(args, "header", "no-header");
+    km_expect_rows(args, NULL);
     bool raw_centers_only = km_arg_given(args, "centers-format") && !km_arg_given(args, "format");
     return (km_read_options){
         .format = km_arg(args, "format"),
@@ -228,6 +233,7 @@ km_tally km_read_shard(const km_args *args, km_reader *reader, km_scan scan)
     km_progress_watch(progress, &scan);
     km_tally tally = km_reader_scan(reader, args->pool, &scan);
     km_progress_stop(progress);
+    km_expect_rows(args, &tally);
     return tally;
 }
 

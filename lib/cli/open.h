@@ -37,7 +37,7 @@ km_state *km_open_states(km_args *args);
 /* -o or stdout. `binary` names what is written, such as "a model", to keep it off a terminal. */
 km_output *km_open_output(const km_args *args, const char *binary);
 
-/* km_reader_scan with a progress line. */
+/* km_reader_scan with a progress line, held to --expect-rows. */
 km_tally km_read_shard(const km_args *args, km_reader *reader, km_scan scan);
 
 void km_note_skipped(const km_args *args, km_tally tally);

@@ -29,7 +29,6 @@ static const km_option tuning_options[] = {
     {"seed", 0, "N", "seed of all random choices (default 0)"},
     {"max-iter", 0, "N", "most moves (default 300)"},
     {"tol", 0, "T", "stop once a move gains at most this share (default 1e-5)"},
-    {"expect-rows", 0, "N", "fail unless the input has N rows; N- for at least N"},
     {0},
 };
 
@@ -51,6 +50,7 @@ static const km_option input_options[] = {
     {"no-header", 0, NULL, "the first line is a row"},
     {"skip", 0, "N", "lines to leave out above the table"},
     {"na", 0, "LIST", "more values that mean missing"},
+    {"expect-rows", 0, "N", "fail unless the input has N rows; N- for at least N"},
     {0},
 };
 

@@ -124,7 +124,7 @@ static void repeat_choices(km_planning *planning, km_read_options *options)
         options->weight = old->weight_name;
     if (!options->na)
         options->na = old->origin.na;
-    options->missing = (const char *[]){"skip", "error", "mean"}[old->missing];
+    options->missing = km_missing_name(old->missing);
 }
 
 km_planning km_planning_parse(km_args *args)

@@ -28,6 +28,7 @@ km_scores *km_score_inputs(km_args *args, const km_model *model, const km_fit *f
     km_scores *scores = km_score_rows(&scoring, reader);
     km_progress_stop(progress);
     km_reader_close(reader);
+    km_expect_rows(args, &scores->tally);
     km_note_skipped(args, scores->tally);
     if (scores->unclassed && args->verbosity >= 0)
         km_note("--truth: left out %" PRIu64 " row%s whose class is missing", scores->unclassed,

@@ -155,7 +155,7 @@ void km_export_centers(km_output *output, const km_model *model, const km_fit *f
     km_buffer text = {0};
     km_grid *grid = km_grid_begin(&text, style);
     for (size_t j = 0; j < dim; j++)
-        km_grid_text(grid, model->schema->names[j]);
+        km_grid_name(grid, model->schema->names[j]);
     km_grid_end_row(grid);
     for (size_t number = 0; number < fit->count; number++) {
         for (size_t j = 0; j < dim; j++)

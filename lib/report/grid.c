@@ -63,6 +63,14 @@ void km_grid_text(km_grid *grid, const char *text)
         km_text_append_csv(next_field(grid), km_text_of(text), grid->style == KM_GRID_SPREADSHEET);
 }
 
+void km_grid_name(km_grid *grid, const char *name)
+{
+    if (grid->style == KM_GRID_CSV && km_number_parse(km_text_of(name), '.', &(double){0}))
+        km_buffer_printf(next_field(grid), "\"%s\"", name);
+    else
+        km_grid_text(grid, name);
+}
+
 void km_grid_figure(km_grid *grid, const char *figure)
 {
     if (grid->style == KM_GRID_ALIGNED)

@@ -23,6 +23,9 @@ void km_grid_end(km_grid *grid);
 /* A heading or other text, which may be the user's. */
 void km_grid_text(km_grid *grid, const char *text);
 
+/* As km_grid_text, but in CSV a number is quoted, to tell a line of such names from a row. */
+void km_grid_name(km_grid *grid, const char *name);
+
 /* Any of these three aligns its column to the right. What is not finite is "-", or empty in CSV. */
 void km_grid_number(km_grid *grid, double value);
 void km_grid_count(km_grid *grid, uint64_t value);

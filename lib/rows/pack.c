@@ -77,6 +77,7 @@ static km_tally copy(const km_packing *packing, const km_write_options *options,
     scan.context = &self;
     km_tally tally = km_reader_scan(packing->reader, packing->pool, &scan);
     km_turnstile_destroy(&self.order);
+    packing->check(packing->context, tally);
     *rows = km_writer_close(self.writer);
     for (size_t i = 0; i < workers; i++) {
         free(self.workspaces[i].encoded.bytes);

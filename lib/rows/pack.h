@@ -9,6 +9,9 @@ typedef struct {
     km_pool *pool;
     km_write_options options;
     km_scan progress; /* only its `progress` and `progress_context` count */
+    /* Told of the whole table before anything appears, so that it may still fail. */
+    void (*check)(void *context, km_tally tally);
+    void *context;
 } km_packing;
 
 /* Options that keep all that `format` can hold of the reader's table. */

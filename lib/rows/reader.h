@@ -18,6 +18,7 @@ typedef struct {
     const char *format, *dim, *delimiter, *decimal, *skip, *na;
     const char *columns, *exclude, *id, *weight, *missing, *truth;
     bool header, no_header;
+    bool centers;   /* these are centres: `header` and `no_header` only settle a line of numbers */
     bool unit_rows; /* see km_schema */
     bool quiet;     /* no notes on stderr */
     unsigned wants;

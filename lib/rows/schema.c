@@ -196,11 +196,17 @@ const km_schema *km_schema_agree(const km_schema *a, const km_schema *b, km_erro
     return outranks(a, b) ? a : b;
 }
 
+static const char *const missing_names[] = {"skip", "error", "mean"};
+
+const char *km_missing_name(km_missing missing)
+{
+    return missing_names[missing];
+}
+
 km_missing km_missing_parse(const char *value)
 {
-    static const char *const names[] = {"skip", "error", "mean"};
-    for (size_t i = 0; i < KM_LENGTH(names); i++)
-        if (strcmp(value, names[i]) == 0)
+    for (size_t i = 0; i < KM_LENGTH(missing_names); i++)
+        if (strcmp(value, missing_names[i]) == 0)
             return (km_missing)i;
     km_fail("--missing takes skip, error or mean, not \"%s\"", value);
 }

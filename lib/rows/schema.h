@@ -8,6 +8,7 @@ typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN } km_missing;
 
 /* The value of --missing. Fails on an unknown word. */
 km_missing km_missing_parse(const char *value);
+const char *km_missing_name(km_missing missing);
 
 #define KM_NO_COLUMN SIZE_MAX
 

@@ -111,7 +111,8 @@ bool km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *re
     if (plan->dim > KM_MAX_FEATURES)
         return km_error_set(error, "%zu features are past the limit of %d", plan->dim,
                             KM_MAX_FEATURES);
-    bool settled = options->columns || (request->schema && request->schema->dim == plan->dim);
+    bool settled = options->columns || options->centers ||
+                   (request->schema && request->schema->dim == plan->dim);
     if (!settled && plan->features[0] == 0 && plan->dim > 1 && layout->fields[0].counts_up)
         return km_error_set(error,
                             "column \"%.60s\" only counts upwards, as row numbers do; give --id 1 "

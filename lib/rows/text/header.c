@@ -94,6 +94,12 @@ static bool differs_from_rest(const guess *self, size_t index)
 
 typedef enum { ROW, HEADER, UNCLEAR } judgement;
 
+static bool alone_is_quoted(const km_record *record)
+{
+    return km_text_starts(record->text, "\"") &&
+           !memchr(record[1].text.bytes, '"', record[1].text.size);
+}
+
 /* For a first line with only numbers where numbers belong. */
 static judgement judge_numbers(const guess *self, size_t index)
 {
@@ -114,13 +120,23 @@ static judgement judge_numbers(const guess *self, size_t index)
         reading below = read_record(self, next, self->numeric[0] && unnamed_first);
         return below.numbers > 0 && !is_year(below.first) ? HEADER : ROW;
     }
-    if (km_text_starts(record->text, "\"") && !memchr(next->text.bytes, '"', next->text.size))
+    if (alone_is_quoted(record))
         return HEADER;
     if (found.first != 0)
         return ROW;
     if (differs_from_rest(self, index))
         return HEADER;
     return found.numbers == preview->width || found.numbers > 2 ? UNCLEAR : ROW;
+}
+
+/* km-show quotes names that are numbers. Failing that, centres go by what is said of the table. */
+static judgement judge_centers(const guess *self, size_t index)
+{
+    const km_read_options *options = &self->input->request->options;
+    if (index + 1 < self->preview->count && alone_is_quoted(&self->preview->records[index]))
+        return HEADER;
+    judgement verdict = options->no_header ? ROW : judge_numbers(self, index);
+    return verdict == UNCLEAR && options->header ? HEADER : verdict;
 }
 
 /* The name of a vector's element stands for that of the vector. */
@@ -251,7 +267,8 @@ static bool find_header(const guess *self)
     preview->header = find_worded_header(self, first_row);
     if (preview->header != KM_NO_RECORD || first_row == preview->count)
         return true;
-    judgement verdict = judge_numbers(self, first_row);
+    bool centers = self->input->request->options.centers;
+    judgement verdict = (centers ? judge_centers : judge_numbers)(self, first_row);
     if (verdict == HEADER)
         preview->header = first_row;
     return verdict != UNCLEAR ||
@@ -335,7 +352,7 @@ bool km_guess_header(km_preview *preview, km_input *input)
     }
     preview->header = KM_NO_RECORD;
     bool good = true;
-    if (options->header) {
+    if (options->header && !options->centers) {
         for (preview->header = 0; preview->header + 1 < preview->count &&
                                   is_title(&self, &preview->records[preview->header]);)
             preview->header++;
@@ -343,7 +360,7 @@ bool km_guess_header(km_preview *preview, km_input *input)
         note_left_out(&self, 0, preview->header, "title");
     } else if (is_shape_line(preview)) {
         note_left_out(&self, 0, ++preview->body, "word2vec's sizes");
-    } else if (!options->no_header) {
+    } else if (!options->no_header || options->centers) {
         good = find_header(&self) && find_body(&self);
     }
     const km_record *header =
