@@ -42,7 +42,7 @@ static size_t width_of_raw_centers(km_args *args, const km_inputs *centers)
     return dim;
 }
 
-static km_model *read_bare_centers(km_args *args, km_inputs *input)
+static km_model *read_bare_centers(km_args *args, km_inputs *input, km_schema **as_read)
 {
     km_read_options options = {.format = km_arg(args, "centers-format"),
                                .missing = "error",
@@ -61,20 +61,24 @@ static km_model *read_bare_centers(km_args *args, km_inputs *input)
     size_t count = km_reader_scan(reader, NULL, &scan).rows;
     if (count == 0)
         km_fail("%s: neither a model nor centers: it has no rows", input->paths[0]);
-    km_model *model =
-        km_start_bare(km_schema_copy(km_reader_schema(reader)), (double *)centers.bytes, count);
+    const km_schema *read = km_reader_schema(reader);
+    km_schema *schema =
+        km_schema_new(read->dim, read->named ? (const char *const *)read->names : NULL);
+    km_model *model = km_start_bare(schema, (double *)centers.bytes, count);
+    if (as_read)
+        *as_read = km_schema_copy(read);
     km_reader_close(reader);
     free(centers.bytes);
     return model;
 }
 
-km_model *km_open_model_from(km_args *args, km_inputs *input)
+static km_model *read_model(km_args *args, km_inputs *input, km_schema **as_read)
 {
     km_text start = km_inputs_peek(input, KM_RECOGNIZE_BYTES);
     if (km_state_recognize(start))
         km_fail("%s: this is a state, not a model; km-update makes a model of it", input->paths[0]);
     if (!km_model_recognize(start))
-        return read_bare_centers(args, input);
+        return read_bare_centers(args, input, as_read);
     km_error error;
     km_stream *stream = km_inputs_open(input, 0);
     km_model *model = km_model_read(stream, &error);
@@ -84,10 +88,15 @@ km_model *km_open_model_from(km_args *args, km_inputs *input)
     return model;
 }
 
-km_model *km_open_start(km_args *args)
+km_model *km_open_model_from(km_args *args, km_inputs *input)
+{
+    return read_model(args, input, NULL);
+}
+
+km_model *km_open_start(km_args *args, km_schema **as_read)
 {
     const char *path = km_arg(args, "from");
-    return km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
+    return read_model(args, &(km_inputs){.paths = &path, .count = 1}, as_read);
 }
 
 static const char *model_path(const km_args *args)
@@ -100,15 +109,7 @@ static const char *model_path(const km_args *args)
 km_model *km_open_model(km_args *args)
 {
     const char *path = model_path(args);
-    km_model *model = km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
-    /* The layout of a file of centres says nothing about the rows that they will meet. */
-    if (km_model_is_bare(model)) {
-        km_schema *read = model->schema;
-        model->schema =
-            km_schema_new(read->dim, read->named ? (const char *const *)read->names : NULL);
-        km_schema_free(read);
-    }
-    return model;
+    return km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
 }
 
 bool km_open_pending(km_args *args)

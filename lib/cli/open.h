@@ -9,9 +9,11 @@
 /* The model or bare centres that -c names. */
 km_model *km_open_model(km_args *args);
 
-/* The same from --from, or from any input. Bare centres keep the schema of their file. */
-km_model *km_open_start(km_args *args);
+/* The same from any input. */
 km_model *km_open_model_from(km_args *args, km_inputs *input);
+
+/* The same from --from. For bare centres, also the schema of their file; the caller frees it. */
+km_model *km_open_start(km_args *args, km_schema **as_read);
 
 /* Whether passes remain for what -c names. */
 bool km_open_pending(km_args *args);

@@ -136,7 +136,7 @@ km_planning km_planning_parse(km_args *args)
     plan->restarts = km_arg_integer(args, "restarts", 1, 1, KM_MAX_FITS);
     parse_ks(args, plan);
     if (km_arg_given(args, "from"))
-        plan->from = planning.from = km_open_start(args);
+        plan->from = planning.from = km_open_start(args, &plan->from_file);
     if (plan->from && !km_arg_given(args, "clusters"))
         for (size_t i = 0; i < plan->from->fit_count; i++)
             add_k(plan, plan->from->fits[i].k);
@@ -150,6 +150,7 @@ km_planning km_planning_parse(km_args *args)
 void km_planning_release(km_planning *planning)
 {
     free(planning->plan.ks);
+    km_schema_free(planning->plan.from_file);
     km_model_free(planning->from);
     km_schema_free(planning->known);
     free(planning->features);

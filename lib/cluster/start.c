@@ -100,11 +100,11 @@ static size_t feature_in_column(const km_schema *given, size_t column)
  * For each feature of the table, its place among the given centres. They have just the features,
  * or are whole rows of the table. The caller frees it.
  */
-static size_t *align(const km_schema *table, const km_model *from)
+static size_t *align(const km_schema *table, const km_recipe *plan)
 {
-    const km_schema *given = from->schema;
-    bool whole_rows = km_model_is_bare(from) && given->dim > table->dim && table->origin.features &&
-                      given->origin.features && given->origin.columns == table->origin.columns;
+    const km_schema *given = plan->from_file ? plan->from_file : plan->from->schema;
+    bool whole_rows = plan->from_file && given->dim > table->dim && table->origin.features &&
+                      given->origin.columns == table->origin.columns;
     if (table->dim != given->dim && !whole_rows)
         km_fail("--from: the centers have %zu feature%s but the input has %zu; see --columns",
                 given->dim, km_plural(given->dim), table->dim);
@@ -131,9 +131,10 @@ static bool has_all_shapes(const km_fit *fit)
     return fit->precisions != NULL;
 }
 
-static void inherit(km_model *model, km_fit *fit, const km_model *from, const km_fit *given)
+static void inherit(km_model *model, km_fit *fit, const km_recipe *plan, const km_fit *given)
 {
-    size_t dim = model->schema->dim, *places = align(model->schema, from);
+    const km_model *from = plan->from;
+    size_t dim = model->schema->dim, *places = align(model->schema, plan);
     const km_method *method = km_method_of(model);
     bool shaped = method->reshape && method == km_method_of(from) && has_all_shapes(given);
     km_fit_set_centers(fit, dim, given->centers, given->count);
@@ -205,7 +206,7 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     model->given_start = true;
     model->keeps_clusters = !km_model_is_bare(plan->from);
     for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
-        inherit(model, fit, plan->from, given_fit(plan->from, fit->k));
+        inherit(model, fit, plan, given_fit(plan->from, fit->k));
     return model;
 }
 

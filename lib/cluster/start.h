@@ -10,6 +10,7 @@ typedef struct {
     size_t *ks; /* rising */
     size_t k_count, restarts;
     const km_model *from; /* to start from, in place of seeding; may be bare centres */
+    km_schema *from_file; /* if those are bare centres, where they stood in their file */
 } km_recipe;
 
 /* How many rows a survey must sample for this plan. Fails if the model would not fit in memory. */
