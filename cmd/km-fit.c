@@ -9,6 +9,9 @@
 #include "cluster/fit.h"
 #include "report/summary.h"
 
+/* Of the 64 MB that a fit may use beyond --memory, what its passes leave unused. */
+enum { SPARE_BYTES = 44 << 20 };
+
 static const km_option options[] = {
     {"memory", 0, "SIZE", "what caches may use; changes speed only (default 512M)"},
     {"map", 0, "COMMAND", "with -c: run each pass by a command that prints states"},
@@ -58,7 +61,7 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     km_planning planning = model ? (km_planning){0} : km_planning_parse(args);
     km_reader *reader = model ? km_open_rows(args, model->schema, KM_WANT_WEIGHTS)
                               : km_planning_open_rows(args, &planning);
-    km_table *table = km_table_new(reader, memory);
+    km_table *table = km_table_new(reader, memory, SPARE_BYTES);
     uint64_t rows = 0;
     if (!model) {
         km_state *survey = km_planning_survey(args, &planning, reader, table, progress);

@@ -126,7 +126,7 @@ static km_tally scan_table(evaluation *job, km_table *table, const char *stage, 
 
 static km_tally scan_twice(evaluation *job, km_reader *reader)
 {
-    km_table *table = km_table_new(reader, RESIDENT_BYTES);
+    km_table *table = km_table_new(reader, RESIDENT_BYTES, 0);
     km_tally tally = scan_table(job, table, "finding means",
                                 (km_scan){.visit = sum_block, .hashes = job->sample != NULL});
     km_require_rows(tally);

@@ -12,8 +12,7 @@
 #include "rows/spool.h"
 
 enum {
-    MOST_MAPPINGS = 8192,   /* each takes three of a process's 65,530 regions */
-    SPARE_BYTES = 48 << 20, /* of the memory that km-fit may use beyond its budget */
+    MOST_MAPPINGS = 8192, /* each takes three of a process's 65,530 regions */
     PROGRESS_BLOCKS = 64,
 };
 
@@ -33,7 +32,7 @@ typedef struct {
 
 struct km_table {
     km_reader *reader;
-    size_t dim, budget;
+    size_t dim, budget, spare;
     const km_scan *scan; /* the one under way */
     km_pool *pool;
     size_t workers;
@@ -70,12 +69,13 @@ static size_t value_bytes(const km_table *table, const entry *block)
     return block->count * table->dim * km_type_size(block->type);
 }
 
-km_table *km_table_new(km_reader *reader, size_t budget)
+km_table *km_table_new(km_reader *reader, size_t budget, size_t spare)
 {
     km_table *table = km_alloc(1, sizeof *table);
     table->reader = reader;
     table->dim = km_reader_schema(reader)->dim;
     table->budget = budget;
+    table->spare = spare;
     table->spool = km_spool_new(budget);
     pthread_mutex_init(&table->lock, NULL);
     return table;
@@ -198,7 +198,7 @@ static const char *copy_from_home(const km_table *table, const entry *block, km_
 static void share_budget(km_table *table)
 {
     size_t left = table->budget - km_spool_shrink(table->spool, table->budget);
-    left += KM_MIN(SPARE_BYTES, SIZE_MAX - left);
+    left += KM_MIN(table->spare, SIZE_MAX - left);
     const km_mapping *previous = NULL;
     size_t covered = 0; /* of that file */
     for (size_t i = 0; i < entry_count(table); i++) {

@@ -10,8 +10,11 @@
 
 typedef struct km_table km_table;
 
-/* `reader` must be unread, and outlive the table. `budget` is in bytes. */
-km_table *km_table_new(km_reader *reader, size_t budget);
+/*
+ * `reader` must be unread, and outlive the table. `budget` is in bytes; `spare` is more
+ * that only keeps files mapped, once the first scan has freed its buffers.
+ */
+km_table *km_table_new(km_reader *reader, size_t budget, size_t spare);
 void km_table_free(km_table *table);
 
 /* As km_reader_scan. Every scan must have the same `block_rows`, which is not 0, and a
