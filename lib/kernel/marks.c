@@ -182,7 +182,8 @@ static size_t affordable_rivals(const marker *self)
 {
     size_t centers = self->span.work->heat_size;
     km_costs costs = km_screen_costs(centers, self->span.rows->dim);
-    return (costs.screen + centers / 2) / costs.pair;
+    /* A rival comes from a farther cache than the estimate allows for, and costs about twice. */
+    return (costs.screen + centers / 2) / (2 * costs.pair);
 }
 
 /* Measures up to GROUP rows against their own centres, and then against their rivals if few. */
