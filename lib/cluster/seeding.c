@@ -19,8 +19,6 @@
 #include "kernel/sums.h"
 
 enum {
-    LEAST_SEARCH_ROWS = 8192,
-    SEARCH_ROWS_PER_CLUSTER = 256,
     POLISH_MOVES = 30,
     PARALLEL_ROUNDS = 2,
     MOST_AUDIT_ROUNDS = 4,
@@ -58,12 +56,6 @@ static const seeding *find(const char *name)
 const char *km_seeding_find(const char *name)
 {
     return find(name)->name;
-}
-
-static size_t search_rows(size_t dim, size_t k)
-{
-    return KM_MIN(KM_MAX(LEAST_SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * k),
-                  km_survey_sample_rows(dim, k));
 }
 
 /* Sharding stirs the last bits of a variance. Without those, it cannot change a choice. */
@@ -107,7 +99,7 @@ static void begin_fit(void *context, size_t worker, size_t index)
     /* Largest first, so that no worker is left with it at the end. */
     km_fit *fit = &model->fits[model->fit_count - 1 - index], found = {0};
     const seeding *kind = find(model->settings.init);
-    size_t dim = job->rows.dim, rows = KM_MIN(job->rows.count, search_rows(dim, fit->k));
+    size_t dim = job->rows.dim;
     size_t sampled = KM_MIN(job->rows.count, km_survey_sample_rows(dim, fit->k));
     bool whole = job->whole && sampled == job->rows.count;
     /* SQL cannot draw, since it does not share km's hash. */
@@ -117,10 +109,7 @@ static void begin_fit(void *context, size_t worker, size_t index)
 
     km_cloud cloud = cloud_for(model, fit, km_rows_slice(&job->rows, 0, sampled), job->pool);
     if (kind->searches) {
-        /* A search on part of the rows could miss a group, and no pass would follow to find it. */
-        cloud.rows.count = draws ? rows : sampled;
         km_search(&cloud, &found, fit->k, whole);
-        cloud.rows.count = sampled;
         km_cloud_lloyd(&cloud, &found, POLISH_MOVES, POLISH_TOLERANCE);
     } else {
         kind->on_sample(&cloud, &found, draws ? 1 : fit->k);
@@ -183,7 +172,8 @@ static bool may_hide_group(const km_model *model, const km_fit *fit, const km_pa
     km_pairing *pairings = km_pairings(&space, fit->weights, pool);
     double cheapest = fit->count < fit->k ? 0 : pairings[0].cost;
     free(pairings);
-    double unseen = WELL_SAMPLED * model->census.weight / (double)search_rows(space.dim, fit->k);
+    double unseen =
+        WELL_SAMPLED * model->census.weight / (double)km_survey_sample_rows(space.dim, fit->k);
     return largest_error(part->far, unseen) > cheapest;
 }
 
