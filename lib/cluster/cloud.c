@@ -19,6 +19,17 @@ double km_cloud_draw(km_cloud *cloud)
     return km_draw(km_salt(cloud->seed, cloud->draws++), 0);
 }
 
+static int compare_tickets(const void *left, const void *right)
+{
+    const km_ticket *a = left, *b = right;
+    return a->key != b->key ? (a->key < b->key ? -1 : 1) : (a->index < b->index ? -1 : 1);
+}
+
+void km_tickets_sort(km_ticket *tickets, size_t count)
+{
+    qsort(tickets, count, sizeof *tickets, compare_tickets);
+}
+
 km_space km_cloud_space(const km_cloud *cloud, const double *centers, size_t count)
 {
     return (km_space){count, cloud->rows.dim, centers, cloud->precisions, 0};

@@ -18,6 +18,15 @@ typedef struct {
 /* The next random number, above 0 and below 1. */
 double km_cloud_draw(km_cloud *cloud);
 
+/* A row or a cluster, and the key that gives it its turn. */
+typedef struct {
+    double key;
+    size_t index;
+} km_ticket;
+
+/* By rising key, ties by index, so that the order is the same with any qsort(3). */
+void km_tickets_sort(km_ticket *tickets, size_t count);
+
 km_space km_cloud_space(const km_cloud *cloud, const double *centers, size_t count);
 
 /* Each row's nearest centre, and its distance from that. */

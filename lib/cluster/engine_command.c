@@ -25,9 +25,7 @@ static km_stream *start_command(const char *command, pid_t *child)
     posix_spawnattr_t attributes;
     char *const arguments[] = {"sh", "-c", (char *)command, NULL};
     /* No signal may come between starting the child and noting it. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t before = km_cleanup_defer_signals();
     if (pipe2(ends, O_CLOEXEC) != 0 || (errno = posix_spawn_file_actions_init(&actions)) ||
         (errno = posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO)) ||
         (errno = posix_spawnattr_init(&attributes)) ||

@@ -27,17 +27,6 @@ enum {
 #define HARTIGAN_PASS_WORK 1e8
 #define RESTART_WORK 3e9
 
-typedef struct {
-    double key;
-    size_t cluster;
-} ranking;
-
-static int compare_rankings(const void *left, const void *right)
-{
-    const ranking *a = left, *b = right;
-    return a->key != b->key ? (a->key > b->key ? -1 : 1) : (a->cluster < b->cluster ? -1 : 1);
-}
-
 /*
  * Cuts up to `added` clusters in two: those that gain most, or after failures a draw that favours
  * them.
@@ -46,14 +35,14 @@ static void inhale(km_cloud *cloud, const km_fit *fit, km_fit *trial, size_t add
 {
     size_t dim = cloud->rows.dim, bytes = dim * sizeof(double), count = fit->count;
     km_splits splits = km_splits_of(cloud, fit, failures % 2);
-    ranking *order = km_alloc(fit->count, sizeof *order);
+    km_ticket *order = km_alloc(fit->count, sizeof *order);
     for (size_t c = 0; c < fit->count; c++)
-        order[c] = (ranking){splits.gains[c] / (failures > 1 ? km_cloud_draw(cloud) : 1), c};
-    qsort(order, fit->count, sizeof *order, compare_rankings);
+        order[c] = (km_ticket){-splits.gains[c] / (failures > 1 ? km_cloud_draw(cloud) : 1), c};
+    km_tickets_sort(order, fit->count);
     double *centers = memcpy(km_alloc(count + added, bytes), fit->centers, count * bytes);
-    for (size_t i = 0; i < KM_MIN(added, fit->count) && order[i].key > 0; i++) {
-        const double *halves = splits.halves + 2 * order[i].cluster * dim;
-        memcpy(centers + order[i].cluster * dim, halves, bytes);
+    for (size_t i = 0; i < KM_MIN(added, fit->count) && order[i].key < 0; i++) {
+        const double *halves = splits.halves + 2 * order[i].index * dim;
+        memcpy(centers + order[i].index * dim, halves, bytes);
         memcpy(centers + count++ * dim, halves + dim, bytes);
     }
     km_fit_set_centers(trial, dim, centers, count);

@@ -149,24 +149,13 @@ void km_spread_plus_plus(km_cloud *cloud, km_fit *fit, size_t k)
         spread(cloud, fit, k, all, 0);
 }
 
-typedef struct {
-    double key;
-    size_t row;
-} ticket;
-
-static int compare_tickets(const void *left, const void *right)
+static km_ticket *shuffle(km_cloud *cloud, bool by_weight)
 {
-    const ticket *a = left, *b = right;
-    return a->key != b->key ? (a->key < b->key ? -1 : 1) : (a->row < b->row ? -1 : 1);
-}
-
-static ticket *shuffle(km_cloud *cloud, bool by_weight)
-{
-    ticket *tickets = km_alloc(cloud->rows.count, sizeof *tickets);
+    km_ticket *tickets = km_alloc(cloud->rows.count, sizeof *tickets);
     for (size_t i = 0; i < cloud->rows.count; i++)
-        tickets[i] =
-            (ticket){km_cloud_draw(cloud) / (by_weight ? km_rows_weight(&cloud->rows, i) : 1), i};
-    qsort(tickets, cloud->rows.count, sizeof *tickets, compare_tickets);
+        tickets[i] = (km_ticket){
+            km_cloud_draw(cloud) / (by_weight ? km_rows_weight(&cloud->rows, i) : 1), i};
+    km_tickets_sort(tickets, cloud->rows.count);
     return tickets;
 }
 
@@ -174,13 +163,13 @@ static ticket *shuffle(km_cloud *cloud, bool by_weight)
 static void deal(km_cloud *cloud, km_fit *fit, size_t k, size_t dealt)
 {
     size_t dim = cloud->rows.dim;
-    ticket *tickets = shuffle(cloud, dealt == k);
+    km_ticket *tickets = shuffle(cloud, dealt == k);
     double *means = km_alloc(k * dim, sizeof *means), *row = km_alloc(dim, sizeof *row);
     for (size_t c = 0; c < k; c++) {
         double total = 0;
         for (size_t i = c; i < dealt; i += k) {
-            double weight = km_rows_weight(&cloud->rows, tickets[i].row);
-            km_rows_get(&cloud->rows, tickets[i].row, row);
+            double weight = km_rows_weight(&cloud->rows, tickets[i].index);
+            km_rows_get(&cloud->rows, tickets[i].index, row);
             total += weight;
             for (size_t j = 0; j < dim; j++)
                 means[c * dim + j] += (row[j] - means[c * dim + j]) * (weight / total);
