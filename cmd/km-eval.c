@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/open.h"
+#include "cli/output.h"
 #include "cli/score.h"
 #include "report/scorecard.h"
 

@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "cli/narrate.h"
 #include "cli/open.h"
+#include "cli/output.h"
 #include "cli/plan.h"
+#include "cli/rows.h"
 #include "cluster/fit.h"
 #include "report/summary.h"
 

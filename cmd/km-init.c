@@ -1,5 +1,7 @@
 #include "cli/open.h"
+#include "cli/output.h"
 #include "cli/plan.h"
+#include "cli/rows.h"
 
 static const km_option options[] = {
     {"survey", 0, NULL, "write this shard's statistics and sample, to be merged"},

@@ -1,4 +1,5 @@
 #include "cli/open.h"
+#include "cli/output.h"
 
 static const km_tool tool = {
     "km-merge",

@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "cli/open.h"
+#include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/rows.h"
 #include "cluster/pass.h"
 #include "rows/pack.h"
 

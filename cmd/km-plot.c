@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "cli/open.h"
+#include "cli/output.h"
+#include "cli/rows.h"
 #include "cli/score.h"
 #include "report/plot/plot.h"
 

@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "cli/open.h"
+#include "cli/output.h"
+#include "cli/rows.h"
 #include "report/export.h"
 #include "report/states.h"
 #include "report/summary.h"

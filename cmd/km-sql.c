@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cli/open.h"
+#include "cli/output.h"
 #include "cli/plan.h"
 #include "report/sql/queries.h"
 

@@ -1,4 +1,6 @@
 #include "cli/open.h"
+#include "cli/output.h"
+#include "cli/rows.h"
 #include "cluster/pass.h"
 
 static const km_tool tool = {

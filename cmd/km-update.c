@@ -1,5 +1,7 @@
 #include "cli/narrate.h"
 #include "cli/open.h"
+#include "cli/output.h"
+#include "cli/rows.h"
 #include "cluster/check.h"
 #include "cluster/decay.h"
 

@@ -84,7 +84,7 @@ make_fit() {
         cron-decay.sh "$AWKWARD decay.km" 0.5 3000 cat "$(shards "$count")"/*
         km-step -c old.km "$table" | km-update --decay 0.5 -c old.km >whole.km
         cmp <(km-assign -c "$AWKWARD decay.km" "$table") <(km-assign -c whole.km "$table")
-        [ "$(shown "$AWKWARD decay.km" .rows)" = "$(shown whole.km .rows)" ]
+        same "$(shown "$AWKWARD decay.km" .rows)" "$(shown whole.km .rows)"
     done
 }
 

@@ -29,6 +29,14 @@ near() {
     }
 }
 
+# same A B: two results are equal, and neither is the empty output of a tool that failed.
+same() {
+    if [ -z "$1" ] || [ "$1" != "$2" ]; then
+        echo "got \"$1\" and \"$2\"" >&2
+        return 1
+    fi
+}
+
 # shown MODEL FILTER: part of the model's JSON report, on one line.
 shown() {
     km-show --json "$1" | jq -c "$2"

@@ -11,8 +11,8 @@ agrees() {
     fit "$1" --from start.csv --max-iter "$3" --tol 0 "${@:4}" -o m.km "$2"
     near "$(figures m.km)" "$(jq -c '[.objective, .priors, .centers, .variances]' wanted)" 1e-8
     near "$(shown m.km '.fits[0].history | map([.objective, .mean_variance])')" "$(jq -c .history wanted)"
-    [ "$(shown m.km '.fits[0].sizes')" = "$(jq -c .sizes wanted)" ]
-    [ "$(labels m.km "$2")" = "$(jq -c .labels wanted)" ]
+    same "$(shown m.km '.fits[0].sizes')" "$(jq -c .sizes wanted)"
+    same "$(labels m.km "$2")" "$(jq -c .labels wanted)"
     near "$(km-eval -q --json -c m.km "$2" | jq '.fits[0].objective')" "$(jq .objective wanted)"
 }
 
@@ -128,7 +128,7 @@ never_worse() {
     for metric in standardized mahalanobis; do
         fit "$metric" --from start.csv -o a.km rows.csv
         fit "$metric" --from scaled-start.csv -o b.km scaled.csv
-        [ "$(labels a.km rows.csv)" = "$(labels b.km scaled.csv)" ]
+        same "$(labels a.km rows.csv)" "$(labels b.km scaled.csv)"
     done
 }
 
@@ -147,7 +147,7 @@ never_worse() {
     change 'for (j = 1; j <= NF; j++) $j *= 10 ^ (i % 9 * 20 - 80)' <rows.csv >scaled.csv
     fit cosine --from start.csv -o a.km rows.csv
     fit cosine --from start.csv -o b.km scaled.csv
-    [ "$(labels a.km rows.csv)" = "$(labels b.km scaled.csv)" ]
+    same "$(labels a.km rows.csv)" "$(labels b.km scaled.csv)"
 }
 
 @test "mahalanobis keeps three groups beside a rare flag" {

@@ -13,7 +13,7 @@ sound() {
         and (.variances | flatten | min) >= 0 and (.priors | add - 1 | fabs) < 1e-12'
     km-eval -q --json -c m.km "$2" | jq -e '.fits[0].objective | type == "number"'
     assigns_numbers "$1" "$2"
-    [ "$(labels m.km "$2" | jq -c 'group_by(.) | map(length)')" = "$(shown m.km '.fits[0].sizes')" ]
+    same "$(labels m.km "$2" | jq -c 'group_by(.) | map(length)')" "$(shown m.km '.fits[0].sizes')"
 }
 
 assigns_numbers() {
@@ -30,7 +30,7 @@ assigns_numbers() {
             with_column same "$constant" <rows.csv >more.csv
             head -n 4 more.csv >start.csv
             sound "$method" more.csv --from start.csv
-            [ "$(labels m.km more.csv)" = "$(labels plain.km rows.csv)" ]
+            same "$(labels m.km more.csv)" "$(labels plain.km rows.csv)"
         done
     done
 }
@@ -82,7 +82,7 @@ assigns_numbers() {
     blobs 2000 1 1 | change '$1 = i % 2 ? $1 : 10 * $1' >rows.csv
     fit gmm -k 2 -o m.km rows.csv
     printf 'x1\n-1e9\n1e9\n' >far.csv
-    [ "$(labels m.km far.csv)" = "$(shown m.km '.fits[0].variances | flatten | index(max) | [., .]')" ]
+    same "$(labels m.km far.csv)" "$(shown m.km '.fits[0].variances | flatten | index(max) | [., .]')"
 }
 
 @test "a starting centre far from every row comes back" {

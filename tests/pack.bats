@@ -54,7 +54,7 @@ load reading
             for memory in 0 700K; do
                 km-fit -q -k 4 --init random --max-iter 3 "${words[@]}" -o other \
                     -j 3 --memory $memory $input
-                [ "$(shown other .fits)" = "$(shown model .fits)" ]
+                same "$(shown other .fits)" "$(shown model .fits)"
             done
         done
     done
@@ -72,7 +72,7 @@ load reading
                 ulimit -f 400
                 km-fit -q -k 4 --init random --max-iter 3 --memory $memory -o other $format/*
             )
-            [ "$(shown other .fits)" = "$(shown model .fits)" ]
+            same "$(shown other .fits)" "$(shown model .fits)"
         done
     done
 }

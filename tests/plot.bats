@@ -56,7 +56,7 @@ texts() {
         [[ $(texts plot.svg) == "Scores by k: the best is 4"*Silhouette* ]]
         [ "$(find_in plot.svg 'count(//circle)')" -eq 20 ]
         # The third dot of the first panel is k = 4.
-        [ "$(find_in plot.svg 'string(//circle[3]/@cx)')" = "$(find_in plot.svg 'string(//line[@stroke-dasharray]/@x1)')" ]
+        same "$(find_in plot.svg 'string(//circle[3]/@cx)')" "$(find_in plot.svg 'string(//line[@stroke-dasharray]/@x1)')"
     done
     [[ $(texts plot.svg) == *BIC* ]]
 }

@@ -69,10 +69,10 @@ finish() {
 
 @test "skipped and weightless rows do not shift the blocks" {
     awk 'NR % 1000 == 0 { print "NA,1,1,1,1" } 1' rows.csv | km-fit -q -k 6 >gaps.km
-    [ "$(shown gaps.km .fits)" = "$(shown whole.km .fits)" ]
+    same "$(shown gaps.km .fits)" "$(shown whole.km .fits)"
     awk 'NR == 1 { print $0 ",w"; next } NR % 999 == 0 { print "1e9,1,1,1,1,0" } { print $0 ",1" }' \
         rows.csv | km-fit -q -k 6 --weight w >weighted.km
-    [ "$(shown weighted.km .fits)" = "$(shown whole.km .fits)" ]
+    same "$(shown weighted.km .fits)" "$(shown whole.km .fits)"
 }
 
 @test "states merge to the same bytes in any order and any grouping" {
@@ -101,11 +101,11 @@ finish() {
 @test "shards and row order give the same start and the same clusters" {
     km-init -q -k 6 rows.csv >start.km
     km-init -q -k 6 c.csv a.csv b.csv >reordered.km
-    [ "$(shown reordered.km '.fits[0].centers')" = "$(shown start.km '.fits[0].centers')" ]
+    same "$(shown reordered.km '.fits[0].centers')" "$(shown start.km '.fits[0].centers')"
     for shard in b.csv header a.csv /dev/null c.csv; do
         km-init -q --survey -k 6 "$shard"
     done | km-merge | km-init -q -k 6 -o m.km
-    [ "$(shown m.km '.fits[0].centers')" = "$(shown start.km '.fits[0].centers')" ]
+    same "$(shown m.km '.fits[0].centers')" "$(shown start.km '.fits[0].centers')"
 
     finish m.km c.csv /dev/null b.csv a.csv
     near "$(shown m.km '.fits[0].centers')" "$(shown whole.km '.fits[0].centers')" 1e-11

@@ -66,7 +66,7 @@ enter_awkward_directory() {
 same_clusters() {
     local whole=$BATS_FILE_TMPDIR/$2 counts='[.rows, .fits[0].sizes, .fits[0].iterations]'
     km-assign -c "$1" "$whole.csv" | cmp - "$whole.labels"
-    [ "$(shown "$1" "$counts")" = "$(shown "$whole.km" "$counts")" ]
+    same "$(shown "$1" "$counts")" "$(shown "$whole.km" "$counts")"
     near "$(shown "$1" '.fits[0].centers')" "$(shown "$whole.km" '.fits[0].centers')" 1e-11
     [ -z "$(find "$BATS_TEST_TMPDIR" "$BATS_FILE_TMPDIR" -name run)" ]
 }

@@ -144,7 +144,7 @@ has() {
     km-show model.km >report
     run -1 grep $'\033' report
     # The heading and the line of values end in the same terminal column.
-    [ "$(tail -n 2 report | head -n 1 | LC_ALL=C.UTF-8 wc -L)" -eq "$(tail -n 1 report | wc -L)" ]
+    same "$(tail -n 2 report | head -n 1 | LC_ALL=C.UTF-8 wc -L)" "$(tail -n 1 report | wc -L)"
     km-show --centers --spreadsheet model.km >centers.csv
     [ "$(head -c 3 centers.csv)" = $'\xef\xbb\xbf' ]
     grep -aq ",'=cmd()," centers.csv
@@ -155,7 +155,7 @@ has() {
     km-step -q -c small.km small.csv >state
     km-show state state >report
     has report 'A state of 10 rows \(2 skipped\) of 2 columns, from 2 shards\.'
-    [ "$(shown state .model)" = "$(shown small.km .id)" ]
+    same "$(shown state .model)" "$(shown small.km .id)"
     near "$(shown state '[.fits[].centers[]] | [(map(.rows) | sort), (map(.squares[]) | add)]')" '[2, 3, 18]'
     km-init -q --survey -k 2 small.csv >survey
     km-show survey >report

@@ -130,7 +130,7 @@ small_fit() {
     sql store --name m -c sql.km
     sql load --name m >loaded.csv
     sql survey --table t --from loaded.csv | km-init -q --from loaded.csv -o next.km
-    [ "$(shown next.km '[.method, .columns]')" = "$(shown sql.km '[.method, .columns]')" ]
+    same "$(shown next.km '[.method, .columns]')" "$(shown sql.km '[.method, .columns]')"
     client <<<"UPDATE km_centers SET mean = mean + 1 WHERE cluster = 1 AND feature = 2"
     refused 'km_centers was edited' km-show <(sql load --name m)
 }

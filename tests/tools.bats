@@ -135,7 +135,7 @@ setup() {
     [ "$(shown m.km '.fits[0] | [.objective, .converged]')" = '[4,true]' ]
     printf '\1\1\4\1' >centers.raw
     km-fit -q -c centers.raw --centers-format u8 -o raw.km rows.csv
-    [ "$(shown raw.km .fits)" = "$(shown m.km .fits)" ]
+    same "$(shown raw.km .fits)" "$(shown m.km .fits)"
     gzip <rows.csv | km-step -q -c centers.raw --centers-format u8 |
         km-update -c centers.raw --centers-format u8 -o raw.km
     [ "$(shown raw.km '.fits[0].centers')" = '[[0,1],[10,1]]' ]

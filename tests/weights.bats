@@ -61,7 +61,7 @@ weighted_and_repeated() {
     for method in "${METHODS[@]}"; do
         fit "$method" -k 4 --weight w -o a.km weighted.csv
         fit "$method" -k 4 --weight w -o b.km more.csv
-        [ "$(shown a.km .fits)" = "$(shown b.km .fits)" ]
+        same "$(shown a.km .fits)" "$(shown b.km .fits)"
     done
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     km_buffer *out; /* set for writing */
     km_text in;     /* what is left to read */
     bool bad;
+    bool version1; /* what is read has the layout of format version 1 */
 } km_wire;
 
 static inline bool km_wire_reading(const km_wire *wire)

@@ -1,14 +1,11 @@
 #include "cli/open.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/progress.h"
-#include "cluster/check.h"
+#include "cli/rows.h"
 #include "cluster/start.h"
 
 static void collect_centers(void *context, size_t worker, const km_block *block)
@@ -149,53 +146,6 @@ const km_fit *km_pick_fit(const km_args *args, const km_model *model)
     km_fail("-k %zu: not among the model's k, which run from %zu to %zu", k, least, most);
 }
 
-km_read_options km_open_read_options(const km_args *args, unsigned wants)
-{
-    km_args_exclude(args, "header", "no-header");
-    km_expect_rows(args, NULL);
-    bool raw_centers_only = km_arg_given(args, "centers-format") && !km_arg_given(args, "format");
-    return (km_read_options){
-        .format = km_arg(args, "format"),
-        .dim = raw_centers_only ? NULL : km_arg(args, "dim"),
-        .delimiter = km_arg(args, "delimiter"),
-        .decimal = km_arg(args, "decimal"),
-        .skip = km_arg(args, "skip"),
-        .na = km_arg(args, "na"),
-        .columns = km_arg(args, "columns"),
-        .exclude = km_arg(args, "exclude"),
-        .id = km_arg(args, "id"),
-        .weight = km_arg(args, "weight"),
-        .missing = km_arg(args, "missing"),
-        .truth = km_arg(args, "truth"),
-        .header = km_arg_given(args, "header"),
-        .no_header = km_arg_given(args, "no-header"),
-        .quiet = args->verbosity < 0,
-        .wants = wants,
-    };
-}
-
-static bool names_stdin(const char *path)
-{
-    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0);
-}
-
-void km_require_input(const km_args *args)
-{
-    if (names_stdin(km_arg(args, "model")) || names_stdin(km_arg(args, "from")))
-        for (size_t i = 0; i < args->inputs.count; i++)
-            if (names_stdin(args->inputs.paths[i]))
-                km_fail("stdin cannot hold both the centers and the input; name a FILE for one");
-    if (!args->has_operands && isatty(STDIN_FILENO))
-        km_fail("no input: name a FILE or pipe one in; see %s --help", args->tool->name);
-}
-
-km_reader *km_open_rows(km_args *args, const km_schema *known, unsigned wants)
-{
-    km_require_input(args);
-    km_read_options options = km_open_read_options(args, wants);
-    return km_reader_open(&args->inputs, &options, known);
-}
-
 km_state *km_open_states(km_args *args)
 {
     km_require_input(args);
@@ -211,53 +161,4 @@ km_state *km_open_states(km_args *args)
     km_state_round(total);
     args->states_dim = total->dim;
     return total;
-}
-
-km_output *km_open_output(const km_args *args, const char *binary)
-{
-    km_output *output = km_output_open(km_arg(args, "output"));
-    if (binary && km_output_is_terminal(output))
-        km_fail("%s is binary and would garble the terminal; give -o FILE, or pipe it on", binary);
-    return output;
-}
-
-void km_note_skipped(const km_args *args, km_tally tally)
-{
-    if (tally.skipped > 0 && args->verbosity >= 0)
-        km_note("skipped %" PRIu64 " row%s with missing values, and used %" PRIu64, tally.skipped,
-                km_plural(tally.skipped), tally.rows);
-}
-
-km_tally km_read_shard(const km_args *args, km_reader *reader, km_scan scan)
-{
-    km_progress *progress = km_progress_start(args);
-    km_progress_watch(progress, &scan);
-    km_tally tally = km_reader_scan(reader, args->pool, &scan);
-    km_progress_stop(progress);
-    km_expect_rows(args, &tally);
-    return tally;
-}
-
-km_tally km_read_rows(const km_args *args, km_reader *reader, km_scan scan)
-{
-    km_tally tally = km_read_shard(args, reader, scan);
-    if (tally.skipped > 0)
-        km_require_rows(tally);
-    km_note_skipped(args, tally);
-    return tally;
-}
-
-void km_expect_rows(const km_args *args, const km_tally *tally)
-{
-    const char *text = km_arg(args, "expect-rows");
-    if (!text)
-        return;
-    uint64_t expected;
-    const char *end = km_scan_integer(text + strspn(text, " "), &expected);
-    if (!end || (*end && strcmp(end, "-") != 0))
-        km_arg_reject(args, "expect-rows", "a count of rows: N, or N- for at least N");
-    uint64_t rows = tally ? tally->rows + tally->skipped + tally->weightless : expected;
-    if (rows < expected || (rows > expected && !*end))
-        km_fail("--expect-rows: the input has %" PRIu64 " row%s, not %s%" PRIu64, rows,
-                km_plural(rows), *end ? "at least " : "", expected);
 }

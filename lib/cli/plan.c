@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "cli/open.h"
+#include "cli/rows.h"
 #include "cluster/check.h"
 #include "cluster/method.h"
 #include "cluster/seeding.h"

@@ -4,6 +4,7 @@
 
 #include "cli/open.h"
 #include "cli/progress.h"
+#include "cli/rows.h"
 
 static void show_stage(void *context, const char *stage, km_scan *scan)
 {

@@ -48,6 +48,7 @@ static km_state *whole_pass(const km_model *model, const km_fitting *fitting, co
 void km_fit_model(km_model *model, const km_fitting *fitting)
 {
     saving saves = {.due = fitting->started + LEAST_SAVE_GAP};
+    model->file_id = 0;
     while (!km_model_finished(model)) {
         if (fitting->checkpoint && (fitting->engine->remote || km_clock() >= saves.due))
             save(model, fitting, &saves);

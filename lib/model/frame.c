@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/magic.h"
 
-enum { VERSION = 1, MARK_BYTES = 8 };
+enum { VERSION = 2, MARK_BYTES = 8 };
 
 typedef struct {
     char magic[MARK_BYTES];
@@ -76,7 +76,7 @@ static bool damaged(km_frame_kind kind, const km_stream *stream, km_error *error
                         kinds[kind].noun, kinds[kind].hint);
 }
 
-bool km_frame_read(km_frame_kind kind, km_stream *stream, km_text *body, km_error *error)
+bool km_frame_read(km_frame_kind kind, km_stream *stream, km_wire *body, km_error *error)
 {
     header head;
     trailer tail;
@@ -87,17 +87,19 @@ bool km_frame_read(km_frame_kind kind, km_stream *stream, km_text *body, km_erro
     if (head.checksum != km_checksum(&head, offsetof(header, checksum)) ||
         memcmp(head.magic, kinds[kind].magic, MARK_BYTES) != 0 || head.body_size > SIZE_MAX / 2)
         return damaged(kind, stream, error);
-    if (head.version != VERSION)
-        return km_error_set(error, "%s: the %s has format version %" PRIu64 "; this km reads %d",
+    if (head.version < 1 || head.version > VERSION)
+        return km_error_set(error,
+                            "%s: the %s has format version %" PRIu64 "; this km reads 1 to %d",
                             stream->name, kinds[kind].noun, head.version, VERSION);
 
     size_t size = sizeof head + head.body_size + sizeof tail;
     bytes = km_stream_peek(stream, size);
     if (bytes.size < size)
         return cut(kind, stream, error);
-    *body = (km_text){bytes.bytes + sizeof head, head.body_size};
-    memcpy(&tail, body->bytes + body->size, sizeof tail);
-    if (tail.checksum != km_checksum(body->bytes, body->size) ||
+    *body =
+        (km_wire){.in = {bytes.bytes + sizeof head, head.body_size}, .version1 = head.version == 1};
+    memcpy(&tail, body->in.bytes + body->in.size, sizeof tail);
+    if (tail.checksum != km_checksum(body->in.bytes, body->in.size) ||
         memcmp(tail.marker, end_marker, MARK_BYTES) != 0)
         return damaged(kind, stream, error);
     km_stream_skip(stream, size);

@@ -6,6 +6,7 @@
 
 #include "base/output.h"
 #include "base/stream.h"
+#include "base/wire.h"
 
 typedef enum { KM_FRAME_MODEL, KM_FRAME_STATE } km_frame_kind;
 
@@ -22,6 +23,6 @@ uint64_t km_frame_checksum(const km_buffer *frame);
 void km_frame_write(km_frame_kind kind, km_buffer *frame, km_output *output);
 
 /* Consumes one frame. `body` is valid until the stream is next used. */
-bool km_frame_read(km_frame_kind kind, km_stream *stream, km_text *body, km_error *error);
+bool km_frame_read(km_frame_kind kind, km_stream *stream, km_wire *body, km_error *error);
 
 #endif

@@ -88,6 +88,7 @@ typedef struct {
     bool given_start;    /* the centres came from the user, and keep their numbers */
     bool keeps_clusters; /* they came from a model, so none may be dropped */
     uint64_t passes;
+    uint64_t file_id; /* of the file it was read from, in whatever version; 0 once it is changed */
 
     size_t fit_count;
     km_fit *fits; /* by rising k. Once finished, there is one per k */

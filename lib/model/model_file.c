@@ -1,6 +1,7 @@
 /* The body of a model file, as km-formats(5) describes it. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "model/frame.h"
 #include "model/model.h"
@@ -132,6 +133,8 @@ km_buffer km_model_encode(const km_model *model)
 
 uint64_t km_model_id(const km_model *model)
 {
+    if (model->file_id)
+        return model->file_id;
     km_buffer frame = encode(model);
     uint64_t id = km_frame_checksum(&frame);
     free(frame.bytes);
@@ -148,9 +151,10 @@ km_model *km_model_read(km_stream *stream, km_error *error)
     if (km_sql_model_recognize(km_stream_peek(stream, KM_RECOGNIZE_BYTES)))
         return km_sql_model_read(stream, error);
     km_wire wire = {0};
-    if (!km_frame_read(KM_FRAME_MODEL, stream, &wire.in, error))
+    if (!km_frame_read(KM_FRAME_MODEL, stream, &wire, error))
         return NULL;
     km_model *model = km_alloc(1, sizeof *model);
+    model->file_id = km_checksum(wire.in.bytes, wire.in.size);
     wire_model(&wire, model);
     if (!km_wire_require(&wire, wire.in.size == 0))
         km_error_set(error, "%s: the model is malformed", stream->name);

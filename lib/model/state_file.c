@@ -112,7 +112,7 @@ static km_state *read_one(km_stream *stream, km_error *error)
         return NULL;
     }
     km_wire wire = {0};
-    if (!km_frame_read(KM_FRAME_STATE, stream, &wire.in, error))
+    if (!km_frame_read(KM_FRAME_STATE, stream, &wire, error))
         return NULL;
     km_state *state = km_alloc(1, sizeof *state);
     wire_state(&wire, state);

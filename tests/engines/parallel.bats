@@ -45,7 +45,7 @@ setup() {
     [[ $output == *ragged.csv:3* ]]
     run ! label-shards.sh shards "$easy.km" lists
     [[ $output == *ragged.csv:3* ]]
-    [ "$(ls -A)" = "$(printf 'model.km\nshards')" ]
+    same "$(ls -A)" "$(printf 'model.km\nshards')"
 }
 
 @test "labelling shards lists each row under its cluster of km-fit" {
