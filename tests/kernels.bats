@@ -3,15 +3,32 @@
 
 load helper
 
+# What this CPU has, by the system's account and not by km's.
+instruction_sets() {
+    has() { for flag; do grep -qw "$flag" /proc/cpuinfo || return; done; }
+    echo scalar
+    case $(uname -m) in
+    aarch64) echo neon ;;
+    x86_64)
+        echo sse2
+        has avx2 fma bmi1 bmi2 || return 0
+        echo avx2
+        has avx512bw avx512dq avx512vl avx512_vnni || return 0
+        echo avx512
+        ;;
+    esac
+}
+
 @test "kernels give the bits of their definitions on every instruction set" {
     local cases=400
     [ -z "${KM_SANITIZED:-}" ] || cases=40
-    run -0 kernels "$cases"
-    [ "${lines[0]}" = scalar ]
-    case $(uname -m) in
-    x86_64) [ "${lines[1]}" = sse2 ] ;;
-    aarch64) [ "${lines[1]}" = neon ] ;;
-    esac
+    kernels "$cases" >ran
+    instruction_sets | diff - ran
+}
+
+@test "so does a mixture's expectation step" {
+    mixture 500 >ran
+    instruction_sets | diff - ran
 }
 
 # fits_agree ROWS DIM K: neither the screens nor what they remember may change a byte.
@@ -25,10 +42,10 @@ fits_agree() {
     done
 }
 
-@test "a fit that lays a grid or keeps leads has the bytes of the plain C one" {
+@test "a fit that lays a grid or keeps Hamerly's bounds has the bytes of the plain C one" {
     fits_agree 120000 2 40
 }
 
-@test "a fit that keeps a bound per centre, and sums in stripes, has the bytes of the plain C one" {
+@test "a fit that keeps Elkan's bounds, and sums in stripes, has the bytes of the plain C one" {
     fits_agree 2500 600 130
 }

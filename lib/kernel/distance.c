@@ -1,7 +1,5 @@
 #include "kernel/distance.h"
 
-#include "kernel/variants.h"
-
 static double row_distance(const km_space *space, size_t center, const km_rows *rows, size_t row)
 {
     const double *point = space->centers + center * space->dim;

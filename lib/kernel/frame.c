@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-/* The frame is fitted to this many centres at most, so that it costs next to nothing. */
+/* The frame is fitted to this many centers at most, so that it costs next to nothing. */
 enum { SAMPLE = 32 };
 
 static km_shift shift_new(size_t dim)
@@ -31,7 +31,7 @@ void km_frame_destroy(km_frame *frame)
     free(frame->ratios.origin32);
 }
 
-/* Returns whether they are unchanged. Those of single centres never count as unchanged. */
+/* Returns whether they are unchanged. Those of single centers never count as unchanged. */
 static bool fit_precisions(km_frame *frame, const km_space *space)
 {
     bool same = !space->precisions || !space->precision_stride;
@@ -61,11 +61,11 @@ static double median_of_3(double a, double b, double c)
     return KM_MAX(low, high);
 }
 
-/* A point among the bulk of the centres, whatever a few far ones do: Tukey's median of medians. */
+/* A point among the bulk of the centers, whatever a few far ones do: Tukey's median of medians. */
 static void find_pilot(const km_space *space, double *pilot)
 {
     const double *nine[9];
-    /* Neighbours go to different threes, so that even of three centres no one decides. */
+    /* Neighbors go to different threes, so that even of three centers no one decides. */
     for (size_t i = 0; i < 9; i++)
         nine[i % 3 * 3 + i / 3] = space->centers + i * space->count / 9 * space->dim;
     for (size_t j = 0; j < space->dim; j++)
@@ -90,7 +90,7 @@ static double positive_median(const double *values, size_t count)
     return kept ? sorted[(kept - 1) / 2] : 1;
 }
 
-/* Sets the origin to the mean of the centres that are not far out. Returns a typical distance. */
+/* Sets the origin to the mean of the centers that are not far out. Returns a typical distance. */
 static double fit_origin(km_frame *frame, const km_space *space)
 {
     size_t dim = frame->dim, count = KM_MIN(space->count, SAMPLE), kept = 0;

@@ -1,6 +1,6 @@
 /*
  * Coordinates in which float32 does well: z[j] = (x[j] - origin[j]) × stretch[j], with the origin
- * among the centres and the centres about 1 away from it. With shared precisions, the squared
+ * among the centers and the centers about 1 away from it. With shared precisions, the squared
  * Euclidean distance in the frame is km_distance times scale².
  */
 #ifndef KM_KERNEL_FRAME_H
@@ -25,9 +25,9 @@ typedef struct {
     size_t dim;
     double scale; /* a power of two; 0 before the first fit */
     double
-        *precisions; /* per feature, at least those of any centre. Stretch is scale × their root */
-    km_shift rows;   /* for rows and centres */
-    km_shift ratios; /* takes a centre's precisions to fractions of the frame's */
+        *precisions; /* per feature, at least those of any center. Stretch is scale × their root */
+    km_shift rows;   /* for rows and centers */
+    km_shift ratios; /* takes a center's precisions to fractions of the frame's */
 } km_frame;
 
 void km_frame_init(km_frame *frame, size_t dim);

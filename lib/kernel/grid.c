@@ -5,24 +5,24 @@
 
 #include "base/memory.h"
 
-/* By features: the cells along each, and the most centres that leave a cluster enough of them. */
+/* By features: the cells along each, and the most centers that leave a cluster enough of them. */
 static const size_t sides[KM_GRID_DIM + 1] = {0, 1 << 16, 1 << 9};
 static const size_t most_centers[KM_GRID_DIM + 1] = {0, 4096, 400};
 
-/* With fewer centres, the screen is as quick. */
+/* With fewer centers, the screen is as quick. */
 enum { FEWEST_CENTERS = 32 };
 
-/* Centres further from the origin of the frame do not stretch the grid. */
+/* Centers further from the origin of the frame do not stretch the grid. */
 #define REACH 8.0
 
 bool km_grid_suits(const km_screen *screen)
 {
     const km_space *space = &screen->space;
-    return screen->kernels->tile && !space->precision_stride && space->dim <= KM_GRID_DIM &&
+    return screen->kernels->tile_rows && !space->precision_stride && space->dim <= KM_GRID_DIM &&
            space->count >= FEWEST_CENTERS && space->count <= most_centers[space->dim];
 }
 
-/* Spans the centres and an eighth more each way. Returns how far apart a cell's rows can be. */
+/* Spans the centers and an eighth more each way. Returns how far apart a cell's rows can be. */
 static double lay_axis(km_grid *grid, size_t j)
 {
     const km_space *space = &grid->screen->space;
@@ -51,7 +51,7 @@ km_grid *km_grid_new(const km_screen *screen)
     double diagonal = 0;
     for (size_t j = 0; j < dim; j++)
         diagonal = hypot(diagonal, lay_axis(grid, j));
-    grid->least_lead = (float)(2.001 * diagonal);
+    grid->least_gap = (float)(2.001 * diagonal);
     return grid;
 }
 
@@ -82,7 +82,7 @@ void km_grid_label(km_grid *grid, km_screen_work *work, const km_rows *rows, siz
     for (size_t slot = 0; slot < found; slot++) {
         uint32_t cell = cells[unknown[slot]], label = work->labels[slot];
         labels[unknown[slot]] = label;
-        if (cell != 0 && work->lowers[slot] - work->uppers[slot] > grid->least_lead)
+        if (cell != 0 && work->lowers[slot] - work->uppers[slot] > grid->least_gap)
             known[cell] = (uint16_t)(label + 1);
     }
 }

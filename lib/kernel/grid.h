@@ -1,7 +1,7 @@
 /*
  * For one or two features: a grid over the frame whose cells learn their labels. Once a screened
- * row leads by more than twice a cell's diagonal, every row in its cell has the same nearest
- * centre. So in a large table, only rows near the borders between clusters are screened at all.
+ * row is nearer to its center than to any other by twice a cell's diagonal, every row in its cell
+ * has that center. So in a large table, only rows near the borders of clusters are screened at all.
  */
 #ifndef KM_KERNEL_GRID_H
 #define KM_KERNEL_GRID_H
@@ -10,12 +10,12 @@
 
 enum { KM_GRID_DIM = 2 };
 
-/* One worker's, for one position of the centres. */
+/* One worker's, for one position of the centers. */
 typedef struct {
     const km_screen *screen;
     size_t side;                                  /* cells a feature */
     float low[KM_GRID_DIM], density[KM_GRID_DIM]; /* a row is in cell (z - low) × density */
-    float least_lead;
+    float least_gap;
     uint16_t *cells; /* a label plus 1, or 0 */
 } km_grid;
 
@@ -29,7 +29,7 @@ KM_ISA_DECLARE(km_grid_kernels, km_grid_kernels);
 
 bool km_grid_suits(const km_screen *screen);
 
-/* Lays an empty grid over the centres of a screen that it suits. */
+/* Lays an empty grid over the centers of a screen that it suits. */
 km_grid *km_grid_new(const km_screen *screen);
 void km_grid_free(km_grid *grid);
 

@@ -18,7 +18,7 @@ struct km_mixture {
     km_gaussians gaussians;
     const km_mixture_kernels *kernels;
     size_t workers;
-    km_tile **tiles; /* each worker makes its own when it first needs one */
+    km_mixture_tile **tiles; /* each worker makes its own when it first needs one */
 };
 
 double km_log(double value)
@@ -53,7 +53,8 @@ static double score(const km_gaussians *gaussians, size_t component, const km_ro
     return gaussians->peaks[component] - 0.5 * KM_MIN(distance, KM_FARTHEST);
 }
 
-static void weigh_row(const km_gaussians *gaussians, const km_rows *rows, size_t row, km_tile *tile)
+static void weigh_row(const km_gaussians *gaussians, const km_rows *rows, size_t row,
+                      km_mixture_tile *tile)
 {
     size_t label = 0;
     for (size_t c = 0; c < gaussians->count; c++) {
@@ -77,14 +78,15 @@ static void weigh_row(const km_gaussians *gaussians, const km_rows *rows, size_t
     tile->log_densities[row] = best + km_log_normal(total);
 }
 
-static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile)
+static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile)
 {
     memset(tile->sets, 0, gaussians->count * sizeof *tile->sets);
     for (size_t row = 0; row < rows->count; row++)
         weigh_row(gaussians, rows, row, tile);
 }
 
-static void add(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile, double *sums)
+static void add(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile,
+                double *sums)
 {
     size_t dim = gaussians->dim, half = km_sums_half(dim);
     for (size_t c = 0; c < gaussians->count; c++) {
@@ -126,7 +128,7 @@ km_mixture *km_mixture_new(const km_space *space, const double *priors, size_t w
         gaussians.peaks[c] = km_log(priors[c]) + logs / 2;
     }
     km_mixture mixture = {gaussians, KM_ISA_PICK(km_mixture_kernels), workers,
-                          km_alloc(workers, sizeof(km_tile *))};
+                          km_alloc(workers, sizeof(km_mixture_tile *))};
     return km_copy(&mixture, 1, sizeof mixture);
 }
 
@@ -135,7 +137,7 @@ void km_mixture_free(km_mixture *mixture)
     if (!mixture)
         return;
     for (size_t worker = 0; worker < mixture->workers; worker++) {
-        km_tile *tile = mixture->tiles[worker];
+        km_mixture_tile *tile = mixture->tiles[worker];
         if (!tile)
             continue;
         free(tile->shares);
@@ -149,11 +151,11 @@ void km_mixture_free(km_mixture *mixture)
     free(mixture);
 }
 
-static km_tile *tile_of(km_mixture *mixture, size_t worker)
+static km_mixture_tile *tile_of(km_mixture *mixture, size_t worker)
 {
     if (!mixture->tiles[worker]) {
-        km_tile *tile = km_alloc_aligned(1, sizeof *tile);
-        *tile = (km_tile){
+        km_mixture_tile *tile = km_alloc_aligned(1, sizeof *tile);
+        *tile = (km_mixture_tile){
             .shares = km_alloc_aligned(mixture->gaussians.count, sizeof *tile->shares),
             .sets = km_alloc_aligned(mixture->gaussians.count, sizeof *tile->sets),
         };
@@ -164,7 +166,7 @@ static km_tile *tile_of(km_mixture *mixture, size_t worker)
 
 static km_rows tile_rows(const km_rows *rows, size_t first)
 {
-    size_t left = rows->count - first, count = KM_MIN(KM_TILE_ROWS, left);
+    size_t left = rows->count - first, count = KM_MIN(KM_MIXTURE_ROWS, left);
     km_rows some = km_rows_slice(rows, first, count);
     some.upcoming =
         left >= 2 * count ? km_rows_slice(rows, first + count, count).values : rows->upcoming;
@@ -174,11 +176,11 @@ static km_rows tile_rows(const km_rows *rows, size_t first)
 double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *rows, double *sums)
 {
     const km_gaussians *gaussians = &mixture->gaussians;
-    km_tile *tile = tile_of(mixture, worker);
+    km_mixture_tile *tile = tile_of(mixture, worker);
     size_t dim = gaussians->dim;
     double *counts = sums + km_sums_half(dim) + dim;
     double likelihood = 0;
-    for (size_t first = 0; first < rows->count; first += KM_TILE_ROWS) {
+    for (size_t first = 0; first < rows->count; first += KM_MIXTURE_ROWS) {
         km_rows some = tile_rows(rows, first);
         mixture->kernels->weigh(gaussians, &some, tile);
         mixture->kernels->add(gaussians, &some, tile, sums);
@@ -195,9 +197,9 @@ double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *ro
 void km_mixture_label(km_mixture *mixture, size_t worker, const km_rows *rows, uint32_t *labels,
                       double *log_densities, double *memberships)
 {
-    km_tile *tile = tile_of(mixture, worker);
+    km_mixture_tile *tile = tile_of(mixture, worker);
     size_t count = mixture->gaussians.count;
-    for (size_t first = 0; first < rows->count; first += KM_TILE_ROWS) {
+    for (size_t first = 0; first < rows->count; first += KM_MIXTURE_ROWS) {
         km_rows some = tile_rows(rows, first);
         some.weights = NULL;
         mixture->kernels->weigh(&mixture->gaussians, &some, tile);

@@ -1,4 +1,4 @@
-/* What each instruction set does for a mixture, on a tile of up to KM_TILE_ROWS rows. */
+/* What each instruction set does for a mixture, on a tile of up to KM_MIXTURE_ROWS rows. */
 #ifndef KM_KERNEL_MIXTURE_TILE_H
 #define KM_KERNEL_MIXTURE_TILE_H
 
@@ -6,7 +6,7 @@
 #include "kernel/rows.h"
 
 /* A set of a tile's rows is one word. Vector code takes the features a chunk at a time. */
-enum { KM_TILE_ROWS = 64, KM_TILE_CHUNK = 32 };
+enum { KM_MIXTURE_ROWS = 64, KM_MIXTURE_CHUNK = 32 };
 
 /* Squared distances stop here, so that a sum of log-densities is finite at any weights. */
 #define KM_FARTHEST 1e200
@@ -28,25 +28,26 @@ typedef struct {
 typedef struct {
     uint64_t members;   /* the rows that are not negligible to it */
     uint64_t likeliest; /* the rows that it labels */
-} km_tile_sets;
+} km_mixture_sets;
 
 typedef struct {
-    _Alignas(64) double log_densities[KM_TILE_ROWS];
+    _Alignas(64) double log_densities[KM_MIXTURE_ROWS];
 
     /* Vector code's float64 copies of a chunk. A row's values are followed by a 1, then zeros. */
-    double by_row[KM_TILE_ROWS][KM_TILE_CHUNK + 8];
-    double by_feature[KM_TILE_CHUNK][KM_TILE_ROWS];
+    double by_row[KM_MIXTURE_ROWS][KM_MIXTURE_CHUNK + 8];
+    double by_feature[KM_MIXTURE_CHUNK][KM_MIXTURE_ROWS];
 
-    double (*shares)[KM_TILE_ROWS]; /* per component: each row's membership times its weight */
-    km_tile_sets *sets;             /* per component */
-} km_tile;
+    double (*shares)[KM_MIXTURE_ROWS]; /* per component: each row's membership times its weight */
+    km_mixture_sets *sets;             /* per component */
+} km_mixture_tile;
 
 typedef struct {
     /* Fills in the tile's log-densities, shares and sets. */
-    void (*weigh)(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile);
+    void (*weigh)(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile);
 
     /* Adds the rows that were just weighed, in order, to all the sums but the counts of rows. */
-    void (*add)(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile, double *sums);
+    void (*add)(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile,
+                double *sums);
 } km_mixture_kernels;
 
 KM_ISA_DECLARE(km_mixture_kernels, km_mixture_kernels);

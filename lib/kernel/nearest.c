@@ -3,28 +3,29 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "kernel/bounds.h"
+#include "kernel/elkan.h"
 #include "kernel/grid.h"
+#include "kernel/hamerly.h"
 
 /* Rows that a worker labels before it lays a grid; and that make a grid quicker than bounds. */
 enum { ROWS_BEFORE_GRID = 1 << 15, GRID_ROWS = 1 << 19 };
 
 typedef struct {
-    size_t rows; /* labelled since the last move */
+    size_t rows; /* labeled since the last move */
     km_grid *grid;
-} learner;
+} worker_grid;
 
 struct km_finder {
     km_screen screen;
-    km_bounds *bounds; /* NULL unless rows are remembered */
-    learner *learners; /* one per worker */
+    km_bounds *bounds;  /* NULL unless rows are remembered */
+    worker_grid *grids; /* one per worker */
 };
 
 km_finder *km_finder_new(const km_space *space, km_pool *pool)
 {
     km_finder *finder = km_alloc(1, sizeof *finder);
     km_screen_init(&finder->screen, space->count, space->dim, km_pool_size(pool));
-    finder->learners = km_alloc(km_pool_size(pool), sizeof *finder->learners);
+    finder->grids = km_alloc(km_pool_size(pool), sizeof *finder->grids);
     km_finder_move(finder, space, pool);
     return finder;
 }
@@ -32,8 +33,8 @@ km_finder *km_finder_new(const km_space *space, km_pool *pool)
 static void drop_grids(km_finder *finder)
 {
     for (size_t i = 0; i < finder->screen.workers; i++) {
-        km_grid_free(finder->learners[i].grid);
-        finder->learners[i] = (learner){0};
+        km_grid_free(finder->grids[i].grid);
+        finder->grids[i] = (worker_grid){0};
     }
 }
 
@@ -43,7 +44,7 @@ void km_finder_free(km_finder *finder)
         return;
     km_bounds_free(finder->bounds);
     drop_grids(finder);
-    free(finder->learners);
+    free(finder->grids);
     km_screen_destroy(&finder->screen);
     free(finder);
 }
@@ -71,13 +72,36 @@ void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool)
         km_bounds_move(finder->bounds, comparable);
 }
 
+/* How many of `count` rows from `first` on lie before `end`. */
+static size_t overlap(uint64_t first, size_t count, uint64_t end)
+{
+    return first < end ? (size_t)KM_MIN(count, end - first) : 0;
+}
+
+/* Labels as many of the first rows as are remembered, and returns how many that is. */
+static size_t label_by_bounds(km_bounds *bounds, km_screen_work *work, const km_rows *rows,
+                              uint64_t first_row, uint32_t *labels)
+{
+    size_t count = overlap(first_row, rows->count, bounds->rows);
+    size_t elkan_rows = overlap(first_row, count, bounds->elkan_rows);
+    if (count == 0)
+        return 0;
+    if (!bounds->labeled)
+        bounds->labeled = true;
+    km_bounded_rows span = {bounds, work, rows, first_row, labels};
+    if (elkan_rows > 0)
+        km_elkan_label(&span, elkan_rows);
+    km_hamerly_label(&span, elkan_rows, count);
+    return count;
+}
+
 /* Labels up to KM_BATCH rows of which nothing is remembered. */
 static void label_afresh(km_finder *finder, size_t worker, const km_rows *rows, size_t count,
                          uint32_t *labels)
 {
     km_screen *screen = &finder->screen;
     km_screen_work *work = km_screen_work_of(screen, worker);
-    learner *own = &finder->learners[worker];
+    worker_grid *own = &finder->grids[worker];
     if (!own->grid && km_grid_suits(screen) && (own->rows += count) > ROWS_BEFORE_GRID)
         own->grid = km_grid_new(screen);
     if (own->grid && !rows->scales) {
@@ -93,7 +117,7 @@ void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint
 {
     km_screen_work *work = km_screen_work_of(&finder->screen, worker);
     size_t done =
-        finder->bounds ? km_bounds_label(finder->bounds, work, rows, first_row, labels) : 0;
+        finder->bounds ? label_by_bounds(finder->bounds, work, rows, first_row, labels) : 0;
     for (; done < rows->count; done += KM_BATCH) {
         km_rows rest = km_rows_slice(rows, done, rows->count - done);
         label_afresh(finder, worker, &rest, KM_MIN(KM_BATCH, rest.count), labels + done);

@@ -1,5 +1,5 @@
 /*
- * The nearest centre by km_distance, ties to the first. Cheaper arithmetic only screens, under a
+ * The nearest center by km_distance, ties to the first. Cheaper arithmetic only screens, under a
  * proven bound; km_distance settles every close call.
  */
 #ifndef KM_KERNEL_NEAREST_H
@@ -14,7 +14,7 @@ typedef struct km_finder km_finder;
 km_finder *km_finder_new(const km_space *space, km_pool *pool);
 void km_finder_free(km_finder *finder);
 
-/* The most bytes a row that km_finder_remember can use, for up to `count` centres. */
+/* The most bytes a row that km_finder_remember can use, for up to `count` centers. */
 size_t km_finder_appetite(size_t count, size_t dim);
 
 /*
@@ -24,8 +24,8 @@ size_t km_finder_appetite(size_t count, size_t dim);
 size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget);
 
 /*
- * Gives the finder new centres: as many as before, but anywhere, and with any precisions. Between
- * two moves, each remembered row must be labelled exactly once.
+ * Gives the finder new centers: as many as before, but anywhere, and with any precisions. Between
+ * two moves, each remembered row must be labeled exactly once.
  */
 void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool);
 

@@ -1,6 +1,6 @@
 #include "kernel/rows.h"
 
-#include "kernel/variants.h"
+#include <math.h>
 
 km_rows km_rows_slice(const km_rows *rows, size_t first, size_t count)
 {

@@ -10,6 +10,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/hash.h"
+#include "kernel/isa.h"
+
 #define KM_MAX_FEATURES 65536
 #define KM_MAX_MAGNITUDE 1e100
 #define KM_MAX_WEIGHT 1e50
@@ -99,5 +102,28 @@ bool km_rows_inspect(const km_rows *rows, uint64_t *hashes);
 
 /* The scale that gives each unscaled row length 1, or 0 for a zero vector. */
 void km_rows_unit_scales(const km_rows *rows, double *scales);
+
+/* What each instruction set provides. */
+typedef struct {
+    bool (*in_range)(const km_rows *rows);
+    /* As in_range, and gives each row's sum of hash terms. */
+    bool (*hash_terms)(const km_rows *rows, uint64_t *sums);
+    /* 1 / sqrt(sum of squares), heedless of underflow. */
+    void (*inverse_lengths)(const km_rows *rows, double *inverses);
+} km_row_kernels;
+
+KM_ISA_DECLARE(km_row_kernels, km_row_kernels);
+
+/*
+ * A value's hash term comes from its float64 bits, keyed by its feature: the product of their two
+ * halves, plus themselves in case a half is zero. Short values such as small integers differ in
+ * their top bits only, so those are first folded into the low half.
+ */
+enum { KM_HASH_FOLD = 43 };
+
+static inline uint64_t km_hash_key(size_t feature)
+{
+    return km_mix(feature + 1);
+}
 
 #endif

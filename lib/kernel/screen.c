@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 
-/* Values of centres worth a task of their own; and the longest that bytes are left untried. */
-enum { TASK_VALUES = 16384, MOST_PATIENCE = 256 };
+/* Values of centers worth a task of their own; and the longest that bytes are left untried. */
+enum { TASK_VALUES = 16384, MOST_BACKOFF = 256 };
 
 const km_screen_kernels km_screen_kernels_scalar = {0};
 
@@ -51,8 +51,8 @@ static void free_work(km_screen_work *work)
     free(work->pairs.distances);
     free(work->features);
     free(work->spare);
-    free(work->lineup);
-    free(work->loose_marks);
+    free(work->candidates);
+    free(work->tile_lowers);
     free(work);
 }
 
@@ -84,11 +84,11 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
     work->ratios = work->features + 2 * tile;
     work->quads = (int32_t *)(work->ratios + tile);
     work->spare = km_alloc_aligned(2 * width, sizeof(double));
-    work->lineup = km_alloc_aligned(3 * padded_count(screen), sizeof(uint32_t));
-    work->rivals = work->lineup + padded_count(screen);
-    work->groups = work->rivals + padded_count(screen);
-    work->loose_marks = km_alloc_aligned(pairs + padded_count(screen), sizeof(uint16_t));
-    work->heat_size = screen->space.count;
+    work->candidates = km_alloc_aligned(3 * padded_count(screen), sizeof(uint32_t));
+    work->candidate_bits = work->candidates + padded_count(screen);
+    work->groups = work->candidate_bits + padded_count(screen);
+    work->tile_lowers = km_alloc_aligned(pairs + padded_count(screen), sizeof(uint16_t));
+    work->tile_centers = screen->space.count;
     return screen->work[worker] = work;
 }
 
@@ -96,7 +96,7 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
 km_costs km_screen_costs(size_t count, size_t depth)
 {
     const km_screen_kernels *kernels = KM_ISA_PICK(km_screen_kernels);
-    size_t tile = kernels->tile, speed = kernels->byte_speed;
+    size_t tile = kernels->tile_rows, speed = kernels->byte_speed;
     if (!tile)
         return (km_costs){0};
     km_costs costs = {.floats = (count * (depth + 3) + 6 * depth) / tile,
@@ -139,11 +139,11 @@ static void allocate_weights(km_screen *screen, bool own_precisions)
 typedef struct {
     km_screen *screen;
     const km_space *from;
-    size_t share; /* centres per task */
+    size_t share; /* centers per task */
     bool comparable;
 } move_job;
 
-/* In a space of just these centres, since loads stray beyond one and the next may be changing. */
+/* In a space of just these centers, since loads stray beyond one and the next may be changing. */
 static void measure_drifts(km_screen *screen, const km_space *from, size_t first, size_t count)
 {
     size_t at = first * from->dim;
@@ -157,7 +157,7 @@ static void move_share(void *context, size_t worker, size_t index)
     const move_job *job = context;
     km_screen *screen = job->screen;
     const km_space *from = job->from;
-    size_t tile = screen->kernels->tile ? screen->kernels->tile : KM_MAX_TILE;
+    size_t tile = screen->kernels->tile_rows ? screen->kernels->tile_rows : KM_MAX_TILE;
     size_t end = KM_MIN((index + 1) * job->share, from->count);
     for (size_t first = index * job->share; first < end; first += tile) {
         size_t count = KM_MIN(tile, end - first);
@@ -167,7 +167,7 @@ static void move_share(void *context, size_t worker, size_t index)
         memcpy(screen->centers + at, from->centers + at, bytes);
         if (screen->space.precision_stride)
             memcpy(screen->precisions + at, from->precisions + at, bytes);
-        if (screen->kernels->tile)
+        if (screen->kernels->tile_rows)
             screen->kernels->prepare(screen, km_screen_work_of(screen, worker), first);
     }
 }
@@ -206,22 +206,22 @@ void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_ro
 }
 
 /*
- * Measures the close calls against the centres that scored best, which tightens their uppers, and
- * lists the rivals that are left. Returns where in work->pairs those start.
+ * Measures the close calls against the centers that scored best, which tightens their uppers, and
+ * lists the candidates that are left. Returns where in work->pairs those start.
  */
-static size_t find_rivals(const km_screen *screen, km_screen_work *work, const km_heat *heat,
-                          uint32_t close)
+static size_t find_candidates(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                              uint32_t close)
 {
     km_pairs *pairs = &work->pairs;
     pairs->count = 0;
     if (!close)
         return 0;
     for (uint32_t rest = close; rest; rest &= rest - 1) {
-        size_t slot = heat->first + (size_t)__builtin_ctz(rest);
-        km_pairs_add(pairs, heat->which[slot], slot, work->labels[slot]);
+        size_t slot = tile->first + (size_t)__builtin_ctz(rest);
+        km_pairs_add(pairs, tile->which[slot], slot, work->labels[slot]);
     }
     size_t guesses = pairs->count;
-    km_distances_pairs(&screen->space, heat->rows, pairs->rows, pairs->centers, guesses,
+    km_distances_pairs(&screen->space, tile->rows, pairs->rows, pairs->centers, guesses,
                        pairs->distances);
     for (size_t i = 0; i < guesses; i++) {
         uint32_t slot = pairs->slots[i];
@@ -229,9 +229,9 @@ static size_t find_rivals(const km_screen *screen, km_screen_work *work, const k
         /* An infinite upper says that the row's scores mean nothing. */
         if (work->uppers[slot] < INFINITY)
             work->uppers[slot] = km_frame_above(&screen->frame, pairs->distances[i]);
-        close ^= (uint32_t)(work->lowers[slot] > work->uppers[slot]) << (slot - heat->first);
+        close ^= (uint32_t)(work->lowers[slot] > work->uppers[slot]) << (slot - tile->first);
     }
-    screen->kernels->list_rivals(work, heat, close);
+    screen->kernels->list_candidates(work, tile, close);
     return guesses;
 }
 
@@ -243,32 +243,32 @@ static bool give_up_bytes(km_screen_work *work, km_costs costs, size_t tile)
 {
     size_t cost = work->pairs.count * costs.pair / tile;
     if (costs.bytes + cost <= costs.floats + costs.pair) {
-        work->patience /= 2;
+        work->backoff /= 2;
         return false;
     }
-    work->float_tiles = work->patience;
-    work->patience = KM_MIN(2 * work->patience + 1, MOST_PATIENCE);
+    work->float_tiles = work->backoff;
+    work->backoff = KM_MIN(2 * work->backoff + 1, MOST_BACKOFF);
     return cost > costs.floats;
 }
 
-void km_screen_heat(const km_screen *screen, km_screen_work *work, const km_heat *heat)
+void km_screen_tile(const km_screen *screen, km_screen_work *work, const km_tile *tile)
 {
     const km_screen_kernels *kernels = screen->kernels;
-    bool all = !heat->centers;
-    km_costs costs = all ? screen->costs : km_screen_costs(heat->center_count, screen->depth);
+    bool all = !tile->centers;
+    km_costs costs = all ? screen->costs : km_screen_costs(tile->center_count, screen->depth);
     bool bytes = screen->quads && costs.screen < costs.floats && work->float_tiles == 0;
-    size_t rivals = 0;
+    size_t candidates = 0;
     if (bytes)
-        rivals = find_rivals(screen, work, heat, kernels->in_bytes(screen, work, heat));
+        candidates = find_candidates(screen, work, tile, kernels->in_bytes(screen, work, tile));
     else if (work->float_tiles > 0)
         work->float_tiles--;
-    if (!bytes || give_up_bytes(work, costs, kernels->tile))
-        rivals = find_rivals(screen, work, heat, kernels->in_floats(screen, work, heat));
-    if (rivals < work->pairs.count)
-        km_screen_settle(screen, work, heat->rows, rivals);
+    if (!bytes || give_up_bytes(work, costs, kernels->tile_rows))
+        candidates = find_candidates(screen, work, tile, kernels->in_floats(screen, work, tile));
+    if (candidates < work->pairs.count)
+        km_screen_settle(screen, work, tile->rows, candidates);
 }
 
-/* The definition: every centre is measured. */
+/* The definition: every center is measured. */
 static void measure_all(const km_screen *screen, km_screen_work *work, const km_rows *rows,
                         uint32_t row, size_t slot)
 {
@@ -283,12 +283,12 @@ static void measure_all(const km_screen *screen, km_screen_work *work, const km_
 void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows *rows,
                     const uint32_t *which, size_t count)
 {
-    size_t tile = screen->kernels->tile;
-    km_heat heat = {rows, which, 0, count, NULL, screen->space.count};
-    if (!tile)
+    size_t tile_rows = screen->kernels->tile_rows;
+    km_tile tile = {rows, which, 0, count, NULL, screen->space.count};
+    if (!tile_rows)
         for (size_t slot = 0; slot < count; slot++)
             measure_all(screen, work, rows, which[slot], slot);
     else
-        for (; heat.first < count; heat.first += tile)
-            km_screen_heat(screen, work, &heat);
+        for (; tile.first < count; tile.first += tile_rows)
+            km_screen_tile(screen, work, &tile);
 }

@@ -1,7 +1,6 @@
 #include "kernel/sums.h"
 
 #include "base/memory.h"
-#include "kernel/variants.h"
 
 /* Rows this wide are worth sorting by cluster, as many at a time as stay in the cache. */
 enum { SORTED_DIM = 32, SORTED_VALUES = 1 << 16, BUCKETS = 4096 };

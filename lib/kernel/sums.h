@@ -1,5 +1,5 @@
 /*
- * Sums about a cluster's centre c. With t = x - c and weight w, a cluster has two halves of
+ * Sums about a cluster's center c. With t = x - c and weight w, a cluster has two halves of
  * km_sums_half(dim) doubles:
  *
  *     Σ w·t for each feature,      Σ w,            padding
@@ -43,7 +43,7 @@ void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t
                       const uint32_t *order, size_t count, double *sums);
 
 /*
- * Lists the rows so that neighbouring clusters' come together, each cluster's still in order, which
+ * Lists the rows so that neighboring clusters' come together, each cluster's still in order, which
  * makes km_sums_add_rows quick. Clusters are dealt evenly into `stripes`, at most KM_SUMS_STRIPES,
  * and ends[s] is where stripe s ends in the list.
  */
@@ -53,5 +53,22 @@ void km_sums_sort(const uint32_t *labels, size_t count, size_t clusters, uint32_
 
 /* Adds `count` doubles of `part` to `total`, and zeroes `part`. */
 void km_sums_fold(double *total, double *part, size_t count);
+
+/* With up to this many doubles in their first halves, all clusters' sums stay in a near cache. */
+enum { KM_SUMS_FEW = 2048 };
+
+static inline bool km_sums_are_few(size_t clusters, size_t dim)
+{
+    return clusters * km_sums_half(dim) <= KM_SUMS_FEW;
+}
+
+/* What each instruction set provides. */
+typedef struct {
+    void (*add_rows)(const km_space *space, const km_rows *rows, const uint32_t *labels,
+                     const uint32_t *order, size_t count, double *sums);
+    void (*fold)(double *total, double *part, size_t count);
+} km_sum_kernels;
+
+KM_ISA_DECLARE(km_sum_kernels, km_sum_kernels);
 
 #endif

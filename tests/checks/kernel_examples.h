@@ -1,4 +1,4 @@
-/* Seeded rows and centres for kernels.c: awkward shapes, ties, extremes, and guard pages. */
+/* Seeded rows and centers for kernels.c: awkward shapes, ties, extremes, and guard pages. */
 #ifndef KM_CHECKS_KERNEL_EXAMPLES_H
 #define KM_CHECKS_KERNEL_EXAMPLES_H
 
@@ -96,7 +96,7 @@ static double draw_value(example *e, size_t row, size_t feature)
     return fmin(fmax(e->offset + e->unit * value, -limit), limit);
 }
 
-/* Puts a centre on a row, between two rows, or where a row is about as near to another centre. */
+/* Puts a center on a row, between two rows, or where a row is about as near to another center. */
 static void place_center(example *e, size_t c)
 {
     size_t dim = e->rows.dim, a = below(e, e->rows.count), b = below(e, e->rows.count);

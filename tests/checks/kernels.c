@@ -1,6 +1,6 @@
 /*
  * Compares every variant of every kernel with the plain C definition, on seeded cases.
- * Usage: kernels CASES [FIRST_SEED]. Prints the instruction sets that it checked.
+ * Usage: kernels CASES [FIRST_SEED]. Prints the instruction sets that ran.
  */
 #include <stdio.h>
 
@@ -40,7 +40,7 @@ static void inspect(const example *e, const uint32_t *labels, void *out)
     (void)labels;
     uint64_t *words = out;
     words[0] = km_rows_inspect(&e->rows, words + 1);
-    require(e, words[0] == km_rows_inspect(&e->rows, NULL), "the verdict without hashes");
+    require(e, words[0] == km_rows_inspect(&e->rows, NULL), "the range check without hashes");
 }
 
 static void unit_scales(const example *e, const uint32_t *labels, void *out)
@@ -93,17 +93,17 @@ static void find_nearest(const example *e, uint32_t *labels)
     free(distances);
 }
 
-/* Whether the scores and verdicts of a heat bound the `distances` of all pairs. */
-static bool bounds_hold(const km_screen *screen, const km_screen_work *work, const km_heat *heat,
+/* Whether the scores and results of a tile bound the `distances` of all pairs. */
+static bool bounds_hold(const km_screen *screen, const km_screen_work *work, const km_tile *tile,
                         const double *distances)
 {
-    size_t tile = screen->kernels->tile;
+    size_t tile_rows = screen->kernels->tile_rows;
     bool hold = true;
-    for (size_t slot = 0; slot < heat->count; slot++) {
-        for (size_t c = 0; c < heat->center_count && work->uppers[slot] < INFINITY; c++) {
+    for (size_t slot = 0; slot < tile->count; slot++) {
+        for (size_t c = 0; c < tile->center_count && work->uppers[slot] < INFINITY; c++) {
             double square =
-                distances[c * heat->rows->count + slot] * screen->frame.scale * screen->frame.scale;
-            hold &= work->scores[c * tile + slot] <= square * (1 + 0x1p-20) + KM_FRAME_FLOOR;
+                distances[c * tile->rows->count + slot] * screen->frame.scale * screen->frame.scale;
+            hold &= work->scores[c * tile_rows + slot] <= square * (1 + 0x1p-20) + KM_FRAME_FLOOR;
             if (c == work->labels[slot])
                 hold &= work->uppers[slot] >= sqrt(square);
             else if (work->lowers[slot] > work->uppers[slot])
@@ -127,10 +127,10 @@ static void check_scores(const example *e)
         km_screen_init(&screen, e->space.count, e->space.dim, 1);
         km_screen_move(&screen, &e->space, NULL);
         km_screen_work *work = km_screen_work_of(&screen, 0);
-        km_heat heat = {&rows, screen.numbers, 0, KM_MIN(rows.count, screen.kernels->tile),
+        km_tile tile = {&rows, screen.numbers, 0, KM_MIN(rows.count, screen.kernels->tile_rows),
                         NULL,  e->space.count};
-        km_screen_heat(&screen, work, &heat);
-        require(e, bounds_hold(&screen, work, &heat, distances), "a bound");
+        km_screen_tile(&screen, work, &tile);
+        require(e, bounds_hold(&screen, work, &tile, distances), "a bound");
         km_screen_destroy(&screen);
     }
     free(distances);
@@ -160,17 +160,17 @@ typedef struct {
     km_finder *finder;
     size_t piece;
     uint32_t *labels;
-} labelling;
+} labeling;
 
 static void label_piece(void *context, size_t worker, size_t index)
 {
-    const labelling *job = context;
+    const labeling *job = context;
     size_t first = index * job->piece;
     km_rows rows = km_rows_slice(job->rows, first, KM_MIN(job->piece, job->rows->count - first));
     km_finder_label(job->finder, worker, &rows, first, job->labels + first);
 }
 
-/* Follows the centres through some moves with one finder per vector instruction set. */
+/* Follows the centers through some moves with one finder per vector instruction set. */
 static void check_finders(example *e, km_pool *pool)
 {
     size_t count = e->rows.count, moves = below(e, 3) ? 9 : 0;
@@ -178,7 +178,7 @@ static void check_finders(example *e, km_pool *pool)
                         below(e, count * 2 * e->space.count)};
     size_t budget = ONE_OF(e, budgets);
     uint32_t *expected = km_alloc(count, sizeof *expected);
-    labelling job = {.rows = &e->rows, .labels = guarded_new(count * sizeof *job.labels)};
+    labeling job = {.rows = &e->rows, .labels = guarded_new(count * sizeof *job.labels)};
     km_finder *finders[KM_ISA_COUNT] = {0};
     for (size_t move = 0; move <= moves; move++) {
         find_nearest(e, expected);
@@ -226,6 +226,32 @@ static void check_hash_equality(const example *e)
     free(values);
 }
 
+/*
+ * Far from zero, float32 cannot hold the frame's origin, or not to within the centers' spread.
+ * Labels would survive a frame that ignored this, but only by measuring every pair. So rows that
+ * lie on centers must be told apart by the screen alone. Returns whether there was a screen.
+ */
+static bool screens_far_from_zero(double offset, double unit)
+{
+    enum { COUNT = 4 };
+    double centers[COUNT];
+    for (size_t c = 0; c < COUNT; c++)
+        centers[c] = offset + unit * (double)c;
+    km_space space = {.count = COUNT, .dim = 1, .centers = centers};
+    km_rows rows = {centers, KM_F64, .count = COUNT, .dim = 1};
+    km_screen screen;
+    km_screen_init(&screen, COUNT, 1, 1);
+    km_screen_move(&screen, &space, NULL);
+    km_screen_work *work = km_screen_work_of(&screen, 0);
+    km_screen_rows(&screen, work, &rows, screen.numbers, COUNT);
+    bool screened = screen.kernels->tile_rows > 0;
+    for (size_t c = 0; c < COUNT; c++)
+        if (work->labels[c] != c || (screened && work->pairs.count > 0))
+            km_fail("%s cannot screen rows near %g", km_isa_name(km_isa_current()), offset);
+    km_screen_destroy(&screen);
+    return screened;
+}
+
 static void check_example(uint64_t seed, km_pool *pool)
 {
     example e = example_new(seed);
@@ -233,7 +259,7 @@ static void check_example(uint64_t seed, km_pool *pool)
     uint32_t *labels = km_alloc(count, sizeof *labels);
     for (size_t i = 0; i < count; i++)
         labels[i] = (uint32_t)below(&e, k);
-    require(&e, km_rows_inspect(&e.rows, NULL), "the verdict on sound rows");
+    require(&e, km_rows_inspect(&e.rows, NULL), "the range check on sound rows");
     compare(&e, labels, "a hash", inspect, 1 + count);
     compare(&e, labels, "a scale", unit_scales, count);
     compare(&e, labels, "an own distance", own_distances, count);
@@ -244,7 +270,7 @@ static void check_example(uint64_t seed, km_pool *pool)
 
     static const double unsound[] = {NAN, -NAN, INFINITY, -INFINITY, 1.0000000000000002e100};
     put(&e, below(&e, count * e.rows.dim), ONE_OF(&e, unsound));
-    require(&e, km_rows_inspect(&e.rows, NULL) == (e.rows.type == KM_U8), "the verdict");
+    require(&e, km_rows_inspect(&e.rows, NULL) == (e.rows.type == KM_U8), "the range check");
     compare(&e, labels, "an unsound row's hash", inspect, 1 + count);
     check_hash_equality(&e);
     free(labels);
@@ -261,8 +287,13 @@ int main(int argc, char **argv)
     for (uint64_t seed = first; seed < first + cases; seed++)
         check_example(seed, seed % 4 ? NULL : pool);
     km_pool_free(pool);
-    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++)
-        if (km_isa_supported(isa))
-            puts(km_isa_name(isa));
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
+        if (!km_isa_supported(isa))
+            continue;
+        km_isa_force(isa);
+        bool vectors = screens_far_from_zero(1e15, 1) && screens_far_from_zero(1e39, 1e30) &&
+                       screens_far_from_zero(-1e90, 1e80);
+        puts(vectors ? km_isa_name(km_isa_current()) : "scalar");
+    }
     return 0;
 }

@@ -257,7 +257,9 @@ int main(int argc, char **argv)
         example_free(&e);
     }
     for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++)
-        if (km_isa_supported(isa))
-            puts(km_isa_name(isa));
+        if (km_isa_supported(isa)) {
+            km_isa_force(isa);
+            puts(km_isa_name(km_isa_current()));
+        }
     return 0;
 }

@@ -1,9 +1,9 @@
 /* km_distance on vectors, rounding for rounding. */
+#include "kernel/distance.h"
 #include "base/memory.h"
 #include "kernel/simd/load.h"
-#include "kernel/variants.h"
 
-/* Centres that share each load of a row; and the widest rows that are ever turned into lanes. */
+/* Centers that share each load of a row; and the widest rows that are ever turned into lanes. */
 enum { SHARED = LANES64 / 2, NARROW = 32 };
 
 /* The arguments, copied so that no store can seem to change them. */
@@ -35,7 +35,7 @@ INLINE f64v load(km_type type, bool whole, row_array array, size_t row, size_t j
                  : f64_load_some(type, row_at(array, row), j, lanes_left(j, dim), array.end);
 }
 
-/* Adds the terms of up to KM_PARTS features from `first` on, for `width` centres. */
+/* Adds the terms of up to KM_PARTS features from `first` on, for `width` centers. */
 INLINE void add_terms(km_type type, bool whole, const operands *in, size_t row, size_t center,
                       size_t width, size_t first, f64v parts[][PART_VECTORS])
 {
@@ -58,7 +58,7 @@ INLINE void add_terms(km_type type, bool whole, const operands *in, size_t row, 
     }
 }
 
-/* The lanes of merged[c][slot] add up to the distance from the row to centre `center` + c. */
+/* The lanes of merged[c][slot] add up to the distance from the row to center `center` + c. */
 INLINE void measure(km_type type, const operands *in, size_t row, size_t center, size_t width,
                     f64v merged[][LANES64], size_t slot, const char *next_row,
                     const char *next_center)
@@ -106,7 +106,7 @@ static void pairs(const km_space *space, const km_rows *rows, const uint32_t *wh
         WITH_TYPE(rows->type, pairs_of, true, space, rows, which, centers, count, distances);
 }
 
-/* The distances from the LANES64 rows at `base` to `width` centres. */
+/* The distances from the LANES64 rows at `base` to `width` centers. */
 INLINE void measure_block(km_type type, const operands *in, size_t base, size_t count,
                           size_t center, size_t width, double *distances)
 {
@@ -127,7 +127,7 @@ INLINE void all_by_rows(km_type type, bool plain, const km_space *space, const k
         size_t c = 0;
         for (; c + SHARED <= centers; c += SHARED)
             measure_block(type, &in, base, count, c, SHARED, distances);
-        /* Measuring a centre twice is cheaper than measuring two on their own. */
+        /* Measuring a center twice is cheaper than measuring two on their own. */
         if (c > 0 && c + 2 <= centers)
             measure_block(type, &in, base, count, centers - SHARED, SHARED, distances);
         else
@@ -181,7 +181,7 @@ INLINE void all_by_lanes(km_type type, const km_space *space, const km_rows *row
 
 static void all(const km_space *space, const km_rows *rows, double *distances)
 {
-    /* Turning rows into lanes costs about a cycle a feature, and saves about one a centre. */
+    /* Turning rows into lanes costs about a cycle a feature, and saves about one a center. */
     if (space->dim <= KM_MIN(space->count, NARROW))
         WITH_TYPE(rows->type, all_by_lanes, space, rows, distances);
     else if (rows->scales || space->precisions)

@@ -24,29 +24,30 @@ typedef struct {
 
 static chunk chunk_at(size_t first, size_t dim)
 {
-    return (chunk){first, KM_MIN(KM_TILE_CHUNK, dim - first), dim - first <= KM_TILE_CHUNK};
+    return (chunk){first, KM_MIN(KM_MIXTURE_CHUNK, dim - first), dim - first <= KM_MIXTURE_CHUNK};
 }
 
-INLINE void widen_of(km_type type, bool last, const km_rows *rows, chunk part, km_tile *tile)
+INLINE void widen_of(km_type type, bool last, const km_rows *rows, chunk part,
+                     km_mixture_tile *tile)
 {
     row_array array = array_of(type, rows->values, rows->count, rows->dim);
-    size_t rest = part.width % LANES64, whole = last ? part.width - rest : KM_TILE_CHUNK;
-    u64v tally = u64_first_lanes(rest + 1) & ~u64_first_lanes(rest);
+    size_t rest = part.width % LANES64, whole = last ? part.width - rest : KM_MIXTURE_CHUNK;
+    u64v counter = u64_one_lane(rest);
     for (size_t i = 0, count = rows->count; i < count; i++) {
         const char *row = row_at(array, i) + part.first * km_type_size(type);
         UNROLLED
-        for (size_t j = 0; j < KM_TILE_CHUNK; j += LANES64)
+        for (size_t j = 0; j < KM_MIXTURE_CHUNK; j += LANES64)
             if (j < whole)
                 f64_store(&tile->by_row[i][j], f64_load_values(type, row, j));
         if (last) {
             f64v tail = f64_load_some(type, row, whole, rest, array.end);
-            f64_store(&tile->by_row[i][whole], f64_select(tally, f64_splat(1), tail));
+            f64_store(&tile->by_row[i][whole], f64_select(counter, f64_splat(1), tail));
         }
     }
 }
 
 /* Fills by_row. */
-static void widen(const km_rows *rows, chunk part, km_tile *tile)
+static void widen(const km_rows *rows, chunk part, km_mixture_tile *tile)
 {
     if (part.last)
         WITH_TYPE(rows->type, widen_of, true, rows, part, tile);
@@ -55,8 +56,8 @@ static void widen(const km_rows *rows, chunk part, km_tile *tile)
 }
 
 /* Fills by_feature with `width` features of the rows, from `first` on, rounded up to vectors. */
-INLINE void turn_of(km_type type, row_array array, size_t count, size_t first, size_t width,
-                    km_tile *tile)
+INLINE void transpose_of(km_type type, row_array array, size_t count, size_t first, size_t width,
+                         km_mixture_tile *tile)
 {
     for (size_t row = 0; row < count; row += LANES64) {
         const char *rows[LANES64];
@@ -77,21 +78,21 @@ INLINE void turn_of(km_type type, row_array array, size_t count, size_t first, s
 }
 
 /* Lanes beyond the last row keep older values, which are finite and in no set. */
-static void turn_rows_into_lanes(const km_rows *rows, chunk part, km_tile *tile)
+static void transpose_chunk(const km_rows *rows, chunk part, km_mixture_tile *tile)
 {
     if (part.last) {
         widen(rows, part, tile);
         row_array copy = array_of(KM_F64, tile->by_row, rows->count, KM_LENGTH(*tile->by_row));
-        turn_of(KM_F64, copy, rows->count, 0, part.width, tile);
+        transpose_of(KM_F64, copy, rows->count, 0, part.width, tile);
     } else {
         row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
-        WITH_TYPE(rows->type, turn_of, array, rows->count, part.first, KM_TILE_CHUNK, tile);
+        WITH_TYPE(rows->type, transpose_of, array, rows->count, part.first, KM_MIXTURE_CHUNK, tile);
     }
 }
 
 /* Adds a chunk to a band's distances, kept in `shares`. The last chunk turns them into scores. */
 INLINE void measure(const km_gaussians *gaussians, size_t component, chunk part, size_t band,
-                    km_tile *tile)
+                    km_mixture_tile *tile)
 {
     size_t first = component * km_sums_half(gaussians->dim) + part.first;
     const double *means = gaussians->means + first, *precisions = gaussians->precisions + first;
@@ -115,7 +116,8 @@ INLINE void measure(const km_gaussians *gaussians, size_t component, chunk part,
                             : distances[v]);
 }
 
-static void find_best(const km_tile *tile, size_t count, size_t band, f64v best[BAND_VECTORS])
+static void find_best(const km_mixture_tile *tile, size_t count, size_t band,
+                      f64v best[BAND_VECTORS])
 {
     f64v highest[BAND_VECTORS];
     UNROLLED
@@ -130,11 +132,11 @@ static void find_best(const km_tile *tile, size_t count, size_t band, f64v best[
 }
 
 /* Turns a band's scores into densities relative to each row's best, and adds those to `totals`. */
-static void exponentiate(km_tile *tile, size_t count, size_t band, uint64_t present,
+static void exponentiate(km_mixture_tile *tile, size_t count, size_t band, uint64_t present,
                          const f64v *best, f64v *restrict totals)
 {
     const f64v negligible = f64_splat(KM_NEGLIGIBLE);
-    uint64_t unlabelled = present;
+    uint64_t unlabeled = present;
     for (size_t c = 0; c < count; c++) {
         double *shares = &tile->shares[c][band];
         uint64_t members = 0, beaten = 0;
@@ -148,12 +150,12 @@ static void exponentiate(km_tile *tile, size_t count, size_t band, uint64_t pres
             totals[v] += density;
         }
         tile->sets[c].members |= (members & present) << band;
-        tile->sets[c].likeliest |= (unlabelled & ~beaten) << band;
-        unlabelled &= beaten;
+        tile->sets[c].likeliest |= (unlabeled & ~beaten) << band;
+        unlabeled &= beaten;
     }
 }
 
-static void share_out(km_tile *tile, size_t count, const km_rows *rows, size_t band)
+static void share_out(km_mixture_tile *tile, size_t count, const km_rows *rows, size_t band)
 {
     size_t used = KM_MIN(BAND_ROWS, rows->count - band);
     f64v best[BAND_VECTORS], totals[BAND_VECTORS] = {0}, factors[BAND_VECTORS];
@@ -176,12 +178,12 @@ static void share_out(km_tile *tile, size_t count, const km_rows *rows, size_t b
     }
 }
 
-static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile)
+static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile)
 {
     size_t column_bytes = rows->count * km_type_size(rows->type), fetched = 0;
-    for (size_t first = 0; first < rows->dim; first += KM_TILE_CHUNK) {
+    for (size_t first = 0; first < rows->dim; first += KM_MIXTURE_CHUNK) {
         chunk part = chunk_at(first, rows->dim);
-        turn_rows_into_lanes(rows, part, tile);
+        transpose_chunk(rows, part, tile);
         /* The next tile comes in a little at a time, so that nothing waits for it. */
         size_t due = rows->upcoming ? (first + part.width) * column_bytes : 0;
         size_t portion = part.width * column_bytes / gaussians->count + 1;
@@ -199,7 +201,7 @@ static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_tile *t
 
 /* Adds every component's members to `vectors` vectors of its sums, from column j of the chunk. */
 INLINE void add_strip(size_t vectors, const km_gaussians *gaussians, chunk part, size_t j,
-                      const km_tile *tile, double *sums)
+                      const km_mixture_tile *tile, double *sums)
 {
     size_t dim = gaussians->dim, half = km_sums_half(dim);
     for (size_t c = 0; c < gaussians->count; c++) {
@@ -236,7 +238,8 @@ INLINE void add_strip(size_t vectors, const km_gaussians *gaussians, chunk part,
     }
 }
 
-static void add_chunk(const km_gaussians *gaussians, chunk part, const km_tile *tile, double *sums)
+static void add_chunk(const km_gaussians *gaussians, chunk part, const km_mixture_tile *tile,
+                      double *sums)
 {
     size_t vectors = part.width / LANES64 + part.last;
     for (size_t done = 0; done < vectors; done += STRIP_VECTORS) {
@@ -253,10 +256,11 @@ static void add_chunk(const km_gaussians *gaussians, chunk part, const km_tile *
 }
 
 /* Goes backwards: weigh left the last chunk in by_row, and those before it nearest in the cache. */
-static void add(const km_gaussians *gaussians, const km_rows *rows, km_tile *tile, double *sums)
+static void add(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile,
+                double *sums)
 {
-    for (size_t index = (rows->dim - 1) / KM_TILE_CHUNK + 1; index-- > 0;) {
-        chunk part = chunk_at(index * KM_TILE_CHUNK, rows->dim);
+    for (size_t index = (rows->dim - 1) / KM_MIXTURE_CHUNK + 1; index-- > 0;) {
+        chunk part = chunk_at(index * KM_MIXTURE_CHUNK, rows->dim);
         if (!part.last)
             widen(rows, part, tile);
         add_chunk(gaussians, part, tile, sums);

@@ -1,7 +1,8 @@
 /* Checks, hashes and lengths of rows, LANES64 rows at a time. */
+#include <math.h>
+
 #include "base/memory.h"
 #include "kernel/simd/load.h"
-#include "kernel/variants.h"
 
 /* Features whose hash keys are worked out together. */
 enum { KEYS = 1024 };
@@ -56,7 +57,7 @@ INLINE bool add_hash_terms(km_type type, const km_rows *rows, size_t first, size
     for (size_t j = 0; j < whole + LANES64; j++)
         keys[j] = j < width ? km_hash_key(first + j) : 0;
     row_array array = array_of(type, rows->values, count, rows->dim);
-    size_t lead = LOOKAHEAD / (width * km_type_size(type)) + 1;
+    size_t ahead = LOOKAHEAD / (width * km_type_size(type)) + 1;
     i32v largest = {0};
     for (size_t base = 0; base < count; base += LANES64) {
         f64v terms[LANES64];
@@ -65,7 +66,7 @@ INLINE bool add_hash_terms(km_type type, const km_rows *rows, size_t first, size
             const char *row = row_at(array, KM_MIN(base + i, count - 1));
             f64v tail = f64_load_some(type, row, first + whole, width - whole, array.end);
             u64v sum = hash_term(tail, keys + whole, &largest);
-            const char *later = row_at(array, KM_MIN(base + i + lead, count - 1));
+            const char *later = row_at(array, KM_MIN(base + i + ahead, count - 1));
             __builtin_prefetch(later + (first + whole) * km_type_size(type));
             for (size_t j = 0; j < whole; j += LANES64) {
                 __builtin_prefetch(later + (first + j) * km_type_size(type));

@@ -1,29 +1,29 @@
-/* Scores a tile of rows against centres, and ranks them. scores.h derives the bounds. */
-#include "kernel/simd/scores.h"
+/* Scores a tile of rows against centers, and ranks them. score_error.h derives the bounds. */
+#include "kernel/simd/score_error.h"
 
-/* Centres scored at once, as registers allow. */
+/* Centers scored at once, as registers allow. */
 #if VECTOR_BYTES == 64 || defined(__aarch64__)
 enum { PANEL = KM_PANEL };
 #else
 enum { PANEL = KM_PANEL / 2 };
 #endif
 
-/* A ranked score carries its centre's place in a run of RUN, in its last bits. */
+/* A ranked score carries its center's place in a run of RUN, in its last bits. */
 enum { RUN = 128 };
 
 /* Covers those bits, a scaled row's 2^-20·D, and the roundings that make lengths of scores. */
 #define RANK_ERROR 0x1p-15F
 #define SCALED_FLOOR 0x1p-19F
 
-/* A vector of rows on its way through the centres. */
+/* A vector of rows on its way through the centers. */
 typedef struct {
     f32v base; /* the part of every score that depends on the row alone */
     rounding bytes;
     f32v best, second;
-    i32v run; /* the first centre of the run that holds the best */
-} contest;
+    i32v run; /* the first center of the run that holds the best */
+} ranking;
 
-INLINE void rank(contest *rows, f32v score, const uint32_t *place, float *scores)
+INLINE void rank(ranking *rows, f32v score, const uint32_t *place, float *scores)
 {
     f32_store(scores, score);
     i32v ranked = i32_blend_bits(i32_splat(-RUN), (i32v)score, i32_splat((int32_t)*place));
@@ -31,7 +31,7 @@ INLINE void rank(contest *rows, f32v score, const uint32_t *place, float *scores
     rows->best = f32_min(rows->best, (f32v)ranked);
 }
 
-/* With no list, as a constant, every centre takes part and their addresses need no looking up. */
+/* With no list, as a constant, every center takes part and their addresses need no looking up. */
 INLINE size_t center_at(const uint32_t *centers, size_t place)
 {
     return centers ? centers[place] : place;
@@ -39,7 +39,7 @@ INLINE size_t center_at(const uint32_t *centers, size_t place)
 
 INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
                          const uint32_t *centers, size_t first, size_t width,
-                         contest rows[TILE_VECTORS], km_prefetch *ahead)
+                         ranking rows[TILE_VECTORS], km_prefetch *ahead)
 {
     f32v sums[PANEL][TILE_VECTORS];
     const float *weights[PANEL];
@@ -72,7 +72,7 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
 
 INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
                         const uint32_t *centers, size_t first, size_t width,
-                        contest rows[TILE_VECTORS], km_prefetch *ahead)
+                        ranking rows[TILE_VECTORS], km_prefetch *ahead)
 {
     i32v sums[PANEL][TILE_VECTORS];
     const int32_t *weights[PANEL];
@@ -98,7 +98,7 @@ INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
     UNROLLED
     for (size_t i = 0; i < width * TILE_VECTORS; i++) {
         size_t place = first + i / TILE_VECTORS, c = center_at(centers, place);
-        contest *own = &rows[i % TILE_VECTORS];
+        ranking *own = &rows[i % TILE_VECTORS];
         f32v product = __builtin_convertvector(sums[i / TILE_VECTORS][i % TILE_VECTORS], f32v);
         f32v score = own->base + screen->biases[c];
         score = f32_multiply_add(product * own->bytes.step, f32_splat(screen->steps[c]), score);
@@ -109,7 +109,7 @@ INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
 }
 
 INLINE void score_centers(bool bytes, const km_screen *screen, const km_screen_work *work,
-                          const uint32_t *centers, size_t count, contest rows[TILE_VECTORS],
+                          const uint32_t *centers, size_t count, ranking rows[TILE_VECTORS],
                           km_prefetch *ahead)
 {
     for (size_t run = 0; run < count; run += RUN) {
@@ -129,10 +129,10 @@ INLINE void score_centers(bool bytes, const km_screen *screen, const km_screen_w
 }
 
 /* Completes the features of a vector of rows, whose squared lengths are given. */
-INLINE contest enter(bool bytes, const km_screen *screen, km_screen_work *work, size_t lane,
-                     f32v squares, float floor)
+INLINE ranking start_ranking(bool bytes, const km_screen *screen, km_screen_work *work, size_t lane,
+                             f32v squares, float floor)
 {
-    contest rows = {.base = squares * (1 - screen->gamma) - floor};
+    ranking rows = {.base = squares * (1 - screen->gamma) - floor};
     rows.best = rows.second = f32_splat(NO_SCORE);
     float *features = work->features + lane;
     if (screen->space.precision_stride) {
@@ -152,17 +152,17 @@ INLINE contest enter(bool bytes, const km_screen *screen, km_screen_work *work, 
     return rows;
 }
 
-/* Stores the verdicts on a vector of rows. Returns the lanes that are close calls. */
-INLINE unsigned judge(bool bytes, const km_screen *screen, km_screen_work *work,
-                      const km_heat *heat, size_t lane, const contest *rows, f32v squares,
-                      float floor)
+/* Stores the results on a vector of rows. Returns the lanes that are close calls. */
+INLINE unsigned store_results(bool bytes, const km_screen *screen, km_screen_work *work,
+                              const km_tile *tile, size_t lane, const ranking *rows, f32v squares,
+                              float floor)
 {
     i32v sound = (squares <= ROW_LIMIT) & (f32_abs(rows->best) < FAR_SCORE / 2);
     if (bytes)
         sound &= rows->bytes.length <= 0x1p60F;
     i32v labels = (rows->run + ((i32v)rows->best & (RUN - 1))) & sound;
-    if (heat->centers)
-        labels = (i32v)f32_gather(heat->centers, labels);
+    if (tile->centers)
+        labels = (i32v)f32_gather(tile->centers, labels);
     f32v zero = {0}, upper = f32_max(rows->best, zero) + 6 * screen->gamma * squares + 2 * floor;
     if (bytes)
         upper += 2 * (rows->bytes.length * f32_gather(screen->errors, labels) +
@@ -170,7 +170,7 @@ INLINE unsigned judge(bool bytes, const km_screen *screen, km_screen_work *work,
     upper *= 1 + 2 * RANK_ERROR + 5 * screen->gamma;
     upper = f32_select(sound, upper, f32_splat(INFINITY));
     f32v lower = f32_select(sound, f32_max(rows->second, zero) * (1 - RANK_ERROR), zero);
-    size_t slot = heat->first + lane;
+    size_t slot = tile->first + lane;
     i32_store((int32_t *)work->labels + slot, labels);
     f32_store(work->uppers + slot, f32_sqrt(upper));
     f32_store(work->lowers + slot, f32_sqrt(lower));
@@ -178,65 +178,66 @@ INLINE unsigned judge(bool bytes, const km_screen *screen, km_screen_work *work,
 }
 
 /* The rows of the next tile, or as many as lie close enough together to be fetched as one. */
-static km_prefetch next_tile(const km_heat *heat)
+static km_prefetch next_tile(const km_tile *tile)
 {
-    const km_rows *rows = heat->rows;
-    if (heat->first + TILE >= heat->count)
+    const km_rows *rows = tile->rows;
+    if (tile->first + TILE >= tile->count)
         return (km_prefetch){0};
     row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
-    size_t low = heat->which[heat->first + TILE];
-    size_t high = heat->which[KM_MIN(heat->first + 2 * TILE, heat->count) - 1];
+    size_t low = tile->which[tile->first + TILE];
+    size_t high = tile->which[KM_MIN(tile->first + 2 * TILE, tile->count) - 1];
     return (km_prefetch){row_at(array, low), row_at(array, KM_MIN(high + 1, low + 4 * TILE))};
 }
 
 INLINE uint32_t score_tile(bool bytes, const km_screen *screen, km_screen_work *work,
-                           const km_heat *heat)
+                           const km_tile *tile)
 {
-    const km_rows *rows = heat->rows;
-    size_t count = KM_MIN(heat->count - heat->first, TILE);
-    km_prefetch ahead = rows->ahead ? *rows->ahead : next_tile(heat);
+    const km_rows *rows = tile->rows;
+    size_t count = KM_MIN(tile->count - tile->first, TILE);
+    km_prefetch ahead = rows->ahead ? *rows->ahead : next_tile(tile);
     bool rounded = rows->scales && !needs_doubles(&screen->frame.rows, rows);
     float floor = rounded ? SCALED_FLOOR : KM_FRAME_FLOOR;
     f32v squares[TILE_VECTORS];
-    contest contests[TILE_VECTORS];
-    load_tile(&screen->frame.rows, work, rows, heat->which + heat->first, count, work->features,
+    ranking rankings[TILE_VECTORS];
+    load_tile(&screen->frame.rows, work, rows, tile->which + tile->first, count, work->features,
               squares, &ahead);
     UNROLLED
     for (size_t v = 0; v < TILE_VECTORS; v++)
-        contests[v] = enter(bytes, screen, work, v * LANES32, squares[v], floor);
-    if (heat->centers)
-        score_centers(bytes, screen, work, heat->centers, heat->center_count, contests, &ahead);
+        rankings[v] = start_ranking(bytes, screen, work, v * LANES32, squares[v], floor);
+    if (tile->centers)
+        score_centers(bytes, screen, work, tile->centers, tile->center_count, rankings, &ahead);
     else
-        score_centers(bytes, screen, work, NULL, heat->center_count, contests, &ahead);
+        score_centers(bytes, screen, work, NULL, tile->center_count, rankings, &ahead);
     if (rows->ahead)
         *rows->ahead = ahead;
     uint32_t close = 0;
     UNROLLED
     for (size_t v = 0; v < TILE_VECTORS; v++)
-        close |= judge(bytes, screen, work, heat, v * LANES32, &contests[v], squares[v], floor)
-                 << v * LANES32;
+        close |=
+            store_results(bytes, screen, work, tile, v * LANES32, &rankings[v], squares[v], floor)
+            << v * LANES32;
     return close & (UINT32_MAX >> (32 - count));
 }
 
-static uint32_t in_floats(const km_screen *screen, km_screen_work *work, const km_heat *heat)
+static uint32_t in_floats(const km_screen *screen, km_screen_work *work, const km_tile *tile)
 {
-    return score_tile(false, screen, work, heat);
+    return score_tile(false, screen, work, tile);
 }
 
-static uint32_t in_bytes(const km_screen *screen, km_screen_work *work, const km_heat *heat)
+static uint32_t in_bytes(const km_screen *screen, km_screen_work *work, const km_tile *tile)
 {
-    return score_tile(true, screen, work, heat);
+    return score_tile(true, screen, work, tile);
 }
 
 /* For the rows in `lanes` of the vector that starts at `lane`. */
-static void list_in_vector(km_screen_work *work, const km_heat *heat, size_t lane, unsigned lanes)
+static void list_in_vector(km_screen_work *work, const km_tile *tile, size_t lane, unsigned lanes)
 {
     const float *scores = work->scores + lane;
-    f32v limits = f32_load(work->uppers + heat->first + lane);
+    f32v limits = f32_load(work->uppers + tile->first + lane);
     limits *= limits;
     /* Groups with any score in reach come at random, so they are first listed without a branch. */
     uint32_t *groups = work->groups;
-    size_t count = heat->center_count, found = 0;
+    size_t count = tile->center_count, found = 0;
     for (uint32_t first = 0; first < count; first += 4) {
         const float *four = scores + first * TILE;
         f32v least = f32_min(f32_min(f32_load(four), f32_load(four + TILE)),
@@ -253,25 +254,25 @@ static void list_in_vector(km_screen_work *work, const km_heat *heat, size_t lan
         }
         for (; close; close &= close - 1) {
             size_t bit = (size_t)__builtin_ctzll(close);
-            size_t place = *first + bit / 16, slot = heat->first + lane + bit % 16;
+            size_t place = *first + bit / 16, slot = tile->first + lane + bit % 16;
             if (place >= count)
                 break;
-            size_t center = center_at(heat->centers, place);
-            km_pairs_add(&work->pairs, heat->which[slot], slot, center);
+            size_t center = center_at(tile->centers, place);
+            km_pairs_add(&work->pairs, tile->which[slot], slot, center);
             work->pairs.count -= center == work->labels[slot];
         }
     }
 }
 
-static void list_rivals(km_screen_work *work, const km_heat *heat, uint32_t close)
+static void list_candidates(km_screen_work *work, const km_tile *tile, uint32_t close)
 {
     for (size_t lane = 0; lane < TILE; lane += LANES32) {
         unsigned lanes = close >> lane & ((1U << LANES32) - 1);
         if (lanes)
-            list_in_vector(work, heat, lane, lanes);
+            list_in_vector(work, tile, lane, lanes);
     }
 }
 
 const km_screen_kernels KM_ISA_SYMBOL(km_screen_kernels) = {
-    TILE, BYTE_SPEED, KM_ISA_SYMBOL(km_screen_prepare), in_floats, in_bytes, list_rivals,
+    TILE, BYTE_SPEED, KM_ISA_SYMBOL(km_screen_prepare), in_floats, in_bytes, list_candidates,
 };

@@ -1,11 +1,11 @@
 /*
- * Sums about centres. Lanes are features, so each sum sees its rows in the defined order. The last
+ * Sums about centers. Lanes are features, so each sum sees its rows in the defined order. The last
  * vector of a cluster has a lane beyond the features whose offset is taken to be 1, which gives the
  * weight and the count.
  */
+#include "kernel/sums.h"
 #include "base/memory.h"
 #include "kernel/simd/load.h"
-#include "kernel/variants.h"
 
 /* The rows and the vectors of features that add_runs sums in registers. */
 enum { RUN_ROWS = 8, RUN_VECTORS = 4 };
@@ -18,18 +18,12 @@ typedef struct {
     double *sums;
 } addition;
 
-/* Of the last vector, the lane that holds the weight and the count. */
-INLINE u64v tally_lane(size_t dim)
-{
-    return u64_first_lanes(dim % LANES64 + 1) & ~u64_first_lanes(dim % LANES64);
-}
-
-/* The last vector of a centre, with -1 in the tally lane. */
+/* The last vector of a center, with -1 in the count lane. */
 INLINE f64v center_tail(row_array centers, size_t center, size_t dim)
 {
     size_t rest = dim % LANES64;
     f64v tail = f64_load_some(KM_F64, row_at(centers, center), dim - rest, rest, centers.end);
-    return f64_select(tally_lane(dim), f64_splat(-1), tail);
+    return f64_select(u64_one_lane(dim % LANES64), f64_splat(-1), tail);
 }
 
 /* One row's weight and scale. Where they are constants, their products vanish. */
@@ -44,19 +38,20 @@ INLINE factors factors_of(bool plain, const km_rows *rows, size_t row)
                      f64_splat(plain || !rows->scales ? 1 : rows->scales[row])};
 }
 
-INLINE void add_values(f64v values, f64v center, factors row, const u64v *tally, f64v *offsets,
+INLINE void add_values(f64v values, f64v center, factors row, const u64v *counter, f64v *offsets,
                        f64v *squares)
 {
     f64v offset = values * row.scale - center, weighted = row.weight * offset;
     *offsets += weighted;
-    *squares += (tally && !row.plain ? f64_select(*tally, offset, weighted) : weighted) * offset;
+    *squares +=
+        (counter && !row.plain ? f64_select(*counter, offset, weighted) : weighted) * offset;
 }
 
-INLINE void add_in_memory(f64v values, const double *center, factors row, const u64v *tally,
+INLINE void add_in_memory(f64v values, const double *center, factors row, const u64v *counter,
                           double *sums, size_t half)
 {
     f64v offsets = f64_load(sums), squares = f64_load(sums + half);
-    add_values(values, f64_load(center), row, tally, &offsets, &squares);
+    add_values(values, f64_load(center), row, counter, &offsets, &squares);
     f64_store(sums, offsets);
     f64_store(sums + half, squares);
 }
@@ -93,7 +88,7 @@ INLINE void add_scattered(km_type type, bool plain, size_t whole, addition job,
     size_t half = km_sums_half(whole), rest = rows.dim % LANES64, pace;
     row_array array = array_of(type, rows.values, rows.count, rows.dim);
     const char *wanted = take_prefetch(&rows, job.count, &pace), *row = array.start;
-    u64v tally = tally_lane(rows.dim);
+    u64v counter = u64_one_lane(rest);
     for (size_t i = 0; i < job.count; i++, row += array.row_bytes) {
         for (size_t at = 0; at < pace; at += KM_CACHE_LINE)
             __builtin_prefetch(wanted + i * pace + at);
@@ -107,11 +102,11 @@ INLINE void add_scattered(km_type type, bool plain, size_t whole, addition job,
         if (plain && VECTOR_BYTES == 64 && rest < LANES64 / 2)
             add_half_in_memory(tail, center + whole, sums + whole, half);
         else
-            add_in_memory(tail, center + whole, own, &tally, sums + whole, half);
+            add_in_memory(tail, center + whole, own, &counter, sums + whole, half);
     }
 }
 
-/* A load that straddles two cache lines counts double, so the centres are copied and aligned. */
+/* A load that straddles two cache lines counts double, so the centers are copied and aligned. */
 INLINE void add_to_few(km_type type, bool plain, addition job, size_t center_count)
 {
     _Alignas(KM_CACHE_LINE) double centers[KM_SUMS_FEW];
@@ -145,7 +140,7 @@ INLINE void add_run(km_type type, bool plain, const addition *job, const run *ro
     size_t half = km_sums_half(dim), size = km_type_size(type);
     double *sums = job->sums + rows->label * half * 2 + j;
     const char *center = row_at(job->centers, rows->label);
-    u64v tally = tally_lane(dim);
+    u64v counter = u64_one_lane(dim % LANES64);
     f64v centers[RUN_VECTORS], offsets[RUN_VECTORS], squares[RUN_VECTORS];
     UNROLLED
     for (size_t v = 0; v < width; v++) {
@@ -169,7 +164,7 @@ INLINE void add_run(km_type type, bool plain, const addition *job, const run *ro
                 __builtin_prefetch(rows->wanted[i] + (j + v * LANES64) * size);
             f64v values = last ? f64_load_some(type, rows->starts[i], j, dim - j, end)
                                : f64_load_values(type, rows->starts[i], j + v * LANES64);
-            add_values(values, centers[v], own, last ? &tally : NULL, offsets + v, squares + v);
+            add_values(values, centers[v], own, last ? &counter : NULL, offsets + v, squares + v);
         }
     }
     UNROLLED

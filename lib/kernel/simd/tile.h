@@ -1,6 +1,6 @@
 /*
- * A tile is TILE rows in the frame, turned so that lanes are rows: feature j of row i is at
- * [j × TILE + i]. Features are padded with zeros to a multiple of 4. Centres are tiled alike.
+ * A tile is TILE rows in the frame, transposed so that lanes are rows: feature j of row i is at
+ * [j × TILE + i]. Features are padded with zeros to a multiple of 4. Centers are tiled alike.
  */
 #ifndef KM_KERNEL_SIMD_TILE_H
 #define KM_KERNEL_SIMD_TILE_H
@@ -86,7 +86,8 @@ INLINE void put_floats(shifter *to, size_t first, size_t i, f32v values)
                 (values - to->shift.origin32[first + i]) * to->shift.stretch32[first + i]);
 }
 
-INLINE void turn_doubles(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
+INLINE void transpose_doubles(shifter *to, const char *const *starts, size_t dim,
+                              km_prefetch *ahead)
 {
     for (size_t first = 0; first < dim; first += 4) {
         UNROLLED
@@ -101,7 +102,7 @@ INLINE void turn_doubles(shifter *to, const char *const *starts, size_t dim, km_
     }
 }
 
-INLINE void turn_floats(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
+INLINE void transpose_floats(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
 {
     for (size_t first = 0; first < dim; first += 4) {
         f32v columns[4];
@@ -113,7 +114,7 @@ INLINE void turn_floats(shifter *to, const char *const *starts, size_t dim, km_p
     }
 }
 
-INLINE void turn_bytes(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
+INLINE void transpose_bytes(shifter *to, const char *const *starts, size_t dim, km_prefetch *ahead)
 {
     f32v words[4];
     for (size_t first = 0; first < dim; first += 4) {
@@ -128,8 +129,9 @@ INLINE void turn_bytes(shifter *to, const char *const *starts, size_t dim, km_pr
 }
 
 /* Returns the rows' squared lengths. `scales` is NULL or has one for each of them. */
-INLINE f32v turn_rows(km_type type, bool wide, const km_shift *shift, const char *const *starts,
-                      size_t dim, const double *scales, float *features, km_prefetch *ahead)
+INLINE f32v transpose_rows(km_type type, bool wide, const km_shift *shift,
+                           const char *const *starts, size_t dim, const double *scales,
+                           float *features, km_prefetch *ahead)
 {
     shifter to = {*shift, wide, scales != NULL, .features = features};
     if (scales) {
@@ -140,11 +142,11 @@ INLINE f32v turn_rows(km_type type, bool wide, const km_shift *shift, const char
         to.scales32 = f32_select(f32_abs(narrow) >= FLT_MIN, narrow, f32_splat(INFINITY));
     }
     if (type == KM_F64)
-        turn_doubles(&to, starts, dim, ahead);
+        transpose_doubles(&to, starts, dim, ahead);
     else if (type == KM_F32)
-        turn_floats(&to, starts, dim, ahead);
+        transpose_floats(&to, starts, dim, ahead);
     else
-        turn_bytes(&to, starts, dim, ahead);
+        transpose_bytes(&to, starts, dim, ahead);
     return (to.squares[0] + to.squares[1]) + (to.squares[2] + to.squares[3]);
 }
 
@@ -170,9 +172,9 @@ static void load_tile(const km_shift *shift, km_screen_work *work, const km_rows
     bool unusual = rows->scales || (wide && rows->type != KM_F64);
     for (size_t v = 0, lane = 0; v < TILE_VECTORS; v++, lane += LANES32) {
         const double *own = rows->scales ? scales + lane : NULL;
-        squares[v] = unusual ? WITH_TYPE(rows->type, turn_rows, wide, shift, starts + lane,
+        squares[v] = unusual ? WITH_TYPE(rows->type, transpose_rows, wide, shift, starts + lane,
                                          rows->dim, own, features + lane, &ahead)
-                             : WITH_TYPE(rows->type, turn_rows, false, shift, starts + lane,
+                             : WITH_TYPE(rows->type, transpose_rows, false, shift, starts + lane,
                                          rows->dim, NULL, features + lane, &ahead);
     }
     *wanted = ahead;

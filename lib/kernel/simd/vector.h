@@ -127,6 +127,11 @@ INLINE u64v u64_first_lanes(size_t count)
     return (u64v)(i32_lane_numbers() < 2 * (int32_t)count);
 }
 
+INLINE u64v u64_one_lane(size_t lane)
+{
+    return u64_first_lanes(lane + 1) & ~u64_first_lanes(lane);
+}
+
 /* The products of the low 32 bits of each lane. */
 INLINE u64v u64_multiply_halves(u64v a, u64v b)
 {

@@ -1,7 +1,7 @@
-/* The centres' side of the scores. */
-#include "kernel/simd/scores.h"
+/* The centers' side of the scores. */
+#include "kernel/simd/score_error.h"
 
-/* Stores a tile of centres, of `depth` words each, as rows that are `stride` words apart. */
+/* Stores a tile of centers, of `depth` words each, as rows that are `stride` words apart. */
 static void store_rows(const void *tile, size_t depth, void *rows, size_t stride)
 {
     char *starts[TILE];
@@ -17,7 +17,7 @@ static void store_rows(const void *tile, size_t depth, void *rows, size_t stride
     }
 }
 
-/* Turns a vector of centres, whose squared lengths are given, into weights. Returns the biases. */
+/* Turns a vector of centers, whose squared lengths are given, into weights. Returns the biases. */
 static f32v derive_weights(const km_screen *screen, float *features, const float *ratios,
                            f32v squares)
 {
@@ -38,7 +38,7 @@ static f32v derive_weights(const km_screen *screen, float *features, const float
     pad_features(features, screen->depth);
     if (ratios)
         squares = (parts[0] + parts[1]) + (parts[2] + parts[3]);
-    /* A centre that is far only where its own precisions are slight could be near any row. */
+    /* A center that is far only where its own precisions are slight could be near any row. */
     f32v far = f32_select(squares > CENTER_LIMIT, f32_splat(FAR_SCORE), f32_splat(-NO_SCORE));
     return f32_select(near, squares * (1 - screen->gamma), far);
 }

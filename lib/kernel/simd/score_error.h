@@ -1,9 +1,9 @@
 /*
- * Scores: lower bounds on D, the squared length in the frame from a row z to a centre b.
+ * Scores: lower bounds on D, the squared length in the frame from a row z to a center b.
  *
- * Let r be the centre's precisions as fractions of the frame's (all 1 if they are shared), and
+ * Let r be the center's precisions as fractions of the frame's (all 1 if they are shared), and
  * Z = Σ r·z², B = Σ r·b². Then D = Z + B - 2 Σ r·b·z, a product of `depth` features and weights:
- * z and -2r·b, and then, unless r is 1 and Z is the same for all centres, z² and r.
+ * z and -2r·b, and then, unless r is 1 and Z is the same for all centers, z² and r.
  *
  * Floats. Let u = 2^-24, and note that 2 Σ |r·b·z| ≤ Z + B. In units of u·(Z + B), taking z, b and
  * r to float32 and forming features and weights costs under 24; adding up Z and B, in four chains,
@@ -16,7 +16,7 @@
  *
  *     score ≤ D ≤ score + 2·gamma·(Z + B) + 2·floor.
  *
- * A far centre thus pays for its own error. As B ≤ 2Z + 2D, the right side needs only the row:
+ * A far center thus pays for its own error. As B ≤ 2Z + 2D, the right side needs only the row:
  *
  *     D ≤ (score + 6·gamma·Z + 2·floor) / (1 - 4·gamma), which is within (1 + 5·gamma) times that.
  *
@@ -24,17 +24,18 @@
  * Cauchy-Schwarz, |f·w - f'·w'| ≤ |f'|·|w - w'| + |f - f'|·|w|. That is taken off the score, and
  * twice that is added for the upper bound. The few float operations fit in gamma's unused share.
  *
- * The lowest score has the nearest centre if the second lowest exceeds its upper bound. Otherwise
- * the row is a close call: its rivals are the centres that score no more than the true distance.
+ * The lowest score has the nearest center if the second lowest exceeds its upper bound. Otherwise
+ * the row is a close call: its candidates are the centers that score no more than the true
+ * distance.
  */
-#ifndef KM_KERNEL_SIMD_SCORES_H
-#define KM_KERNEL_SIMD_SCORES_H
+#ifndef KM_KERNEL_SIMD_SCORE_ERROR_H
+#define KM_KERNEL_SIMD_SCORE_ERROR_H
 
 #include "kernel/simd/tile.h"
 
 /*
- * Squared lengths beyond these could overflow. Such a row is a close call with every centre. Such
- * a centre is further than 2^41 from every other row, and scores FAR_SCORE + Z at most.
+ * Squared lengths beyond these could overflow. Such a row is a close call with every center. Such
+ * a center is further than 2^41 from every other row, and scores FAR_SCORE + Z at most.
  */
 #define ROW_LIMIT 0x1p80F
 #define CENTER_LIMIT 0x1p84F
