@@ -196,6 +196,10 @@ const km_schema *km_schema_agree(const km_schema *a, const km_schema *b, km_erro
     return outranks(a, b) ? a : b;
 }
 
+/* C's printf writes a NaN whose sign bit is set as -nan. */
+const char *const km_missing_words[] = {"",     "NA",  "NaN", "N/A",  "#N/A", "NULL",
+                                        "None", "\\N", "?",   "-nan", "<NA>", NULL};
+
 static const char *const missing_names[] = {"skip", "error", "mean"};
 
 const char *km_missing_name(km_missing missing)

@@ -10,6 +10,10 @@ typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN } km_missing;
 km_missing km_missing_parse(const char *value);
 const char *km_missing_name(km_missing missing);
 
+/* The cells that are missing in any table, once trimmed and in any letter case. Ends with NULL. */
+extern const char *const km_missing_words[];
+enum { KM_LONGEST_MISSING_WORD = 4 };
+
 #define KM_NO_COLUMN SIZE_MAX
 
 enum { KM_BLANKS = ' ', KM_WHOLE_LINE = '\n' };
