@@ -45,6 +45,7 @@ static const km_option input_options[] = {
     {"format", 0, "FORMAT", "the input's format, where its content and name do not tell"},
     {"dim", 0, "D", "values in a row of raw input"},
     {"delimiter", 0, "CHAR", "what separates fields"},
+    {"quote", 0, "double|backslash|none", "how a quote is written within quotes, if any"},
     {"decimal", 0, "CHAR", "the decimal mark: a point or a comma"},
     {"header", 0, NULL, "the first line names the columns"},
     {"no-header", 0, NULL, "the first line is a row"},

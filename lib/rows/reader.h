@@ -15,7 +15,7 @@ enum {
 
 /* The user's options, as typed; NULL where not given. The reader checks them. */
 typedef struct {
-    const char *format, *dim, *delimiter, *decimal, *skip, *na;
+    const char *format, *dim, *delimiter, *quote, *decimal, *skip, *na;
     const char *columns, *exclude, *id, *weight, *missing, *truth;
     bool header, no_header;
     bool centers;   /* these are centres: `header` and `no_header` only settle a line of numbers */
