@@ -21,6 +21,7 @@ typedef struct {
     bool centers;   /* these are centres: `header` and `no_header` only settle a line of numbers */
     bool unit_rows; /* see km_schema */
     bool quiet;     /* no notes on stderr */
+    bool verbose;   /* lists in notes are whole */
     unsigned wants;
 } km_read_options;
 

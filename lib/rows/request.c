@@ -118,11 +118,8 @@ void km_request_release(km_request *request)
 
 bool km_request_is_missing(const km_request *request, km_text cell)
 {
-    /* C's printf writes a NaN whose sign bit is set as -nan. */
-    static const char *const words[] = {"",     "NA",  "NaN", "N/A",  "#N/A", "NULL",
-                                        "None", "\\N", "?",   "-nan", "<NA>"};
-    for (size_t i = 0; cell.size <= 4 && i < KM_LENGTH(words); i++)
-        if (km_text_is(cell, words[i]))
+    for (size_t i = 0; cell.size <= KM_LONGEST_MISSING_WORD && km_missing_words[i]; i++)
+        if (km_text_is(cell, km_missing_words[i]))
             return true;
     for (size_t i = 0; i < request->na_word_count; i++)
         if (cell.size == request->na_words[i].size &&
