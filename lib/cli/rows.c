@@ -57,8 +57,8 @@ km_reader *km_open_rows(km_args *args, const km_schema *known, unsigned wants)
 void km_note_skipped(const km_args *args, km_tally tally)
 {
     if (tally.skipped > 0 && args->verbosity >= 0)
-        km_note("skipped %" PRIu64 " row%s with missing values, and used %" PRIu64, tally.skipped,
-                km_plural(tally.skipped), tally.rows);
+        km_note("skipped %" PRIu64 " row%s with missing values, and used %" PRIu64 "%s",
+                tally.skipped, km_plural(tally.skipped), tally.rows, tally.costliest);
 }
 
 km_tally km_read_shard(const km_args *args, km_reader *reader, km_scan scan)

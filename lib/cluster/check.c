@@ -96,8 +96,8 @@ static bool check_some_rows(km_tally tally, km_error *error)
         return true;
     if (tally.skipped > 0)
         return km_error_set(error,
-                            "no usable rows: all %" PRIu64 " were skipped for missing values",
-                            tally.skipped);
+                            "no usable rows: all %" PRIu64 " were skipped for missing values%s",
+                            tally.skipped, tally.costliest);
     return km_error_set(error, "%s",
                         tally.weightless ? "no usable rows: all have weight 0"
                                          : "the input has no rows");

@@ -23,7 +23,7 @@ void km_chunk_clear(km_chunk *chunk)
     for (size_t i = 0; i < KM_LENGTH(lists); i++)
         lists[i]->bytes.size = lists[i]->items.size = 0;
     km_batch_clear(&chunk->batch);
-    chunk->row_lines.size = chunk->skipped.size = 0;
+    chunk->row_lines.size = chunk->skipped.size = chunk->skips.size = 0;
     chunk->places = chunk->input_count = 0;
     chunk->skipped_count = chunk->weightless_count = chunk->fingerprint = 0;
     chunk->unfinished = (km_text){0};
@@ -57,6 +57,7 @@ void km_chunk_release(km_chunk *chunk)
     free(chunk->store.bytes);
     free(chunk->row_lines.bytes);
     free(chunk->skipped.bytes);
+    free(chunk->skips.bytes);
 }
 
 /* While `bytes` may still move, an item's size is where it ends. */

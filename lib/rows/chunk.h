@@ -35,6 +35,7 @@ typedef struct km_chunk {
     /* Set by km_screen. */
     size_t input_count;
     km_buffer skipped; /* a bool per input row; empty if all were used */
+    km_buffer skips;   /* see km_findings */
     uint64_t skipped_count, weightless_count, fingerprint;
 } km_chunk;
 

@@ -81,6 +81,39 @@ static const km_row_format *format_by_extension(km_text name)
     return NULL;
 }
 
+/* The format whose name follows the last point, whether or not reading goes by it. */
+static const km_row_format *format_in_name(const char *path)
+{
+    km_text name = km_text_of(path);
+    const char *point = strrchr(path, '.');
+    for (size_t i = 0; point && i < KM_LENGTH(formats); i++)
+        if (km_text_is(km_text_after(name, (size_t)(point + 1 - path)), formats[i]->name))
+            return formats[i];
+    return NULL;
+}
+
+const char *km_output_format(const char *path, const char *to)
+{
+    static const char *const unwritten[] = {
+        ".gz",          ".bz2", ".xz",   ".zst", ".zip", ".parquet", ".arrow", ".feather",
+        ".safetensors", ".npz", ".xlsx", ".xls", ".h5",  ".hdf5",    ".json",  ".jsonl"};
+    if (!path)
+        return to;
+    km_text name = km_text_of(path);
+    for (size_t i = 0; i < KM_LENGTH(unwritten); i++)
+        if (ends_with(name, unwritten[i]))
+            km_fail("%s: km does not write %s; name another format, or pipe the output to a "
+                    "program that does",
+                    path, unwritten[i]);
+    const km_row_format *format = format_in_name(path);
+    const char *named = format ? format->name : ends_with(name, ".tsv") ? "tsv" : NULL;
+    if (!to)
+        return !named && ends_with(name, ".txt") ? "csv" : named;
+    if (named && strcmp(named, strcmp(to, "text") == 0 ? "csv" : to) != 0)
+        km_fail("%s: the name says %s, but --to says %s", path, named, to);
+    return to;
+}
+
 static const km_row_format *format_by_magic(km_text start)
 {
     for (size_t i = 0; i < KM_LENGTH(formats); i++)
@@ -123,6 +156,19 @@ static bool is_gzip(km_input *input, const km_row_format *format)
     return km_text_starts(start, "\x1f\x8b\x08");
 }
 
+/* Whether a file of this name has some bytes even when it has no rows. */
+static bool needs_bytes(const km_input *input)
+{
+    km_text name = km_text_of(input->name);
+    bool zipped = ends_with(name, ".gz");
+    if (zipped && (!input->source->inner || input->source->inner->position == 0))
+        return true;
+    char *plain = km_format("%.*s", (int)name.size - (zipped ? 3 : 0), name.bytes);
+    const km_row_format *format = format_in_name(plain);
+    free(plain);
+    return format && (format->counted || format == &km_kmv_format);
+}
+
 static bool choose_format(km_input *input)
 {
     const km_row_format *given = input->request->format;
@@ -134,8 +180,13 @@ static bool choose_format(km_input *input)
         format = given ? given : inherited_format(input);
     }
     km_text start = km_source_peek(input->source, START_BYTES);
+    if (start.size == 0 && *input->source->error.text)
+        return km_input_fail(input, 0, "cannot be read");
     if (start.size == 0)
-        return !*input->source->error.text || km_input_fail(input, 0, "cannot be read");
+        return !needs_bytes(input) ||
+               km_input_fail(input, 0,
+                             "it is empty, as no whole file of its kind is; did the job "
+                             "that wrote it fail?");
     input->format = format ? format : format_by_magic(start);
     if (input->format && !input->format->text)
         return true;
@@ -170,6 +221,7 @@ void km_input_close(km_input *input)
     km_layout_release(&input->layout);
     km_plan_release(&input->plan);
     free(input->lone_header.bytes);
+    km_findings_release(&input->findings);
     free(input);
 }
 

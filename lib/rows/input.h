@@ -21,6 +21,8 @@ typedef struct km_input {
     uint64_t place;         /* lines of text, or binary records, before the next chunk in order */
     uint64_t skip_checksum; /* of the lines that --skip passed over */
     km_buffer lone_header;  /* of text with no rows: its names, each ending in NUL */
+    uint64_t declared_rows; /* as a first line states them, for the whole table to meet; or 0 */
+    km_findings findings;   /* the shards that it is or holds, and whether it is piped */
     km_error error;
 } km_input;
 

@@ -52,6 +52,7 @@ typedef struct {
     km_buffer unfinished, joined; /* a record that a chunk's end split */
     uint64_t inputs, inputs_in_file, rows_ready, rows_dealt, blocks_dealt;
     km_tally tally;
+    km_findings findings;
 } engine;
 
 static void push(queue *list, job *added)
@@ -137,8 +138,17 @@ static void count(engine *self, job *next)
     self->tally.skipped += chunk->skipped_count;
     self->tally.weightless += chunk->weightless_count;
     self->tally.fingerprint += chunk->fingerprint;
+    km_skips_add(&self->findings.skips, &chunk->skips);
     if (self->scan->progress && self->chunks_ordered++ % PROGRESS_CHUNKS == 0)
         self->scan->progress(self->scan->progress_context, self->inputs, next->fraction);
+}
+
+static void end_input(engine *self, km_input *input, uint64_t rows)
+{
+    input->findings.declared_rows = input->declared_rows;
+    input->findings.undeclared_rows = input->declared_rows ? 0 : rows;
+    km_findings_merge(&self->findings, &input->findings);
+    km_input_close(input);
 }
 
 static void put_in_order(engine *self, job *next)
@@ -153,7 +163,7 @@ static void put_in_order(engine *self, job *next)
     chunk->input->place += chunk->places;
     next->file = chunk->input->name;
     if (chunk->last)
-        km_input_close(chunk->input);
+        end_input(self, chunk->input, self->inputs_in_file + chunk->input_count);
     count(self, next);
     if (self->scan->block_rows == 0 ? chunk->input_count == 0
                                     : chunk->batch.rows.count == 0 || merge_small(self, next))
@@ -377,5 +387,10 @@ km_tally km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *scan)
     }
     free(self.unfinished.bytes);
     free(self.joined.bytes);
+    km_skips_describe(&self.findings.skips, km_reader_schema(reader), self.tally.costliest,
+                      sizeof self.tally.costliest);
+    if (scan->findings)
+        km_findings_merge(scan->findings, &self.findings);
+    km_findings_release(&self.findings);
     return self.tally;
 }

@@ -5,12 +5,14 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "kernel/rows.h"
+#include "rows/findings.h"
 
 typedef struct {
     uint64_t rows;        /* used */
     uint64_t skipped;     /* for missing values. Rows of weight 0 count in neither */
     uint64_t fingerprint; /* the sum of the used rows' hashes, before any gap is filled */
     uint64_t weightless;  /* left out for their weight of 0 */
+    char costliest[320];  /* for messages: what km_skips_describe says of `skipped` */
 } km_tally;
 
 /* For km_table: where a block's values lie, just as they are, in a mapped file. */
@@ -59,6 +61,8 @@ typedef struct {
     /* Optional; called by one worker at a time. `fraction` is negative if the size is unknown. */
     void (*progress)(void *context, uint64_t rows, double fraction);
     void *progress_context;
+
+    km_findings *findings; /* optional; a read of the input adds to it */
 } km_scan;
 
 #endif

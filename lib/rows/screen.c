@@ -109,6 +109,21 @@ static void drop_rows(km_batch *batch, const bool *dropped)
     rows->count = kept;
 }
 
+static void count_skip(km_chunk *chunk, size_t row)
+{
+    const km_rows *rows = &chunk->batch.rows;
+    uint64_t *skips = km_skips_of(&chunk->skips, rows->dim);
+    bool no_weight = isnan(km_rows_weight(rows, row)), gaps = false;
+    for (size_t j = 0; chunk->input->request->missing != KM_MISSING_MEAN && j < rows->dim; j++) {
+        bool gap = isnan(km_rows_stored(rows, row, j));
+        skips[j] += gap;
+        gaps |= gap;
+    }
+    skips[rows->dim + KM_SKIP_WEIGHT] += no_weight;
+    skips[rows->dim + KM_SKIP_ZEROS] += !gaps && !no_weight;
+    chunk->skipped_count++;
+}
+
 /* Returns whether any row that stays has gaps. */
 static bool sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
 {
@@ -122,7 +137,8 @@ static bool sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
         bool weightless = km_rows_weight(&batch->rows, i) == 0;
         dropped[i] = found == SKIPPED || (weightless && !listing);
         chunk->weightless_count += weightless;
-        chunk->skipped_count += found == SKIPPED && !weightless;
+        if (found == SKIPPED && !weightless)
+            count_skip(chunk, i);
         any_dropped |= dropped[i];
         gaps |= found == GAPS;
     }

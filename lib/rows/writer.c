@@ -21,9 +21,10 @@ struct km_writer {
 km_encoding km_encoding_of(const char *format, km_type type)
 {
     const km_row_format *found = km_row_format_named(format);
+    char delimiter = strcmp(format, "tsv") == 0 ? '\t' : ',';
     return (km_encoding){.format = found,
                          .type = found->typed ? type : found->type,
-                         .delimiter = found->text ? ',' : 0,
+                         .delimiter = (char)(found->text ? delimiter : 0),
                          .header = found->text};
 }
 

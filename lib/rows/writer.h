@@ -21,6 +21,12 @@ typedef struct {
 /* `format` is a name that --format takes. `type` counts where the format leaves a choice. */
 km_encoding km_encoding_of(const char *format, km_type type);
 
+/*
+ * The format to write: `to` if that is given, else the one in the name `path`, else NULL. Either
+ * may be NULL. Fails if the name would lie.
+ */
+const char *km_output_format(const char *path, const char *to);
+
 bool km_encoding_is_text(const km_encoding *encoding);
 
 typedef struct km_writer km_writer;
