@@ -16,6 +16,7 @@ km_read_options km_open_read_options(const km_args *args, unsigned wants)
         .format = km_arg(args, "format"),
         .dim = raw_centers_only ? NULL : km_arg(args, "dim"),
         .delimiter = km_arg(args, "delimiter"),
+        .quote = km_arg(args, "quote"),
         .decimal = km_arg(args, "decimal"),
         .skip = km_arg(args, "skip"),
         .na = km_arg(args, "na"),
@@ -27,7 +28,7 @@ km_read_options km_open_read_options(const km_args *args, unsigned wants)
         .truth = km_arg(args, "truth"),
         .header = km_arg_given(args, "header"),
         .no_header = km_arg_given(args, "no-header"),
-        .quiet = args->verbosity < 0,
+        .quiet = args->verbosity<0, .verbose = args->verbosity> 0,
         .wants = wants,
     };
 }

@@ -28,6 +28,7 @@ typedef struct km_chunk {
     km_buffer row_lines; /* for text, a uint32_t per row: lines before it in the chunk */
     size_t places;       /* lines of text, or binary records */
     km_text unfinished;  /* a record that the next chunk completes */
+    double sums[8];      /* of text's first features, to know a line of totals */
     bool failed;
     size_t failed_place; /* from 0 within the chunk, or SIZE_MAX for the input as a whole */
     km_error error;

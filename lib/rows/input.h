@@ -39,6 +39,8 @@ struct km_row_format {
     void (*cut)(km_input *input, km_chunk *chunk, size_t rows);
     /* Runs on many workers at once. */
     void (*decode)(const km_input *input, km_chunk *chunk);
+    /* Optional. Sees the decoded chunks in order. Returns true to have this one decoded again. */
+    bool (*settle)(km_input *input, km_chunk *chunk);
     void (*close)(void *state);
 
     km_type type; /* of its values, unless `typed` */

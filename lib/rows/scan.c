@@ -156,6 +156,11 @@ static void put_in_order(engine *self, job *next)
     km_chunk *chunk = &next->chunk;
     if (self->unfinished.size > 0 && !(chunk->failed && chunk->failed_place == SIZE_MAX))
         decode_again(self, chunk);
+    const km_row_format *format = chunk->input->format;
+    if (!chunk->failed && format->settle && format->settle(chunk->input, chunk)) {
+        km_chunk_clear(chunk);
+        decode(self, chunk);
+    }
     if (chunk->failed)
         report(chunk);
     self->unfinished.size = 0;
