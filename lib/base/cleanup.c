@@ -1,5 +1,6 @@
 #include "base/cleanup.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -27,11 +29,55 @@ void km_cleanup_set_child(pid_t child)
     running_child = child;
 }
 
+static pid_t read_pid(const char *digits)
+{
+    pid_t pid = 0;
+    for (; *digits >= '0' && *digits <= '9'; digits++)
+        pid = 10 * pid + (*digits - '0');
+    return pid;
+}
+
+/* Its stat file starts "PID (NAME) STATE PARENT", and NAME may hold anything. */
+static pid_t parent_of(int proc, const char *pid)
+{
+    char text[128] = "";
+    stpcpy(stpcpy(text, pid), "/stat");
+    int fd = openat(proc, text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(fd);
+    return name_end ? read_pid(name_end + strlen(") S ")) : 0;
+}
+
+/*
+ * A process group would be simpler, but would cut the command off from the terminal, where ssh
+ * asks for passwords. Each process is stopped first, so that it starts no more.
+ */
+static void terminate_tree(pid_t root) /* NOLINT(misc-no-recursion) */
+{
+    kill(root, SIGSTOP);
+    int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[1024]; /* readdir(3) is not safe in a signal handler */
+    for (ssize_t size; proc >= 0 && (size = getdents64(proc, entries, sizeof entries)) > 0;)
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            pid_t pid = read_pid(entry->d_name);
+            if (pid > 0 && parent_of(proc, entry->d_name) == root)
+                terminate_tree(pid);
+            at += entry->d_reclen;
+        }
+    if (proc >= 0)
+        close(proc);
+    kill(root, SIGTERM);
+    kill(root, SIGCONT);
+}
+
 void km_cleanup_run(void)
 {
     pid_t child = running_child;
     if (child > 0)
-        kill(child, SIGTERM);
+        terminate_tree(child);
     for (km_temporary *entry = temporaries; entry; entry = entry->next)
         if (entry->live)
             unlink(entry->path);
@@ -75,7 +121,7 @@ sigset_t km_cleanup_defer_signals(void)
     return before;
 }
 
-km_temporary *km_temporary_create(const char *pattern, int *fd)
+km_temporary *km_temporary_create(const char *pattern, bool private, int *fd)
 {
     size_t size = strlen(pattern) + 1;
     km_temporary *entry = km_alloc(1, sizeof *entry + size);
@@ -89,6 +135,12 @@ km_temporary *km_temporary_create(const char *pattern, int *fd)
     /* No signal may come between creating the file and noting it. */
     sigset_t before = km_cleanup_defer_signals();
     *fd = mkostemp(entry->path, O_CLOEXEC);
+    /* A default ACL acts on the mode that a file is created with, and mkostemp takes none. */
+    if (*fd >= 0 && !private) {
+        close(*fd);
+        unlink(entry->path);
+        *fd = open(entry->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    }
     entry->live = *fd >= 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return *fd >= 0 ? entry : NULL;

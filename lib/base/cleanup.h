@@ -3,11 +3,15 @@
 #define KM_BASE_CLEANUP_H
 
 #include <signal.h>
+#include <stdbool.h>
 
 typedef struct km_temporary km_temporary;
 
-/* Creates a file from a mkstemp(3) pattern. Returns NULL with errno set if it cannot. */
-km_temporary *km_temporary_create(const char *pattern, int *fd);
+/*
+ * Creates a file from a mkstemp(3) pattern: for its owner alone if `private`, else with the rights
+ * that the shell's > would give it. Returns NULL with errno set if it cannot.
+ */
+km_temporary *km_temporary_create(const char *pattern, bool private, int *fd);
 
 const char *km_temporary_path(const km_temporary *temporary);
 
@@ -18,7 +22,7 @@ void km_temporary_remove(km_temporary *temporary);
 /* Blocks all signals, and returns the mask to put back. */
 sigset_t km_cleanup_defer_signals(void);
 
-/* The process that gets SIGTERM if this one fails or is ended first; 0 for none. */
+/* It and its descendants get SIGTERM if this process fails or is ended first; 0 for none. */
 void km_cleanup_set_child(pid_t child);
 
 /* Stops that child and removes every temporary file. Safe in a signal handler. */

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
+
+#include "base/limits.h"
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
@@ -75,10 +75,7 @@ char *km_format(const char *format, ...)
 
 void km_require_memory(double bytes, const char *what)
 {
-    double available = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        available = KM_MIN(available, (double)limit.rlim_cur);
+    double available = km_memory_limit();
     if (bytes > available)
         km_fail("%s needs %.0f MiB of memory, but the limit here is %.0f MiB", what,
                 bytes / (1 << 20), available / (1 << 20));

@@ -12,8 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/access.h"
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 enum { MAX_LINKS = 40 };
 
@@ -21,7 +23,7 @@ struct km_output {
     int fd, lock_fd; /* -1 if not open */
     char *name;      /* for messages */
     char *target;    /* the file to replace, past any symbolic links */
-    bool unsynced;
+    bool unsynced, terminal;
     km_temporary *temporary;
     km_temporary *displaced; /* where the old file waits while a set is published */
 };
@@ -67,34 +69,26 @@ static char *follow_links(const char *path)
     return NULL;
 }
 
-static mode_t default_mode(void)
+static km_temporary *create_beside(const km_output *output, bool private, int *fd)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
-}
-
-static km_temporary *create_beside(const km_output *output, int *fd)
-{
-    char *pattern = sibling(output->target, ".km-XXXXXX");
-    km_temporary *temporary = km_temporary_create(pattern, fd);
+    /* The name tells whose it is, should SIGKILL leave it behind. */
+    const char *slash = strrchr(output->target, '/');
+    char *name = km_format(".km-%.32s-XXXXXX", slash ? slash + 1 : output->target);
+    char *pattern = sibling(output->target, name);
+    km_temporary *temporary = km_temporary_create(pattern, private, fd);
     if (!temporary)
         fail(output);
     free(pattern);
+    free(name);
     return temporary;
 }
 
-/* With the owner and mode of `old`, unless that is NULL. */
-static void open_temporary(km_output *output, const struct stat *old)
+/* With the rights of the file `like`; if that is NULL, with those that any new file gets. */
+static void open_temporary(km_output *output, const char *like)
 {
-    output->temporary = create_beside(output, &output->fd);
-    mode_t mode = old ? old->st_mode & 0777 : default_mode();
-    /* If the old group cannot be kept, its rights must not pass to ours. */
-    if (old && fchown(output->fd, old->st_uid, old->st_gid) != 0 &&
-        fchown(output->fd, (uid_t)-1, old->st_gid) != 0)
-        mode &= ~(mode_t)S_IRWXG;
-    /* Some file systems have no modes; the file then stays private. */
-    fchmod(output->fd, mode);
+    output->temporary = create_beside(output, like != NULL, &output->fd);
+    if (like)
+        km_access_copy(output->fd, like);
 }
 
 static km_output *new_output(char *name)
@@ -106,10 +100,8 @@ static km_output *new_output(char *name)
     return output;
 }
 
-static km_output *open_output(const char *path, const struct stat *rights)
+static km_output *open_path(const char *path, const char *like)
 {
-    if (!path || strcmp(path, "-") == 0)
-        return new_output(km_copy_string("standard output"));
     km_output *output = new_output(km_copy_string(path));
     struct stat old;
     bool exists = stat(path, &old) == 0;
@@ -120,7 +112,7 @@ static km_output *open_output(const char *path, const struct stat *rights)
     if (output->target && exists && access(output->target, W_OK) != 0)
         fail(output);
     if (output->target)
-        open_temporary(output, rights || !exists ? rights : &old);
+        open_temporary(output, like || !exists ? like : output->target);
     else if ((output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC)) < 0)
         fail(output);
     return output;
@@ -128,20 +120,21 @@ static km_output *open_output(const char *path, const struct stat *rights)
 
 km_output *km_output_open(const char *path)
 {
-    return open_output(path, NULL);
+    km_output *output = path && strcmp(path, "-") != 0
+                            ? open_path(path, NULL)
+                            : new_output(km_copy_string("standard output"));
+    output->terminal = isatty(output->fd);
+    return output;
 }
 
 km_output *km_output_open_like(const char *path, const km_output *like)
 {
-    struct stat rights;
-    if (fstat(like->fd, &rights) != 0)
-        fail(like);
-    return open_output(path, &rights);
+    return open_path(path, km_temporary_path(like->temporary));
 }
 
 bool km_output_is_terminal(const km_output *output)
 {
-    return isatty(output->fd);
+    return output->terminal;
 }
 
 bool km_output_is_file(const km_output *output)
@@ -149,7 +142,7 @@ bool km_output_is_file(const km_output *output)
     return output->temporary != NULL;
 }
 
-void km_output_write(km_output *output, const void *bytes, size_t size)
+static void write_all(km_output *output, const void *bytes, size_t size)
 {
     for (const char *at = bytes; size > 0;) {
         ssize_t written = write(output->fd, at, size);
@@ -162,6 +155,22 @@ void km_output_write(km_output *output, const void *bytes, size_t size)
         at += written;
         size -= (size_t)written;
     }
+}
+
+void km_output_write(km_output *output, const void *bytes, size_t size)
+{
+    if (!output->terminal || size == 0) {
+        write_all(output, bytes, size);
+        return;
+    }
+    const char *given = bytes;
+    char *shown = km_copy(bytes, size, 1);
+    km_text_disarm(shown, size);
+    for (size_t i = 0; i < size; i++)
+        if (given[i] == '\n' || given[i] == '\t')
+            shown[i] = given[i];
+    write_all(output, shown, size);
+    free(shown);
 }
 
 void km_output_drain(km_output *output, km_buffer *buffer)
@@ -194,7 +203,7 @@ static size_t plan_renamings(km_output **outputs, size_t count, renaming *plan)
         if (!output->temporary || access(output->target, F_OK) != 0)
             continue;
         int fd;
-        output->displaced = create_beside(output, &fd);
+        output->displaced = create_beside(output, true, &fd);
         close(fd);
         plan[planned++] = (renaming){output->target, km_temporary_path(output->displaced), output};
     }
@@ -273,17 +282,20 @@ void km_output_discard(km_output *output)
     free(output);
 }
 
+/* /tmp is often in memory, but in a read-only container it may be all there is. */
 static const char *temporary_directory(void)
 {
     const char *directory = getenv("TMPDIR");
-    return directory && *directory ? directory : "/tmp";
+    if (directory && *directory)
+        return directory;
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
 }
 
 static km_output *open_private(const char *directory, const char *remark)
 {
     km_output *output = new_output(km_format("a temporary file in %s%s", directory, remark));
     char *pattern = km_format("%s/.km-XXXXXX", directory);
-    output->temporary = km_temporary_create(pattern, &output->fd);
+    output->temporary = km_temporary_create(pattern, true, &output->fd);
     if (!output->temporary)
         fail(output);
     free(pattern);

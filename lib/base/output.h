@@ -11,11 +11,12 @@ typedef struct km_output km_output;
 
 /*
  * NULL or "-" is stdout. A regular file is replaced by km_output_commit and not before; it keeps
- * its permissions, and a symbolic link to it stays a link. Anything else is written in place.
+ * its permissions and ACL, and a symbolic link to it stays a link. Anything else is written in
+ * place.
  */
 km_output *km_output_open(const char *path);
 
-/* As km_output_open, with the owner and permissions of another output's file. */
+/* For a companion such as a checkpoint: with the owner and permissions of another output's file. */
 km_output *km_output_open_like(const char *path, const km_output *like);
 
 bool km_output_is_terminal(const km_output *output);
@@ -23,7 +24,8 @@ bool km_output_is_terminal(const km_output *output);
 /* Whether km_output_commit will replace a regular file, or create one. */
 bool km_output_is_file(const km_output *output);
 
-/* Unbuffered: hand it large pieces. A closed pipe ends the process quietly. */
+/* Unbuffered: hand it large pieces. A closed pipe ends the process quietly. A terminal gets
+ * "?" for each control character but tab and newline. */
 void km_output_write(km_output *output, const void *bytes, size_t size);
 
 /* Writes the buffer and empties it. */

@@ -5,7 +5,6 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 
@@ -29,14 +28,6 @@ struct km_pool {
     size_t count;
     atomic_size_t next;
 };
-
-size_t km_cpu_count(void)
-{
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return (size_t)CPU_COUNT(&allowed);
-    return (size_t)KM_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-}
 
 void km_turnstile_init(km_turnstile *turnstile)
 {

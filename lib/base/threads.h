@@ -7,9 +7,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The CPUs this process may use. */
-size_t km_cpu_count(void);
-
 /* Starts a thread that leaves signals from outside to the main one, which can hold them off. */
 void km_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "base/output.h"
 #include "cli/help.h"
@@ -81,6 +82,14 @@ static const km_option *option_of(const grammar *syntax, int code, const km_tool
     km_fail("unknown option %s; see %s --help", word, tool->name);
 }
 
+/* getopt_long takes any unique prefix, which could change its meaning with each new option. */
+static void require_full_name(const km_option *option, const km_tool *tool, const char *word)
+{
+    int length = (int)strcspn(word, "=");
+    if ((size_t)length != strlen("--") + strlen(option->name))
+        km_fail("unknown option %.*s; see %s --help", length, word, tool->name);
+}
+
 static void prepare_process(void)
 {
     /* A file opened in place of a closed stdout or stderr would get their text. */
@@ -99,8 +108,11 @@ km_args *km_args_parse(const km_tool *tool, int argc, char **argv)
     build_grammar(&syntax, tool);
     km_args *args = km_alloc(1, sizeof *args);
     args->tool = tool;
-    for (int code; (code = getopt_long(argc, argv, syntax.shorts, syntax.longs, NULL)) != -1;) {
+    for (int code, index = -1;
+         (code = getopt_long(argc, argv, syntax.shorts, syntax.longs, &index)) != -1; index = -1) {
         const km_option *option = option_of(&syntax, code, tool, argv[optind - 1]);
+        if (index >= 0)
+            require_full_name(option, tool, argv[optind - 1 - (optarg == argv[optind - 1])]);
         args->given = km_resize(args->given, args->given_count + 1, sizeof *args->given);
         args->given[args->given_count++] = (km_given){option, option->value ? optarg : ""};
         args->verbosity += code == 'v';
@@ -114,8 +126,10 @@ km_args *km_args_parse(const km_tool *tool, int argc, char **argv)
     args->has_operands = optind < argc;
     args->inputs.paths = args->has_operands ? (const char *const *)argv + optind : standard_input;
     args->inputs.count = args->has_operands ? (size_t)(argc - optind) : 1;
-    size_t cpus = KM_MIN(km_cpu_count(), MOST_THREADS);
-    args->pool = km_pool_new(km_arg_integer(args, "threads", cpus, 1, MOST_THREADS));
+    size_t threads = km_arg_integer(args, "threads", 0, 1, MOST_THREADS);
+    if (threads == 0)
+        threads = km_cpu_count();
+    args->pool = km_pool_new(KM_MIN(threads, MOST_THREADS));
     km_isa_current(); /* A bad $KM_ISA is refused before any work. */
     return args;
 }

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "cli/rows.h"
+#include "cluster/method.h"
 #include "cluster/start.h"
 
 static void collect_centers(void *context, size_t worker, const km_block *block)
@@ -21,7 +22,7 @@ static void collect_centers(void *context, size_t worker, const km_block *block)
     }
 }
 
-/* Raw centres have no width of their own. It is --dim, or that of the rows or states given. */
+/* Raw centers have no width of their own. It is --dim, or that of the rows or states given. */
 static size_t width_of_raw_centers(km_args *args, const km_inputs *centers)
 {
     size_t dim = km_arg_integer(args, "dim", args->states_dim, 1, KM_MAX_FEATURES);
@@ -103,10 +104,35 @@ static const char *model_path(const km_args *args)
     return km_arg(args, "model");
 }
 
+/* Centers do not say how they are compared, so --metric does. A model knows. */
+static void apply_metric(km_model *model, const char *metric, const char *path)
+{
+    if (!metric || strcmp(metric, model->settings.metric) == 0)
+        return;
+    const km_method *method = km_method_find(NULL, metric);
+    if (!km_model_is_bare(model))
+        km_fail("--metric %s: %s is a model, and its metric is %s", metric, path,
+                model->settings.metric);
+    /* Scales taken from the rows at hand would differ from shard to shard. */
+    if (method->standardizes)
+        km_fail("--metric %s needs the spread of the fitted table, which centers do not hold; give "
+                "-c the model, or make one: km-fit --from CENTERS --metric %s --max-iter 0 TABLE",
+                metric, metric);
+    free(model->settings.metric);
+    model->settings.metric = km_copy_string(metric);
+    model->schema->unit_rows = method->unit_rows;
+    size_t dim = model->schema->dim;
+    for (size_t c = 0; c < model->fits->count; c++)
+        if (!km_method_project(method, model->fits->centers + c * dim, dim))
+            km_fail("%s: center %zu is a zero vector, which has no direction", path, c + 1);
+}
+
 km_model *km_open_model(km_args *args)
 {
     const char *path = model_path(args);
-    return km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
+    km_model *model = km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
+    apply_metric(model, km_arg(args, "metric"), path);
+    return model;
 }
 
 bool km_open_pending(km_args *args)
@@ -114,7 +140,7 @@ bool km_open_pending(km_args *args)
     const char *path = model_path(args);
     km_inputs input = {.paths = &path, .count = 1};
     km_text start = km_inputs_peek(&input, KM_RECOGNIZE_BYTES);
-    /* Raw centres have no width without rows, and need none: all their passes lie ahead. */
+    /* Raw centers have no width without rows, and need none: all their passes lie ahead. */
     if (km_arg_given(args, "centers-format") && start.size > 0 && !km_model_recognize(start)) {
         km_stream_close(input.first);
         return true;

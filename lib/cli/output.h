@@ -1,4 +1,4 @@
-/* From -o to the output that it names. */
+/* From -o to the output that it names. Each call fails rather than lose a file or misname one. */
 #ifndef KM_CLI_OUTPUT_H
 #define KM_CLI_OUTPUT_H
 
@@ -7,5 +7,28 @@
 
 /* -o or stdout. `binary` names what is written, such as "a model", to keep it off a terminal. */
 km_output *km_open_output(const km_args *args, const char *binary);
+
+/* What a result is, beyond its format. */
+enum {
+    KM_HOLDS_ROWS = 1,    /* so it is no more readable than the input. True of every state */
+    KM_EXTENDS_TABLE = 2, /* it has all of its one input, and so may replace it */
+    KM_SHOWS_REPORT = 4,  /* a terminal will get text in place of this binary format */
+};
+
+/*
+ * -o or stdout, for a `format`: "model", "state" (surveys too), "text", "json", "svg", "sql",
+ * "tsv", or one that --format takes. Refuses an input, a name that promises another format, a file
+ * of rows in place of a model or state, and binary on a terminal.
+ */
+km_output *km_open_result(const km_args *args, const char *format, unsigned traits);
+
+/* --to; else the format that the name after -o promises; else `fallback`. */
+const char *km_result_format(const km_args *args, const char *fallback);
+
+/* Whether the output is one of the operands. */
+bool km_result_is_input(const km_args *args);
+
+/* Refuses to replace a file when the only input is an empty pipe or stdin: its writer died. */
+void km_require_live_input(km_args *args);
 
 #endif

@@ -13,7 +13,7 @@ struct km_quantizer {
     km_labeler *labeler;
     km_write_options options;
     km_writer *writer;
-    km_buffer *codebook; /* each centre as it is written; NULL where rows also have ids */
+    km_buffer *codebook; /* each center as it is written; NULL where rows also have ids */
     km_turnstile turnstile;
     size_t worker_count;
     km_buffer *encoded; /* per worker */

@@ -1,4 +1,4 @@
-/* Every input row replaced by its cluster's centre, in the input's own format. */
+/* Every input row replaced by its cluster's center, in the input's own format. */
 #ifndef KM_REPORT_QUANTIZE_H
 #define KM_REPORT_QUANTIZE_H
 
