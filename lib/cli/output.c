@@ -34,7 +34,7 @@ static const char *promised_format(const km_args *args)
     const char *path = output_path(args), *dot = path ? strrchr(path, '.') : NULL;
     if (dot && is_among(dot + 1, " json svg sql svgz png jpg jpeg gif webp pdf eps html "))
         return dot + 1;
-    return km_output_format(path, NULL);
+    return dot && strcasecmp(dot, ".txt") == 0 ? NULL : km_output_format(path, NULL);
 }
 
 const char *km_result_format(const km_args *args, const char *fallback)
