@@ -50,7 +50,7 @@ static void evaluate(km_args *args)
     const km_fit *fit = km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
     if (!km_model_finished(model) && !km_model_is_bare(model) && args->verbosity >= 0)
         km_note("the model is still being fitted; these are the scores of its present centers");
-    km_output *output = km_open_output(args, NULL);
+    km_output *output = km_open_result(args, km_arg_given(args, "json") ? "json" : "csv", 0);
     km_scores *scores = km_score_inputs(args, model, fit);
     write_scores(args, model, scores, output);
     km_output_commit(output);

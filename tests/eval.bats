@@ -169,3 +169,15 @@ with_truth() {
     refused 'more than 32768 classes' km-eval -c centers.csv --truth class \
         <(echo x,class && seq -f 1,c%g 40000)
 }
+
+@test "--na holds for the classes, whether given now or kept in the model" {
+    printf '%s\n' x,class 0,a 1,a 2,unknown 3,-9.0 10,b 11,b 12,Unknown 13,-9 >rows.csv
+    km-fit -q -k 2 --columns x -o plain.km rows.csv
+    km-fit -q -k 2 --columns x --na unknown,-9 -o marked.km rows.csv
+    for options in '-c marked.km' '-c plain.km --na unknown,-9'; do
+        # shellcheck disable=SC2086 # several options
+        km-eval --json --truth class $options rows.csv >scores.json 2>said
+        near "$(jq -c '.fits[0] | [.adjusted_rand, .nmi]' scores.json)" '[1, 1]'
+        grep -q 'left out 4 rows' said
+    done
+}

@@ -16,12 +16,16 @@ static void show_stage(void *context, const char *stage, km_scan *scan)
 km_scores *km_score_inputs(km_args *args, const km_model *model, const km_fit *fit)
 {
     km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
+    km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
+    km_request reading;
+    km_request_init(&reading, &options, model->schema);
     km_progress *progress = km_progress_start(args);
     km_scoring scoring = {
         .model = model,
         .fits = fit ? fit : model->fits,
         .count = fit ? 1 : model->fit_count,
         .has_truth = km_arg_given(args, "truth"),
+        .reading = &reading,
         .pool = args->pool,
         .announce = show_stage,
         .context = progress,
@@ -29,6 +33,7 @@ km_scores *km_score_inputs(km_args *args, const km_model *model, const km_fit *f
     km_scores *scores = km_score_rows(&scoring, reader);
     km_progress_stop(progress);
     km_reader_close(reader);
+    km_request_release(&reading);
     km_expect_rows(args, &scores->tally);
     km_note_skipped(args, scores->tally);
     if (scores->unclassed && args->verbosity >= 0)

@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "kernel/mixture.h"
-#include "rows/request.h"
 
 /* The limit keeps a column of ids from making memory grow with the rows. */
 enum { MAX_CLASSES = 32768, SLOTS = 2 * MAX_CLASSES };
@@ -55,9 +54,6 @@ static void add_class(km_crosstab *crosstab)
 
 double *km_crosstab_class(km_crosstab *crosstab, km_text name)
 {
-    name = km_text_trim(name);
-    if (km_request_is_missing(&(km_request){0}, name))
-        return NULL;
     uint64_t hash = km_checksum(name.bytes, name.size);
     size_t slot = hash % SLOTS;
     while (crosstab->numbers[slot] && crosstab->hashes[slot] != hash)

@@ -14,7 +14,7 @@ void km_crosstab_free(km_crosstab *crosstab);
 
 /*
  * The weights of the class with this name, one per cluster, to be added to until the next call.
- * NULL for a missing value, which is no class. Fails where there are too many classes.
+ * Fails where there are too many classes.
  */
 double *km_crosstab_class(km_crosstab *crosstab, km_text name);
 

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/number.h"
 #include "cluster/agreement.h"
 #include "cluster/check.h"
 #include "cluster/method.h"
@@ -50,6 +51,16 @@ static void sample_block(evaluation *job, const km_block *block)
     }
 }
 
+static bool is_missing(const km_request *reading, km_text name)
+{
+    double value;
+    if (reading->na_value_count > 0 && km_number_parse(name, '.', &value))
+        for (size_t i = 0; i < reading->na_value_count; i++)
+            if (value == reading->na_values[i])
+                return true;
+    return km_request_is_missing(reading, name);
+}
+
 /* Only a listing has the truths, and it cannot be repeated, so this also saves the rows. */
 static void tabulate_block(void *context, size_t worker, const km_block *block)
 {
@@ -68,7 +79,9 @@ static void tabulate_block(void *context, size_t worker, const km_block *block)
         if (block->skipped && block->skipped[input])
             continue;
         double weight = km_rows_weight(&block->rows, row);
-        double *cells = weight > 0 ? km_crosstab_class(job->crosstab, block->truths[input]) : NULL;
+        km_text name = km_text_trim(block->truths[input]);
+        bool classed = weight > 0 && !is_missing(request->reading, name);
+        double *cells = classed ? km_crosstab_class(job->crosstab, name) : NULL;
         job->unclassed += weight > 0 && !cells;
         for (size_t f = 0; cells && f < request->count; cells += request->fits[f++].count)
             cells[labels[f * count + row]] += weight;
@@ -163,7 +176,7 @@ static km_tally scan_with_truth(evaluation *job, km_reader *reader)
     schema->weight_name = km_copy_string("weight");
     schema->unit_rows = km_reader_schema(reader)->unit_rows;
     km_output *scratch = km_output_scratch();
-    uint64_t skipped = tabulate(job, reader, schema, scratch).skipped;
+    km_tally first = tabulate(job, reader, schema, scratch);
     const char *name = "the temporary copy of the rows";
     int fd = dup(km_output_fd(scratch));
     if (fd < 0 || lseek(fd, 0, SEEK_SET) < 0)
@@ -176,7 +189,8 @@ static km_tally scan_with_truth(evaluation *job, km_reader *reader)
     km_tally tally = scan_twice(job, saved);
     km_reader_close(saved);
     km_schema_free(schema);
-    tally.skipped = skipped;
+    tally.skipped = first.skipped;
+    memcpy(tally.costliest, first.costliest, sizeof tally.costliest);
     return tally;
 }
 

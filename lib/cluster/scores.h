@@ -3,7 +3,7 @@
 #define KM_CLUSTER_SCORES_H
 
 #include "model/model.h"
-#include "rows/reader.h"
+#include "rows/request.h"
 
 /*
  * A score that is not defined, such as the silhouette of one cluster, is NaN. Sums of squares and
@@ -30,7 +30,8 @@ typedef struct {
     const km_model *model;
     const km_fit *fits; /* some of the model's: all, or the one that was picked */
     size_t count;
-    bool has_truth; /* the reader's options name a `truth` column */
+    bool has_truth;            /* the reader's options name a `truth` column */
+    const km_request *reading; /* says which truths are missing */
     km_pool *pool;
 
     /* Optional. Told of each stage of the work, and may add progress to its scan, if any. */
