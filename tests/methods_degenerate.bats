@@ -134,3 +134,46 @@ END
     sound cosine rows.csv -k 1
     near "$(shown m.km '.fits[0] | [.objective, (.centers[0] | map(. * .) | add)]')" '[2, 1]'
 }
+
+@test "a column that is constant but for rounding changes no label" {
+    blobs 600 3 3 2 8 >rows.csv
+    for method in standardized mahalanobis gmm; do
+        fit "$method" -k 3 -o plain.km rows.csv
+        km-step -c plain.km rows.csv | km-update --decay 0.5 -c plain.km -o later.km
+        for pair in '0.3 : 0.30000000000000004' '-1700000000.3 : -1700000000.3000002'; do
+            with_column same "(i % 7 < 3 ? $pair)" <rows.csv >more.csv
+            sound "$method" more.csv -k 3
+            same "$(labels m.km more.csv)" "$(labels plain.km rows.csv)"
+            km-step -c m.km more.csv | km-update --decay 0.5 -c m.km -o m.km
+            same "$(labels m.km more.csv)" "$(labels later.km rows.csv)"
+        done
+    done
+}
+
+@test "a small spread about a large mean is no rounding" {
+    blobs 200 1 1 | with_column time '1e12 + i % 2 / 8' >rows.csv
+    fit standardized -k 2 -o m.km rows.csv
+    near "$(shown m.km '.fits[0].centers | map(.[1] - 1e12) | sort')" '[0, 0.125]'
+}
+
+@test "under --decay, a center that its rows have left restarts" {
+    blobs 400 2 1 | change '$1 += 20 + i % 2 * 20; $2 += 30' >old.csv
+    for batch in {1..30}; do
+        blobs 100 2 1 "$batch" 0 | change '$1 += 1000; $2 += i % 2 ? 900 : -900' >"$batch.csv"
+    done
+    for method in euclidean mahalanobis gmm; do
+        fit "$method" -k 2 -o m.km old.csv
+        for batch in {1..30}; do
+            km-step -c m.km "$batch.csv" | km-update --decay 0.5 -c m.km -o m.km
+        done
+        near "$(shown m.km '.fits[0].centers | sort_by(.[1])')" '[1000, -900, 1000, 900]' 1e-3
+    done
+}
+
+@test "under --decay, a center outlasts a few batches without rows" {
+    printf '%s\n' {0,100}{,,,,,,,} | fit euclidean -k 2 -o m.km
+    for batch in 1 2 3; do
+        printf '%s\n' "$batch" "-$batch" | km-step -c m.km | km-update --decay 0.5 -c m.km -o m.km
+    done
+    holds m.km '.centers == [[0], [100]]'
+}

@@ -73,3 +73,30 @@ weighted_and_repeated() {
     printf '%s\n' x,w 1,0 2,0 >rows.csv
     refused 'weight' km-fit -k 1 --weight w rows.csv
 }
+
+@test "clusters of equal weight are numbered by center, in any order of rows" {
+    printf '%s\n' 0.1,0,0.1 0.2,0,0.2 0.3,0,0.3 0.3,9,0.3 0.2,9,0.2 0.1,9,0.1 >forward.csv
+    tac forward.csv >backward.csv
+    for rows in forward.csv backward.csv; do
+        for seed in 0 1 2; do
+            fit euclidean -k 2 --weight 3 --seed $seed -o m.km $rows
+            holds m.km '.centers | map(.[1] | round) == [0, 9]'
+        done
+    done
+}
+
+@test "the heaviest cluster is first even where the weights average 1" {
+    printf '%s\n' x,w 0,0.25 1,0.25 9,2.5 | fit euclidean -k 2 --weight w -o m.km
+    holds m.km '.sizes == [1, 2]'
+}
+
+@test "weights of 32 orders of magnitude give the same clusters in any order of rows" {
+    for seed in 1 2 3 4 5 6; do
+        blobs 300 2 5 $seed 12 | with_column w '10 ^ (i * i * 7 % 33 - 16)' >forward.csv
+        { head -n 1 forward.csv && tail -n +2 forward.csv | tac; } >backward.csv
+        for rows in forward backward; do
+            fit euclidean -k $((4 * seed)) --weight w --init kmeans-parallel -o $rows.km $rows.csv
+        done
+        same "$(labels forward.km forward.csv)" "$(labels backward.km forward.csv)"
+    done
+}

@@ -22,8 +22,35 @@
 /* A mixture needs some variance even in a constant feature. It is the same in every component. */
 #define CONSTANT_VARIANCE 1e-6
 
+/* Where such a feature's rounding is large, its variance is this many times that of the rounding.
+ */
+#define ROUNDING_MARGIN 1e12
+
 /* Keeps precisions finite. */
 #define LEAST_VARIANCE 1e-280
+
+/* A standard deviation of 16 to 32 units in the last place, as a long calculation can leave. */
+static double rounding_variance(double mean)
+{
+    return mean * mean * 0x1p-96;
+}
+
+bool km_varies(double mean, double variance)
+{
+    return isnormal(variance) && variance > rounding_variance(mean);
+}
+
+bool km_feature_varies(const km_model *model, size_t feature)
+{
+    return km_varies(model->census.means[feature], model->census.variances[feature]);
+}
+
+double km_coarse(double value, double scale)
+{
+    /* Round scales are common, so the step changes away from the powers of two. */
+    double step = scale > 0 ? ldexp(1, ilogb(scale * M_2_SQRTPI) - 28) : 0;
+    return step > 0 ? value - remainder(value, step) : value;
+}
 
 double *km_fit_pooled_variances(const km_model *model, const km_fit *fit)
 {
@@ -38,6 +65,7 @@ double *km_fit_pooled_variances(const km_model *model, const km_fit *fit)
 static double floored(const km_model *model, size_t feature, double variance, double lowest)
 {
     double least = KM_MAX(LEAST_WHOLE_SHARE * model->census.variances[feature], LEAST_VARIANCE);
+    least = fmax(least, rounding_variance(model->census.means[feature]));
     return fmax(variance, fmax(lowest, least));
 }
 
@@ -101,8 +129,10 @@ static double reshape_gaussians(const km_model *model, km_fit *fit)
         for (size_t j = 0; j < dim; j++) {
             double before = precisions[j] > 0 ? 1 / precisions[j] : INFINITY;
             double lowest = fmin(share * pooled[j], before);
-            bool constant = model->census.variances[j] == 0;
-            variances[j] = constant ? CONSTANT_VARIANCE : floored(model, j, variances[j], lowest);
+            variances[j] =
+                km_feature_varies(model, j)
+                    ? floored(model, j, variances[j], lowest)
+                    : fmax(CONSTANT_VARIANCE, ROUNDING_MARGIN * model->census.variances[j]);
             precisions[j] = 1 / variances[j];
         }
     }

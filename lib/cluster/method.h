@@ -31,6 +31,17 @@ km_space km_fit_space(const km_model *model, const km_fit *fit);
 /* One geometry for comparing rows with each other: the fit's centres, with shared precisions. */
 km_space km_fit_common_space(const km_model *model, const km_fit *fit);
 
+/* Whether values spread by more than float64's rounding at their mean. If not, they are constant.
+ */
+bool km_varies(double mean, double variance);
+bool km_feature_varies(const km_model *model, size_t feature);
+
+/*
+ * Rounds to about a billionth of `scale`. Sharding and row order stir the last bits of a sum;
+ * without those, it cannot change a choice.
+ */
+double km_coarse(double value, double scale);
+
 /* Each feature's pooled within-cluster variance. The caller frees the result. */
 double *km_fit_pooled_variances(const km_model *model, const km_fit *fit);
 

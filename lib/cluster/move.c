@@ -151,8 +151,7 @@ static bool has_empty_cluster(const km_part *part, size_t dim)
     return false;
 }
 
-/* Gives the farthest rows to the empty clusters. Any left without one get their turn later. */
-static void restart_empty_clusters(const km_model *model, km_fit *fit, const km_part *part)
+void km_fit_restart_empty(const km_model *model, km_fit *fit, const km_part *part)
 {
     size_t dim = model->schema->dim, bytes = dim * sizeof(double), rank = 0;
     km_sample_sort(part->far);
@@ -188,10 +187,28 @@ static bool has_far_row(const km_model *model, const km_part *part)
            -km_sample_entry_at(part->far, 0)->key > km_method_of(model)->resolution;
 }
 
+/* Gives a mixture that may not move the weights and variances of the rows nearest each center. */
+static void shape_in_place(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
+{
+    size_t dim = model->schema->dim;
+    measure(model, fit, part, false, pool);
+    for (size_t c = 0; c < fit->count; c++) {
+        km_cluster_sums sums = km_sums_of(part->sums, dim, c);
+        for (size_t j = 0; j < dim; j++)
+            fit->variances[c * dim + j] =
+                sums.weight > 0 ? sums.squares[j] / sums.weight : model->census.variances[j];
+    }
+    km_fit_begin_mixture(model, fit);
+}
+
 static void advance_lloyd(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
 {
     const km_method *method = km_method_of(model);
     size_t dim = model->schema->dim;
+    if (method->mixture && model->given_start && model->settings.max_iterations == 0) {
+        shape_in_place(model, fit, part, pool);
+        return;
+    }
     bool empty = has_empty_cluster(part, dim), has_far = fit->wants_far;
     fit->wants_far = empty;
     /* Far rows slow a pass, so only some collect them. If this one did not, it is run again. */
@@ -203,7 +220,7 @@ static void advance_lloyd(const km_model *model, km_fit *fit, const km_part *par
     }
     double gain = km_fit_move(model, fit, part, pool);
     if (empty)
-        restart_empty_clusters(model, fit, part);
+        km_fit_restart_empty(model, fit, part);
 
     if (method->mixture) {
         bool settled = model->given_start || gain <= MIXTURE_START_TOLERANCE * fit->objective;
@@ -220,14 +237,20 @@ static void advance_lloyd(const km_model *model, km_fit *fit, const km_part *par
 }
 
 /* A pass measures the likelihood that the move before it reached. */
-static void advance_mixture(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
+static bool likelihood_settled(const km_model *model, const km_fit *fit)
 {
     double before = fit->iterations ? fit->history[fit->iterations - 1].objective : -INFINITY;
     double negligible = KM_MAX(model->settings.tolerance, LEAST_TOLERANCE) * model->census.weight;
+    return fabs(fit->objective - before) <= negligible;
+}
+
+static void advance_mixture(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
+{
+    bool settled = likelihood_settled(model, fit);
     km_fit_move(model, fit, part, pool);
     km_method_of(model)->reshape(model, fit);
     record(fit, model->schema->dim);
-    decide_stage(model, fit, fabs(fit->objective - before) <= negligible);
+    decide_stage(model, fit, settled);
 }
 
 void km_fit_advance(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
@@ -243,6 +266,7 @@ void km_fit_advance(const km_model *model, km_fit *fit, const km_part *part, km_
         (soft ? advance_mixture : advance_lloyd)(model, fit, part, pool);
         return;
     }
+    fit->converged |= soft && likelihood_settled(model, fit);
     /* A mixture's variances and priors are its parameters, and stay as they were used. */
     if (soft)
         take_sizes(fit, part, dim);

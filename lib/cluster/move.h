@@ -11,6 +11,9 @@
  */
 double km_fit_move(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool);
 
+/* Moves the clusters with no weight in `part` to its farthest rows, as far as those go round. */
+void km_fit_restart_empty(const km_model *model, km_fit *fit, const km_part *part);
+
 /* Enters the phase KM_LLOYD, from centres that seeding or the user has chosen. */
 void km_fit_begin_moves(const km_model *model, km_fit *fit);
 

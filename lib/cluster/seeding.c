@@ -213,11 +213,12 @@ static double condense(const km_model *model, const km_fit *fit, const km_part *
             continue;
         for (size_t j = 0; j < dim; j++) {
             double shift = sums.offsets[j] / sums.weight;
-            cells->values[cells->count * dim + j] = fit->centers[c * dim + j] + shift;
+            cells->values[cells->count * dim + j] =
+                km_coarse(fit->centers[c * dim + j] + shift, sqrt(sums.squares[j] / sums.weight));
             within +=
                 (sums.squares[j] - shift * sums.offsets[j]) * km_space_precision(&space, c, j);
         }
-        cells->weights[cells->count++] = sums.weight;
+        cells->weights[cells->count++] = km_coarse(sums.weight, sums.weight);
     }
     return within;
 }

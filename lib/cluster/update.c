@@ -1,5 +1,6 @@
 #include "cluster/update.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -8,6 +9,9 @@
 #include "cluster/method.h"
 #include "cluster/move.h"
 #include "cluster/seeding.h"
+
+/* Restarts whose objectives differ by less than this share are tied, and the first wins. */
+#define TIED_OBJECTIVES 1e-12
 
 typedef struct {
     double size;
@@ -27,19 +31,31 @@ static int compare_standings(const void *left, const void *right)
     return a->index < b->index ? -1 : 1;
 }
 
-/* Weighted clusters rank by weight, as they would if each row were repeated. */
+/*
+ * Weighted clusters rank by weight, as they would if each row were repeated. Weights and centers
+ * are compared without their last bits, which depend on the order of the rows.
+ */
 static void number_largest_first(const km_model *model, km_fit *fit)
 {
     size_t dim = model->schema->dim;
-    bool weighted = model->census.weight != (double)model->census.tally.rows;
+    const km_census *census = &model->census;
+    bool weighted = model->schema->weight_name != NULL;
     standing *standings = km_alloc(fit->count, sizeof *standings);
-    for (uint32_t c = 0; c < fit->count; c++)
-        standings[c] = (standing){weighted ? fit->weights[c] : (double)fit->sizes[c],
-                                  fit->centers + c * dim, dim, c};
+    double *centers = km_alloc(fit->count * dim, sizeof *centers);
+    for (uint32_t c = 0; c < fit->count; c++) {
+        for (size_t j = 0; j < dim; j++)
+            centers[c * dim + j] =
+                km_coarse(fit->centers[c * dim + j],
+                          sqrt(census->variances[j]) + fabs(census->means[j]) * 0x1p-16);
+        double size =
+            weighted ? km_coarse(fit->weights[c], fit->weights[c]) : (double)fit->sizes[c];
+        standings[c] = (standing){size, centers + c * dim, dim, c};
+    }
     qsort(standings, fit->count, sizeof *standings, compare_standings);
     for (uint32_t rank = 0; rank < fit->count; rank++)
         fit->numbers[standings[rank].index] = rank;
     free(standings);
+    free(centers);
 }
 
 static void keep_best_restarts(km_model *model)
@@ -51,7 +67,8 @@ static void keep_best_restarts(km_model *model)
         km_fit *rival = kept && model->fits[kept - 1].k == fit.k ? &model->fits[kept - 1] : NULL;
         if (!rival) {
             model->fits[kept++] = fit;
-        } else if (sign * fit.objective < sign * rival->objective) {
+        } else if (sign * (rival->objective - fit.objective) >
+                   TIED_OBJECTIVES * fabs(fit.objective)) {
             km_fit_release(rival);
             *rival = fit;
         } else {
