@@ -104,3 +104,33 @@ for argument in sys.argv[1:]:
         [ "$(km-eval --json -c m.km "${set%:*}.npy" | jq '.fits | min_by(.bic).k')" = "${set#*:}" ]
     done
 }
+
+@test "a gap between whole numbers is no evidence, in any unit" {
+    for seed in 1 2 3 4; do
+        draw "counts$seed=np.random.RandomState($seed).poisson(3, (100, 1))" \
+            "answers$seed=np.random.RandomState($seed).randint(1, 6, (30, 1))" \
+            "flag$seed=np.c_[np.random.RandomState($seed).randn(300) / 9, uniform(300) < $seed / 8]"
+    done
+    draw 'tenths=random.randint(1, 6, (200, 1)) * 0.1' 'tens=random.poisson(2, (3000, 1)) * 10'
+    for rows in *.npy; do
+        for choice in --metric={euclidean,standardized} --method=gmm; do
+            same "$rows $choice $(best "$rows" -k 2-8 "$choice")" "$rows $choice null"
+        done
+    done
+    printf '%s\n' x {1,2,3,4,5,NA}{,,,,} 1 >gaps.csv
+    same "$(best gaps.csv -k 2-8 --missing mean)" null
+}
+
+@test "real groups of whole numbers are found" {
+    draw 'counts2=np.r_[random.poisson(3, (200, 1)), random.poisson(20, (200, 1))]' \
+        'line3=np.round(groups([[0], [8], [16]], 100))' \
+        'plane3=np.round(groups([[0, 0], [6, 0], [0, 6]], 50))' \
+        'answers2=np.clip(np.round(groups([[1.5] * 4, [4.5] * 4], 30, 0.6)), 1, 5)' \
+        'flags3=(np.repeat(np.eye(3), 5, 1)[np.arange(150) % 3] + (uniform(150, 15) < 0.1)) % 2'
+    for rows in *.npy; do
+        for method in kmeans gmm; do
+            same "$rows $(best "$rows" -k 2-8 --method $method)" "$rows ${rows: -5:1}"
+        done
+    done
+    same "$(best <(printf '%s\n' {0,100}{,,,,}{,,,}) -k 2-4)" 2
+}

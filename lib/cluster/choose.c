@@ -111,7 +111,7 @@ static double merit_of(double knee, valleys found)
     return together || found.shallowest >= SURE_VALLEY ? found.parted * km_log(knee) : 0;
 }
 
-static const char *choose_by_shape(km_model *model, km_pool *pool)
+static const char *choose_by_shape(km_model *model, const km_smoothed *smoothed, km_pool *pool)
 {
     double highest = 0;
     valleys most = {0};
@@ -120,7 +120,7 @@ static const char *choose_by_shape(km_model *model, km_pool *pool)
         const km_fit *fit = &model->fits[i];
         if (fit->count < 2)
             continue;
-        km_terrain *terrain = km_terrain_new(model, fit, pool);
+        km_terrain *terrain = km_terrain_new(model, fit, smoothed, pool);
         valleys found = sum_up_valleys(terrain, fit->count);
         double merit = merit_of(knee_at(model, fit, terrain), found);
         km_terrain_free(terrain);
@@ -143,31 +143,6 @@ static const char *choose_by_shape(km_model *model, km_pool *pool)
                          : "none has both a bend in the objective and gaps between its clusters";
 }
 
-static int compare_values(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-/* Per feature, the variance of rounding to the step in which its values are recorded. */
-static double *rounding_variances(const km_model *model)
-{
-    size_t dim = model->schema->dim, count = model->witnesses.count;
-    double *variances = km_alloc(dim, sizeof *variances), *column = km_alloc(count, sizeof *column);
-    for (size_t j = 0; j < dim; j++) {
-        for (size_t i = 0; i < count; i++)
-            column[i] = model->witnesses.values[i * dim + j];
-        qsort(column, count, sizeof *column, compare_values);
-        double step = INFINITY;
-        for (size_t i = 1; i < count; i++)
-            if (column[i] > column[i - 1])
-                step = fmin(step, column[i] - column[i - 1]);
-        variances[j] = isfinite(step) ? step * step / 12 : 0;
-    }
-    free(column);
-    return variances;
-}
-
 static double bic_of(const km_model *model, double log_likelihood, size_t components)
 {
     const km_census *census = &model->census;
@@ -178,8 +153,8 @@ static double bic_of(const km_model *model, double log_likelihood, size_t compon
 
 /*
  * A component that shrinks onto one row, or one value of a rounded feature, gains likelihood
- * without bound. So it is credited with no more than it would have if it were wider by the
- * rounding, and by a share of the pooled variance that soon vanishes as it gets more rows.
+ * without bound. So it is credited with no more than it would have if it were as wide as the
+ * rounding, and wider by a share of the pooled variance that soon vanishes as it gets more rows.
  */
 static double rounded_bic(const km_model *model, const km_fit *fit, const double *rounding)
 {
@@ -189,10 +164,11 @@ static double rounded_bic(const km_model *model, const km_fit *fit, const double
     for (size_t c = 0; c < fit->count; c++) {
         double rows = fmax((double)fit->sizes[c], 1);
         for (size_t j = 0; j < dim; j++) {
-            double widening = rounding[j] + pooled[j] / (rows * rows * rows * rows);
-            double ratio = widening / fit->variances[c * dim + j];
+            double variance = fit->variances[c * dim + j];
+            double ratio =
+                fmax(variance + pooled[j] / (rows * rows * rows * rows), rounding[j]) / variance;
             /* Once collapsed, it has not even paid for its rows' deviations. */
-            log_likelihood -= fit->weights[c] / 2 * (km_log(1 + ratio) + (ratio > COLLAPSED));
+            log_likelihood -= fit->weights[c] / 2 * (km_log(ratio) + (ratio > COLLAPSED));
         }
     }
     free(pooled);
@@ -205,18 +181,18 @@ static double single_gaussian_bic(const km_model *model, const double *rounding)
     for (size_t j = 0; j < model->schema->dim; j++) {
         double variance = model->census.variances[j];
         /* A constant feature has the same made-up variance in every fit. */
-        deviance += variance > 0 ? km_log(TWO_PI * (variance + rounding[j])) + 1
-                                 : km_log(TWO_PI * model->fits[0].variances[j]);
+        deviance += km_feature_varies(model, j) ? km_log(TWO_PI * fmax(variance, rounding[j])) + 1
+                                                : km_log(TWO_PI * model->fits[0].variances[j]);
     }
     return bic_of(model, -deviance / 2 * model->census.weight, 1);
 }
 
-static bool has_valleys(const km_model *model, km_pool *pool)
+static bool has_valleys(const km_model *model, const km_smoothed *smoothed, km_pool *pool)
 {
     bool found = false;
     for (const km_fit *fit = model->fits; !found && fit < model->fits + model->fit_count; fit++) {
         if (fit->count > 1) {
-            km_terrain *terrain = km_terrain_new(model, fit, pool);
+            km_terrain *terrain = km_terrain_new(model, fit, smoothed, pool);
             found = sum_up_valleys(terrain, fit->count).overall >= SURE_VALLEY;
             km_terrain_free(terrain);
         }
@@ -237,10 +213,11 @@ static bool stops_short(const km_model *model, const km_fit *best, const double 
            before - bic + penalty >= CLEAR_COMPONENT * penalty;
 }
 
-static const char *choose_by_bic(km_model *model, km_pool *pool)
+static const char *choose_by_bic(km_model *model, const km_smoothed *smoothed, km_pool *pool)
 {
     const km_fit *best = model->fits;
-    double lowest = INFINITY, *rounding = rounding_variances(model);
+    const double *rounding = smoothed->variances;
+    double lowest = INFINITY;
     for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
         double bic = rounded_bic(model, fit, rounding);
         if (bic < lowest) {
@@ -250,10 +227,9 @@ static const char *choose_by_bic(km_model *model, km_pool *pool)
     }
     bool needless = single_gaussian_bic(model, rounding) <= lowest;
     bool clear = stops_short(model, best, rounding);
-    free(rounding);
     if (best->count > 1 && needless)
         return "a single Gaussian has a lower BIC";
-    if (best->count > 1 && !clear && !has_valleys(model, pool))
+    if (best->count > 1 && !clear && !has_valleys(model, smoothed, pool))
         return "BIC falls only as the components trace one cloud with no gaps in it";
     model->best_k = best->k;
     return "it has the lowest BIC, allowing for the rounding of values";
@@ -263,7 +239,9 @@ void km_choose_best(km_model *model, km_pool *pool)
 {
     model->best_k = 0;
     bool mixture = model->fits[0].phase == KM_EXPECT;
-    const char *rule = mixture ? choose_by_bic(model, pool) : choose_by_shape(model, pool);
+    km_smoothed smoothed = km_smooth_witnesses(model);
+    const char *rule = (mixture ? choose_by_bic : choose_by_shape)(model, &smoothed, pool);
+    km_smoothed_release(&smoothed);
     free(model->best_rule);
     model->best_rule = km_copy_string(rule);
 }

@@ -69,22 +69,35 @@ static void take_census(km_model *model, const km_state *survey)
     if (km_method_of(model)->standardizes) {
         model->precisions = km_alloc(schema->dim, sizeof(double));
         for (size_t j = 0; j < schema->dim; j++)
-            if (isnormal(model->census.variances[j]))
+            if (km_feature_varies(model, j))
                 model->precisions[j] = 1 / model->census.variances[j];
     }
 }
 
+/* Copies of a row are evidence too, so they get a witness each, as far as there is room. */
 static void take_witnesses(km_model *model, const km_sample *sample)
 {
-    size_t largest = model->fits[model->fit_count - 1].k;
-    km_points *witnesses = &model->witnesses;
+    size_t dim = model->schema->dim;
+    size_t most = km_choose_witness_rows(dim, model->fits[model->fit_count - 1].k);
+    km_points distinct = km_points_of_sample(model, sample, most), *witnesses = &model->witnesses;
+    double total = 0, repeats = 0;
+    for (size_t i = 0; i < distinct.count; i++) {
+        total += distinct.weights[i];
+        repeats += (double)(km_sample_entry_at(sample, i)->copies - 1);
+    }
+    double kept = fmin((double)(most - distinct.count) / fmax(repeats, 1), 1);
     *witnesses =
-        km_points_of_sample(model, sample, km_choose_witness_rows(model->schema->dim, largest));
-    double total = 0;
-    for (size_t i = 0; i < witnesses->count; i++)
-        total += witnesses->weights[i];
-    for (size_t i = 0; i < witnesses->count; i++)
-        witnesses->weights[i] *= model->census.weight / total;
+        (km_points){0, km_alloc(most * dim, sizeof(double)), km_alloc(most, sizeof(double))};
+    for (size_t i = 0; i < distinct.count; i++) {
+        size_t copies = 1 + (size_t)(kept * (double)(km_sample_entry_at(sample, i)->copies - 1));
+        for (size_t copy = 0; copy < copies; copy++) {
+            memcpy(witnesses->values + witnesses->count * dim, distinct.values + i * dim,
+                   dim * sizeof(double));
+            witnesses->weights[witnesses->count++] =
+                distinct.weights[i] / total * model->census.weight / (double)copies;
+        }
+    }
+    km_points_release(&distinct);
 }
 
 /* The given feature that stood in this column of its file, or SIZE_MAX. */

@@ -28,7 +28,8 @@ struct km_terrain {
     km_pool *pool;
     km_space space;
     double *precisions;
-    double *spreads; /* per cluster: the mean squared distance from its centre */
+    double *spreads;  /* per cluster: the mean squared distance from its centre */
+    double smoothing; /* what smoothing the witnesses adds to that */
     double sum_of_squares;
     uint32_t *neighbors; /* per cluster: the nearest other */
     double *merge_costs;
@@ -91,12 +92,13 @@ static void find_neighbor(void *context, size_t worker, size_t cluster)
     terrain->merge_costs[cluster] = cheapest;
 }
 
-km_terrain *km_terrain_new(const km_model *model, const km_fit *fit, km_pool *pool)
+km_terrain *km_terrain_new(const km_model *model, const km_fit *fit, const km_smoothed *smoothed,
+                           km_pool *pool)
 {
     km_terrain *terrain = km_alloc(1, sizeof *terrain);
     *terrain = (km_terrain){
         .fit = fit,
-        .witnesses = &model->witnesses,
+        .witnesses = &smoothed->witnesses,
         .pool = pool,
         .space = km_fit_common_space(model, fit),
         .precisions = shared_precisions(model, fit),
@@ -107,6 +109,8 @@ km_terrain *km_terrain_new(const km_model *model, const km_fit *fit, km_pool *po
     if (fit->precisions)
         terrain->space.precisions = terrain->precisions;
     size_t dim = terrain->space.dim;
+    for (size_t j = 0; j < dim; j++)
+        terrain->smoothing += smoothed->variances[j] * terrain->precisions[j];
     for (size_t c = 0; c < fit->count; c++) {
         for (size_t j = 0; j < dim; j++)
             terrain->spreads[c] += fit->variances[c * dim + j] * terrain->precisions[j];
@@ -334,7 +338,8 @@ static void measure_valley(void *context, size_t worker, size_t cluster)
     double gap = sqrt(km_distance(&terrain->space, other, center_of(terrain, cluster)));
     if (fewer < 2 || gap <= 0)
         return; /* a lone row is no evidence either way */
-    if (gap > FAR_APART * (sqrt(terrain->spreads[cluster]) + sqrt(terrain->spreads[other]))) {
+    if (gap > FAR_APART * (sqrt(terrain->spreads[cluster] + terrain->smoothing) +
+                           sqrt(terrain->spreads[other] + terrain->smoothing))) {
         terrain->results[cluster] = sqrt((double)fewer);
         return;
     }

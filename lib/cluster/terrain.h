@@ -3,12 +3,13 @@
 #define KM_CLUSTER_TERRAIN_H
 
 #include "base/threads.h"
-#include "model/model.h"
+#include "cluster/smooth.h"
 
 typedef struct km_terrain km_terrain;
 
 /* The fit is finished, and has two clusters or more. */
-km_terrain *km_terrain_new(const km_model *model, const km_fit *fit, km_pool *pool);
+km_terrain *km_terrain_new(const km_model *model, const km_fit *fit, const km_smoothed *smoothed,
+                           km_pool *pool);
 void km_terrain_free(km_terrain *terrain);
 
 /* As shares of the sum of squares: what the cheapest merge adds, and the best split takes off. */
