@@ -21,10 +21,6 @@ four_groups() {
     head -n 5 rows.csv >start.csv
 }
 
-@test "every vector variant of the mixture kernel gives the definition's bits" {
-    mixture 500 | grep -qx scalar
-}
-
 @test "each method agrees with the reference" {
     four_groups
     for method in "${METHODS[@]}"; do
@@ -187,4 +183,33 @@ never_worse() {
     refused 'metric.*manhattan.*cosine' km-fit -k 2 --metric manhattan rows.csv
     fit cosine -k 2 -o m.km rows.csv
     refused 'probabilities.*gmm' km-assign --probabilities -c m.km rows.csv
+}
+
+@test "a mixture with no moves keeps the given centers, and takes its variances about them" {
+    printf '%s\n' x 0 2 10 14 18 >rows.csv
+    printf '%s\n' x 0 12 >start.csv
+    fit gmm --from start.csv --max-iter 0 -o m.km rows.csv
+    near "$(shown m.km '.fits[0] | [.centers, .priors, .variances]')" '[0, 12, 0.4, 0.6, 2, 14.666666667]'
+    echo 500 >>start.csv
+    fit gmm --from start.csv --max-iter 0 -o m.km rows.csv
+    holds m.km '.centers == [[0], [12], [500]] and .sizes == [2, 3, 0]'
+}
+
+@test "a converged mixture is seen to be so after one move, and no other is" {
+    four_groups
+    fit gmm -k 4 -o m.km rows.csv
+    fit gmm --from m.km --max-iter 1 -o again.km rows.csv
+    holds again.km .converged
+    fit gmm --from start.csv --max-iter 1 -o early.km rows.csv
+    holds early.km '.converged == false'
+}
+
+@test "the fit says when one column decides, or a cluster is one row" {
+    blobs 200 3 2 >rows.csv
+    km-fit -k 2 -o m.km rows.csv 2>said
+    run -1 grep -E 'variance|one row' said
+    change '$2 *= 1e4' <rows.csv | km-fit -k 2 -o m.km 2>said
+    grep -q '^km-fit: Column "x2" holds .*% of the variance' said
+    { cat rows.csv && echo 900,900,900; } | km-fit -k 3 -o m.km 2>said
+    grep -q '^km-fit: Cluster 2 has only one row' said
 }

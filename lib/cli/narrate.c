@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "report/remarks.h"
 #include "report/summary.h"
 
 static void tell_move(const km_args *args, const km_model *model, const km_fit *fit)
@@ -57,12 +59,26 @@ void km_narrate_pass(void *context, const km_model *model)
         km_progress_stage(progress, "pass %" PRIu64, model->passes + 1);
 }
 
+static void tell_remarks(const km_model *model)
+{
+    const km_fit *best = NULL;
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (model->fits[i].k == model->best_k)
+            best = &model->fits[i];
+    km_buffer remarks = {0};
+    km_report_remarks(&remarks, model, best);
+    for (const char *line = km_buffer_string(&remarks); *line; line = strchr(line, '\n') + 1)
+        km_note("%.*s", (int)strcspn(line, "\n"), line);
+    free(remarks.bytes);
+}
+
 void km_narrate_choice(const km_args *args, const km_model *model)
 {
-    if (args->verbosity < 0 || !model->best_rule)
+    if (args->verbosity < 0 || !km_model_finished(model))
         return;
-    if (model->best_k)
+    if (model->best_rule && model->best_k)
         km_note("the best k is %zu: %s", model->best_k, model->best_rule);
-    else
+    else if (model->best_rule)
         km_note("no k is clearly best: %s", model->best_rule);
+    tell_remarks(model);
 }

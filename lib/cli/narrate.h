@@ -16,7 +16,7 @@ km_observer km_narrate(km_narrator *narrator);
 /* Names the coming pass in the progress line. `context` is the narrator. */
 void km_narrate_pass(void *context, const km_model *model);
 
-/* Once a model with several k is finished: which is best, or that none is. */
+/* Once a model is finished: which of several k is best, and any remarks on its clusters. */
 void km_narrate_choice(const km_args *args, const km_model *model);
 
 #endif
