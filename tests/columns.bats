@@ -10,8 +10,8 @@ load reading
     reads 'a,paid\n1,7\n2,7\n' a,paid/1,7/2,7
     reads 't,a\nx,1\ny,2\n' t,a/x,1/y,2
     reads 't,a\nx,1\nx,2\n' a/1/2
-    reads 'a,p\n1,5%\n2,6%\n' a/1/2
-    grep -q 'column 2 is text, as "5%"' notes
+    reads 'a,p\n1,5 kg\n2,6 kg\n' a/1/2
+    grep -q 'ignored: p (has text such as "5 kg")' notes
 }
 
 @test "a first column that counts over 20 rows is asked about" {
@@ -109,4 +109,93 @@ load reading
     split -l 2 table parts/
     ulimit -n 64
     cmp <(km-fit -q -k 3 -j 3 parts/*) <(km-fit -q -k 3 table)
+}
+
+@test "a distinct identifier is preferred, and one that repeats is said to" {
+    reads 'ORDERNO,QTR_ID,amount\n10107,1,5\n10121,1,6\n' ORDERNO,amount/10107,5/10121,6
+    reads 'store_id,sale_id,a\n1,7,5\n1,8,6\n' sale_id,a/7,5/8,6
+    reads 'name,store_id,a\nx,1,5\ny,1,6\n' name,a/x,5/y,6
+    reads 'store_id,a\n1,5\n1,6\n' store_id,a/1,5/1,6
+    grep -q 'id: store_id (which repeats)' notes
+    reads 'a,ID#\n5,9\n6,3\n' 'ID#,a/9,5/3,6'
+    reads 'a,id_client,ID ratio\n5,9,0.5\n6,3,1.5\n' 'id_client,a,ID ratio/9,5,0.5/3,6,1.5'
+    reads 'yes,no\n5,9\n6,3\n' yes,no/5,9/6,3
+}
+
+@test "a word that ends in id is a feature in any row order" {
+    for name in paid lipid AmountPaid; do
+        for order in -n -rn; do
+            { echo "$name,a" && seq -f %g,5 30 | sort "$order"; } >table
+            same "$(center table)" '[30,0,[15.5,5]]'
+        done
+    done
+}
+
+@test "a shard has no ids if its table has none" {
+    printf 't,a\nx,1\nx,2\ny,9\n' >table
+    km-fit -q -k 2 -o model table
+    same "$(sed 2d table | km-assign -q -c model | paste -sd /)" row,cluster/1,0/2,1
+}
+
+@test "the columns that km-assign appends are not features" {
+    reads 'a,Cluster,distance,cluster_2,distance_2,p_0,p_1,log_density,b\n1,0,2,1,3,1,0,-4,5\n' a,b/1,5
+    reads 'distance,cluster,cluster_distance\n1,0,2\n' distance/1
+    reads 'cluster,a,distance,p_0\n0,1,2,3\n' a,distance,p_0/1,2,3
+    reads 'cluster,cluster_2,distance\n0,1,2\n' distance/2
+    reads 'a,cluster,distance\n1,0,2\n' distance/2 --columns distance
+}
+
+@test "a vector is taken without the numbers beside it" {
+    local table='id,token_count,v\na,700,"[1,2]"\nb,900,"[3,4]"\n'
+    reads "$table" 'id,v[1],v[2]/a,1,2/b,3,4'
+    grep -q 'ignored: token_count' notes
+    reads "$table" 'id,token_count,v[1],v[2]/a,700,1,2/b,900,3,4' --columns 2-
+    reads "$table" id,token_count/a,700/b,900 --exclude v
+}
+
+@test "one message names all the columns that start empty" {
+    { echo a,b,c,d && seq -f 0.%g,,, 1200 && echo 1,,2,; } >table
+    refused 'table:1202: column "c".* 3 columns .*: b, c, d$' km-pack table
+    refused '3 columns .*: b, c, d$' km-pack --exclude a table
+}
+
+@test "-v lists every column" {
+    { seq -f feature%g -s , 900 && seq -f %g.5 -s , 900; } >table
+    km-pack -v --exclude 1-20 -o packed table 2>notes
+    same "$(grep -o 'feature[0-9][0-9]*' notes | sort -u | wc -l)" 900
+}
+
+@test "a header names the rows of files that are listed before it" {
+    printf 'user_id,x,y\n7,1,10\n' >headed
+    printf '9,2,20\n8,3,30\n' >bare
+    head -n 1 headed >names
+    same "$(km-pack -q --to csv bare headed | paste -sd /)" user_id,x,y/9,2,20/8,3,30/7,1,10
+    same "$(km-pack -q --to csv --columns y - bare names <bare | paste -sd /)" \
+        user_id,y/9,20/8,30/9,20/8,30
+    refused 'other features.*give this input first' km-pack bare <(cat headed)
+    refused 'is a header.*give this input first' km-pack bare <(cat names)
+    echo x,y >names
+    refused '3 fields, but another input is a header of 2' km-pack names bare
+}
+
+@test "a survey of a header names the columns of the others, in any order" {
+    echo key,x,y >names
+    printf 'p,1,10\nq,2,20\n' >a
+    printf 'r,6,60\n' >b
+    : >none
+    for shard in names a b none; do km-init -q --survey -k 1 -o $shard.s $shard; done
+    for order in 'names.s none.s a.s b.s' 'none.s names.s b.s a.s' 'a.s names.s b.s' 'b.s a.s names.s'; do
+        # shellcheck disable=SC2086
+        km-merge $order | km-init -q -k 1 -o model
+        same "$(shown model '[.columns, .rows]')" '[["x","y"],3]'
+        printf 'y,key,x\n10,p,1\n' | km-assign -q --unfinished -c model >labels
+        same "$(paste -sd / labels)" key,cluster/p,0
+    done
+    echo key,user_id,y | km-init -q --survey -k 1 -o names.s
+    refused 'took column 2 for a feature.*"user_id"' km-init -k 1 -o model a.s names.s
+    printf 'key,user_id,y\ns,1,2\n' | km-init -q --survey -k 1 -o headed.s
+    refused 'only one has a header' km-init -k 1 -o model a.s headed.s
+    km-init -q --survey -k 1 --columns 3 -o a.s a
+    km-init -q -k 1 -o model a.s names.s
+    same "$(shown model .columns)" '["y"]'
 }

@@ -148,23 +148,21 @@ bool km_survey_merge(km_state *into, km_state *from, km_error *error)
         return km_error_set(error, "the surveys were made with different values of --seed");
     for (size_t i = 0; i < KM_SURVEY_OPTIONS; i++)
         keep_if_same(&ours->options[i], &theirs->options[i]);
-    if (from->dim == 0)
-        return true;
-    if (into->dim == 0) {
+    bool both = into->dim > 0 && from->dim > 0;
+    km_schema *schema = km_schema_merge(ours->schema, theirs->schema, error);
+    if (!schema)
+        return false;
+    if (into->dim == 0 && from->dim > 0) {
         into->dim = from->dim;
         into->survey = theirs;
         from->survey = ours;
-        return true;
     }
-    const km_schema *agreed = km_schema_agree(ours->schema, theirs->schema, error);
-    if (!agreed)
-        return false;
+    km_schema_free(into->survey->schema);
+    into->survey->schema = schema;
+    if (!both)
+        return true;
     if (km_sample_capacity(ours->sample) != km_sample_capacity(theirs->sample))
         return km_error_set(error, "the surveys were made with different values of -k");
-    if (agreed != ours->schema) {
-        km_schema_free(ours->schema);
-        ours->schema = km_schema_copy(agreed);
-    }
     km_survey_merge_moments(ours, theirs);
     km_sample_merge(ours->sample, theirs->sample);
     return true;

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
+#include "rows/columns/late_names.h"
 #include "rows/feed.h"
 
 enum { TINY_BYTES = 16 << 10 };
@@ -13,6 +14,7 @@ struct km_reader {
     size_t opened;
     km_input *current; /* NULL between inputs */
     km_request request;
+    char *header; /* for text that has none, from another input */
 
     /* As the first input that has columns set them. */
     km_schema *own_schema;
@@ -41,6 +43,19 @@ static char *id_name(const km_input *input)
     return km_copy_string(schema && schema->id_name ? schema->id_name : "id");
 }
 
+static km_unit *units_of(const km_input *input)
+{
+    km_unit *units = NULL;
+    for (size_t j = 0; j < input->plan.dim; j++) {
+        km_unit unit = km_layout_field(&input->layout, input->plan.features[j])->unit;
+        if (unit && !units)
+            units = km_alloc(input->plan.dim, sizeof *units);
+        if (unit)
+            units[j] = unit;
+    }
+    return units;
+}
+
 static km_schema *describe(const km_input *input)
 {
     const km_layout *layout = &input->layout;
@@ -58,12 +73,15 @@ static km_schema *describe(const km_input *input)
         .fields = layout->field_count,
         .columns = layout->column_count,
         .features = km_copy(plan->features, plan->dim, sizeof *plan->features),
+        .units = units_of(input),
+        .listed = input->request->options.columns != NULL,
         .id = plan->id,
         .weight = plan->weight,
         .dialect = layout->dialect,
         .format = has_magic ? NULL : km_copy_string(input->format->name),
-        .skip = input->request->skip,
-        .skip_checksum = input->skip_checksum,
+        .skip = layout->skip ? layout->skip : input->request->skip,
+        .skip_checksum = layout->skip ? layout->skip_checksum : input->skip_checksum,
+        .header_checksum = layout->header_checksum,
     };
     return schema;
 }
@@ -95,16 +113,27 @@ static void append_field_names(km_buffer *out, const km_input *input)
     free(names);
 }
 
+static bool borrow_header(km_reader *reader, km_input *input, km_error *error)
+{
+    if (!reader->request.fresh || input->layout.named || !input->layout.dialect.delimiter)
+        return true;
+    if (!reader->header)
+        reader->header = km_header_find(reader->inputs, reader->opened, input);
+    return !reader->header || km_header_lend(reader->header, &input->layout, error);
+}
+
 static bool plan_first(km_reader *reader, km_input *input, km_error *error)
 {
     km_request *request = &reader->request;
     km_plan *plan = &input->plan;
-    if (!(request->fresh ? km_plan_choose : km_plan_match)(plan, &input->layout, request, error))
+    if (!borrow_header(reader, input, error) ||
+        !(request->fresh ? km_plan_choose : km_plan_match)(plan, &input->layout, request, error) ||
+        !km_plan_settle_notation(plan, &input->layout, request, error))
         return false;
     if (request->fresh) {
         adopt_schema(reader, describe(input));
         if (!request->options.quiet)
-            km_plan_announce(plan, &input->layout);
+            km_plan_announce(plan, &input->layout, request->options.verbose);
     }
     reader->encoding = (km_encoding){input->format, input->type, input->layout.dialect.delimiter,
                                      input->layout.named};
@@ -155,7 +184,8 @@ static bool has_same_fields(const km_reader *reader, const km_input *input)
 static bool plan_later(km_reader *reader, km_input *input, km_error *error)
 {
     unsigned wants = reader->request.options.wants;
-    if (!km_plan_match(&input->plan, &input->layout, &reader->request, error))
+    if (!km_plan_match(&input->plan, &input->layout, &reader->request, error) ||
+        !km_plan_settle_notation(&input->plan, &input->layout, &reader->request, error))
         return false;
     if (reader->watched_count > 0)
         watch_again(reader, input);
@@ -182,10 +212,11 @@ static void open_next(km_reader *reader)
         km_error error;
         if (*input->error.text)
             return;
-        if (input->layout.field_count == 0) {
-            if (!reader->request.lone_header.bytes)
-                km_buffer_append(&reader->request.lone_header, input->lone_header.bytes,
-                                 input->lone_header.size);
+        if (!km_header_check_late(input, &error)) {
+            km_input_fail(input, 0, "%s", error.text);
+        } else if (input->layout.field_count == 0) {
+            if (!reader->header)
+                reader->header = km_header_of(input);
             if (!reader->empty_format)
                 reader->empty_format = input->format;
             km_input_close(input);
@@ -204,8 +235,10 @@ km_reader *km_reader_open(km_inputs *inputs, const km_read_options *options, con
     open_next(reader);
     if (reader->current && *reader->current->error.text)
         km_fail("%s", reader->current->error.text);
-    if (!reader->request.schema)
+    if (!reader->request.schema) {
         adopt_schema(reader, km_schema_new(0, NULL));
+        reader->own_schema->origin.lone_header = km_copy_string(reader->header);
+    }
     if (!reader->current) {
         const km_row_format *format = reader->request.format;
         format = format ? format : reader->empty_format;
@@ -226,6 +259,7 @@ void km_reader_close(km_reader *reader)
         free(reader->watched_names[i]);
     free(reader->watched_names);
     free(reader->watched);
+    free(reader->header);
     free(reader->id_name);
     free(reader->record_header.bytes);
     free(reader);

@@ -110,7 +110,6 @@ void km_request_init(km_request *request, const km_read_options *options, const 
 
 void km_request_release(km_request *request)
 {
-    free(request->lone_header.bytes);
     free(request->na);
     free(request->na_words);
     free(request->na_values);

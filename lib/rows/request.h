@@ -15,8 +15,6 @@ typedef struct {
     km_missing missing;
     bool unit_rows;
 
-    km_buffer lone_header; /* see km_input; it names the columns of the headerless that follow */
-
     char *na; /* the model's list and the user's */
     km_text *na_words;
     double *na_values;

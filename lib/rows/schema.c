@@ -7,9 +7,17 @@
 #include "base/memory.h"
 #include "kernel/rows.h"
 
+/* Without the apostrophe that CSV output puts before what would run as a formula. */
+static km_text bare_name(const char *string)
+{
+    km_text name = km_text_trim(km_text_of(string));
+    return km_text_after(name,
+                         name.size > 1 && name.bytes[0] == '\'' && strchr("=+-@", name.bytes[1]));
+}
+
 int km_name_compare(const char *a, const char *b)
 {
-    km_text left = km_text_trim(km_text_of(a)), right = km_text_trim(km_text_of(b));
+    km_text left = bare_name(a), right = bare_name(b);
     int order = strncasecmp(left.bytes, right.bytes, KM_MIN(left.size, right.size));
     return order ? order : (left.size > right.size) - (left.size < right.size);
 }
@@ -41,6 +49,8 @@ km_schema *km_schema_copy(const km_schema *schema)
     copy->weight_name = km_copy_string(schema->weight_name);
     copy->fill = km_copy(schema->fill, schema->dim, sizeof *schema->fill);
     copy->origin.features = km_copy(schema->origin.features, schema->dim, sizeof(size_t));
+    copy->origin.units = km_copy(schema->origin.units, schema->dim, sizeof(km_unit));
+    copy->origin.lone_header = km_copy_string(schema->origin.lone_header);
     copy->origin.format = km_copy_string(schema->origin.format);
     copy->origin.na = km_copy_string(schema->origin.na);
     return copy;
@@ -57,6 +67,8 @@ void km_schema_free(km_schema *schema)
     free(schema->weight_name);
     free(schema->fill);
     free(schema->origin.features);
+    free(schema->origin.units);
+    free(schema->origin.lone_header);
     free(schema->origin.format);
     free(schema->origin.na);
     free(schema);
@@ -96,6 +108,14 @@ static void wire_origin(km_wire *wire, km_origin *origin, size_t dim)
     km_wire_string(wire, &origin->na);
     origin->skip = km_wire_count(wire, origin->skip, SIZE_MAX);
     km_wire_u64(wire, &origin->skip_checksum);
+    if (wire->version1)
+        return;
+    km_wire_u64(wire, &origin->header_checksum);
+    km_wire_bool(wire, &origin->dialect.undecided);
+    km_wire_bool(wire, &origin->listed);
+    if (wire_presence(wire, origin->units))
+        origin->units = km_wire_array(wire, origin->units, dim, sizeof *origin->units);
+    km_wire_string(wire, &origin->lone_header);
 }
 
 km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
@@ -127,73 +147,6 @@ size_t km_schema_find(const km_schema *schema, const char *name)
         if (km_name_compare(schema->names[i], name) == 0)
             return i;
     return SIZE_MAX;
-}
-
-static bool same_features(const km_schema *a, const km_schema *b, km_error *error)
-{
-    if (a->dim != b->dim)
-        return km_error_set(error, "one has %zu features and another %zu", KM_MIN(a->dim, b->dim),
-                            KM_MAX(a->dim, b->dim));
-    bool by_name = a->named && b->named;
-    bool by_place = !by_name && a->origin.features && b->origin.features &&
-                    a->origin.columns == b->origin.columns;
-    for (size_t i = 0; i < a->dim; i++)
-        if ((by_name && km_name_compare(a->names[i], b->names[i]) != 0) ||
-            (by_place && a->origin.features[i] != b->origin.features[i]))
-            return km_error_set(error,
-                                "feature %zu is \"%s\" in one and \"%s\" in another; "
-                                "give each the same --columns",
-                                i + 1, a->names[i], b->names[i]);
-    return true;
-}
-
-static bool same_treatment(const km_schema *a, const km_schema *b, km_error *error)
-{
-    if (!a->weight_name != !b->weight_name ||
-        (a->weight_name && a->named && b->named && km_name_compare(a->weight_name, b->weight_name)))
-        return km_error_set(error, "they differ in --weight");
-    if (a->missing != b->missing)
-        return km_error_set(error, "they differ in --missing");
-    if (a->unit_rows != b->unit_rows)
-        return km_error_set(error, "they differ in --metric");
-    if (strcmp(a->origin.na ? a->origin.na : "", b->origin.na ? b->origin.na : "") != 0)
-        return km_error_set(error, "they differ in --na");
-    return true;
-}
-
-/* More for one that learned more. A small shard may take any text for ids, as none repeats. */
-static int knowledge(const km_schema *schema)
-{
-    const km_dialect *dialect = &schema->origin.dialect;
-    return 8 * schema->named + 4 * (dialect->decimal == ',') + 2 * dialect->grouped +
-           (schema->id_name == NULL);
-}
-
-/* A total order, so that the choice among shards does not depend on which comes first. */
-static bool outranks(const km_schema *a, const km_schema *b)
-{
-    if (knowledge(a) != knowledge(b))
-        return knowledge(a) > knowledge(b);
-    km_buffer bytes[2] = {{0}};
-    for (size_t i = 0; i < 2; i++) {
-        km_schema *copy = km_schema_copy(i ? b : a);
-        km_schema_free(km_schema_wire(&(km_wire){.out = &bytes[i]}, copy));
-    }
-    bool first = bytes[0].size != bytes[1].size
-                     ? bytes[0].size > bytes[1].size
-                     : memcmp(bytes[0].bytes, bytes[1].bytes, bytes[0].size) <= 0;
-    free(bytes[0].bytes);
-    free(bytes[1].bytes);
-    return first;
-}
-
-const km_schema *km_schema_agree(const km_schema *a, const km_schema *b, km_error *error)
-{
-    if ((a->dim == 0) != (b->dim == 0))
-        return a->dim ? a : b;
-    if (a->dim > 0 && !(same_features(a, b, error) && same_treatment(a, b, error)))
-        return NULL;
-    return outranks(a, b) ? a : b;
 }
 
 /* C's printf writes a NaN whose sign bit is set as -nan. */

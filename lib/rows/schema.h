@@ -22,20 +22,28 @@ enum { KM_BLANKS = ' ', KM_WHOLE_LINE = '\n' };
 typedef struct {
     char delimiter; /* a byte, KM_BLANKS or KM_WHOLE_LINE; 0 if the table is not text */
     char decimal;
-    bool quotes;  /* false where a quotation mark is an ordinary byte */
-    bool grouped; /* numbers may have thousands separators */
+    bool quotes;    /* false where a quotation mark is an ordinary byte */
+    bool grouped;   /* numbers may have thousands separators */
+    bool undecided; /* no cell has shown the decimal mark, so `decimal` is only the default */
 } km_dialect;
+
+/* The bytes of a currency or percent sign, or 0 for none. */
+typedef uint32_t km_unit;
 
 /* The reader's notes on the table that a schema was taken from. */
 typedef struct {
     size_t fields, columns; /* a field that holds a vector is many columns */
     size_t *features;       /* the column of each; NULL if no table was seen */
+    km_unit *units;         /* of each feature; NULL if none has one */
+    bool listed;            /* --columns chose the features */
     size_t id, weight;      /* columns, or KM_NO_COLUMN */
     km_dialect dialect;
     char *format; /* the name of a format that has no magic number, else NULL */
     char *na;     /* as --na gave it */
-    size_t skip;  /* as --skip gave it: for input that starts with the same lines */
+    size_t skip;  /* lines above the table, for input that starts with the same lines */
     uint64_t skip_checksum;
+    uint64_t header_checksum; /* of the header's cells, or 0 */
+    char *lone_header; /* of a shard that has no rows: its names, each ending in a line feed */
 } km_origin;
 
 typedef struct {
@@ -72,9 +80,9 @@ char *km_name_make_up(size_t position);
 size_t km_schema_find(const km_schema *schema, const char *name);
 
 /*
- * For the schemas of two shards of one table: the one that speaks for both, whichever is given
+ * For the schemas of two shards of one table: a new one that speaks for both, whichever is given
  * first. Returns NULL, with the difference in `error`, if they do not describe the same features.
  */
-const km_schema *km_schema_agree(const km_schema *a, const km_schema *b, km_error *error);
+km_schema *km_schema_merge(const km_schema *a, const km_schema *b, km_error *error);
 
 #endif

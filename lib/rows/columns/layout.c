@@ -4,8 +4,6 @@
 
 #include "base/memory.h"
 
-enum { NAMES_SHOWN = 8 };
-
 void km_layout_init(km_layout *layout, size_t field_count)
 {
     layout->field_count = field_count;
@@ -28,14 +26,46 @@ void km_layout_finish(km_layout *layout)
     }
 }
 
-void km_layout_release(km_layout *layout)
+static void release_names(km_layout *layout)
 {
     for (size_t i = 0; i < layout->field_count; i++)
         free(layout->fields[i].name);
     for (size_t i = 0; i < layout->column_count; i++)
         free(layout->columns[i].name);
-    free(layout->fields);
     free(layout->columns);
+    layout->column_count = 0;
+}
+
+void km_layout_release(km_layout *layout)
+{
+    release_names(layout);
+    for (size_t i = 0; i < layout->field_count; i++) {
+        free(layout->fields[i].doubt);
+        free(layout->fields[i].remark);
+    }
+    free(layout->fields);
+}
+
+void km_layout_name_index(km_layout *layout)
+{
+    km_field *first = layout->fields;
+    if (first->name || layout->field_count < 2 || first->content == KM_EMPTY || first->elements)
+        return;
+    bool taken = false;
+    for (size_t i = 1; i < layout->field_count; i++)
+        taken |= layout->fields[i].name && km_name_compare(layout->fields[i].name, "id") == 0;
+    first->name = km_copy_string(taken ? "index" : "id");
+    first->content = KM_IDS;
+}
+
+void km_layout_rename(km_layout *layout, const char *const *names)
+{
+    release_names(layout);
+    for (size_t i = 0; i < layout->field_count; i++)
+        layout->fields[i].name = *names[i] ? km_copy_string(names[i]) : NULL;
+    layout->named = true;
+    km_layout_name_index(layout);
+    km_layout_finish(layout);
 }
 
 const km_field *km_layout_field(const km_layout *layout, size_t column)
@@ -66,45 +96,4 @@ void km_plan_release(km_plan *plan)
 {
     free(plan->features);
     free(plan->watched);
-}
-
-static void append_names(km_buffer *out, const km_layout *layout, const size_t *columns,
-                         size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        bool elided = count > NAMES_SHOWN && i >= NAMES_SHOWN - 2 && i < count - 1;
-        if (!elided)
-            km_buffer_printf(out, "%s%.60s", i ? ", " : "", layout->columns[columns[i]].name);
-        else if (i == count - 2)
-            km_buffer_append_string(out, ", ...");
-    }
-}
-
-void km_plan_announce(const km_plan *plan, const km_layout *layout)
-{
-    km_buffer line = {0};
-    km_buffer_printf(&line, "%zu feature%s: ", plan->dim, km_plural(plan->dim));
-    append_names(&line, layout, plan->features, plan->dim);
-
-    bool *taken = km_alloc(layout->column_count, sizeof *taken);
-    for (size_t i = 0; i < plan->dim; i++)
-        taken[plan->features[i]] = true;
-    const size_t roles[] = {plan->id, plan->weight, plan->truth};
-    static const char *const role_names[] = {"id", "weight", "truth"};
-    for (size_t i = 0; i < KM_LENGTH(roles); i++)
-        if (roles[i] != KM_NO_COLUMN) {
-            km_buffer_printf(&line, "; %s: %.60s", role_names[i], layout->columns[roles[i]].name);
-            taken[roles[i]] = true;
-        }
-
-    size_t *ignored = km_alloc(layout->column_count, sizeof *ignored), count = 0;
-    for (size_t i = 0; i < layout->column_count; i++)
-        if (!taken[i])
-            ignored[count++] = i;
-    km_buffer_append_string(&line, count ? "; ignored: " : "");
-    append_names(&line, layout, ignored, count);
-    km_note("%s", km_buffer_string(&line));
-    free(line.bytes);
-    free(taken);
-    free(ignored);
 }

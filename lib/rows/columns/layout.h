@@ -4,6 +4,8 @@
 
 #include "rows/request.h"
 
+#define KM_ASK_DECIMAL "may have decimals or thousands; give --decimal , or --decimal ."
+
 typedef enum {
     KM_NUMBERS,
     KM_WORDS,
@@ -18,9 +20,14 @@ typedef struct {
     char *name;
     km_content content;
     size_t elements; /* of the vector it holds; 0 if it holds none */
-    bool distinct;   /* no two cells are equal; known for text and integers */
+    bool repeats;    /* two cells are equal; known for text and integers */
     bool integers;
     bool counts_up; /* integers that rise strictly over many rows */
+    _Atomic km_unit unit;
+    char mark;    /* the decimal mark that its cells prove, or 0 */
+    bool mixed;   /* it has several currencies, and can be no feature */
+    char *doubt;  /* a cell that may have decimals or thousands, where the table does not tell */
+    char *remark; /* why it is not numeric, where that may surprise */
 } km_field;
 
 /* A field, or one element of a vector. */
@@ -35,6 +42,8 @@ typedef struct {
     km_column *columns;
     bool named; /* otherwise the names are made up */
     km_dialect dialect;
+    size_t skip; /* this and the checksums are as in km_origin */
+    uint64_t skip_checksum, header_checksum;
 } km_layout;
 
 /* All are indexes of columns. */
@@ -52,6 +61,12 @@ void km_layout_init(km_layout *layout, size_t field_count);
 /* Makes up the missing names and lists the columns. */
 void km_layout_finish(km_layout *layout);
 void km_layout_release(km_layout *layout);
+
+/* Names a finished layout's fields from a header. An empty name leaves a made-up one. */
+void km_layout_rename(km_layout *layout, const char *const *names);
+
+/* An unnamed first column under a header holds ids, and is called id unless another is. */
+void km_layout_name_index(km_layout *layout);
 
 const km_field *km_layout_field(const km_layout *layout, size_t column);
 
@@ -80,7 +95,15 @@ bool km_plan_is_run(const km_plan *plan);
 bool km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_request *request,
                           km_error *error);
 
-/* Says on stderr what a plan takes and leaves. */
-void km_plan_announce(const km_plan *plan, const km_layout *layout);
+/* Gives the planned columns the model's decimal mark and units, or refuses what is in doubt. */
+bool km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_request *request,
+                             km_error *error);
+
+/* Says on stderr what a plan takes and leaves. Long lists are cut unless `verbose`. */
+void km_plan_announce(const km_plan *plan, const km_layout *layout, bool verbose);
+
+/* Words an error that begins with `lead` and names the columns that were ignored as empty. */
+bool km_plan_explain_watched(const km_plan *plan, const km_layout *layout, const char *lead,
+                             km_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "rows/columns/layout.h"
+#include "rows/columns/names.h"
 
 static int compare_columns(const void *a, const void *b, void *layout)
 {
@@ -183,7 +184,12 @@ bool km_plan_match(km_plan *plan, const km_layout *layout, const km_request *req
 
     size_t id = how == BY_PLACE ? schema->origin.id
                                 : km_layout_find(layout, schema->id_name, schema->origin.id);
-    if (!rest.options.id && (id != KM_NO_COLUMN || (how == BY_PLACE && !layout->named)))
+    /* Text that repeats in the table may happen not to in a shard. */
+    bool shard = has_old_shape(layout, schema) && layout->dialect.delimiter && how != CHOSEN &&
+                 schema->origin.dialect.delimiter && !schema->id_name && plan->id == 0 &&
+                 layout->fields[0].content == KM_WORDS &&
+                 km_name_classify(layout->fields[0].name) < KM_NAME_ID_OF;
+    if (!rest.options.id && (id != KM_NO_COLUMN || shard || (how == BY_PLACE && !layout->named)))
         plan->id = id;
     size_t weight = how == BY_PLACE ? schema->origin.weight : KM_NO_COLUMN;
     if (weight == KM_NO_COLUMN && layout->named)

@@ -69,16 +69,28 @@ static bool is_numbered(km_text name, const char *stem)
            km_text_is((km_text){name.bytes, size}, stem);
 }
 
+bool km_name_follows_label(const char *string, const char *label)
+{
+    km_text name = km_text_trim(km_text_of(string));
+    size_t size = strlen(label);
+    if (is_numbered(name, label))
+        return true;
+    /* The label is put before a name that the table already has. */
+    if (name.size > size && name.bytes[size] == '_' &&
+        km_text_is((km_text){name.bytes, size}, label))
+        name = km_text_after(name, size + 1);
+    return km_text_is(name, "distance") || is_numbered(name, "distance") ||
+           is_numbered(name, "p") || km_text_is(name, "log_density");
+}
+
 void km_names_mark_own(const char *const *names, size_t count, const char *label, bool *own)
 {
     bool in_run = false, after_label = false;
     for (size_t i = 0; i < count; i++) {
         km_text name = km_text_trim(km_text_of(names[i]));
         bool is_label = km_text_is(name, label);
-        bool follows = is_numbered(name, label) || is_numbered(name, "distance") ||
-                       is_numbered(name, "p") || km_text_is(name, "log_density") ||
-                       (after_label && km_text_is(name, "distance"));
-        in_run = is_label || (in_run && follows);
+        in_run = is_label || (in_run && km_name_follows_label(names[i], label) &&
+                              (after_label || !km_text_is(name, "distance")));
         after_label = is_label;
         own[i] |= in_run;
     }

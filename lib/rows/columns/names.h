@@ -16,6 +16,9 @@ typedef enum {
 
 km_name_kind km_name_classify(const char *name);
 
+/* Whether km-assign may write `name` among the columns that follow the one called `label`. */
+bool km_name_follows_label(const char *name, const char *label);
+
 /*
  * Sets `own` for the names that km-assign appends, in any letter case: `label`, which is
  * "cluster" by default, and the unbroken run after it of distance, cluster_2, distance_2, p_0,

@@ -2,12 +2,12 @@
 #ifndef KM_ROWS_TEXT_CELL_H
 #define KM_ROWS_TEXT_CELL_H
 
-#include "rows/request.h"
+#include "rows/columns/layout.h"
 
 typedef enum {
     KM_CELL_MISSING,
     KM_CELL_WORD,
-    KM_CELL_AMOUNT, /* a number with something attached, such as $5 or 12k */
+    KM_CELL_AMOUNT, /* a number with something unknown attached, such as 12k */
     KM_CELL_VECTOR,
     KM_CELL_INTEGER,
     KM_CELL_NUMBER,       /* the same under either decimal mark, such as 1e5 */
@@ -30,8 +30,15 @@ static inline bool km_cell_is_text(km_cell kind)
 
 km_cell km_cell_classify(const km_request *request, km_text cell);
 
-/* A cell's value, which is NaN if it is missing. Returns false if it is no number. */
-bool km_cell_read(const km_request *request, km_dialect dialect, km_text cell, double *value);
+/* The currency or percent sign of a numeric cell, or 0. */
+km_unit km_cell_unit(km_text cell);
+
+/* Sets a cell's value, which is NaN if it is missing. Returns NULL, or what is wrong with it. */
+const char *km_field_read(const km_request *request, km_dialect dialect, const km_field *field,
+                          km_text cell, double *value);
+
+/* Under an undecided decimal mark: sets NaN for plain numbers that km_field_read must judge. */
+bool km_cells_are_certain(km_dialect dialect, const km_text *cells, size_t count, double *values);
 
 /* Splits [1, 2], {1,2} or [1. 2.] as km_split_words does. Returns 0 for anything else. */
 size_t km_cell_elements(km_text cell, km_text *elements, size_t most);

@@ -25,6 +25,7 @@ typedef struct {
     km_splitter *splitter;
     record row;         /* the one at hand */
     bool only_features; /* nothing else is taken from a row, or checked */
+    bool doubts;        /* a point in this chunk may part thousands */
     bool adjacent;      /* the features are neighbouring columns, in order */
     bool *used;         /* by field, where some are vectors */
     km_text *expanded;  /* by column, where some fields are vectors */
@@ -52,18 +53,10 @@ static bool refuse_cell(const decoder *self, const char *name, km_text cell, con
 static bool read_cell(const decoder *self, const km_text *cells, size_t column, double *value)
 {
     const km_input *input = self->input;
-    km_dialect dialect = input->layout.dialect;
-    if (km_layout_field(&input->layout, column)->elements)
-        dialect.decimal = '.';
-    if (km_cell_read(input->request, dialect, cells[column], value))
-        return true;
-    const char *why = "is not a number";
-    km_cell kind = km_cell_classify(input->request, cells[column]);
-    if (kind == KM_CELL_EITHER_COMMA || kind == KM_CELL_EITHER_POINT)
-        why = "may have decimals or thousands; give --decimal , or --decimal .";
-    else if (kind == KM_CELL_COMMA || kind == KM_CELL_POINT)
-        why = "is not a number with this table's decimal mark; see --decimal";
-    return refuse_cell(self, input->layout.columns[column].name, cells[column], why);
+    const km_layout *layout = &input->layout;
+    const char *why = km_field_read(input->request, layout->dialect,
+                                    km_layout_field(layout, column), cells[column], value);
+    return !why || refuse_cell(self, layout->columns[column].name, cells[column], why);
 }
 
 static bool expand_vector(const decoder *self, const km_field *field, km_text cell,
@@ -114,8 +107,11 @@ static const km_text *features_of(const decoder *self, const km_text *cells, siz
 /* Leaves NaN for each cell that is more than a number, and returns whether there is none. */
 static bool read_features(const decoder *self, const km_text *cells, size_t rows, double *values)
 {
-    return self->kernels->read_numbers(features_of(self, cells, rows), rows * self->input->plan.dim,
-                                       self->input->layout.dialect.decimal, values);
+    km_dialect dialect = self->input->layout.dialect;
+    const km_text *features = features_of(self, cells, rows);
+    size_t count = rows * self->input->plan.dim;
+    bool all_read = self->kernels->read_numbers(features, count, dialect.decimal, values);
+    return (!self->doubts || km_cells_are_certain(dialect, features, count, values)) && all_read;
 }
 
 /* Returns false if a cell is no number. Sets `gaps` if any is missing. */
@@ -136,11 +132,12 @@ static bool check_watched(const decoder *self, const km_text *cells)
     const km_input *input = self->input;
     for (size_t i = 0; i < input->plan.watched_count; i++) {
         size_t column = input->plan.watched[i];
-        if (cells[column].size &&
-            km_cell_is_numeric(km_cell_classify(input->request, cells[column])))
-            return refuse_cell(self, input->layout.columns[column].name, cells[column],
-                               "is a number, but the column was ignored for being empty at first; "
-                               "name it in --columns or --exclude");
+        if (cells[column].size == 0 ||
+            !km_cell_is_numeric(km_cell_classify(input->request, cells[column])))
+            continue;
+        km_error why;
+        km_plan_explain_watched(&input->plan, &input->layout, "is a number, but", &why);
+        return refuse_cell(self, input->layout.columns[column].name, cells[column], why.text);
     }
     return true;
 }
@@ -347,6 +344,8 @@ void km_text_decode(const km_input *input, km_chunk *chunk)
     self.only_features = !unescape && plan->weight == KM_NO_COLUMN && plan->watched_count == 0 &&
                          !self.table->header_reads_as_row;
     self.splitter = km_splitter_new(chunk->bytes, input->layout.dialect, unescape);
+    self.doubts = input->layout.dialect.undecided && input->layout.dialect.delimiter != ',' &&
+                  chunk->bytes.size > 0 && memchr(chunk->bytes.bytes, '.', chunk->bytes.size);
     prepare_vectors(&self);
 
     km_batch *batch = &chunk->batch;

@@ -1,56 +1,66 @@
 /* From the look-ahead to the layout: each field's name and content, and the decimal mark. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "rows/text/amount.h"
 #include "rows/text/preview.h"
 
-enum { ROW_NUMBERS = 20 };
-
-static int compare_texts(const void *a, const void *b)
-{
-    const km_text *left = a, *right = b;
-    if (left->size != right->size)
-        return left->size < right->size ? -1 : 1;
-    return memcmp(left->bytes, right->bytes, left->size);
-}
+enum { ROW_NUMBERS = 20, SHOWN_BYTES = 40 };
 
 /* Whether a record is a row of the table, and not the header over again. */
 static bool is_body(const km_preview *preview, const km_record *record)
 {
-    return record->fits && (preview->header == KM_NO_RECORD ||
-                            !km_text_equal(record->text, preview->records[preview->header].text));
+    return record->fits && record->numbers > 0 &&
+           (preview->header == KM_NO_RECORD ||
+            !km_text_equal(record->text, preview->records[preview->header].text));
+}
+
+/* Adds a cell to a hash table that has free slots. Returns false if it was there. */
+static bool is_new(const km_text **slots, size_t size, const km_text *cell)
+{
+    size_t at = km_checksum(cell->bytes, cell->size) % size;
+    for (; slots[at]; at = (at + 1) % size)
+        if (km_text_equal(*slots[at], *cell))
+            return false;
+    slots[at] = cell;
+    return true;
 }
 
 static void study_values(const km_preview *preview, size_t index, km_field *field)
 {
-    km_text *cells = km_alloc(preview->count, sizeof *cells);
-    size_t count = 0;
+    size_t count = 0, size = 2 * preview->count + 1;
+    const km_text **slots = km_alloc(size, sizeof *slots);
     double previous = 0, value = 0;
-    bool rises = field->integers;
-    for (size_t i = preview->body; i < preview->count; i++) {
+    bool rises = field->integers && index == 0;
+    for (size_t i = preview->body; i < preview->count && !field->repeats; i++) {
         const km_record *record = &preview->records[i];
-        if (!is_body(preview, record) || record->numbers == 0)
+        if (!is_body(preview, record))
             continue;
-        cells[count] = km_text_trim(record->cells[index]);
-        rises = rises && km_number_parse(cells[count], '.', &value) && (!count || value > previous);
+        const km_text *cell = &record->cells[index];
+        field->repeats = !is_new(slots, size, cell);
+        rises = rises && km_number_parse(km_text_trim(*cell), '.', &value) &&
+                (!count || value > previous);
         previous = value;
         count++;
     }
     field->counts_up = rises && count >= ROW_NUMBERS;
-    qsort(cells, count, sizeof *cells, compare_texts);
-    field->distinct = true;
-    for (size_t i = 1; i < count; i++)
-        field->distinct &= compare_texts(&cells[i - 1], &cells[i]) != 0;
-    free(cells);
+    free(slots);
 }
 
-static const km_text *find_cell(const km_preview *preview, size_t index, km_cell kind)
+static km_text shown(km_text cell)
+{
+    cell = km_text_trim(cell);
+    return (km_text){cell.bytes, KM_MIN(cell.size, SHOWN_BYTES)};
+}
+
+static km_text find_cell(const km_preview *preview, size_t index, km_cell kind)
 {
     const km_record *record = &preview->records[preview->body];
     while (!record->fits || record->kinds[index] != kind)
         record++;
-    return &record->cells[index];
+    return km_text_trim(record->cells[index]);
 }
 
 static char *name_of(const km_preview *preview, size_t index)
@@ -61,109 +71,153 @@ static char *name_of(const km_preview *preview, size_t index)
     return name.size > 0 && name.bytes[0] ? km_format("%.*s", (int)name.size, name.bytes) : NULL;
 }
 
-/* The header of an earlier input that had no rows, if it fits this one. */
-static const char *borrowed_header(const km_preview *preview, const km_request *request)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < request->lone_header.size; i++)
-        count += request->lone_header.bytes[i] == '\0';
-    bool fits = !request->schema && preview->header == KM_NO_RECORD && count == preview->width;
-    return fits ? request->lone_header.bytes : NULL;
-}
-
-/* An unnamed first column is called id, unless another is. */
-static void name_fields(const km_preview *preview, const char *borrowed, km_layout *layout)
-{
-    bool taken = false;
-    layout->named = true;
-    for (size_t i = 0; i < layout->field_count; i++) {
-        char *name = layout->fields[i].name =
-            borrowed ? km_copy_string(*borrowed ? borrowed : NULL) : name_of(preview, i);
-        if (borrowed)
-            borrowed += strlen(borrowed) + 1;
-        taken |= name && km_name_compare(name, "id") == 0;
-    }
-    km_field *first = layout->fields;
-    if (!first->name && layout->field_count > 1 && first->content != KM_EMPTY && !first->elements) {
-        first->name = km_copy_string(taken ? "index" : "id");
-        first->content = KM_IDS;
-    }
-}
-
+/* How a field's numbers are dressed. */
 typedef struct {
-    size_t points, commas;   /* fields that surely have that decimal mark */
-    const km_text *doubtful; /* a 1,234 among whole hundreds, and no 1,5 */
-    bool thousands;          /* some field has both 1,234 and 1.5 */
-    bool either_comma;
+    size_t numbers, bracketed, bare; /* the last are not zero and have no unit */
+    km_text with_unit, with_other;   /* the first cell with a unit, and one with a different unit */
+    km_unit unit;
+    size_t wholes, hundreds, round; /* the last are such as 1.200 */
+} dress;
+
+static dress study_dress(const km_preview *preview, size_t index)
+{
+    dress found = {0};
+    for (size_t i = preview->body; i < preview->count; i++) {
+        const km_record *record = &preview->records[i];
+        if (!is_body(preview, record) || record->kinds[index] < KM_CELL_INTEGER)
+            continue;
+        km_cell kind = record->kinds[index];
+        km_text cell = km_amount_trim(record->cells[index]);
+        km_amount amount = km_amount_split(cell);
+        km_text digits = amount.digits;
+        double value = 0;
+        found.numbers++;
+        found.bracketed += amount.bracketed && !amount.unit;
+        found.bare +=
+            !amount.unit &&
+            !(km_text_starts(digits, "0") &&
+              km_amount_value(amount, kind == KM_CELL_COMMA ? ',' : '.', &value) && value == 0);
+        found.wholes += kind <= KM_CELL_NUMBER && digits.size <= 3 && !km_text_is(digits, "0");
+        found.hundreds += kind <= KM_CELL_NUMBER && digits.size == 3;
+        found.round += kind >= KM_CELL_EITHER_POINT && digits.bytes[digits.size - 1] == '0';
+        if (amount.unit && !found.unit) {
+            found.unit = amount.unit;
+            found.with_unit = shown(cell);
+        } else if (amount.unit && amount.unit != found.unit) {
+            found.with_other = shown(cell);
+        }
+    }
+    return found;
+}
+
+/* What all fields together show of the decimal mark. */
+typedef struct {
+    size_t points, commas; /* fields that surely have that decimal mark */
+    bool comma_groups;     /* some field has both 1,234 and 1.5 */
+    bool point_groups;     /* some field has both 1.234 and 1.234,5 */
+    bool either_comma, either_point;
 } evidence;
 
-static void choose_decimal(km_dialect *dialect, const evidence *found, const km_request *request)
+static void choose_decimal(km_layout *layout, const evidence *found, const km_request *request)
 {
-    const km_dialect *known = request->schema ? &request->schema->origin.dialect : NULL;
-    bool alike = known && known->delimiter == dialect->delimiter;
+    km_dialect *dialect = &layout->dialect;
     bool lists = dialect->delimiter == ',' && found->points > 0;
-    dialect->decimal = found->commas > 0 && !found->thousands && !lists ? ',' : '.';
-    if (alike && found->commas + found->points == 0)
-        dialect->decimal = known->decimal;
-    dialect->grouped = (alike && known->decimal == dialect->decimal && known->grouped) ||
-                       (found->points > 0 && found->commas == 0 &&
-                        (found->thousands || (found->either_comma && dialect->delimiter == ',')));
+    bool proven = found->points + found->commas > 0;
+    dialect->decimal = found->commas > 0 && !found->comma_groups && !lists ? ',' : '.';
+    dialect->undecided = !proven && (!found->either_point || dialect->delimiter == ';');
+    dialect->grouped = found->commas == 0 ? found->points > 0 &&
+                                                (found->comma_groups ||
+                                                 (found->either_comma && dialect->delimiter == ','))
+                                          : found->points == 0 && found->point_groups;
     if (request->decimal) {
         dialect->decimal = request->decimal;
         dialect->grouped = true;
+        dialect->undecided = false;
     }
+    /* A doubt lapses where the cell is refused anyway, or where other columns prove the point. */
+    for (km_field *field = layout->fields; field < layout->fields + layout->field_count; field++)
+        if (field->doubt && (!strchr(field->doubt, dialect->decimal) ||
+                             (dialect->decimal == '.' && (proven || dialect->delimiter == ',')))) {
+            free(field->doubt);
+            field->doubt = NULL;
+        }
 }
 
-static bool has_hundreds(const km_preview *preview, size_t index)
+/* What writes 950 without decimals hardly gives every other number exactly three. */
+static void find_doubt(const km_preview *preview, size_t index, const size_t *kinds,
+                       const dress *seen, km_field *field)
 {
-    for (size_t i = preview->body; i < preview->count; i++) {
-        const km_record *record = &preview->records[i];
-        if (record->fits && record->kinds[index] == KM_CELL_INTEGER &&
-            km_text_trim(record->cells[index]).size == 3)
-            return true;
-    }
-    return false;
-}
-
-static void describe_field(const km_preview *preview, size_t index, km_field *field,
-                           evidence *found)
-{
-    size_t kinds[KM_CELL_KINDS], others = 0;
-    field->content = km_preview_content(preview, index, preview->body, kinds);
-    if (field->content != KM_NUMBERS)
+    km_cell kind = kinds[KM_CELL_EITHER_COMMA] ? KM_CELL_EITHER_COMMA : KM_CELL_EITHER_POINT;
+    if (field->mark || !((kinds[kind] > 1 && seen->hundreds) || (seen->round && seen->wholes)))
         return;
+    km_text cell = shown(find_cell(preview, index, kind));
+    field->doubt = km_format("%.*s", (int)cell.size, cell.bytes);
+}
+
+/* Returns false if the field is no column of numbers after all. */
+static bool judge_dress(const dress *seen, char delimiter, km_field *field)
+{
+    km_text one = seen->with_unit, other = seen->with_other;
+    field->mixed = other.size > 0;
+    /* Beside 12%, a bare 13 could mean either, so the sign is then refused where it stands. */
+    field->unit = seen->unit == KM_PERCENT && seen->bare ? 0 : seen->unit;
+    if (field->mixed)
+        field->remark = km_format("mixes \"%.*s\" and \"%.*s\"", (int)one.size, one.bytes,
+                                  (int)other.size, other.bytes);
+    /* Such as (1995), or the point (40,73). */
+    else if (seen->numbers > 0 && seen->bracketed == seen->numbers && field->mark != '.' &&
+             !(field->mark && delimiter != ','))
+        field->remark = km_copy_string("is all in parentheses");
+    return !field->remark;
+}
+
+static void describe_numbers(const km_preview *preview, size_t index, const size_t *kinds,
+                             km_field *field, evidence *found)
+{
+    size_t others = 0;
     for (km_cell kind = KM_CELL_NUMBER; kind < KM_CELL_KINDS; kind++)
         others += kinds[kind];
     if (kinds[KM_CELL_VECTOR] > others + kinds[KM_CELL_INTEGER])
-        field->elements = km_cell_elements(*find_cell(preview, index, KM_CELL_VECTOR), NULL, 0);
+        field->elements = km_cell_elements(find_cell(preview, index, KM_CELL_VECTOR), NULL, 0);
     field->integers = others == 0 && !field->elements;
+    if (others == 0)
+        return;
+    if (kinds[KM_CELL_POINT] + kinds[KM_CELL_COMMA] > 0)
+        field->mark = kinds[KM_CELL_COMMA] > kinds[KM_CELL_POINT] ? ',' : '.';
+    dress seen = study_dress(preview, index);
+    if (!judge_dress(&seen, preview->dialect.delimiter, field)) {
+        field->content = KM_WORDS;
+        return;
+    }
+    find_doubt(preview, index, kinds, &seen, field);
     found->points += kinds[KM_CELL_POINT] > 0;
-    found->commas += kinds[KM_CELL_COMMA] > kinds[KM_CELL_POINT];
-    if (kinds[KM_CELL_EITHER_COMMA] > 1 && !kinds[KM_CELL_COMMA] && has_hundreds(preview, index))
-        found->doubtful = find_cell(preview, index, KM_CELL_EITHER_COMMA);
-    found->thousands |= kinds[KM_CELL_EITHER_COMMA] && kinds[KM_CELL_POINT];
+    found->commas += field->mark == ',';
+    found->comma_groups |= kinds[KM_CELL_EITHER_COMMA] && kinds[KM_CELL_POINT];
+    found->point_groups |= kinds[KM_CELL_EITHER_POINT] && kinds[KM_CELL_COMMA];
     found->either_comma |= kinds[KM_CELL_EITHER_COMMA] > 0;
+    found->either_point |= kinds[KM_CELL_EITHER_POINT] > 0;
 }
 
-/* Amounts such as $5 are text, which a user may not expect. Brackets mean a vector was split. */
-static bool check_amounts(const km_preview *preview, km_input *input, size_t index)
+/* Text that is nearly numbers gets a remark. An open bracket means that a vector was split. */
+static bool describe_words(const km_preview *preview, km_input *input, size_t index,
+                           const size_t *kinds)
 {
-    size_t kinds[KM_CELL_KINDS];
     const km_request *request = input->request;
-    if (request->schema || request->options.columns || request->options.exclude ||
-        input->layout.fields[index].content != KM_WORDS ||
-        km_preview_content(preview, index, preview->body, kinds) != KM_WORDS ||
-        kinds[KM_CELL_AMOUNT] <= kinds[KM_CELL_WORD])
+    km_field *field = &input->layout.fields[index];
+    size_t numbers = 0;
+    for (km_cell kind = KM_CELL_INTEGER; kind < KM_CELL_KINDS; kind++)
+        numbers += kinds[kind];
+    if (kinds[KM_CELL_AMOUNT] + numbers <= kinds[KM_CELL_WORD])
         return true;
-    km_text cell = km_text_trim(*find_cell(preview, index, KM_CELL_AMOUNT));
-    if (strchr("[{(", cell.bytes[0]) && !strchr("]})", cell.bytes[cell.size - 1]))
-        return km_input_fail(input, 0,
-                             "column %zu: \"%.*s\" starts a vector that the delimiter "
-                             "splits; put each vector in quotes",
-                             index + 1, (int)KM_MIN(cell.size, 40), cell.bytes);
-    km_input_note(input, "column %zu is text, as \"%.*s\" is not a plain number", index + 1,
-                  (int)KM_MIN(cell.size, 40), cell.bytes);
-    return true;
+    km_text cell = find_cell(preview, index, kinds[KM_CELL_AMOUNT] ? KM_CELL_AMOUNT : KM_CELL_WORD);
+    field->remark = km_format("has text such as \"%.*s\"", (int)shown(cell).size, cell.bytes);
+    return request->schema || request->options.columns || request->options.exclude ||
+           kinds[KM_CELL_AMOUNT] <= kinds[KM_CELL_WORD] || !strchr("[{(", cell.bytes[0]) ||
+           strchr("]})", cell.bytes[cell.size - 1]) ||
+           km_input_fail(input, 0,
+                         "column %zu: \"%.*s\" starts a vector that the delimiter "
+                         "splits; put each vector in quotes",
+                         index + 1, (int)shown(cell).size, cell.bytes);
 }
 
 /* As in "1 4:0.5 7:2", of which only the label would pass for a number. */
@@ -181,12 +235,6 @@ static bool is_libsvm(const km_preview *preview)
     return sparse;
 }
 
-static bool ends_in_id(const char *name)
-{
-    size_t size = name ? strlen(name) : 0;
-    return size >= 2 && km_text_is(km_text_of(name + size - 2), "id");
-}
-
 bool km_guess_columns(km_preview *preview, km_input *input)
 {
     km_layout *layout = &input->layout;
@@ -198,26 +246,26 @@ bool km_guess_columns(km_preview *preview, km_input *input)
     evidence found = {0};
     size_t columns = 0;
     for (size_t i = 0; i < preview->width; i++) {
-        describe_field(preview, i, &layout->fields[i], &found);
-        columns += KM_MAX(layout->fields[i].elements, 1);
+        km_field *field = &layout->fields[i];
+        size_t kinds[KM_CELL_KINDS];
+        field->content = km_preview_content(preview, i, preview->body, kinds);
+        if (field->content == KM_NUMBERS)
+            describe_numbers(preview, i, kinds, field, &found);
+        else if (field->content == KM_WORDS && !describe_words(preview, input, i, kinds))
+            return false;
+        if (field->content == KM_WORDS || field->integers)
+            study_values(preview, i, field);
+        if (preview->header != KM_NO_RECORD)
+            field->name = name_of(preview, i);
+        columns += KM_MAX(field->elements, 1);
     }
     if (columns > KM_MAX_FIELDS)
         return km_input_fail(input, 0, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
-    const char *borrowed = borrowed_header(preview, input->request);
-    if (borrowed || preview->header != KM_NO_RECORD)
-        name_fields(preview, borrowed, layout);
-    for (size_t i = 0; i < preview->width; i++) {
-        if (i == 0 || ends_in_id(layout->fields[i].name))
-            study_values(preview, i, &layout->fields[i]);
-        if (!check_amounts(preview, input, i))
-            return false;
-    }
-    choose_decimal(&preview->dialect, &found, input->request);
+    layout->named = preview->header != KM_NO_RECORD;
+    if (layout->named)
+        km_layout_name_index(layout);
     layout->dialect = preview->dialect;
-    if (!found.doubtful || layout->dialect.decimal != ',' || input->request->decimal ||
-        input->request->schema)
-        return true;
-    return km_input_fail(input, 0,
-                         "\"%.*s\" may have decimals or thousands; give --decimal , or --decimal .",
-                         (int)KM_MIN(found.doubtful->size, 40), found.doubtful->bytes);
+    choose_decimal(layout, &found, input->request);
+    preview->dialect = layout->dialect;
+    return true;
 }
