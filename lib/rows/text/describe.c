@@ -192,8 +192,8 @@ static void describe_numbers(const km_preview *preview, size_t index, const size
     find_doubt(preview, index, kinds, &seen, field);
     found->points += kinds[KM_CELL_POINT] > 0;
     found->commas += field->mark == ',';
-    found->comma_groups |= kinds[KM_CELL_EITHER_COMMA] && kinds[KM_CELL_POINT];
-    found->point_groups |= kinds[KM_CELL_EITHER_POINT] && kinds[KM_CELL_COMMA];
+    found->comma_groups |= kinds[KM_CELL_EITHER_COMMA] && field->mark == '.';
+    found->point_groups |= kinds[KM_CELL_EITHER_POINT] && field->mark == ',';
     found->either_comma |= kinds[KM_CELL_EITHER_COMMA] > 0;
     found->either_point |= kinds[KM_CELL_EITHER_POINT] > 0;
 }
