@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/plan.h"
 #include "cli/rows.h"
+#include "cli/whole.h"
 #include "cluster/fit.h"
 #include "report/summary.h"
 
@@ -41,6 +42,15 @@ static km_model *open_unfinished(km_args *args)
     /* Every pass is held to the model's own count. Bare centres have none until the first. */
     km_expect_rows(args, km_model_is_bare(model) ? NULL : &model->census.tally);
     return model;
+}
+
+static void check_table(void *narrator, km_state *state)
+{
+    const km_args *args = ((km_narrator *)narrator)->args;
+    km_require_whole(args, state->tally, &state->findings);
+    if (!km_arg_given(args, "map"))
+        km_require_most_rows(args, state->tally);
+    km_note_skipped(args, state->tally);
 }
 
 static km_model *fit_by_command(km_args *args, km_fitting *fitting, const km_output *output)
@@ -77,6 +87,7 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     km_progress_watch(progress, &watched);
     fitting->engine = km_engine_local(table, rows, args->pool, watched);
     km_fit_model(model, fitting);
+    km_table_verify(table);
     fitting->engine->release(fitting->engine);
     km_table_free(table);
     km_reader_close(reader);
@@ -113,7 +124,9 @@ int main(int argc, char **argv)
                           .started = km_clock(),
                           .checkpoint = checkpoint,
                           .result = output,
-                          .starting_pass = km_narrate_pass};
+                          .readers = km_open_readers(args),
+                          .starting_pass = km_narrate_pass,
+                          .check_table = check_table};
 
     km_model *model = km_arg_given(args, "map") ? fit_by_command(args, &fitting, output)
                                                 : fit_here(args, &fitting, narrator.progress);

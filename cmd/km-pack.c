@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/rows.h"
+#include "cli/whole.h"
 #include "cluster/pass.h"
 #include "rows/pack.h"
 
@@ -28,10 +29,11 @@ static const km_tool tool = {
 
 static const char *chosen_format(const km_args *args)
 {
-    const char *path = km_arg(args, "output"), *dot = path ? strrchr(path, '.') : NULL;
-    if (km_arg_given(args, "to"))
-        return km_arg(args, "to");
-    return dot && (strcmp(dot, ".npy") == 0 || strcmp(dot, ".csv") == 0) ? dot + 1 : "kmv";
+    /* A directory's name promises nothing that --to could break. */
+    const char *to = km_arg(args, "to");
+    if (!to || !km_arg_given(args, "shards"))
+        to = km_output_format(km_arg(args, "output"), to);
+    return to ? to : "kmv";
 }
 
 static km_type chosen_type(const km_args *args, const km_reader *reader)
@@ -66,34 +68,41 @@ static km_write_options write_options(const km_args *args, const km_reader *read
                 chosen_format(args));
     if (writing.schema->weight_name && !writing.weight_name)
         km_fail("--to %s cannot hold the weights; write kmv or csv", chosen_format(args));
+    writing.na = writing.schema->origin.na;
     writing.rounds = type == KM_F32 && km_arg_given(args, "type");
     writing.frame_rows = km_block_rows(writing.schema->dim);
     return writing;
 }
 
-static void check_count(void *args, km_tally tally)
+static void check_table(void *args, km_tally tally, km_findings *findings, const char *replaced)
 {
-    km_expect_rows(args, &tally);
+    km_require_whole(args, tally, findings);
+    km_require_most_rows(args, tally);
+    if (replaced)
+        km_require_export(args, tally, replaced);
 }
 
 int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
     size_t shards = km_arg_integer(args, "shards", 0, 1, MOST_SHARDS);
-    const char *directory = km_arg(args, "output");
-    if (shards && (!directory || strcmp(directory, "-") == 0))
+    const char *path = km_arg(args, "output");
+    if (shards && (!path || strcmp(path, "-") == 0))
         km_fail("--shards needs -o DIRECTORY");
     km_encoding encoding = km_encoding_of(chosen_format(args), KM_F64);
     const char *binary = km_encoding_is_text(&encoding) ? NULL : "a packed table";
     km_output *output = shards ? NULL : km_open_output(args, binary);
 
-    km_packing packing = {
-        .reader = open_rows(args), .pool = args->pool, .check = check_count, .context = args};
+    km_packing packing = {.reader = open_rows(args),
+                          .pool = args->pool,
+                          .readers = km_open_readers(args),
+                          .check = check_table,
+                          .context = args};
     packing.options = write_options(args, packing.reader);
     km_progress *progress = km_progress_start(args);
     km_progress_watch(progress, &packing.progress);
     km_tally tally =
-        shards ? km_pack_shards(&packing, directory, shards) : km_pack(&packing, output);
+        shards ? km_pack_shards(&packing, path, shards) : km_pack(&packing, output, path);
     km_progress_stop(progress);
     km_note_skipped(args, tally);
     if (output)

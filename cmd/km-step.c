@@ -17,14 +17,24 @@ int main(int argc, char **argv)
     km_args *args = km_args_parse(&tool, argc, argv);
     km_model *model = km_open_model(args);
     km_output *output = km_open_output(args, "a state");
+    km_output_limit_readers(output, km_open_readers(args));
     km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
 
     km_pass *pass = km_pass_new(args->pool);
-    km_state *state = km_pass_end(pass, km_read_shard(args, reader, km_pass_begin(pass, model)));
+    km_findings findings = {0};
+    km_scan scan = km_pass_begin(pass, model);
+    scan.findings = &findings;
+    km_state *state = km_pass_end(pass, km_read_shard(args, reader, scan));
+    /* A state depends on the rows alone, and not on the files that they came in. */
+    km_skips_add(&state->findings.skips, &findings.skips);
+    /* Any other pass is held to the model's own count and fingerprint. */
+    if (km_model_finished(model) || (km_model_is_bare(model) && state->tally.rows > 1))
+        km_state_identify(state);
     state->model_id = km_model_id(model);
     km_state_write(state, output);
     km_output_commit(output);
 
+    km_findings_release(&findings);
     km_state_free(state);
     km_pass_free(pass);
     km_reader_close(reader);

@@ -2,6 +2,7 @@
 #include "cli/open.h"
 #include "cli/output.h"
 #include "cli/rows.h"
+#include "cli/whole.h"
 #include "cluster/check.h"
 #include "cluster/decay.h"
 
@@ -31,18 +32,25 @@ int main(int argc, char **argv)
     km_output_hold(output);
     km_model *model = km_open_model(args);
 
+    km_state_name_skips(state, model->schema);
     km_error error;
     bool batch = km_arg_given(args, "decay");
     if (!km_check_origin(model, state, &error) || (!batch && !km_check_rows(model, state, &error)))
         km_fail("%s", error.text);
     km_expect_rows(args, &state->tally);
+    if (batch || km_model_is_bare(model)) {
+        km_require_whole(args, state->tally, &state->findings);
+        if (state->tally.rows > 0)
+            km_note_skipped(args, state->tally);
+    }
     if (batch) {
         km_decay(model, state, decay, args->pool);
-        km_note_skipped(args, state->tally);
     } else if (!km_model_finished(model)) {
         km_update(model, state, args->pool, km_narrate(&(km_narrator){.args = args}));
         km_narrate_choice(args, model);
     }
+    if (!km_model_finished(model))
+        km_output_limit_readers(output, km_open_readers(args));
     km_model_write(model, output);
     km_output_commit(output);
 

@@ -6,13 +6,15 @@
 #include "base/memory.h"
 #include "cli/open.h"
 #include "cli/rows.h"
+#include "cli/whole.h"
 #include "cluster/check.h"
 #include "cluster/method.h"
 #include "cluster/seeding.h"
 #include "cluster/survey.h"
+#include "rows/input.h"
 
 /* What a survey notes, in the order of its file. */
-enum { METHOD, METRIC, FIRST_COLUMN_OPTION };
+enum { METHOD, METRIC, COLUMNS, EXCLUDE, ID, WEIGHT, MISSING };
 static const char *const survey_options[KM_SURVEY_OPTIONS] = {
     "method", "metric", "columns", "exclude", "id", "weight", "missing"};
 
@@ -91,6 +93,12 @@ static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
     schema->unit_rows = wants_unit_rows(plan);
     if (km_arg_given(args, "missing"))
         schema->missing = km_missing_parse(km_arg(args, "missing"));
+    const char *na = km_arg(args, "na");
+    char *old_na = schema->origin.na;
+    if (na && !km_list_covers(old_na, na)) {
+        schema->origin.na = old_na ? km_format("%s,%s", old_na, na) : km_copy_string(na);
+        free(old_na);
+    }
     if (schema->unit_rows && schema->missing == KM_MISSING_MEAN)
         km_fail("the model's --missing mean does not combine with --metric %s",
                 plan->settings.metric);
@@ -168,19 +176,27 @@ km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
     return km_reader_open(&args->inputs, &options, NULL);
 }
 
+static void require_as_surveyed(const km_args *args, const char *option, const char *surveyed)
+{
+    const char *given = km_arg(args, option);
+    if (given && (!surveyed || strcmp(given, surveyed) != 0))
+        km_fail("--%s comes too late: the surveys were not made with the same; "
+                "give it to every survey",
+                option);
+}
+
 km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
 {
     km_state *state = km_open_states(args);
     if (!state->survey)
         km_fail("these are states of a pass, which are for km-update");
     char *const *noted = state->survey->options;
-    for (size_t i = FIRST_COLUMN_OPTION; i < KM_SURVEY_OPTIONS; i++) {
-        const char *given = km_arg(args, survey_options[i]);
-        if (given && (!noted[i] || strcmp(given, noted[i]) != 0))
-            km_fail("--%s comes too late: the surveys were not made with the same; "
-                    "give it to every survey",
-                    survey_options[i]);
-    }
+    const km_schema *schema = state->survey->schema;
+    for (size_t i = COLUMNS; i < MISSING; i++)
+        require_as_surveyed(args, survey_options[i], noted[i]);
+    require_as_surveyed(args, "missing", km_missing_name(schema->missing));
+    require_as_surveyed(args, "na", schema->origin.na);
+    km_state_name_skips(state, schema);
     if (noted[METHOD] || noted[METRIC]) {
         const km_method *entry = choose_method(args, noted[METHOD], noted[METRIC]);
         planning->plan.settings.method = (char *)entry->method;
@@ -215,8 +231,14 @@ km_model *km_planning_start(const km_args *args, km_planning *planning, km_state
         km_fail("the survey was made with another --seed; give both steps the same");
     if (!km_arg_given(args, "seed"))
         settings->seed = survey->survey->seed;
-    km_expect_rows(args, &survey->tally);
+    km_require_whole(args, survey->tally, &survey->findings);
     km_require_rows(survey->tally);
+    const km_model *from = planning->from;
+    if (from)
+        km_require_uncut(args, survey->tally, &survey->findings, from);
+    /* A model that skipped most of its own rows was told to, and its choices carry over. */
+    if (!survey->survey->options[MISSING] && !(from && km_most_skipped(from->census.tally)))
+        km_require_most_rows(args, survey->tally);
     km_note_skipped(args, survey->tally);
     km_progress_stage(progress, "choosing first centers");
     return km_start(&planning->plan, survey, args->pool);

@@ -48,6 +48,13 @@ void km_require_input(const km_args *args)
         km_fail("no input: name a FILE or pipe one in; see %s --help", args->tool->name);
 }
 
+km_readers km_open_readers(const km_args *args)
+{
+    km_readers readers = km_readers_of(&args->inputs);
+    const char *model = km_arg(args, km_arg_given(args, "from") ? "from" : "model");
+    return model ? km_readers_narrow(readers, model) : readers;
+}
+
 km_reader *km_open_rows(km_args *args, const km_schema *known, unsigned wants)
 {
     km_require_input(args);

@@ -2,6 +2,7 @@
 #ifndef KM_CLI_ROWS_H
 #define KM_CLI_ROWS_H
 
+#include "base/readers.h"
 #include "cli/args.h"
 #include "rows/reader.h"
 
@@ -10,6 +11,9 @@ km_read_options km_open_read_options(const km_args *args, unsigned wants);
 
 /* Fails where a tool would otherwise wait, in silence, for rows to be typed, or find none left. */
 void km_require_input(const km_args *args);
+
+/* Who may read the operands, and the model or centers that the options name. */
+km_readers km_open_readers(const km_args *args);
 
 /* The operands as rows. `known` may be NULL. */
 km_reader *km_open_rows(km_args *args, const km_schema *known, unsigned wants);

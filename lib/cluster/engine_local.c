@@ -14,6 +14,14 @@ typedef struct {
     bool borrowed;
 } local;
 
+static bool is_last_pass(const km_model *model)
+{
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (model->fits[i].stage == KM_MOVING)
+            return false;
+    return true;
+}
+
 static km_state *run(km_engine *engine, const km_model *model, km_error *error)
 {
     local *self = (local *)engine;
@@ -26,9 +34,14 @@ static km_state *run(km_engine *engine, const km_model *model, km_error *error)
     km_scan scan = km_pass_begin(self->pass, model);
     scan.progress = self->progress.progress;
     scan.progress_context = self->progress.progress_context;
+    km_findings findings = {0};
+    scan.findings = &findings;
+    km_table_trust(self->table, !is_last_pass(model));
     km_tally tally = km_table_scan(self->table, self->pool, &scan);
     self->rows = tally.rows;
-    return km_pass_end(self->pass, tally);
+    km_state *state = km_pass_end(self->pass, tally);
+    state->findings = findings;
+    return state;
 }
 
 static void release(km_engine *engine)

@@ -20,6 +20,7 @@ static void save(const km_model *model, const km_fitting *fitting, saving *saves
 {
     double start = km_clock();
     km_output *output = km_output_open_like(fitting->checkpoint, fitting->result);
+    km_output_limit_readers(output, fitting->readers);
     if (!fitting->engine->remote && start - fitting->started < WORK_WORTH_SYNC)
         km_output_forgo_sync(output);
     km_model_write(model, output);
@@ -54,6 +55,10 @@ void km_fit_model(km_model *model, const km_fitting *fitting)
             save(model, fitting, &saves);
         fitting->starting_pass(fitting->observer.context, model);
         km_state *state = whole_pass(model, fitting, &saves);
+        if (km_model_is_bare(model)) {
+            km_state_name_skips(state, model->schema);
+            fitting->check_table(fitting->observer.context, state);
+        }
         km_update(model, state, fitting->pool, fitting->observer);
         km_state_free(state);
     }

@@ -2,6 +2,7 @@
 #ifndef KM_CLUSTER_FIT_H
 #define KM_CLUSTER_FIT_H
 
+#include "base/readers.h"
 #include "cluster/update.h"
 #include "rows/table.h"
 
@@ -31,7 +32,10 @@ typedef struct {
     double started;          /* by km_clock: how much would be lost decides when to save */
     const char *checkpoint;  /* a path, or NULL for none */
     const km_output *result; /* whose permissions a checkpoint gets */
+    km_readers readers;      /* of the table, some of whose rows a checkpoint may hold */
     void (*starting_pass)(void *context, const km_model *model);
+    /* Told of the first pass with bare centers, so that it may refuse the table. */
+    void (*check_table)(void *context, km_state *state);
 } km_fitting;
 
 /* Runs until the model is finished. A failure ends the process and leaves the checkpoint. */

@@ -131,7 +131,8 @@ km_surveyor *km_survey_begin(const km_schema *schema, uint64_t seed, size_t samp
     atomic_init(&surveyor->threshold, INFINITY);
     surveyor->block_rows = km_block_rows(schema->dim);
     surveyor->workers = workers;
-    *scan = (km_scan){surveyor->block_rows, .hashes = true, .visit = visit, .context = surveyor};
+    *scan = (km_scan){surveyor->block_rows, .hashes = true, .visit = visit, .context = surveyor,
+                      .findings = &surveyor->state->findings};
     return surveyor;
 }
 
@@ -139,6 +140,7 @@ km_state *km_survey_end(km_surveyor *surveyor, km_tally tally)
 {
     km_state *state = surveyor->state;
     state->tally = tally;
+    km_state_identify(state);
     for (size_t i = 0; i < surveyor->workers; i++) {
         workspace *work = &surveyor->workspaces[i];
         if (work->moments)

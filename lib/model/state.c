@@ -47,6 +47,7 @@ void km_state_free(km_state *state)
         km_sample_free(state->parts[i].draws);
     }
     free(state->parts);
+    km_findings_release(&state->findings);
     km_survey_free(state->survey);
     free(state);
 }
@@ -58,6 +59,12 @@ void km_state_round(km_state *state)
         for (size_t i = 0; part->exact && i < km_part_length(part, state->dim); i++)
             part->sums[i] = km_binned_value(part->exact + i * (KM_BINS + 1), KM_BINS);
     }
+}
+
+void km_state_name_skips(km_state *state, const km_schema *schema)
+{
+    km_skips_describe(&state->findings.skips, schema, state->tally.costliest,
+                      sizeof state->tally.costliest);
 }
 
 static void add_exactly(int64_t *exact, const km_part *part, size_t length)
@@ -125,6 +132,7 @@ bool km_state_merge(km_state *into, km_state *from, km_error *error)
     into->tally.skipped += from->tally.skipped;
     into->tally.weightless += from->tally.weightless;
     into->tally.fingerprint += from->tally.fingerprint;
+    km_findings_merge(&into->findings, &from->findings);
     into->fingerprinted &= from->fingerprinted;
     into->shards += from->shards;
     return true;

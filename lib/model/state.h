@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     km_tally tally;
+    km_findings findings;
     bool fingerprinted; /* false if any of it came from SQL */
     uint64_t shards;    /* how many states were added up */
     size_t dim;
@@ -87,6 +88,12 @@ bool km_state_merge(km_state *into, km_state *from, km_error *error);
 
 /* After the last merge or read: brings `sums` up to date with `exact`. */
 void km_state_round(km_state *state);
+
+/* Lets a state that was not merged be known again if it is counted twice. */
+void km_state_identify(km_state *state);
+
+/* Sets the tally's `costliest`, which is not stored. */
+void km_state_name_skips(km_state *state, const km_schema *schema);
 
 /* Whether input that starts with these bytes is a state, binary or from SQL. */
 bool km_state_recognize(km_text start);

@@ -73,6 +73,8 @@ static void wire_state(km_wire *wire, km_state *state)
     km_wire_bool(wire, &state->fingerprinted);
     km_wire_u64(wire, &state->shards);
     state->dim = km_wire_count(wire, state->dim, KM_MAX_FEATURES);
+    if (!wire->version1)
+        km_findings_wire(wire, &state->findings, state->dim);
     if (km_wire_count(wire, state->survey != NULL, 1)) {
         if (!state->survey)
             state->survey = km_alloc(1, sizeof *state->survey);
@@ -96,6 +98,23 @@ void km_state_write(const km_state *state, km_output *output)
     km_frame_write(KM_FRAME_STATE, &frame, output);
 }
 
+void km_state_identify(km_state *state)
+{
+    /* Shards of a single value may well be equal, and those of a set are known by their places. */
+    bool telling =
+        state->survey ? km_sample_size(state->survey->sample) > 1 : state->tally.rows > 0;
+    if (!telling || state->shards != 1 || state->findings.shards.size > 0)
+        return;
+    uint64_t identity = km_salt(state->tally.fingerprint, state->tally.rows);
+    if (!state->fingerprinted) {
+        km_buffer bytes = {0};
+        wire_state(&(km_wire){.out = &bytes}, state);
+        identity = km_checksum(bytes.bytes, bytes.size);
+        free(bytes.bytes);
+    }
+    km_findings_add_shard(&state->findings, (km_shard){.set = identity});
+}
+
 bool km_state_recognize(km_text start)
 {
     return km_frame_recognize(KM_FRAME_STATE, start) || km_sql_state_recognize(start);
@@ -104,8 +123,12 @@ bool km_state_recognize(km_text start)
 static km_state *read_one(km_stream *stream, km_error *error)
 {
     km_text start = km_stream_peek(stream, KM_RECOGNIZE_BYTES);
-    if (km_sql_state_recognize(start))
-        return km_sql_state_read(stream, error);
+    if (km_sql_state_recognize(start)) {
+        km_state *state = km_sql_state_read(stream, error);
+        if (state)
+            km_state_identify(state);
+        return state;
+    }
     if (!km_frame_recognize(KM_FRAME_STATE, start)) {
         km_error_set(error, "%s: expected a state, as km-step writes, but found %s", stream->name,
                      km_model_recognize(start) ? "a model" : "other data, or a damaged one");
@@ -116,8 +139,11 @@ static km_state *read_one(km_stream *stream, km_error *error)
         return NULL;
     km_state *state = km_alloc(1, sizeof *state);
     wire_state(&wire, state);
-    if (km_wire_require(&wire, wire.in.size == 0))
+    if (km_wire_require(&wire, wire.in.size == 0)) {
+        if (wire.version1)
+            km_state_identify(state);
         return state;
+    }
     km_error_set(error, "%s: the state is malformed", stream->name);
     km_state_free(state);
     return NULL;

@@ -28,7 +28,7 @@ void km_chunk_clear(km_chunk *chunk)
     chunk->skipped_count = chunk->weightless_count = chunk->fingerprint = 0;
     chunk->unfinished = (km_text){0};
     chunk->home = NULL;
-    chunk->failed = false;
+    chunk->failed = chunk->blanked = false;
 }
 
 void km_chunk_drop_bytes(km_chunk *chunk)

@@ -19,6 +19,7 @@ typedef struct km_chunk {
     size_t records;        /* in a binary format */
     uint64_t first_record; /* for text, only whether it is 0 counts */
     bool last;             /* of its input */
+    bool blanked;          /* the values that --na lists are NaN already */
 
     /* Set by `decode`, which stops at a fault. */
     km_batch batch;

@@ -7,10 +7,12 @@
 
 #include "rows/schema.h"
 
+#define KM_SHARD_PREFIX "part-"
+
 /* A shard's place in the set that km-pack wrote. */
 typedef struct {
     uint64_t set;   /* a checksum of the whole set */
-    uint64_t count; /* of its shards; 0 for no set */
+    uint64_t count; /* of its shards that have rows; 0 for no set */
     uint64_t index;
 } km_shard;
 
@@ -29,7 +31,7 @@ typedef struct {
     size_t sorted;            /* how many of those are in order, each once */
     uint64_t declared_rows;   /* as the first lines of inputs state them */
     uint64_t undeclared_rows; /* in the inputs that state none */
-    bool piped;               /* some input was no regular file */
+    bool piped;               /* some input was a pipe */
 } km_findings;
 
 void km_findings_release(km_findings *findings);

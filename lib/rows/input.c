@@ -195,7 +195,28 @@ static bool choose_format(km_input *input)
     return !km_foreign_recognize(start, &refusal) || km_input_fail(input, 0, "%s", refusal.text);
 }
 
-km_input *km_input_open(km_stream *stream, const km_request *request)
+bool km_list_covers(const char *list, const char *items)
+{
+    for (km_text wanted = items ? km_text_of(items) : (km_text){0}; wanted.bytes;) {
+        km_text item = km_list_next(&wanted), rest = km_text_of(list ? list : "");
+        bool found = item.size == 0;
+        while (!found && rest.bytes)
+            found = km_text_equal(km_list_next(&rest), item);
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+static void note_source(km_input *input, const km_stream *stream)
+{
+    input->findings.piped = S_ISFIFO(stream->opened.st_mode) || S_ISSOCK(stream->opened.st_mode);
+    km_shard shard = km_shard_marked(stream->fd);
+    if (shard.count > 0 && input->format != &km_kmv_format)
+        km_findings_add_shard(&input->findings, shard);
+}
+
+km_input *km_input_open(km_stream *stream, km_request *request)
 {
     km_input *input = km_alloc(1, sizeof *input);
     input->name = stream->name;
@@ -204,10 +225,13 @@ km_input *km_input_open(km_stream *stream, const km_request *request)
     input->plan.id = input->plan.weight = input->plan.truth = KM_NO_COLUMN;
     if (!choose_format(input) || !input->format)
         return input;
+    note_source(input, stream);
     if (request->dim && !input->format->any_bytes && request->fresh && !request->schema)
         km_input_fail(input, 0, "--dim goes with --format f32, f64 or u8");
     else if (input->format->open(input))
         km_layout_finish(&input->layout);
+    if (!request->schema && !km_list_covers(request->na, input->na))
+        km_request_add_na(request, input->na);
     return input;
 }
 
@@ -221,6 +245,7 @@ void km_input_close(km_input *input)
     km_layout_release(&input->layout);
     km_plan_release(&input->plan);
     free(input->lone_header.bytes);
+    free(input->na);
     km_findings_release(&input->findings);
     free(input);
 }

@@ -22,6 +22,7 @@ typedef struct km_input {
     uint64_t skip_checksum; /* of the lines that --skip passed over */
     km_buffer lone_header;  /* of text with no rows: its names, each ending in NUL */
     uint64_t declared_rows; /* as a first line states them, for the whole table to meet; or 0 */
+    char *na;               /* the --na list that it was packed with, or NULL */
     km_findings findings;   /* the shards that it is or holds, and whether it is piped */
     km_error error;
 } km_input;
@@ -58,8 +59,14 @@ extern const km_row_format km_text_format, km_npy_format, km_idx_format, km_kmv_
 /* Fails, listing the names, if there is no such format. */
 const km_row_format *km_row_format_named(const char *name);
 
-/* Takes over `stream`. Check the result's `error`, whose text is empty if all went well. */
-km_input *km_input_open(km_stream *stream, const km_request *request);
+/* Whether `list` has every item of `items`. Both are split by commas, and may be NULL. */
+bool km_list_covers(const char *list, const char *items);
+
+/*
+ * Takes over `stream`. Check the result's `error`, whose text is empty if all went well. The first
+ * input of a new table adds its `na` to the request.
+ */
+km_input *km_input_open(km_stream *stream, km_request *request);
 void km_input_close(km_input *input);
 
 /* Words the input's error, with its name and, unless 0, a line. Always returns false. */

@@ -4,13 +4,16 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
-#include "rows/input.h"
+#include "rows/formats/kmv.h"
 
-#define SHARD_PREFIX "part-"
+/* How the temporary files of shards start; see km_output_open. */
+#define TEMPORARY_PREFIX ".km-" KM_SHARD_PREFIX
 
 typedef struct {
     km_buffer encoded, ids;
@@ -25,7 +28,8 @@ typedef struct {
 typedef struct {
     km_write_options options;
     const char *directory;
-    uint64_t rows, written;
+    km_readers readers;
+    uint64_t set, rows, written;
     size_t count, opened;
     km_output **outputs;
     km_writer *writer; /* of the shard last opened */
@@ -66,7 +70,7 @@ static void copy_block(void *context, size_t worker, const km_block *block)
 }
 
 static km_tally copy(const km_packing *packing, const km_write_options *options, km_output *output,
-                     uint64_t *rows)
+                     const char *replaced, uint64_t *rows)
 {
     size_t workers = km_pool_size(packing->pool);
     copying self = {.writer = km_writer_open(output, options),
@@ -75,9 +79,12 @@ static km_tally copy(const km_packing *packing, const km_write_options *options,
     km_scan scan = packing->progress;
     scan.visit = copy_block;
     scan.context = &self;
+    km_findings findings = {0};
+    scan.findings = &findings;
     km_tally tally = km_reader_scan(packing->reader, packing->pool, &scan);
     km_turnstile_destroy(&self.order);
-    packing->check(packing->context, tally);
+    packing->check(packing->context, tally, &findings, replaced);
+    km_findings_release(&findings);
     *rows = km_writer_close(self.writer);
     for (size_t i = 0; i < workers; i++) {
         free(self.workspaces[i].encoded.bytes);
@@ -87,35 +94,60 @@ static km_tally copy(const km_packing *packing, const km_write_options *options,
     return tally;
 }
 
-km_tally km_pack(const km_packing *packing, km_output *output)
+km_tally km_pack(const km_packing *packing, km_output *output, const char *path)
 {
-    return copy(packing, &packing->options, output, &(uint64_t){0});
+    km_output_limit_readers(output, packing->readers);
+    return copy(packing, &packing->options, output, km_output_is_file(output) ? path : NULL,
+                &(uint64_t){0});
 }
 
 static char *shard_name(const sharding *self, size_t index)
 {
     int digits = snprintf(NULL, 0, "%zu", KM_MAX(self->count - 1, 10000));
-    return km_format(SHARD_PREFIX "%0*zu.%s", digits, index, self->options.encoding.format->name);
+    const km_encoding *encoding = &self->options.encoding;
+    return km_format(KM_SHARD_PREFIX "%0*zu.%s", digits, index,
+                     encoding->delimiter == '\t' ? "tsv" : encoding->format->name);
 }
 
-/* A shard left from another run would pass for part of this table. */
-static void prepare_directory(const sharding *self)
+static char *shard_path(const sharding *self, size_t index)
+{
+    char *name = shard_name(self, index), *path = km_format("%s/%s", self->directory, name);
+    free(name);
+    return path;
+}
+
+static DIR *open_directory(const sharding *self)
 {
     DIR *listing = NULL;
     if ((mkdir(self->directory, 0777) != 0 && errno != EEXIST) ||
         !(listing = opendir(self->directory)))
         km_fail("%s: %s", self->directory, strerror(errno));
+    return listing;
+}
+
+/* A shard left from another run would pass for part of this table. */
+static void refuse_other_shards(const sharding *self, DIR *listing)
+{
+    rewinddir(listing);
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (!km_text_starts(km_text_of(entry->d_name), SHARD_PREFIX))
+        if (!km_text_starts(km_text_of(entry->d_name), KM_SHARD_PREFIX))
             continue;
-        size_t index = strtoul(entry->d_name + strlen(SHARD_PREFIX), NULL, 10);
+        size_t index = strtoul(entry->d_name + strlen(KM_SHARD_PREFIX), NULL, 10);
         char *name = shard_name(self, index);
         if (index >= self->count || strcmp(name, entry->d_name) != 0)
             km_fail("%s/%s would stay beside the new shards; remove it, or name another directory",
                     self->directory, entry->d_name);
         free(name);
     }
-    closedir(listing);
+}
+
+/* With the directory locked, these can only be from a run that was killed. */
+static void remove_temporaries(DIR *listing)
+{
+    rewinddir(listing);
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (km_text_starts(km_text_of(entry->d_name), TEMPORARY_PREFIX))
+            unlinkat(dirfd(listing), entry->d_name, 0);
 }
 
 /* How many rows the first `shards` hold. */
@@ -135,11 +167,16 @@ static void finish_shard(sharding *self)
 static void open_shard(sharding *self)
 {
     finish_shard(self);
-    char *name = shard_name(self, self->opened), *path = km_format("%s/%s", self->directory, name);
+    /* An empty shard has no place, as no row is lost with it. */
+    km_shard shard = {self->set, KM_MIN(self->count, self->rows), self->opened};
+    self->options.shard = km_shard_is_valid(shard) ? shard : (km_shard){0};
+    char *path = shard_path(self, self->opened);
     km_output *output = self->outputs[self->opened++] = km_output_open(path);
+    km_output_limit_readers(output, self->readers);
+    if (self->options.shard.count > 0 && self->options.encoding.format != &km_kmv_format)
+        km_shard_mark(km_output_fd(output), shard);
     self->options.rows = rows_before(self, self->opened) - self->written;
     self->writer = km_writer_open(output, &self->options);
-    free(name);
     free(path);
 }
 
@@ -163,8 +200,13 @@ static void deal(sharding *self, const km_output *packed)
 {
     static const char *const name = "a temporary file";
     int fd = dup(km_output_fd(packed));
-    if (fd < 0 || lseek(fd, 0, SEEK_SET) != 0)
+    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (size < 0 || lseek(fd, 0, SEEK_SET) != 0)
         km_fail("%s: %s", name, strerror(errno));
+    /* The checksums of a .kmv are chained, so the last stands for the whole table. */
+    km_kmv_part end;
+    km_read_at(fd, name, &end, sizeof end, (uint64_t)size - sizeof end);
+    self->set = km_salt(end.checksum, self->count);
     km_inputs inputs = {.paths = &name, .count = 1, .first = km_stream_adopt(fd, name)};
     km_read_options options = {
         .missing = "mean", .quiet = true, .wants = KM_WANT_IDS | KM_WANT_WEIGHTS};
@@ -181,16 +223,27 @@ km_tally km_pack_shards(const km_packing *packing, const char *directory, size_t
 {
     sharding self = {.options = packing->options,
                      .directory = directory,
+                     .readers = packing->readers,
                      .count = count,
                      .outputs = km_alloc(count, sizeof(km_output *))};
-    prepare_directory(&self);
+    DIR *listing = open_directory(&self);
+    refuse_other_shards(&self, listing);
     km_write_options whole = packing->options;
     whole.encoding.format = &km_kmv_format;
     km_output *packed = km_output_scratch();
-    km_tally tally = copy(packing, &whole, packed, &self.rows);
+    char *first = shard_path(&self, 0);
+    km_tally tally = copy(packing, &whole, packed, first, &self.rows);
+    free(first);
+
+    /* Where a directory cannot be locked, runs may still mix, but a start from the mix fails. */
+    bool locked = flock(dirfd(listing), LOCK_EX) == 0;
+    refuse_other_shards(&self, listing);
     deal(&self, packed);
     km_output_discard(packed);
     km_output_commit_all(self.outputs, count);
+    if (locked)
+        remove_temporaries(listing);
+    closedir(listing);
     free(self.outputs);
     free(self.encoded.bytes);
     return tally;

@@ -2,6 +2,7 @@
 #ifndef KM_ROWS_PACK_H
 #define KM_ROWS_PACK_H
 
+#include "base/readers.h"
 #include "rows/writer.h"
 
 typedef struct {
@@ -9,20 +10,21 @@ typedef struct {
     km_pool *pool;
     km_write_options options;
     km_scan progress; /* only its `progress` and `progress_context` count */
-    /* Told of the whole table before anything appears, so that it may still fail. */
-    void (*check)(void *context, km_tally tally);
+    km_readers readers;
+    /* Told of the whole table, and of a file that it would replace or NULL, while it may fail. */
+    void (*check)(void *context, km_tally tally, km_findings *findings, const char *replaced);
     void *context;
 } km_packing;
 
 /* Options that keep all that `format` can hold of the reader's table. */
 km_write_options km_pack_options(const km_reader *reader, const char *format, km_type type);
 
-/* The caller commits the output. */
-km_tally km_pack(const km_packing *packing, km_output *output);
+/* The caller commits the output, which was opened on `path`. */
+km_tally km_pack(const km_packing *packing, km_output *output, const char *path);
 
 /*
  * Writes runs of rows, as even as can be, to files in `directory` whose names sort in the table's
- * order. They appear only once all are written.
+ * order. They appear only once all are written, and each knows its place in the set.
  */
 km_tally km_pack_shards(const km_packing *packing, const char *directory, size_t count);
 

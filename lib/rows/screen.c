@@ -167,7 +167,7 @@ void km_screen(km_chunk *chunk, const km_scan *scan)
     chunk->input_count = rows->count;
     if (rows->count == 0)
         return;
-    if (request->na_value_count > 0 && blank_listed(batch, request))
+    if (request->na_value_count > 0 && !chunk->blanked && blank_listed(batch, request))
         chunk->home = NULL;
     uint64_t *hashes = NULL;
     if (scan->block_rows > 0 || scan->hashes)

@@ -19,6 +19,7 @@ enum {
 typedef struct {
     km_home home; /* values that have none are in the spool, after the weights and scales */
     uint64_t place;
+    uint64_t fingerprint; /* of values that have a home */
     uint32_t count;
     uint8_t type;
     bool weighted, scaled, gaps;
@@ -36,7 +37,7 @@ struct km_table {
     const km_scan *scan; /* the one under way */
     km_pool *pool;
     size_t workers;
-    bool scanned;
+    bool scanned, trusted, verified;
     km_tally tally;
     double *fill;
 
@@ -125,6 +126,14 @@ static bool hold(km_table *table, km_mapping *mapping)
     return holds;
 }
 
+static uint64_t sum_of(const uint64_t *hashes, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += hashes[i];
+    return sum;
+}
+
 static void note_and_visit(void *context, size_t worker, const km_block *block)
 {
     km_table *table = context;
@@ -136,8 +145,10 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
                    .gaps = km_reader_schema(table->reader)->missing == KM_MISSING_MEAN &&
                            !km_rows_inspect(rows, NULL)};
     bool at_home = block->home.mapping && hold(table, block->home.mapping);
-    if (at_home)
+    if (at_home) {
         noted.home = block->home;
+        noted.fingerprint = sum_of(block->hashes, rows->count);
+    }
     km_text parts[] = {{(const char *)rows->weights, noted.weighted * rows->count * sizeof(double)},
                        {(const char *)rows->scales, noted.scaled * rows->count * sizeof(double)},
                        {rows->values, at_home ? 0 : value_bytes(table, &noted)}};
@@ -226,6 +237,7 @@ static void scan_first(km_table *table, km_pool *pool)
 {
     km_scan noting = *table->scan;
     noting.visit = note_and_visit;
+    noting.hashes = true;
     noting.context = table;
     table->tally = km_reader_scan(table->reader, pool, &noting);
     table->scanned = true;
@@ -283,10 +295,14 @@ static void visit_again(void *context, size_t worker, size_t index)
     km_block block = {.index = index,
                       .rows = fetch(table, noted, &table->workspaces[worker]),
                       .first_row = (uint64_t)index * scan->block_rows};
-    if (scan->hashes) {
+    bool verifies = !table->trusted && noted->home.mapping;
+    if (scan->hashes || verifies) {
         uint64_t *hashes = km_store_reset(&batch->hash_store, noted->count, sizeof *hashes);
         km_rows_inspect(&block.rows, hashes);
         block.hashes = hashes;
+        if (verifies && sum_of(hashes, noted->count) != noted->fingerprint)
+            km_fail("%s: the file changed while it was being read",
+                    km_mapping_path(noted->home.mapping));
     }
     if (noted->gaps && table->fill) {
         batch->rows = block.rows;
@@ -316,6 +332,7 @@ km_tally km_table_scan(km_table *table, km_pool *pool, const km_scan *scan)
     table->scan = scan;
     table->pool = pool;
     table->workers = km_pool_size(pool);
+    table->verified = !table->scanned || !table->trusted;
     if (table->scanned)
         scan_again(table, pool);
     else
@@ -325,6 +342,24 @@ km_tally km_table_scan(km_table *table, km_pool *pool, const km_scan *scan)
     for (size_t i = 0; i < count; i++)
         km_mapping_check(held[i]);
     return table->tally;
+}
+
+void km_table_trust(km_table *table, bool trusted)
+{
+    table->trusted = trusted;
+}
+
+static void pass_over(void *context, size_t worker, const km_block *block)
+{
+    (void)context, (void)worker, (void)block;
+}
+
+void km_table_verify(km_table *table)
+{
+    static const km_scan idle = {.visit = pass_over};
+    table->trusted = false;
+    if (table->scanned && !table->verified && table->mapped_bytes > 0)
+        km_table_scan(table, table->pool, &idle);
 }
 
 void km_table_fill(km_table *table, const double *fill)

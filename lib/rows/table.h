@@ -21,6 +21,15 @@ void km_table_free(km_table *table);
  * pool that outlives the table. */
 km_tally km_table_scan(km_table *table, km_pool *pool, const km_scan *scan);
 
+/*
+ * A file can change and keep its size and time, so later scans hash what they read in place. While
+ * the table is trusted they save that time.
+ */
+void km_table_trust(km_table *table, bool trusted);
+
+/* Hashes the rows that are read in place, unless the latest scan did. */
+void km_table_verify(km_table *table);
+
 /* After a first scan that delivered gaps as NaN: what later scans put in their place. */
 void km_table_fill(km_table *table, const double *fill);
 

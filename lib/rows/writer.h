@@ -16,6 +16,8 @@ typedef struct {
     bool headless; /* text gets no header line */
     uint64_t rows; /* or KM_UNKNOWN_ROWS; a format that starts with the count is then held back */
     size_t frame_rows; /* for kmv: the rows in a frame; 0 for a default */
+    const char *na;    /* for kmv: the --na list whose values are already NaN; or NULL */
+    km_shard shard;    /* for kmv: its place in a set, if it has one */
 } km_write_options;
 
 /* `format` is a name that --format takes. `type` counts where the format leaves a choice. */

@@ -13,16 +13,29 @@ typedef struct {
     bool between_members;
 } gunzip;
 
+/* Tapes and block devices pad a file with zeros. Returns whether nothing else follows. */
+static bool skip_padding(km_source *inner)
+{
+    for (km_text rest; (rest = km_source_peek(inner, INPUT_BYTES)).size > 0;) {
+        for (size_t i = 0; i < rest.size; i++)
+            if (rest.bytes[i] != 0)
+                return false;
+        km_source_skip(inner, rest.size);
+    }
+    return true;
+}
+
 /* Returns false at the end of the input, good or bad. */
 static bool inflate_some(km_source *source, gunzip *state)
 {
     z_stream *stream = &state->stream;
     km_source *inner = source->inner;
     km_text packed = km_source_peek(inner, inner->rest.size < 2 ? INPUT_BYTES : inner->rest.size);
-    if (state->between_members && packed.size == 0)
+    if (state->between_members && !km_text_starts(packed, "\x1f\x8b")) {
+        if (!skip_padding(inner))
+            km_error_set(&source->error, "garbage follows the gzip data");
         return false;
-    if (state->between_members && !km_text_starts(packed, "\x1f\x8b"))
-        return km_error_set(&source->error, "garbage follows the gzip data");
+    }
     packed.size = KM_MIN(packed.size, INPUT_BYTES);
     stream->next_in = (const Bytef *)packed.bytes;
     stream->avail_in = (uInt)packed.size;

@@ -84,6 +84,11 @@ km_text km_mapping_text(const km_mapping *mapping)
     return (km_text){mapping->bytes, mapping->size};
 }
 
+const char *km_mapping_path(const km_mapping *mapping)
+{
+    return mapping->path;
+}
+
 km_mapping *km_mapping_hold(km_mapping *mapping)
 {
     if (mapping)

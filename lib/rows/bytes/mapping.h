@@ -14,6 +14,7 @@ typedef struct km_mapping km_mapping;
 km_mapping *km_mapping_open(const km_stream *stream);
 
 km_text km_mapping_text(const km_mapping *mapping);
+const char *km_mapping_path(const km_mapping *mapping);
 
 /* Counted references. The last drop also checks, as km_mapping_check does. */
 km_mapping *km_mapping_hold(km_mapping *mapping);

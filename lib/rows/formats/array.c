@@ -68,7 +68,7 @@ bool km_array_open(km_input *input, km_array array)
         return km_input_fail(input, 0, "its rows hold no values");
     array_state *state = input->state = km_alloc(1, sizeof *state);
     state->array = array;
-    state->array.by_column &= array.dim > 1 && array.rows > 1;
+    state->array.by_column &= array.rows > 0 && array.axis_count + (array.rows > 1) > 1;
     state->row_size = (array.prefixed ? sizeof(int32_t) : 0) + array.dim * array.element.size;
     const km_source *source = input->source;
     if (array.rows != KM_UNKNOWN_ROWS && source->size > 0 &&
@@ -184,6 +184,15 @@ interleave_as(size_t size, const char *columns, size_t width, size_t rows, size_
             memcpy(out + (i * dim + j) * size, columns + (j * rows + i) * size, size);
 }
 
+/* Features run through a row's last axis first, and Fortran's columns through its first. */
+static size_t stored_column(const km_array *array, size_t feature)
+{
+    size_t column = 0;
+    for (size_t axis = array->axis_count; axis-- > 0; feature /= array->axes[axis])
+        column = column * array->axes[axis] + feature % array->axes[axis];
+    return column;
+}
+
 /* Reads the chunk's part of each column, and returns the elements in row order. */
 static const char *gather_columns(const km_input *input, km_chunk *chunk)
 {
@@ -196,7 +205,9 @@ static const char *gather_columns(const km_input *input, km_chunk *chunk)
         for (size_t j = 0; j < width; j++)
             km_read_at(state->fd, input->name, columns + j * rows * size, rows * size,
                        state->offset +
-                           ((first + j) * state->array.rows + chunk->first_record) * size);
+                           (stored_column(&state->array, first + j) * state->array.rows +
+                            chunk->first_record) *
+                               size);
         if (size == 8)
             interleave_as(8, columns, width, rows, dim, out + first * size);
         else if (size == 4)

@@ -17,6 +17,8 @@ typedef struct {
     uint64_t dim;
     bool prefixed;  /* each row starts with its length, in 32 bits */
     bool by_column; /* Fortran order */
+    /* The axes of a row that are longer than 1. No more fit within the limit of features. */
+    size_t axis_count, axes[16];
 } km_array;
 
 km_element km_element_of(km_type type);

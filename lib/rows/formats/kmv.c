@@ -11,9 +11,10 @@
 typedef struct {
     size_t dim;
     bool weighted, has_ids;
-    uint64_t head_checksum; /* of its body, which must be the same in every concatenated file */
+    size_t head_size; /* of the km_kmv_head, with its checksum */
+    uint64_t head_checksum;
     uint64_t previous, rows;
-    bool between_files, columnless;
+    bool between_files, columnless, blanked;
 } kmv_state;
 
 static bool recognize_kmv(km_text start)
@@ -53,8 +54,9 @@ static bool peek_part(km_source *source, kmv_state *state, km_kmv_part *part, km
     memcpy(part, bytes.bytes, sizeof *part);
     if (part->checksum != km_checksum(part, offsetof(km_kmv_part, checksum)))
         return km_error_set(error, "the .kmv file is damaged: a checksum is wrong");
-    if (part->version != KM_KMV_VERSION)
-        return km_error_set(error, "the .kmv file has version %llu, and this km reads version %d",
+    if (part->version < 1 || part->version > KM_KMV_VERSION)
+        return km_error_set(error,
+                            "the .kmv file has version %llu, and this km reads up to version %d",
                             (unsigned long long)part->version, KM_KMV_VERSION);
     bool expected = state->between_files ? has_tag(part, KM_KMV_MAGIC)
                                          : has_tag(part, KM_KMV_ROWS) || has_tag(part, KM_KMV_END);
@@ -112,6 +114,33 @@ static bool find_head(km_input *input, kmv_state *state, km_kmv_part *part, km_t
     return !*input->source->error.text;
 }
 
+/* A model has one --na list, so all that is packed for it must have been read by that list. */
+static bool check_na(const km_request *request, const char *na, km_error *error)
+{
+    char *both = km_format("%s,%s", na ? na : "", request->options.na ? request->options.na : "");
+    bool same = km_list_covers(request->na, na) && km_list_covers(both, request->na);
+    free(both);
+    return same || km_error_set(error, "it was packed with another --na than the first input; give "
+                                       "--na with the values of both");
+}
+
+/* `rest` is what follows the km_kmv_head. */
+static bool take_na(km_input *input, const km_kmv_part *part, km_text rest, km_error *error)
+{
+    const km_request *request = input->request;
+    km_wire wire = {.in = rest};
+    free(input->na);
+    input->na = NULL;
+    if (part->version > 1)
+        km_wire_string(&wire, &input->na);
+    if (wire.bad)
+        return km_error_set(error, "the .kmv file is damaged: its head makes no sense");
+    /* The first input of a new table brings its list with it. */
+    bool first = !request->schema;
+    ((kmv_state *)input->state)->blanked = km_list_covers(input->na, request->na);
+    return first || !request->fresh || check_na(request, input->na, error);
+}
+
 static bool open_kmv(km_input *input)
 {
     kmv_state *state = input->state = km_alloc(1, sizeof *state);
@@ -123,6 +152,7 @@ static bool open_kmv(km_input *input)
         return km_input_fail(input, 0, "%s", error.text);
     if (wire.in.size == 0)
         return true;
+    km_text body = wire.in;
     km_kmv_head head = {0};
     km_kmv_head_wire(&wire, &head);
     lay_out(&input->layout, &head);
@@ -130,29 +160,48 @@ static bool open_kmv(km_input *input)
     state->dim = head.dim;
     state->weighted = head.weight_name != NULL;
     state->has_ids = head.id_name != NULL;
-    state->head_checksum = part.body_checksum;
+    state->head_size = body.size - wire.in.size;
+    state->head_checksum = km_checksum(body.bytes, state->head_size);
     if (wire.bad || head.dim == 0 || part.type > KM_U8)
         return km_input_fail(input, 0, "the .kmv file is damaged: its head makes no sense");
     input->type = (km_type)part.type;
+    return take_na(input, &part, wire.in, &error) || km_input_fail(input, 0, "%s", error.text);
+}
+
+static bool pass_head(km_input *input, const km_kmv_part *part, km_text body, km_error *error)
+{
+    kmv_state *state = input->state;
+    state->rows = 0;
+    state->columnless = part->size == 0;
+    if (state->columnless)
+        return true;
+    if (body.size < state->head_size ||
+        km_checksum(body.bytes, state->head_size) != state->head_checksum)
+        return km_error_set(error, "it joins .kmv files that differ in their columns; "
+                                   "name them one by one instead");
+    return take_na(input, part, km_text_after(body, state->head_size), error);
+}
+
+static bool pass_end(km_input *input, const km_kmv_part *part, km_text body, km_error *error)
+{
+    if (part->rows != ((kmv_state *)input->state)->rows)
+        return km_error_set(error, "the .kmv file is damaged: its count of rows is wrong");
+    if (body.size == 0)
+        return true;
+    km_shard shard;
+    km_wire_bytes(&(km_wire){.in = body}, &shard, sizeof shard);
+    if (!km_shard_is_valid(shard))
+        return km_error_set(error, "the .kmv file is damaged: its end makes no sense");
+    km_findings_add_shard(&input->findings, shard);
     return true;
 }
 
 /* For a head or an end. */
 static bool pass_part(km_input *input, const km_kmv_part *part, km_error *error)
 {
-    kmv_state *state = input->state;
     km_text body;
-    if (!take_head(input->source, part, &body, error))
-        return false;
-    if (has_tag(part, KM_KMV_MAGIC)) {
-        state->rows = 0;
-        state->columnless = part->size == 0;
-        return state->columnless || part->body_checksum == state->head_checksum ||
-               km_error_set(error, "it joins .kmv files that differ in their columns; "
-                                   "name them one by one instead");
-    }
-    return part->rows == state->rows ||
-           km_error_set(error, "the .kmv file is damaged: its count of rows is wrong");
+    return take_head(input->source, part, &body, error) &&
+           (has_tag(part, KM_KMV_MAGIC) ? pass_head : pass_end)(input, part, body, error);
 }
 
 static void cut_kmv(km_input *input, km_chunk *chunk, size_t rows)
@@ -169,6 +218,7 @@ static void cut_kmv(km_input *input, km_chunk *chunk, size_t rows)
             chunk->last &= state->between_files;
     } else if (km_input_take(input, chunk, sizeof part + part.size)) {
         chunk->last = false;
+        chunk->blanked = state->blanked;
         state->rows += part.rows;
         if (state->columnless || part.rows == 0 || part.rows > part.size)
             km_chunk_fail(chunk, SIZE_MAX, "the .kmv file is damaged: a frame makes no sense");

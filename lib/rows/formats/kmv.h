@@ -8,7 +8,7 @@
 #define KM_KMV_ROWS "KMV rows"
 #define KM_KMV_END "KMV end\n"
 
-enum { KM_KMV_VERSION = 1, KM_KMV_ALIGNMENT = 64 };
+enum { KM_KMV_VERSION = 2, KM_KMV_ALIGNMENT = 64 };
 
 /* What starts each part. Its body follows, padded with zeros to the alignment. */
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     uint64_t checksum; /* of the fields above */
 } km_kmv_part;
 
-/* The body of the head. */
+/* The start of the head's body, which must be the same in all concatenated files. */
 typedef struct {
     size_t dim;
     bool named;

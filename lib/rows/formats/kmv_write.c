@@ -75,8 +75,11 @@ km_kmv_writer *km_kmv_begin(km_output *output, const km_write_options *options)
     km_store_reset(&writer->sections[VALUES], 1, sizeof(km_kmv_part));
     km_kmv_head head = {schema->dim, schema->named, schema->names, (char *)options->weight_name,
                         (char *)options->id_name};
-    if (schema->dim > 0)
-        km_kmv_head_wire(&(km_wire){.out = &writer->sections[VALUES]}, &head);
+    if (schema->dim > 0) {
+        km_wire wire = {.out = &writer->sections[VALUES]};
+        km_kmv_head_wire(&wire, &head);
+        km_wire_string(&wire, &(char *){(char *)options->na});
+    }
     write_part(writer, KM_KMV_MAGIC, 0);
     return writer;
 }
@@ -121,6 +124,9 @@ void km_kmv_end(km_kmv_writer *writer)
 {
     if (writer->rows > 0)
         write_part(writer, KM_KMV_ROWS, writer->rows);
+    const km_shard *shard = &writer->options->shard;
+    if (shard->count > 0)
+        km_buffer_append(&writer->sections[VALUES], shard, sizeof *shard);
     write_part(writer, KM_KMV_END, writer->all_rows);
     for (size_t i = 0; i < SECTIONS; i++)
         free(writer->sections[i].bytes);

@@ -48,6 +48,8 @@ static size_t parse_shape(const char *value, km_array *array)
             array->rows = length;
         else if (__builtin_mul_overflow(array->dim, length, &array->dim))
             array->dim = UINT64_MAX;
+        if (axes > 1 && length > 1 && array->axis_count < KM_LENGTH(array->axes))
+            array->axes[array->axis_count++] = length;
         value += digits.size;
     }
     return axes;
@@ -65,11 +67,7 @@ static bool parse_header(km_input *input, const char *header, km_array *array)
     array->by_column = km_text_starts(km_text_of(order), "True");
     if (axes == 0 || !(array->by_column || km_text_starts(km_text_of(order), "False")))
         return km_input_fail(input, 0, "the .npy header is damaged, or describes no rows");
-    return !array->by_column || axes <= 2 ||
-           km_input_fail(input, 0,
-                         "an array in Fortran order may have two axes, not %zu; "
-                         "save it after .reshape(len(a), -1)",
-                         axes);
+    return true;
 }
 
 static bool open_npy(km_input *input)

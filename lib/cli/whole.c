@@ -1,0 +1,158 @@
+#include "cli/whole.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/rows.h"
+
+enum { NAMED_SHARDS = 5 };
+
+typedef struct {
+    km_buffer names;
+    uint64_t count;
+} shard_list;
+
+static uint64_t input_rows(km_tally tally)
+{
+    return tally.rows + tally.skipped + tally.weightless;
+}
+
+static bool count_is_meant(const km_args *args)
+{
+    return km_arg_given(args, "expect-rows");
+}
+
+static _Noreturn void refuse_count(const char *cause, km_tally tally)
+{
+    km_fail("%s; if these rows are meant, give --expect-rows %" PRIu64, cause, input_rows(tally));
+}
+
+static void list_shards(shard_list *list, uint64_t first, uint64_t end)
+{
+    for (uint64_t i = first; i < end && list->count + i - first < NAMED_SHARDS; i++)
+        km_buffer_printf(&list->names, "%s" KM_SHARD_PREFIX "%05" PRIu64,
+                         list->names.size ? ", " : "", i);
+    list->count += end - first;
+}
+
+static void describe(km_buffer *out, shard_list *list, const char *verb)
+{
+    if (list->count > 0)
+        km_buffer_printf(out, "%s %s %s", out->size ? " and" : "", verb, list->names.bytes);
+    if (list->count > NAMED_SHARDS)
+        km_buffer_printf(out, " and %" PRIu64 " more", list->count - NAMED_SHARDS);
+    free(list->names.bytes);
+}
+
+/* `shards` are those that were read of one set. */
+static bool check_set(const km_shard_count *shards, size_t count, km_error *error)
+{
+    shard_list missing = {0}, repeated = {0};
+    uint64_t next = 0;
+    for (size_t i = 0; i < count; i++) {
+        list_shards(&missing, next, shards[i].shard.index);
+        next = shards[i].shard.index + 1;
+        if (shards[i].times > 1)
+            list_shards(&repeated, next - 1, next);
+    }
+    list_shards(&missing, next, shards->shard.count);
+    km_buffer faults = {0};
+    describe(&faults, &missing, "lacks");
+    describe(&faults, &repeated, "repeats");
+    if (faults.size > 0)
+        km_error_set(error, "the set of %" PRIu64 " shard%s from km-pack%s", shards->shard.count,
+                     km_plural(shards->shard.count), faults.bytes);
+    free(faults.bytes);
+    return faults.size == 0;
+}
+
+static bool check_shards(km_findings *findings, km_error *error)
+{
+    size_t count, wrong_sets = 0;
+    const km_shard_count *all = km_findings_shards(findings, &count);
+    km_error set_error;
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        km_shard shard = all[first].shard;
+        if (shard.count == 0 && all[first].times > 1)
+            return km_error_set(error,
+                                "a shard is counted twice: %" PRIu64 " states are of the same rows",
+                                all[first].times);
+        while (end < count && all[end].shard.set == shard.set &&
+               all[end].shard.count == shard.count)
+            end++;
+        wrong_sets += shard.count > 0 && !check_set(all + first, end - first, &set_error);
+    }
+    if (wrong_sets > 1)
+        return km_error_set(error, "the shards are a mix of %zu runs of km-pack, and %s",
+                            wrong_sets, set_error.text);
+    return wrong_sets == 0 || km_error_set(error, "%s", set_error.text);
+}
+
+/* The first piece of a file that was split declares the rows of the others too. */
+static bool check_declared(km_tally tally, const km_findings *findings, km_error *error)
+{
+    uint64_t rows = input_rows(tally), declared = findings->declared_rows;
+    if (declared == 0 || rows == declared || (rows > declared && findings->undeclared_rows > 0))
+        return true;
+    return km_error_set(error,
+                        "the table has %" PRIu64 " rows, but its first line declares %" PRIu64,
+                        rows, declared);
+}
+
+void km_require_whole(const km_args *args, km_tally tally, km_findings *findings)
+{
+    km_error error;
+    km_expect_rows(args, &tally);
+    if (!count_is_meant(args) &&
+        !(check_shards(findings, &error) && check_declared(tally, findings, &error)))
+        refuse_count(error.text, tally);
+}
+
+bool km_most_skipped(km_tally tally)
+{
+    return tally.skipped > tally.rows;
+}
+
+void km_require_most_rows(const km_args *args, km_tally tally)
+{
+    if (km_most_skipped(tally) && !km_arg_given(args, "missing"))
+        km_fail("%" PRIu64 " of %" PRIu64 " rows would be skipped for missing values%s; --exclude "
+                "such columns, or give --missing skip, or --missing mean to a fit",
+                tally.skipped, tally.skipped + tally.rows, tally.costliest);
+}
+
+void km_require_uncut(const km_args *args, km_tally tally, const km_findings *findings,
+                      const km_model *from)
+{
+    uint64_t rows = tally.rows + tally.skipped;
+    uint64_t before = from->census.tally.rows + from->census.tally.skipped;
+    if (!findings->piped || 2 * rows >= before || count_is_meant(args))
+        return;
+    km_error error;
+    km_error_set(&error,
+                 "the pipe gave %" PRIu64 " row%s, under half of the model's %" PRIu64
+                 ", as an export that was cut would",
+                 rows, km_plural(rows), before);
+    refuse_count(error.text, tally);
+}
+
+static bool reads_a_pipe(const km_inputs *inputs)
+{
+    struct stat file;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (strcmp(inputs->paths[i], "-") == 0 ||
+            (stat(inputs->paths[i], &file) == 0 && S_ISFIFO(file.st_mode)))
+            return true;
+    return false;
+}
+
+void km_require_export(const km_args *args, km_tally tally, const char *path)
+{
+    struct stat old;
+    if (input_rows(tally) == 0 && !count_is_meant(args) && reads_a_pipe(&args->inputs) &&
+        stat(path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size > 0)
+        km_fail("the input is empty, as when its producer fails, so %s is not replaced; if no rows "
+                "are meant, give --expect-rows 0",
+                path);
+}
