@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "cli/narrate.h"
 #include "cli/open.h"
@@ -16,7 +17,7 @@
 enum { SPARE_BYTES = 44 << 20 };
 
 static const km_option options[] = {
-    {"memory", 0, "SIZE", "what caches may use; changes speed only (default 512M)"},
+    {"memory", 0, "SIZE", "what caches may use; changes speed only (default: up to 512M)"},
     {"map", 0, "COMMAND", "with -c: run each pass by a command that prints states"},
     {"retries", 0, "N", "repeat a failed --map pass up to N times"},
     {0},
@@ -68,7 +69,7 @@ static km_model *fit_by_command(km_args *args, km_fitting *fitting, const km_out
 
 static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progress)
 {
-    size_t memory = km_arg_size(args, "memory", (size_t)512 << 20);
+    size_t memory = km_arg_size(args, "memory", km_default_memory());
     km_model *model = km_arg_given(args, "model") ? open_unfinished(args) : NULL;
     km_planning planning = model ? (km_planning){0} : km_planning_parse(args);
     km_reader *reader = model ? km_open_rows(args, model->schema, KM_WANT_WEIGHTS)
@@ -113,7 +114,7 @@ int main(int argc, char **argv)
     km_args *args = km_args_parse(&tool, argc, argv);
     if (km_arg_given(args, "retries") && !km_arg_given(args, "map"))
         km_fail("--retries needs --map");
-    km_output *output = km_open_output(args, NULL);
+    km_output *output = km_open_result(args, "model", KM_SHOWS_REPORT);
     km_output_hold(output);
     char *checkpoint =
         km_output_is_file(output) ? km_format("%s.checkpoint", km_arg(args, "output")) : NULL;

@@ -34,8 +34,7 @@ int main(int argc, char **argv)
     km_args *args = km_args_parse(&tool, argc, argv);
     bool only_survey = km_arg_given(args, "survey");
     km_planning planning = km_planning_parse(args);
-    km_output *output = km_open_output(args, only_survey ? "a survey" : "a model");
-    km_output_limit_readers(output, km_open_readers(args));
+    km_output *output = km_open_result(args, only_survey ? "state" : "model", KM_HOLDS_ROWS);
     km_progress *progress = km_progress_start(args);
 
     km_state *survey = survey_input(args, &planning, progress);

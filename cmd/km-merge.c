@@ -1,6 +1,5 @@
 #include "cli/open.h"
 #include "cli/output.h"
-#include "cli/rows.h"
 
 static const km_tool tool = {
     "km-merge",
@@ -14,8 +13,7 @@ static const km_tool tool = {
 int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
-    km_output *output = km_open_output(args, "a state");
-    km_output_limit_readers(output, km_open_readers(args));
+    km_output *output = km_open_result(args, "state", 0);
     km_state *state = km_open_states(args);
     km_state_write(state, output);
     km_output_commit(output);

@@ -89,9 +89,7 @@ int main(int argc, char **argv)
     const char *path = km_arg(args, "output");
     if (shards && (!path || strcmp(path, "-") == 0))
         km_fail("--shards needs -o DIRECTORY");
-    km_encoding encoding = km_encoding_of(chosen_format(args), KM_F64);
-    const char *binary = km_encoding_is_text(&encoding) ? NULL : "a packed table";
-    km_output *output = shards ? NULL : km_open_output(args, binary);
+    km_output *output = shards ? NULL : km_open_result(args, chosen_format(args), KM_HOLDS_ROWS);
 
     km_packing packing = {.reader = open_rows(args),
                           .pool = args->pool,

@@ -16,8 +16,7 @@ int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
     km_model *model = km_open_model(args);
-    km_output *output = km_open_output(args, "a state");
-    km_output_limit_readers(output, km_open_readers(args));
+    km_output *output = km_open_result(args, "state", 0);
     km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
 
     km_pass *pass = km_pass_new(args->pool);

@@ -26,7 +26,7 @@ int main(int argc, char **argv)
     km_args *args = km_args_parse(&tool, argc, argv);
     double decay = km_arg_number(args, "decay", 1, 0, 1);
     km_expect_rows(args, NULL);
-    km_output *output = km_open_output(args, "a model");
+    km_output *output = km_open_result(args, "model", 0);
     km_state *state = km_open_states(args);
     /* The model is read under the lock, so that an overlapping run's state is seen to be stale. */
     km_output_hold(output);

@@ -95,8 +95,10 @@ static const km_row_format *format_in_name(const char *path)
 const char *km_output_format(const char *path, const char *to)
 {
     static const char *const unwritten[] = {
-        ".gz",          ".bz2", ".xz",   ".zst", ".zip", ".parquet", ".arrow", ".feather",
-        ".safetensors", ".npz", ".xlsx", ".xls", ".h5",  ".hdf5",    ".json",  ".jsonl"};
+        ".gz",          ".bz2", ".xz",   ".zst", ".zip",    ".parquet", ".arrow", ".feather",
+        ".safetensors", ".npz", ".xlsx", ".xls", ".h5",     ".hdf5",    ".json",  ".jsonl",
+        ".ndjson",      ".lz4", ".7z",   ".tar", ".tgz",    ".ods",     ".orc",   ".avro",
+        ".pq",          ".pkl", ".pt",   ".mat", ".sqlite", ".db"};
     if (!path)
         return to;
     km_text name = km_text_of(path);

@@ -96,7 +96,6 @@ static km_tally copy(const km_packing *packing, const km_write_options *options,
 
 km_tally km_pack(const km_packing *packing, km_output *output, const char *path)
 {
-    km_output_limit_readers(output, packing->readers);
     return copy(packing, &packing->options, output, km_output_is_file(output) ? path : NULL,
                 &(uint64_t){0});
 }

@@ -9,8 +9,8 @@ typedef struct {
     km_reader *reader; /* unread, with ids and weights wanted */
     km_pool *pool;
     km_write_options options;
-    km_scan progress; /* only its `progress` and `progress_context` count */
-    km_readers readers;
+    km_scan progress;   /* only its `progress` and `progress_context` count */
+    km_readers readers; /* of shards */
     /* Told of the whole table, and of a file that it would replace or NULL, while it may fail. */
     void (*check)(void *context, km_tally tally, km_findings *findings, const char *replaced);
     void *context;
