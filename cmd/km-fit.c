@@ -17,7 +17,7 @@
 enum { SPARE_BYTES = 44 << 20 };
 
 static const km_option options[] = {
-    {"memory", 0, "SIZE", "what caches may use; changes speed only (default: up to 512M)"},
+    {"memory", 0, "SIZE", "for caches; changes speed only (default: at most 512M)"},
     {"map", 0, "COMMAND", "with -c: run each pass by a command that prints states"},
     {"retries", 0, "N", "repeat a failed --map pass up to N times"},
     {0},

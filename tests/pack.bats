@@ -31,7 +31,7 @@ load reading
 @test "shards are even runs of rows, also where fields hold line breaks" {
     awk 'BEGIN { print "id,a"; for (i = 1; i <= 10; i++) printf "\"r\n%d\",%d\n", i, i }' >table
     km-pack -q --shards 4 -o four table
-    for shard in four/*; do center "$shard"; done | paste -sd ' ' |
+    for shard in four/*; do center --expect-rows 1- "$shard"; done | paste -sd ' ' |
         grep -qxF '[3,0,[2]] [3,0,[5]] [2,0,[7.5]] [2,0,[9.5]]'
     km-pack -q --to csv four/* | cmp - table
     km-pack -q --shards 12 --to csv -o twelve table

@@ -248,8 +248,8 @@ setup() {
 }
 
 @test "a refit revives a mixture's component that has lost its rows" {
-    km-fit -q -k 2 --method gmm -o m.km rows.csv
-    head -n 3 rows.csv | km-step -c m.km | km-update --decay 0 -c m.km -o m.km
+    printf '%s\n' 0,1 900,1 >far.csv
+    km-fit -q --from far.csv --method gmm --max-iter 0 -o m.km rows.csv
     [ "$(shown m.km '.fits[0].priors')" = '[1,0]' ]
     km-fit -q --from m.km -o m.km rows.csv
     [ "$(shown m.km '.fits[0] | [.priors, .centers]')" = '[[0.5,0.5],[[0,1],[10,1]]]' ]

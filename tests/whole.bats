@@ -140,7 +140,7 @@ numbers() {
         print i + 0.5 "," (i % 10 < 3 ? "" : 1.5) "," (i % 10 < 6 ? "" : 2.5) }' >table
     causes=': 12 without "c", 6 without "b"'
     refused "12 of 20 rows would be skipped.*$causes;" km-fit -k 1 table
-    echo 1,1,1 >centers
+    printf 'a,b,c\n1,1,1\n' >centers
     refused "$causes" km-fit -c centers table
     head -n 11 table >one
     sed 2,11d table >two
