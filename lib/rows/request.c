@@ -108,6 +108,16 @@ void km_request_init(km_request *request, const km_read_options *options, const 
     parse_na(request, known ? known->origin.na : NULL, options->na);
 }
 
+void km_request_add_na(km_request *request, const char *list)
+{
+    km_request old = *request;
+    request->na_word_count = request->na_value_count = 0;
+    parse_na(request, old.na, list);
+    free(old.na);
+    free(old.na_words);
+    free(old.na_values);
+}
+
 void km_request_release(km_request *request)
 {
     free(request->na);

@@ -25,6 +25,9 @@ typedef struct {
 void km_request_init(km_request *request, const km_read_options *options, const km_schema *known);
 void km_request_release(km_request *request);
 
+/* Adds a list, as --na takes it, to the values that mean missing. */
+void km_request_add_na(km_request *request, const char *list);
+
 /* Whether a trimmed cell is one of the words for a missing value. */
 bool km_request_is_missing(const km_request *request, km_text cell);
 
