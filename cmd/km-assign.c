@@ -1,18 +1,25 @@
+#include <string.h>
+
 #include "cli/open.h"
 #include "cli/output.h"
 #include "cli/rows.h"
 #include "report/assignments.h"
+#include "report/label_array.h"
 #include "report/quantize.h"
+#include "rows/input.h"
 
 static const km_option options[] = {
     {"distance", 0, NULL, "add the squared distance to the center (cosine: 1 - cos)"},
     {"top", 0, "N", "list each row's N best clusters"},
     {"probabilities", 0, NULL, "add a mixture's memberships and log-density"},
     {"append", 0, NULL, "write the input's own columns, then the cluster"},
+    {"name", 0, "NAME", "what to call the new column (default cluster)"},
+    {"to", 0, "csv|tsv|npy", "csv, tsv, or npy for the clusters alone (default: by -o)"},
     {"quantize", 0, NULL, "write each row's center instead, in the input's format"},
     {"with-filename", 0, NULL, "start lines with the file's name; count rows per file"},
     {"no-output-header", 0, NULL, "leave out the header line"},
-    {"spreadsheet", 0, NULL, "add a BOM, and keep text from running as a formula"},
+    {"spreadsheet", 0, NULL, "add a BOM, and guard all text that starts with = + - or @"},
+    {"verbatim", 0, NULL, "put no apostrophe before text that reads as a formula"},
     {"unfinished", 0, NULL, "accept a model that is still being fitted"},
     {0},
 };
@@ -26,28 +33,45 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_MODEL | KM_OPTIONS_PICK | KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
 };
 
-static km_assignment_style style_of(const km_args *args, const km_fit *fit)
+#define LISTING_OPTIONS "distance top probabilities append name with-filename spreadsheet"
+
+static km_assignment_style style_of(const km_args *args, const km_fit *fit, const char *format)
 {
     km_assignment_style style = {
+        .name = km_arg_given(args, "name") ? km_arg(args, "name") : "cluster",
         .top = km_arg_integer(args, "top", 1, 1, fit->count),
         .distance = km_arg_given(args, "distance"),
         .probabilities = km_arg_given(args, "probabilities"),
         .append = km_arg_given(args, "append"),
         .with_filename = km_arg_given(args, "with-filename"),
         .header = !km_arg_given(args, "no-output-header"),
-        .spreadsheet = km_arg_given(args, "spreadsheet"),
+        .in_place = km_result_is_input(args),
+        .byte_order_mark = km_arg_given(args, "spreadsheet"),
+        .quiet = args->verbosity < 0,
+        .delimiter = strcmp(format, "tsv") == 0 ? '\t' : ',',
     };
+    if (km_arg_given(args, "spreadsheet"))
+        style.guard = KM_GUARD_ALL;
+    else if (!km_arg_given(args, "verbatim") && !style.in_place)
+        style.guard = KM_GUARD_FORMULAS;
+    if (km_text_trim(km_text_of(style.name)).size == 0)
+        km_arg_reject(args, "name", "a name");
     if (style.probabilities && fit->phase != KM_EXPECT)
         km_fail("--probabilities needs a mixture: a finished fit with --method gmm");
     return style;
 }
 
-static void list_clusters(km_args *args, const km_model *model, const km_fit *fit)
+static void list_clusters(km_args *args, const km_model *model, const km_fit *fit,
+                          const char *format)
 {
-    km_assignment_style style = style_of(args, fit);
-    km_output *output = km_open_output(args, NULL);
+    km_assignment_style style = style_of(args, fit, format);
+    km_output *output =
+        km_open_result(args, format, style.append ? KM_HOLDS_ROWS | KM_EXTENDS_TABLE : 0);
     km_reader *reader =
         km_open_rows(args, model->schema, style.append ? KM_WANT_RECORDS : KM_WANT_IDS);
+    km_encoding encoding = km_reader_encoding(reader);
+    if (style.in_place && !km_encoding_is_text(&encoding))
+        km_fail("--append writes text, so it cannot replace its binary input");
     km_assignments *assignments =
         km_assignments_begin(model, fit, &style, reader, args->pool, output);
     km_read_rows(args, reader, km_assignments_scan(assignments));
@@ -56,11 +80,24 @@ static void list_clusters(km_args *args, const km_model *model, const km_fit *fi
     km_output_commit(output);
 }
 
+static void write_array(km_args *args, const km_model *model, const km_fit *fit)
+{
+    km_args_refuse(args, "npy, which holds the clusters alone", LISTING_OPTIONS);
+    km_output *output = km_open_result(args, "npy", 0);
+    km_reader *reader = km_open_rows(args, model->schema, 0);
+    km_label_array *array = km_label_array_begin(model, fit, args->pool, output);
+    km_read_rows(args, reader, km_label_array_scan(array));
+    km_label_array_end(array);
+    km_reader_close(reader);
+    km_output_commit(output);
+}
+
 static void quantize(km_args *args, const km_model *model, const km_fit *fit)
 {
     km_reader *reader = km_open_rows(args, model->schema, KM_WANT_IDS);
     km_encoding encoding = km_reader_encoding(reader);
-    km_output *output = km_open_output(args, km_encoding_is_text(&encoding) ? NULL : "binary rows");
+    km_output *output = km_open_result(
+        args, encoding.delimiter == '\t' ? "tsv" : encoding.format->name, KM_HOLDS_ROWS);
     km_quantizer *quantizer = km_quantizer_begin(
         model, fit, !km_arg_given(args, "no-output-header"), reader, args->pool, output);
     km_read_rows(args, reader, km_quantizer_scan(quantizer));
@@ -72,15 +109,20 @@ static void quantize(km_args *args, const km_model *model, const km_fit *fit)
 int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
-    km_args_exclude(args, "quantize",
-                    "distance top probabilities append with-filename spreadsheet");
+    km_args_exclude(args, "quantize", "to " LISTING_OPTIONS);
+    km_args_exclude(args, "verbatim", "spreadsheet");
+    const char *format = km_result_format(args, (const char *[]){"csv", "tsv", "npy", NULL});
     km_model *model = km_open_model(args);
     km_require_finished(args, model);
     const km_fit *fit = km_pick_fit(args, model);
+    km_require_input(args);
+    km_require_live_input(args);
     if (km_arg_given(args, "quantize"))
         quantize(args, model, fit);
+    else if (strcmp(format, "npy") == 0)
+        write_array(args, model, fit);
     else
-        list_clusters(args, model, fit);
+        list_clusters(args, model, fit, format);
     km_model_free(model);
     km_args_free(args);
     return 0;

@@ -76,7 +76,7 @@ int main(int argc, char **argv)
     km_model *model = km_open_model(args);
     if (!km_arg_given(args, "history"))
         km_require_finished(args, model);
-    km_output *output = km_open_output(args, NULL);
+    km_output *output = km_open_result(args, "svg", 0);
     if (km_output_is_terminal(output))
         km_fail("a terminal cannot show SVG; give -o FILE.svg, or pipe it on");
     km_buffer svg = {0};

@@ -4,7 +4,9 @@
 #include "cli/open.h"
 #include "cli/output.h"
 #include "cli/rows.h"
+#include "cluster/method.h"
 #include "report/export.h"
+#include "report/guard.h"
 #include "report/states.h"
 #include "report/summary.h"
 
@@ -12,9 +14,10 @@ static const km_option options[] = {
     {"all", 'a', NULL, "leave no cluster or column out of the report"},
     {"json", 0, NULL, "write everything as JSON, unrounded"},
     {"centers", 0, NULL, "write the centers: column names, then a line per cluster"},
-    {"to", 0, "csv|npy", "the format of the centers (default csv)"},
+    {"to", 0, "csv|npy", "the format of the centers (default: by -o, else csv)"},
     {"history", 0, NULL, "write the objective and mean variance of each iteration"},
     {"spreadsheet", 0, NULL, "make CSV safe to open in a spreadsheet"},
+    {"verbatim", 0, NULL, "put no apostrophe before a name that reads as a formula"},
     {"model", 'c', "MODEL", "name the model as for the other tools"},
     {0},
 };
@@ -33,16 +36,24 @@ static bool wants_centers(const km_args *args)
     return km_args_any(args, "centers to");
 }
 
-static void check_options(const km_args *args)
+static bool wants_all(const km_args *args)
+{
+    return km_arg_given(args, "all") || args->verbosity > 0;
+}
+
+static const char *chosen_format(const km_args *args)
+{
+    if (wants_centers(args))
+        return km_result_format(args, (const char *[]){"csv", "npy", NULL});
+    return km_arg_given(args, "json") ? "json" : km_arg_given(args, "history") ? "csv" : "text";
+}
+
+static void check_options(const km_args *args, const char *format)
 {
     km_args_exclude(args, "json", "centers to history");
     km_args_exclude(args, "centers to", "history");
-    const char *format = km_arg(args, "to");
-    bool centers = wants_centers(args);
-    if (format && strcmp(format, "csv") != 0 && strcmp(format, "npy") != 0)
-        km_arg_reject(args, "to", "csv or npy");
-    bool csv = centers ? !format || !strcmp(format, "csv") : km_arg_given(args, "history");
-    if (km_arg_given(args, "spreadsheet") && !csv)
+    km_args_exclude(args, "verbatim", "spreadsheet");
+    if (km_arg_given(args, "spreadsheet") && strcmp(format, "csv") != 0)
         km_fail("--spreadsheet needs CSV output: --centers or --history");
     if (km_arg_given(args, "model") && args->has_operands)
         km_fail("name the model with -c or as an operand, not both");
@@ -68,8 +79,22 @@ static void show_state(km_args *args, km_buffer *text)
     if (km_arg_given(args, "json"))
         km_report_state_json(text, state);
     else
-        km_report_state(text, state, km_arg_given(args, "all"));
+        km_report_state(text, state, wants_all(args));
     km_state_free(state);
+}
+
+/* What -c needs, beside these centers, to give the model's labels. */
+static void note_metric(const km_model *model)
+{
+    const km_method *method = km_method_of(model);
+    if (method->mixture)
+        km_note("these are a mixture's means; to label rows as it does, give -c the model itself");
+    else if (method->standardizes)
+        km_note("these centers need --metric %s and the table's spread; to label rows, give -c "
+                "the model itself",
+                method->metric);
+    else if (method->unit_rows)
+        km_note("these centers need --metric %s when given to -c or --from", method->metric);
 }
 
 static void show_model(km_args *args, km_output *output, bool npy, km_buffer *text)
@@ -85,33 +110,40 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
         style = KM_GRID_SPREADSHEET;
     else if (!centers && km_output_is_terminal(output))
         style = KM_GRID_ALIGNED;
+    else if (km_arg_given(args, "verbatim"))
+        style = KM_GRID_VERBATIM;
 
+    size_t guarded = 0;
     if (npy)
         km_export_centers_npy(output, model, fit);
     else if (centers)
-        km_export_centers(output, model, fit, style);
+        guarded = km_export_centers(output, model, fit, style);
     else if (km_arg_given(args, "history"))
         km_export_history(output, model, fit, style);
     else if (km_arg_given(args, "json"))
         km_export_json(output, model, fit);
-    else if (km_arg_given(args, "all"))
+    else if (wants_all(args))
         km_report_in_full(text, model, fit);
     else
         km_report_summary(text, model, fit);
+    if (centers && args->verbosity >= 0) {
+        note_metric(model);
+        km_guard_note(style == KM_GRID_CSV ? guarded : 0);
+    }
     km_model_free(model);
 }
 
 int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
-    check_options(args);
-    bool npy = km_arg_given(args, "to") && !strcmp(km_arg(args, "to"), "npy");
-    km_output *output = km_open_output(args, npy ? "a .npy file" : NULL);
+    const char *format = chosen_format(args);
+    check_options(args, format);
+    km_output *output = km_open_result(args, format, 0);
     km_buffer text = {0};
     if (given_states(args))
         show_state(args, &text);
     else
-        show_model(args, output, npy, &text);
+        show_model(args, output, strcmp(format, "npy") == 0, &text);
     km_output_drain(output, &text);
     km_output_commit(output);
     free(text.bytes);

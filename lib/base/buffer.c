@@ -6,21 +6,13 @@
 
 #include "base/memory.h"
 
-char *km_buffer_reserve(km_buffer *buffer, size_t extra)
+char *km_buffer_grow(km_buffer *buffer, size_t extra)
 {
     if (!buffer->bytes || extra > buffer->capacity - buffer->size) {
         buffer->capacity = KM_MAX(buffer->size + extra, 2 * buffer->capacity + 64);
         buffer->bytes = km_resize(buffer->bytes, buffer->capacity, 1);
     }
     return buffer->bytes + buffer->size;
-}
-
-void km_buffer_append(km_buffer *buffer, const void *bytes, size_t size)
-{
-    if (size == 0)
-        return;
-    memcpy(km_buffer_reserve(buffer, size), bytes, size);
-    buffer->size += size;
 }
 
 void km_buffer_append_string(km_buffer *buffer, const char *string)

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -12,10 +13,23 @@ typedef struct {
     size_t size, capacity;
 } km_buffer;
 
-/* Makes room for `extra` bytes and returns where they go. The caller advances `size`. */
-char *km_buffer_reserve(km_buffer *buffer, size_t extra);
+char *km_buffer_grow(km_buffer *buffer, size_t extra);
 
-void km_buffer_append(km_buffer *buffer, const void *bytes, size_t size);
+/* Makes room for `extra` bytes and returns where they go. The caller advances `size`. */
+static inline char *km_buffer_reserve(km_buffer *buffer, size_t extra)
+{
+    return buffer->capacity - buffer->size > extra ? buffer->bytes + buffer->size
+                                                   : km_buffer_grow(buffer, extra);
+}
+
+static inline void km_buffer_append(km_buffer *buffer, const void *bytes, size_t size)
+{
+    char *at = km_buffer_reserve(buffer, size);
+    if (size > 0)
+        memcpy(at, bytes, size);
+    buffer->size += size;
+}
+
 void km_buffer_append_string(km_buffer *buffer, const char *string);
 void km_buffer_printf(km_buffer *buffer, const char *format, ...) KM_PRINTF(2);
 void km_buffer_vprintf(km_buffer *buffer, const char *format, va_list arguments);

@@ -16,21 +16,24 @@ void km_text_disarm(char *bytes, size_t size)
     }
 }
 
-void km_text_append_csv(km_buffer *out, km_text field, bool spreadsheet)
+void km_text_append_field(km_buffer *out, km_text field, char delimiter, bool guarded)
 {
+    static const bool special[256] = {['"'] = true, ['\n'] = true, ['\r'] = true};
     if (field.size == 0)
         return;
-    char first = field.bytes[0];
-    bool formula = spreadsheet && first && strchr("=+-@\t\r", first);
-    bool quoted = first == ' ' || field.bytes[field.size - 1] == ' ';
-    for (size_t i = 0; i < field.size; i++) {
-        char c = field.bytes[i];
-        quoted |= c == ',' || c == '"' || c == '\n' || c == '\r';
-    }
     char *at = km_buffer_reserve(out, 2 * field.size + 3);
+    bool quoted = field.bytes[0] == ' ' || field.bytes[field.size - 1] == ' ';
+    for (size_t i = 0; i < field.size; i++) {
+        char byte = at[i] = field.bytes[i];
+        quoted |= special[(unsigned char)byte] | (byte == delimiter);
+    }
+    if (!quoted && !guarded) {
+        out->size += field.size;
+        return;
+    }
     if (quoted)
         *at++ = '"';
-    if (formula)
+    if (guarded)
         *at++ = '\'';
     for (size_t i = 0; i < field.size; i++) {
         if (field.bytes[i] == '"')

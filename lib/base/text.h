@@ -16,8 +16,8 @@ typedef struct {
 /* Replaces with '?' whatever a terminal would take as a command. */
 void km_text_disarm(char *bytes, size_t size);
 
-/* Appends one CSV field, quoted only if it must be. `spreadsheet` also defuses formulas. */
-void km_text_append_csv(km_buffer *out, km_text field, bool spreadsheet);
+/* Appends one field, quoted only if it must be. `guarded` puts an apostrophe before the text. */
+void km_text_append_field(km_buffer *out, km_text field, char delimiter, bool guarded);
 
 km_text km_text_of(const char *string);
 

@@ -37,10 +37,18 @@ static const char *promised_format(const km_args *args)
     return dot && strcasecmp(dot, ".txt") == 0 ? NULL : km_output_format(path, NULL);
 }
 
-const char *km_result_format(const km_args *args, const char *fallback)
+const char *km_result_format(const km_args *args, const char *const *formats)
 {
-    const char *format = km_arg_given(args, "to") ? km_arg(args, "to") : promised_format(args);
-    return format ? format : fallback;
+    const char *wanted = km_arg_given(args, "to") ? km_arg(args, "to") : promised_format(args);
+    for (size_t i = 0; wanted && formats[i]; i++)
+        if (strcmp(wanted, formats[i]) == 0)
+            return formats[i];
+    if (!km_arg_given(args, "to"))
+        return formats[0];
+    km_buffer list = {0};
+    for (size_t i = 0; formats[i]; i++)
+        km_buffer_printf(&list, "%s%s", i == 0 ? "" : formats[i + 1] ? ", " : " or ", formats[i]);
+    km_arg_reject(args, "to", list.bytes);
 }
 
 static void require_true_name(const km_args *args, const char *format)

@@ -22,8 +22,9 @@ enum {
  */
 km_output *km_open_result(const km_args *args, const char *format, unsigned traits);
 
-/* --to; else the format that the name after -o promises; else `fallback`. */
-const char *km_result_format(const km_args *args, const char *fallback);
+/* Of `formats`, which end in NULL: the one that --to or else the name after -o says, or the first.
+ */
+const char *km_result_format(const km_args *args, const char *const *formats);
 
 /* Whether the output is one of the operands. */
 bool km_result_is_input(const km_args *args);

@@ -9,7 +9,7 @@
 #include "base/number.h"
 #include "cluster/label.h"
 #include "cluster/rank.h"
-#include "report/spreadsheet.h"
+#include "report/assignment_header.h"
 
 enum {
     CHUNK_ROWS = 4096,     /* labelled at a time, at most */
@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     _Alignas(64) km_buffer text;
-    km_buffer file_field;
+    uint64_t guarded;   /* cells */
     uint64_t thousands; /* of the latest row number, and as text */
     snippet thousands_text;
 
@@ -41,10 +41,10 @@ struct km_assignments {
     km_labeler *labeler;
     km_ranker ranker;
     uint32_t *order;       /* stored indexes by cluster number */
-    snippet *cluster_text; /* by stored index: a comma and the cluster's number */
+    snippet *cluster_text; /* by stored index: the delimiter and the cluster's number */
     char units[1000][4];   /* "000" to "999" */
     size_t chunk_rows;
-    size_t result_fields;
+    km_assignment_header header;
 
     km_output *output;
     km_buffer preamble; /* held back until the input has proved readable */
@@ -58,16 +58,9 @@ static bool ranks_rows(const km_assignment_style *style)
     return style->top > 1 || style->distance;
 }
 
-/* km_buffer_reserve, without a call where the room is there. */
-static inline char *room(km_buffer *text, size_t size)
-{
-    return text->capacity - text->size > size ? text->bytes + text->size
-                                              : km_buffer_reserve(text, size);
-}
-
 static inline void append_byte(km_buffer *text, char byte)
 {
-    *room(text, 1) = byte;
+    *km_buffer_reserve(text, 1) = byte;
     text->size++;
 }
 
@@ -79,13 +72,13 @@ static inline char *put_snippet(char *at, snippet text)
 
 static inline void append_cluster(const km_assignments *self, km_buffer *text, uint32_t label)
 {
-    char *at = room(text, sizeof(snippet));
+    char *at = km_buffer_reserve(text, sizeof(snippet));
     text->size += (size_t)(put_snippet(at, self->cluster_text[label]) - at);
 }
 
-static void append_value(km_buffer *text, double value)
+static void append_value(const km_assignments *self, km_buffer *text, double value)
 {
-    append_byte(text, ',');
+    append_byte(text, self->style.delimiter);
     km_number_append(text, value);
 }
 
@@ -115,7 +108,7 @@ static void append_row_number(const km_assignments *self, worker_state *worker, 
         return;
     }
     set_thousands(worker, number);
-    char *at = room(text, PLAIN_LINE_BYTES);
+    char *at = km_buffer_reserve(text, PLAIN_LINE_BYTES);
     text->size += (size_t)(put_row_number(self, at, worker->thousands_text, number % 1000) - at);
 }
 
@@ -124,7 +117,7 @@ static void append_plain_lines(const km_assignments *self, worker_state *worker,
                                size_t count)
 {
     const snippet *clusters = self->cluster_text;
-    char *start = room(&worker->text, count * PLAIN_LINE_BYTES), *at = start;
+    char *start = km_buffer_reserve(&worker->text, count * PLAIN_LINE_BYTES), *at = start;
     for (const uint32_t *label = worker->labels, *end = label + count; label < end;) {
         set_thousands(worker, number);
         snippet thousands = worker->thousands_text;
@@ -136,12 +129,23 @@ static void append_plain_lines(const km_assignments *self, worker_state *worker,
     worker->text.size += (size_t)(at - start);
 }
 
-static void append_record(const km_assignments *self, km_buffer *text, km_text record)
+static inline void append_text(const km_assignments *self, worker_state *worker, km_text text,
+                               km_guard guard)
 {
-    if (self->style.spreadsheet)
-        km_spreadsheet_append_record(text, record);
-    else
-        km_buffer_append(text, record.bytes, record.size);
+    bool guarded = km_guard_applies(guard, text);
+    km_text_append_field(&worker->text, text, self->style.delimiter, guarded);
+    worker->guarded += guarded;
+}
+
+static void append_fields(const km_assignments *self, worker_state *worker, const km_text *cells)
+{
+    km_guard guard = KM_MIN(self->style.guard, KM_GUARD_TEXT);
+    for (size_t i = 0; i < self->header.fields; i++)
+        if (!self->header.replaced[i]) {
+            append_text(self, worker, cells[i], guard);
+            append_byte(&worker->text, self->style.delimiter);
+        }
+    worker->text.size--; /* the result brings its own delimiter */
 }
 
 /* What names input row `row` of the block. */
@@ -149,12 +153,14 @@ static inline void append_key(const km_assignments *self, worker_state *worker,
                               const km_block *block, size_t row)
 {
     const km_assignment_style *style = &self->style;
-    if (style->with_filename)
-        km_buffer_append(&worker->text, worker->file_field.bytes, worker->file_field.size);
+    if (style->with_filename) {
+        append_text(self, worker, km_text_of(block->file), style->guard);
+        append_byte(&worker->text, style->delimiter);
+    }
     if (style->append) {
-        append_record(self, &worker->text, block->records[row]);
+        append_fields(self, worker, block->records + row * self->header.fields);
     } else if (block->ids) {
-        km_text_append_csv(&worker->text, block->ids[row], style->spreadsheet);
+        append_text(self, worker, block->ids[row], style->guard);
     } else {
         uint64_t before = style->with_filename ? block->first_in_file : block->first_input;
         append_row_number(self, worker, before + row + 1);
@@ -172,21 +178,22 @@ static inline void append_result(const km_assignments *self, worker_state *worke
         for (size_t i = row * style->top; i < (row + 1) * style->top; i++) {
             append_cluster(self, text, worker->ranked[i]);
             if (style->distance)
-                append_value(text, worker->distances[i]);
+                append_value(self, text, worker->distances[i]);
         }
     }
     if (style->probabilities) {
         size_t count = self->fit->count;
         for (size_t number = 0; number < count; number++)
-            append_value(text, worker->memberships[row * count + self->order[number]]);
-        append_value(text, worker->log_densities[row]);
+            append_value(self, text, worker->memberships[row * count + self->order[number]]);
+        append_value(self, text, worker->log_densities[row]);
     }
 }
 
 static void append_empty_result(const km_assignments *self, km_buffer *text)
 {
-    memset(room(text, self->result_fields), ',', self->result_fields);
-    text->size += self->result_fields;
+    memset(km_buffer_reserve(text, self->header.results), self->style.delimiter,
+           self->header.results);
+    text->size += self->header.results;
 }
 
 /* Labels the next chunk of the block's used rows, and returns its size. */
@@ -225,11 +232,6 @@ static void list_plain_block(km_assignments *self, size_t worker_index, const km
 static void list_block(km_assignments *self, size_t worker_index, const km_block *block)
 {
     worker_state *worker = &self->workers[worker_index];
-    if (self->style.with_filename) {
-        worker->file_field.size = 0;
-        km_text_append_csv(&worker->file_field, km_text_of(block->file), self->style.spreadsheet);
-        append_byte(&worker->file_field, ',');
-    }
     size_t labelled = 0, in_chunk = 0, next = 0;
     for (size_t row = 0; row < block->input_count; row++) {
         append_key(self, worker, block, row);
@@ -263,35 +265,17 @@ static void visit(void *context, size_t worker_index, const km_block *block)
     km_turnstile_pass(&self->turnstile);
 }
 
-static void append_header(km_assignments *self, const km_reader *reader)
+static void prepare_header(km_assignments *self)
 {
-    const km_assignment_style *style = &self->style;
-    km_buffer *text = &self->preamble;
-    if (style->spreadsheet)
-        km_buffer_append_string(text, "\xef\xbb\xbf");
-    if (style->with_filename)
-        km_buffer_append_string(text, "file,");
-    const char *id_name = km_reader_id_name(reader);
-    if (style->append)
-        append_record(self, text, km_reader_record_header(reader));
-    else
-        km_text_append_csv(text, km_text_of(id_name ? id_name : "row"), style->spreadsheet);
-
-    /* An empty input has no columns of its own. */
-    if (!style->append || km_reader_record_header(reader).size)
-        append_byte(text, ',');
-    km_buffer_append_string(text, style->distance ? "cluster,distance" : "cluster");
-    for (size_t place = 2; place <= style->top; place++) {
-        km_buffer_printf(text, ",cluster_%zu", place);
-        if (style->distance)
-            km_buffer_printf(text, ",distance_%zu", place);
+    worker_state *worker = self->workers;
+    if (self->style.byte_order_mark)
+        km_buffer_append_string(&worker->text, "\xef\xbb\xbf");
+    for (size_t i = 0; i < self->header.count; i++) {
+        append_text(self, worker, km_text_of(self->header.names[i]), self->style.guard);
+        append_byte(&worker->text, i + 1 < self->header.count ? self->style.delimiter : (char)'\n');
     }
-    if (style->probabilities) {
-        for (size_t number = 0; number < self->fit->count; number++)
-            km_buffer_printf(text, ",p_%zu", number);
-        km_buffer_append_string(text, ",log_density");
-    }
-    append_byte(text, '\n');
+    self->preamble = worker->text;
+    worker->text = (km_buffer){0};
 }
 
 static worker_state make_worker(const km_assignments *self)
@@ -311,7 +295,6 @@ static worker_state make_worker(const km_assignments *self)
 static void release_worker(worker_state *worker)
 {
     free(worker->text.bytes);
-    free(worker->file_field.bytes);
     free(worker->labels);
     free(worker->ranked);
     free(worker->distances);
@@ -325,8 +308,8 @@ static void prepare_numerals(km_assignments *self)
     self->cluster_text = km_alloc(self->fit->count, sizeof *self->cluster_text);
     for (size_t c = 0; c < self->fit->count; c++) {
         snippet *cluster = &self->cluster_text[c];
-        cluster->size = (uint8_t)snprintf(cluster->bytes, sizeof cluster->bytes, ",%u",
-                                          (unsigned)self->fit->numbers[c]);
+        cluster->size = (uint8_t)snprintf(cluster->bytes, sizeof cluster->bytes, "%c%u",
+                                          self->style.delimiter, (unsigned)self->fit->numbers[c]);
     }
     for (unsigned i = 0; i < KM_LENGTH(self->units); i++)
         (void)snprintf(self->units[i], sizeof self->units[i], "%03u", i);
@@ -343,20 +326,19 @@ km_assignments *km_assignments_begin(const km_model *model, const km_fit *fit,
     self->ranker = km_ranker_make(model, fit, style->top);
     self->order = km_fit_order(fit);
     self->output = output;
-    self->result_fields =
-        style->top * (style->distance ? 2 : 1) + (style->probabilities ? fit->count + 1 : 0);
+    self->header = km_assignment_header_make(style, reader, fit->count);
     self->chunk_rows = CHUNK_ROWS;
     if (style->top > 1 || style->probabilities)
         self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / fit->count + 1);
     prepare_numerals(self);
-    if (style->header)
-        append_header(self, reader);
 
     km_turnstile_init(&self->turnstile);
     self->worker_count = km_pool_size(pool);
     self->workers = km_alloc_aligned(self->worker_count, sizeof *self->workers);
     for (size_t i = 0; i < self->worker_count; i++)
         self->workers[i] = make_worker(self);
+    if (style->header)
+        prepare_header(self);
     return self;
 }
 
@@ -368,8 +350,14 @@ km_scan km_assignments_scan(km_assignments *assignments)
 void km_assignments_end(km_assignments *assignments)
 {
     km_output_drain(assignments->output, &assignments->preamble);
-    for (size_t i = 0; i < assignments->worker_count; i++)
+    uint64_t guarded = 0;
+    for (size_t i = 0; i < assignments->worker_count; i++) {
+        guarded += assignments->workers[i].guarded;
         release_worker(&assignments->workers[i]);
+    }
+    if (!assignments->style.quiet && assignments->style.guard == KM_GUARD_FORMULAS)
+        km_guard_note(guarded);
+    km_assignment_header_release(&assignments->header);
     km_turnstile_destroy(&assignments->turnstile);
     km_ranker_release(&assignments->ranker);
     km_labeler_free(assignments->labeler);

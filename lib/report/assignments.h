@@ -4,15 +4,20 @@
 
 #include "base/output.h"
 #include "model/model.h"
+#include "report/guard.h"
 #include "rows/reader.h"
 
 typedef struct {
+    const char *name;   /* of the cluster's column */
     size_t top;         /* clusters per row: at least 1, at most all */
     bool distance;      /* each with its distance */
     bool probabilities; /* for a fit in KM_EXPECT only */
     bool append;        /* the reader has KM_WANT_RECORDS; otherwise KM_WANT_IDS */
     bool with_filename; /* and rows are counted within their file */
-    bool header, spreadsheet;
+    bool in_place;      /* the output replaces the input */
+    bool header, byte_order_mark, quiet;
+    char delimiter;
+    km_guard guard; /* for ids and names. In appended columns a signed number is never guarded */
 } km_assignment_style;
 
 typedef struct km_assignments km_assignments;

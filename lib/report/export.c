@@ -147,8 +147,8 @@ void km_export_history(km_output *output, const km_model *model, const km_fit *f
     finish(output, &text);
 }
 
-void km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
-                       km_grid_style style)
+size_t km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
+                         km_grid_style style)
 {
     size_t dim = model->schema->dim;
     uint32_t *order = km_fit_order(fit);
@@ -163,9 +163,10 @@ void km_export_centers(km_output *output, const km_model *model, const km_fit *f
         km_grid_end_row(grid);
         drain_if_full(output, &text);
     }
-    km_grid_end(grid);
+    size_t guarded = km_grid_end(grid);
     finish(output, &text);
     free(order);
+    return guarded;
 }
 
 void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit)

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "report/guard.h"
 #include "report/words.h"
 
 enum { GAP = 2, ALIGNED_DIGITS = 6 };
@@ -22,7 +23,7 @@ struct km_grid {
     size_t position; /* cells so far in this row */
     km_buffer cells; /* if aligned: each cell ends in NUL, and each row in a newline */
     column *columns;
-    size_t column_count;
+    size_t column_count, guarded;
 };
 
 km_grid *km_grid_begin(km_buffer *out, km_grid_style style)
@@ -57,15 +58,22 @@ static km_buffer *next_field(km_grid *grid)
 
 void km_grid_text(km_grid *grid, const char *text)
 {
-    if (grid->style == KM_GRID_ALIGNED)
+    static const km_guard guards[] = {[KM_GRID_VERBATIM] = KM_GUARD_NONE,
+                                      [KM_GRID_CSV] = KM_GUARD_FORMULAS,
+                                      [KM_GRID_SPREADSHEET] = KM_GUARD_ALL};
+    if (grid->style == KM_GRID_ALIGNED) {
         add_aligned(grid, text, false);
-    else
-        km_text_append_csv(next_field(grid), km_text_of(text), grid->style == KM_GRID_SPREADSHEET);
+        return;
+    }
+    bool guarded = km_guard_applies(guards[grid->style], km_text_of(text));
+    km_text_append_field(next_field(grid), km_text_of(text), ',', guarded);
+    grid->guarded += guarded;
 }
 
 void km_grid_name(km_grid *grid, const char *name)
 {
-    if (grid->style == KM_GRID_CSV && km_number_parse(km_text_of(name), '.', &(double){0}))
+    bool for_programs = grid->style == KM_GRID_CSV || grid->style == KM_GRID_VERBATIM;
+    if (for_programs && km_number_parse(km_text_of(name), '.', &(double){0}))
         km_buffer_printf(next_field(grid), "\"%s\"", name);
     else
         km_grid_text(grid, name);
@@ -76,7 +84,7 @@ void km_grid_figure(km_grid *grid, const char *figure)
     if (grid->style == KM_GRID_ALIGNED)
         add_aligned(grid, figure, true);
     else
-        km_text_append_csv(next_field(grid), km_text_of(figure), false);
+        km_text_append_field(next_field(grid), km_text_of(figure), ',', false);
 }
 
 void km_grid_number(km_grid *grid, double value)
@@ -120,12 +128,14 @@ static const char *write_row(const km_grid *grid, const char *cell)
     return cell + 1;
 }
 
-void km_grid_end(km_grid *grid)
+size_t km_grid_end(km_grid *grid)
 {
     for (const char *row = km_buffer_string(&grid->cells);
          row < grid->cells.bytes + grid->cells.size;)
         row = write_row(grid, row);
+    size_t guarded = grid->guarded;
     free(grid->cells.bytes);
     free(grid->columns);
     free(grid);
+    return guarded;
 }

@@ -8,7 +8,8 @@
 
 typedef enum {
     KM_GRID_ALIGNED,
-    KM_GRID_CSV,
+    KM_GRID_VERBATIM,    /* CSV */
+    KM_GRID_CSV,         /* with an apostrophe before text that reads as a formula */
     KM_GRID_SPREADSHEET, /* CSV with a BOM, whose text cannot run as a formula */
 } km_grid_style;
 
@@ -17,8 +18,8 @@ typedef struct km_grid km_grid;
 /* CSV reaches `out` at once, and the caller may drain it. An aligned table comes at the end. */
 km_grid *km_grid_begin(km_buffer *out, km_grid_style style);
 
-/* Also frees the grid. Every row must have been ended. */
-void km_grid_end(km_grid *grid);
+/* Also frees the grid. Every row must have been ended. Returns how many cells were guarded. */
+size_t km_grid_end(km_grid *grid);
 
 /* A heading or other text, which may be the user's. */
 void km_grid_text(km_grid *grid, const char *text);

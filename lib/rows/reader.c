@@ -23,7 +23,7 @@ struct km_reader {
     char *id_name;
     bool weighted;
     size_t field_count;
-    km_buffer record_header;
+    char **field_names; /* with KM_WANT_RECORDS */
     size_t watched_count;
     char **watched_names;
     size_t *watched;
@@ -95,7 +95,7 @@ static void adopt_schema(km_reader *reader, km_schema *schema)
 }
 
 /* In the order of km_block's `records`, where a packed file's id comes first. */
-static void append_field_names(km_buffer *out, const km_input *input)
+static char **list_fields(const km_input *input)
 {
     const km_layout *layout = &input->layout;
     const km_schema *schema = input->request->schema;
@@ -106,10 +106,17 @@ static void append_field_names(km_buffer *out, const km_input *input)
     for (size_t i = 0; !layout->named && count == layout->column_count && i < schema->dim; i++)
         names[input->plan.features[i]] = schema->names[i];
     size_t shift = !input->format->text && layout->fields[count - 1].content == KM_IDS;
-    for (size_t i = 0; i < count; i++) {
-        km_buffer_append(out, ",", i > 0);
-        km_text_append_csv(out, km_text_of(names[(i + count - shift) % count]), false);
-    }
+    char **listed = km_alloc(count, sizeof *listed);
+    for (size_t i = 0; i < count; i++)
+        listed[i] = km_copy_string(names[(i + count - shift) % count]);
+    free(names);
+    return listed;
+}
+
+static void free_names(char **names, size_t count)
+{
+    for (size_t i = 0; names && i < count; i++)
+        free(names[i]);
     free(names);
 }
 
@@ -141,7 +148,7 @@ static bool plan_first(km_reader *reader, km_input *input, km_error *error)
     reader->weighted = plan->weight != KM_NO_COLUMN;
     reader->field_count = input->layout.field_count;
     if (request->options.wants & KM_WANT_RECORDS)
-        append_field_names(&reader->record_header, input);
+        reader->field_names = list_fields(input);
     reader->watched_count = plan->watched_count;
     reader->watched = km_copy(plan->watched, plan->watched_count, sizeof *plan->watched);
     reader->watched_names = km_alloc(plan->watched_count, sizeof *reader->watched_names);
@@ -171,13 +178,13 @@ static void watch_again(const km_reader *reader, km_input *input)
 
 static bool has_same_fields(const km_reader *reader, const km_input *input)
 {
-    const km_buffer *first = &reader->record_header;
-    if (!input->layout.named || !reader->encoding.header)
-        return input->layout.field_count == reader->field_count;
-    km_buffer names = {0};
-    append_field_names(&names, input);
-    bool same = names.size == first->size && !strncasecmp(names.bytes, first->bytes, names.size);
-    free(names.bytes);
+    bool same = input->layout.field_count == reader->field_count;
+    if (!same || !input->layout.named || !reader->encoding.header)
+        return same;
+    char **names = list_fields(input);
+    for (size_t i = 0; i < reader->field_count; i++)
+        same &= strcasecmp(names[i], reader->field_names[i]) == 0;
+    free_names(names, reader->field_count);
     return same;
 }
 
@@ -261,7 +268,7 @@ void km_reader_close(km_reader *reader)
     free(reader->watched);
     free(reader->header);
     free(reader->id_name);
-    free(reader->record_header.bytes);
+    free_names(reader->field_names, reader->field_count);
     free(reader);
 }
 
@@ -275,10 +282,10 @@ const char *km_reader_id_name(const km_reader *reader)
     return reader->id_name;
 }
 
-km_text km_reader_record_header(const km_reader *reader)
+const char *const *km_reader_fields(const km_reader *reader, size_t *count)
 {
-    const km_buffer *header = &reader->record_header;
-    return header->bytes ? (km_text){header->bytes, header->size} : km_text_of("");
+    *count = reader->field_count;
+    return (const char *const *)reader->field_names;
 }
 
 km_encoding km_reader_encoding(const km_reader *reader)

@@ -50,8 +50,8 @@ const km_schema *km_reader_schema(const km_reader *reader);
 /* The name of the id column of this input, or NULL if its rows have no ids. */
 const char *km_reader_id_name(const km_reader *reader);
 
-/* With KM_WANT_RECORDS: the names of all the input's columns, as CSV with no line end. */
-km_text km_reader_record_header(const km_reader *reader);
+/* With KM_WANT_RECORDS: the names of all the input's columns. */
+const char *const *km_reader_fields(const km_reader *reader, size_t *count);
 
 /* That of the first input that is not empty. */
 km_encoding km_reader_encoding(const km_reader *reader);

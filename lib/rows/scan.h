@@ -38,7 +38,7 @@ typedef struct {
     const char *file;       /* its name; a block of a listing never spans files */
     const bool *skipped;    /* NULL if none was */
     const km_text *ids;     /* with KM_WANT_IDS, if the input has ids */
-    const km_text *records; /* with KM_WANT_RECORDS: all the row's columns, as CSV, no line end */
+    const km_text *records; /* with KM_WANT_RECORDS: row by row, a cell per km_reader_fields */
     const km_text *truths;  /* the cells of the `truth` column, if the options name one */
 } km_block;
 

@@ -23,12 +23,9 @@ static inline double value_at(const all_columns *all, size_t row, size_t column)
                                   : all->rows.weights[row];
 }
 
-static void append_cell(km_buffer *out, const all_columns *all, size_t row, size_t column, bool csv)
+static void append_cell(km_buffer *out, const all_columns *all, size_t row, size_t column)
 {
-    bool text = all->ids && is_text(all, column);
-    if (text && csv)
-        km_text_append_csv(out, all->ids[row], false);
-    else if (text)
+    if (all->ids && is_text(all, column))
         km_buffer_append(out, all->ids[row].bytes, all->ids[row].size);
     else if (!isnan(value_at(all, row, column)))
         km_number_append(out, value_at(all, row, column));
@@ -37,7 +34,7 @@ static void append_cell(km_buffer *out, const all_columns *all, size_t row, size
 static void list_column(km_cells *cells, const all_columns *all, size_t column)
 {
     for (size_t i = 0; i < all->rows.count; i++) {
-        append_cell(&cells->bytes, all, i, column, false);
+        append_cell(&cells->bytes, all, i, column);
         km_cells_end(cells);
     }
 }
@@ -48,10 +45,9 @@ static void list_records(km_cells *cells, const all_columns *all)
     size_t count = all->layout->column_count, shift = all->ids ? count - 1 : 0;
     for (size_t i = 0; i < all->rows.count; i++) {
         for (size_t j = 0; j < count; j++) {
-            km_buffer_append(&cells->bytes, ",", j > 0);
-            append_cell(&cells->bytes, all, i, (j + shift) % count, true);
+            append_cell(&cells->bytes, all, i, (j + shift) % count);
+            km_cells_end(cells);
         }
-        km_cells_end(cells);
     }
 }
 

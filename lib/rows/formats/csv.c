@@ -99,7 +99,7 @@ static char delimiter_of(const km_write_options *options)
 static void append_field(km_buffer *out, km_text text, char delimiter)
 {
     size_t start = out->size;
-    km_text_append_csv(out, text, false);
+    km_text_append_field(out, text, ',', false);
     bool unquoted = out->size > start && out->bytes[start] != '"';
     /* Bare, these would split the field, or make its line a comment. */
     if (unquoted && (memchr(text.bytes, delimiter, text.size) ||

@@ -152,11 +152,8 @@ static void list_cells(const decoder *self, const km_text *cells)
         km_cells_add(&chunk->truths, km_field_text(cells[plan->truth]));
     if (!self->wants_records)
         return;
-    for (size_t i = 0; i < self->input->layout.field_count; i++) {
-        km_buffer_append(&chunk->listed.bytes, ",", i > 0);
-        km_text_append_csv(&chunk->listed.bytes, km_field_text(self->row.fields[i]), false);
-    }
-    km_cells_end(&chunk->listed);
+    for (size_t i = 0; i < self->input->layout.field_count; i++)
+        km_cells_add(&chunk->listed, km_field_text(self->row.fields[i]));
 }
 
 static km_text without_mark(km_text text)
