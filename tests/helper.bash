@@ -13,8 +13,45 @@ setup() {
     set -o pipefail
 }
 
+# The shell drops a command's status in $(...), <(...), after ! and in a condition. So each tool is
+# a function that records its failures, and any record fails the test. A tool may fail under
+# `refused` or `run`. Write `command km-fit` for any other that may, or whose process id is needed.
+watched() {
+    local code=0
+    command "$@" || code=$?
+    case "$code $* ${FUNCNAME[*]} " in
+    "0 "* | "141 "* | "1 km-eval "*--pending*) ;; # 141: its reader has seen enough
+    *" watched "*" refused "* | *" watched "*" run "*) ;;
+    *) echo "exit $code from: $*" >>"${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}.failures" ;;
+    esac
+    return "$code"
+}
+
+for tool in "$ROOT"/cmd/km-*.c; do
+    tool=${tool##*/}
+    eval "${tool%.c}() { watched ${tool%.c} \"\$@\"; }"
+done
+unset tool
+
+teardown() {
+    local record
+    for record in {"$BATS_FILE_TMPDIR","$BATS_TEST_TMPDIR"}.failures; do
+        if [ -e "$record" ]; then
+            cat "$record"
+            return 1
+        fi
+    done
+}
+
+# CI sets KM_REQUIRE_DATA where the data is, so that a wrong path cannot pass for a skip.
 need_data() {
-    [ -d "$KM_DATA" ] || skip "set KM_DATA to the folder of public data sets"
+    if [ -d "$KM_DATA" ]; then
+        return
+    elif [ -n "${KM_REQUIRE_DATA:-}" ]; then
+        echo "$KM_DATA is not there" >&2
+        return 1
+    fi
+    skip "set KM_DATA to the folder of public data sets"
 }
 
 # near ACTUAL EXPECTED [RELATIVE_TOLERANCE]
@@ -53,7 +90,7 @@ refused() {
     fi
 }
 
-# blobs ROWS DIM GROUPS [SEED [SPREAD]]: CSV with a header, of unit-variance groups whose centres
+# blobs ROWS DIM GROUPS [SEED [SPREAD]]: CSV with a header, of unit-variance groups whose centers
 # lie in a cube of side SPREAD. Row i, from 0, is in group i mod GROUPS.
 blobs() {
     awk -v rows="$1" -v dim="$2" -v groups="$3" -v seed="${4:-1}" -v spread="${5:-40}" '
@@ -67,4 +104,20 @@ blobs() {
                 for (j = 1; j <= dim; j++)
                     printf "%.6f%s", center[i % groups * dim + j - 1] + normal(), j < dim ? "," : "\n"
         }'
+}
+
+# What this CPU has, by the system's account and not by km's.
+instruction_sets() {
+    has() { for flag; do grep -qw "$flag" /proc/cpuinfo || return; done; }
+    echo scalar
+    case $(uname -m) in
+    aarch64) echo neon ;;
+    x86_64)
+        echo sse2
+        has avx2 fma bmi1 bmi2 || return 0
+        echo avx2
+        has avx512bw avx512dq avx512vl avx512_vnni || return 0
+        echo avx512
+        ;;
+    esac
 }
