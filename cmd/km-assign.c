@@ -3,6 +3,7 @@
 #include "cli/open.h"
 #include "cli/output.h"
 #include "cli/rows.h"
+#include "cli/whole.h"
 #include "report/assignments.h"
 #include "report/label_array.h"
 #include "report/quantize.h"
@@ -61,6 +62,13 @@ static km_assignment_style style_of(const km_args *args, const km_fit *fit, cons
     return style;
 }
 
+static void label_rows(km_args *args, km_reader *reader, km_scan scan, const km_output *output)
+{
+    km_tally tally = km_read_rows(args, reader, scan);
+    if (km_output_is_file(output))
+        km_require_export(args, tally, km_arg(args, "output"));
+}
+
 static void list_clusters(km_args *args, const km_model *model, const km_fit *fit,
                           const char *format)
 {
@@ -74,7 +82,7 @@ static void list_clusters(km_args *args, const km_model *model, const km_fit *fi
         km_fail("--append writes text, so it cannot replace its binary input");
     km_assignments *assignments =
         km_assignments_begin(model, fit, &style, reader, args->pool, output);
-    km_read_rows(args, reader, km_assignments_scan(assignments));
+    label_rows(args, reader, km_assignments_scan(assignments), output);
     km_assignments_end(assignments);
     km_reader_close(reader);
     km_output_commit(output);
@@ -86,7 +94,7 @@ static void write_array(km_args *args, const km_model *model, const km_fit *fit)
     km_output *output = km_open_result(args, "npy", 0);
     km_reader *reader = km_open_rows(args, model->schema, 0);
     km_label_array *array = km_label_array_begin(model, fit, args->pool, output);
-    km_read_rows(args, reader, km_label_array_scan(array));
+    label_rows(args, reader, km_label_array_scan(array), output);
     km_label_array_end(array);
     km_reader_close(reader);
     km_output_commit(output);
@@ -100,7 +108,7 @@ static void quantize(km_args *args, const km_model *model, const km_fit *fit)
         args, encoding.delimiter == '\t' ? "tsv" : encoding.format->name, KM_HOLDS_ROWS);
     km_quantizer *quantizer = km_quantizer_begin(
         model, fit, !km_arg_given(args, "no-output-header"), reader, args->pool, output);
-    km_read_rows(args, reader, km_quantizer_scan(quantizer));
+    label_rows(args, reader, km_quantizer_scan(quantizer), output);
     km_quantizer_end(quantizer);
     km_reader_close(reader);
     km_output_commit(output);
@@ -115,8 +123,6 @@ int main(int argc, char **argv)
     km_model *model = km_open_model(args);
     km_require_finished(args, model);
     const km_fit *fit = km_pick_fit(args, model);
-    km_require_input(args);
-    km_require_live_input(args);
     if (km_arg_given(args, "quantize"))
         quantize(args, model, fit);
     else if (strcmp(format, "npy") == 0)

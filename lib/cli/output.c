@@ -183,19 +183,6 @@ km_output *km_open_result(const km_args *args, const char *format, unsigned trai
     return output;
 }
 
-void km_require_live_input(km_args *args)
-{
-    struct stat file;
-    if (!output_path(args) || !stat_output(args, &file) || file.st_size == 0 ||
-        args->inputs.count > 1 || km_arg_given(args, "expect-rows") ||
-        km_inputs_peek(&args->inputs, 1).size > 0)
-        return;
-    const km_stream *input = args->inputs.first;
-    if (input->fd == STDIN_FILENO || !S_ISREG(input->opened.st_mode))
-        km_fail("%s is empty, so %s stays as it is; if no rows are meant, give --expect-rows 0",
-                input->name, output_path(args));
-}
-
 km_output *km_open_output(const km_args *args, const char *binary)
 {
     km_output *output = km_output_open(km_arg(args, "output"));

@@ -29,7 +29,4 @@ const char *km_result_format(const km_args *args, const char *const *formats);
 /* Whether the output is one of the operands. */
 bool km_result_is_input(const km_args *args);
 
-/* Refuses to replace a file when the only input is an empty pipe or stdin: its writer died. */
-void km_require_live_input(km_args *args);
-
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "cluster/method.h"
 
 bool km_fit_is_measured(const km_fit *fit)
 {
@@ -39,9 +40,9 @@ km_contrast km_contrast_of(const km_fit *fit, size_t dim)
         }
     }
     for (size_t j = 0; j < dim; j++) {
-        if (contrast.deviations[j] > 0)
-            contrast.separations[j] /= contrast.deviations[j];
-        contrast.deviations[j] = sqrt(contrast.deviations[j]);
+        bool varies = km_varies(contrast.means[j], contrast.deviations[j]);
+        contrast.separations[j] = varies ? contrast.separations[j] / contrast.deviations[j] : 0;
+        contrast.deviations[j] = varies ? sqrt(contrast.deviations[j]) : 0;
     }
     return contrast;
 }

@@ -9,12 +9,10 @@
 #include "report/contrast.h"
 #include "report/grid.h"
 #include "report/portrait.h"
+#include "report/remarks.h"
 #include "report/words.h"
 
 enum { DIGITS = 6, NAME_WIDTH = 40, MOST_FITS = 60 };
-
-/* One column's share of the variance, above which it alone decides the clusters. */
-static const double dominant_share = 0.9;
 
 static bool is_seeding(const km_fit *fit)
 {
@@ -156,29 +154,6 @@ static const km_fit *write_choice(km_buffer *out, const km_model *model)
     return NULL;
 }
 
-static void write_scale_hint(km_buffer *out, const km_model *model)
-{
-    const km_method *method = km_method_of(model);
-    size_t dim = model->schema->dim, widest = 0, varying = 0;
-    if (method->standardizes || method->reshape || method->unit_rows || method->mixture)
-        return;
-    const double *variances = model->census.variances;
-    double total = 0;
-    for (size_t j = 0; j < dim; j++) {
-        total += variances[j];
-        varying += variances[j] > 0;
-    }
-    km_largest(variances, dim, 1, &widest);
-    if (varying < 2 || variances[widest] < dominant_share * total)
-        return;
-    km_buffer_append_string(out, "\nColumn \"");
-    km_append_name(out, model->schema->names[widest], NAME_WIDTH);
-    km_buffer_printf(out,
-                     "\" holds %s of the variance, so it all but decides the clusters.\n"
-                     "To give every column the same say, fit with --metric standardized.\n",
-                     km_figure_share(variances[widest] / total).text);
-}
-
 static void write_report(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
 {
     if (km_model_is_bare(model)) {
@@ -197,7 +172,11 @@ static void write_report(km_buffer *out, const km_model *model, const km_fit *fi
     }
     if (fit)
         write_fit(out, model, fit, complete);
-    write_scale_hint(out, model);
+    km_buffer remarks = {0};
+    km_report_remarks(&remarks, model, fit);
+    if (remarks.size > 0)
+        km_buffer_printf(out, "\n%s", km_buffer_string(&remarks));
+    free(remarks.bytes);
 }
 
 void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit)
