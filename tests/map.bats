@@ -100,7 +100,7 @@ failures=(
         options=(-q -j 1 -k 60 --method "$method" --init random --tol 0 --max-iter 40)
         echo precious >m.km
         # Rows that come late make a checkpoint due at once, however fast the passes are.
-        km-fit "${options[@]}" -o m.km < <(sleep 0.3; cat noise.csv) &
+        command km-fit "${options[@]}" -o m.km < <(sleep 0.3; cat noise.csv) &
         until [ -e m.km.checkpoint ]; do kill -0 $!; done
         kill -KILL $!
         wait $! || true
@@ -112,7 +112,7 @@ failures=(
 
 @test "a km-fit that is stopped stops its command" {
     mkfifo alive
-    km-fit -c start.km --map 'exec sleep 60 9>alive' &
+    command km-fit -c start.km --map 'exec sleep 60 9>alive' &
     exec 8<alive
     kill $!
     timeout 20 cat <&8
@@ -140,7 +140,7 @@ failures=(
 @test "of overlapping --decay runs, each is folded in or refused" {
     printf 'x\n0\n' | km-fit -q -k 1 -o m.km
     for value in {1..24}; do
-        { echo "$value" | km-step -c m.km | km-update --decay 1 -c m.km -o m.km &&
+        { echo "$value" | km-step -c m.km | command km-update --decay 1 -c m.km -o m.km &&
             echo "$value" >>folded; } 2>>refusals &
     done
     wait
@@ -152,11 +152,11 @@ failures=(
     printf 'x\n0\n10\n' | km-fit -q -k 2 -o m.km
     echo 1 | km-step -c m.km -o batch.state
     mkfifo slow
-    km-fit -q --from m.km -o m.km slow &
+    command km-fit -q --from m.km -o m.km slow &
     exec 8>slow
-    km-update --decay 1 -c m.km -o m.km batch.state 2>late 8>&- &
+    command km-update --decay 1 -c m.km -o m.km batch.state 2>late 8>&- &
     # With no moves, this run keeps the centers that it finds.
-    printf 'x\n4\n6\n20\n' | km-fit -q --from m.km --max-iter 0 -o m.km 8>&- &
+    printf 'x\n4\n6\n20\n' | command km-fit -q --from m.km --max-iter 0 -o m.km 8>&- &
     sleep 0.2
     [ "$(shown m.km '.fits[0].centers')" = '[[0],[10]]' ]
     printf 'x\n2\n12\n' >&8

@@ -33,7 +33,7 @@ numpy() {
         # shellcheck disable=SC2094 # the mistake under test
         refused 'also an input' "${command[@]}" -o rows <rows
         # shellcheck disable=SC2094
-        if "${command[@]}" rows >>rows; then false; fi
+        if command "${command[@]}" rows >>rows; then false; fi
     done
     refused 'also an input' km-assign -c m.km --append -o rows rows t.csv
     refused 'also an input' km-fit --from rows -o rows rows
@@ -106,7 +106,7 @@ assert np.load("c.NPY").tolist() == [[0, 0], [10, 10]]'
     km-assign -c c.csv --distance -o l.tsv gap.csv
     tr '\t,' ',?' <l.tsv | prints row,cluster,distance 1,1,2 2,, 3,0,2
     for name in o.{parquet,csv.gz,zst,xlsx,png,kmv,fvecs}; do
-        for tool in 'km-fit -k 2 t.csv' 'km-show m.km' 'km-show --centers m.km' km-{assign,eval,plot,step}' -c m.km t.csv'; do
+        for tool in 'km-fit -k 2 t.csv' 'km-show m.km' 'km-show --centers m.km' km-{assign,eval,plot}' -c m.km t.csv'; do
             read -ra command <<<"$tool"
             refused "$name" "${command[@]}" -o "$name"
         done
@@ -265,7 +265,7 @@ put() {
 
 @test "a km-fit that is stopped stops every job of its command" {
     mkfifo alive
-    km-fit -c c.csv --map 'exec 9>alive; sleep 60 | timeout 60 sh -c "sleep 60 & echo >&9; wait"' 3>&- &
+    command km-fit -c c.csv --map 'exec 9>alive; sleep 60 | timeout 60 sh -c "sleep 60 & echo >&9; wait"' 3>&- &
     exec 8<alive
     read -ru 8
     kill $!

@@ -61,7 +61,7 @@ static void require_true_name(const km_args *args, const char *format)
         return;
     km_fail("-o %s: the name says %s, but this writes %s%s; choose another name, or pipe the "
             "output to a program that converts it",
-            output_path(args), promised, is_among(format, " model state ") ? "a " : "", format);
+            output_path(args), promised, strcmp(format, "model") == 0 ? "a " : "", format);
 }
 
 /* Whether the output is a regular file that exists. */
@@ -163,7 +163,8 @@ static void require_nothing_lost(const km_args *args, const char *format, unsign
         km_fail("-o %s: that file holds rows, which would be lost; was the output's name left "
                 "out? If not, remove the file first",
                 path);
-    if (!successor)
+    /* A state is often named after its shard. */
+    if (!successor && !state)
         require_true_name(args, format);
     free(bytes.bytes);
 }
