@@ -11,6 +11,7 @@ load reading
     reads 'a;b\n1\xa0200,50\xa0\x80;1\n2,5 \x80;2\n' a,b/1200.5,1/2.5,2
     reads 'a,b\n"$1,200",1\n$950,2\n" $ -   ",3\n$ (4),4\n($5),5\n' a,b/1200,1/950,2/0,3/-4,4/-5,5
     reads "a;b\nCHF 1'200.50;R\$ 2\nCHF 3;R\$ 4\n" a,b/1200.5,2/3,4
+    reads 'a,b\n5.5-,1\n"1,200.25-",2\n' a,b/-5.5,1/-1200.25,2
     reads 'a,code,year,place\n1,USD100,(1995),"(40,73)"\n2,USD200,(2001),"(41,74)"\n' a/1/2
 }
 
@@ -97,7 +98,7 @@ END
 }
 
 @test "an unknown mark among numbers suggests --na" {
-    for mark in '$null$' '***' : .; do
+    for mark in '$null$' '***' : . '#DIV/0!'; do
         refuses "a,b\n1,2\n3,$mark\n5,6\n" 'table:3: column "b".*--na'
         same "$(center --na "$mark" table)" '[2,1,[3,4]]'
     done

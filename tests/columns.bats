@@ -47,7 +47,7 @@ load reading
 
 @test "missing values are skipped, refused or filled" {
     printf '%s\n' a,b,t 1,1,NA 3,3, 9,{,NA,n/a,'#N/A',nan,NULL,none,'\N','?'},x >table
-    [ "$(center table)" = '[2,9,[2,2]]' ]
+    [ "$(center --missing skip table)" = '[2,9,[2,2]]' ]
     [ "$(center --missing mean table | jq -c '[.[0], .[2][1]]')" = '[11,2]' ]
     refused 'table:4: column "b": the value is missing' km-fit -k 1 --missing error table
     printf 'a;b\n1,5;2\n-200,0;4\n2,5;-\n' >table

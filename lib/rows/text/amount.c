@@ -91,6 +91,12 @@ static bool take_sign(km_amount *amount)
 {
     km_text text = amount->digits;
     size_t minus = starts_with_any(text, minus_signs, KM_LENGTH(minus_signs));
+    /* SAP and mainframes write the minus last. */
+    if (!minus && text.size > 1 && ends_with(text, "-") &&
+        isdigit((unsigned char)text.bytes[text.size - 2])) {
+        amount->digits.size--;
+        return amount->negative = true;
+    }
     amount->bracketed = text.size > 2 && text.bytes[0] == '(' && ends_with(text, ")");
     amount->negative = minus || amount->bracketed;
     size_t size = minus ? minus : amount->bracketed || text.bytes[0] == '+';
@@ -101,6 +107,10 @@ static bool take_sign(km_amount *amount)
 km_amount km_amount_split(km_text cell)
 {
     km_amount amount = {.digits = cell};
+    size_t sign = cell.size > 1 && cell.bytes[0] == '-';
+    if (cell.size > 0 && isdigit((unsigned char)cell.bytes[sign]) &&
+        isdigit((unsigned char)cell.bytes[cell.size - 1]))
+        return (km_amount){.digits = km_text_after(cell, sign), .negative = sign};
     for (bool has_sign = false; amount.digits.size > 0;) {
         if (!has_sign && take_sign(&amount))
             has_sign = true;

@@ -105,6 +105,10 @@ km_cell km_cell_classify(const km_request *request, km_text cell)
     size_t sign = cell.bytes[0] == '-' || cell.bytes[0] == '+', digits = count_digits(cell);
     if (digits > 0 && digits == cell.size - sign)
         return KM_CELL_INTEGER;
+    /* The usual cell: no thousands stand after its point. */
+    const char *mark = digits + sign + 1 == cell.size ? memchr(cell.bytes, '.', cell.size) : NULL;
+    if (digits > 0 && mark && cell.bytes + cell.size - mark != 4)
+        return KM_CELL_POINT;
     if (is_vector(request, cell))
         return KM_CELL_VECTOR;
     if (digits == 0 && !memchr(cell.bytes, '-', cell.size))
@@ -166,8 +170,8 @@ static const char *read_formatted(const km_request *request, km_dialect dialect,
     double ours = points ? found.point : found.comma, theirs = points ? found.comma : found.point;
     *value = isnan(ours) ? theirs : ours;
     if (isnan(*value))
-        return count_digits(cell) ? "is not a number"
-                                  : "is not a number; if it marks a missing value, list it in --na";
+        return has_affixes(cell) ? "is not a number"
+                                 : "is not a number; if it marks a missing value, list it in --na";
     if (!fits_unit(field, found.amount.unit))
         return "differs in its currency or percent sign from the rest of the column";
     /* A point is the decimal mark anywhere that it can be nothing else, but 1,2 may be a list. */

@@ -79,6 +79,14 @@ typedef struct {
     size_t wholes, hundreds, round; /* the last are such as 1.200 */
 } dress;
 
+static bool is_zero(km_text digits)
+{
+    for (size_t i = 0; i < digits.size; i++)
+        if (digits.bytes[i] > '0')
+            return false;
+    return true;
+}
+
 static dress study_dress(const km_preview *preview, size_t index)
 {
     dress found = {0};
@@ -90,14 +98,10 @@ static dress study_dress(const km_preview *preview, size_t index)
         km_text cell = km_amount_trim(record->cells[index]);
         km_amount amount = km_amount_split(cell);
         km_text digits = amount.digits;
-        double value = 0;
         found.numbers++;
         found.bracketed += amount.bracketed && !amount.unit;
-        found.bare +=
-            !amount.unit &&
-            !(km_text_starts(digits, "0") &&
-              km_amount_value(amount, kind == KM_CELL_COMMA ? ',' : '.', &value) && value == 0);
-        found.wholes += kind <= KM_CELL_NUMBER && digits.size <= 3 && !km_text_is(digits, "0");
+        found.bare += !amount.unit && !is_zero(digits);
+        found.wholes += kind <= KM_CELL_NUMBER && digits.size <= 3 && !is_zero(digits);
         found.hundreds += kind <= KM_CELL_NUMBER && digits.size == 3;
         found.round += kind >= KM_CELL_EITHER_POINT && digits.bytes[digits.size - 1] == '0';
         if (amount.unit && !found.unit) {
