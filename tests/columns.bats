@@ -17,11 +17,11 @@ load reading
 @test "a first column that counts over 20 rows is asked about" {
     { echo n,a && seq -f %g,5 20; } >table
     refused '"n" only counts upwards.*--id 1' km-pack table
-    [ "$(center --id 1 table)" = '[20,0,[5]]' ]
-    [ "$(center --exclude n table)" = '[20,0,[5]]' ]
-    [ "$(center --columns 1- table)" = '[20,0,[10.5,5]]' ]
-    [ "$(head -n 20 table | center)" = '[19,0,[10,5]]' ]
-    [ "$(seq 21 | center)" = '[21,0,[11]]' ]
+    same "$(center --id 1 table)" '[20,0,[5]]'
+    same "$(center --exclude n table)" '[20,0,[5]]'
+    same "$(center --columns 1- table)" '[20,0,[10.5,5]]'
+    same "$(head -n 20 table | center)" '[19,0,[10,5]]'
+    same "$(seq 21 | center)" '[21,0,[11]]'
 }
 
 @test "a number in a column that was ignored as empty is an error" {
@@ -30,7 +30,7 @@ load reading
     head -n 3 late >first
     printf 'b,a\n2,1\n' >second
     refused 'second:2: column "b"' km-pack first second
-    [ "$(center --exclude b late)" = '[1501,0,[1]]' ]
+    same "$(center --exclude b late)" '[1501,0,[1]]'
 }
 
 @test "lists take names, numbers, ranges and globs" {
@@ -47,19 +47,19 @@ load reading
 
 @test "missing values are skipped, refused or filled" {
     printf '%s\n' a,b,t 1,1,NA 3,3, 9,{,NA,n/a,'#N/A',nan,NULL,none,'\N','?'},x >table
-    [ "$(center --missing skip table)" = '[2,9,[2,2]]' ]
-    [ "$(center --missing mean table | jq -c '[.[0], .[2][1]]')" = '[11,2]' ]
+    same "$(center --missing skip table)" '[2,9,[2,2]]'
+    same "$(center --missing mean table | jq -c '[.[0], .[2][1]]')" '[11,2]'
     refused 'table:4: column "b": the value is missing' km-fit -k 1 --missing error table
     printf 'a;b\n1,5;2\n-200,0;4\n2,5;-\n' >table
-    [ "$(center --na -200,- table)" = '[1,2,[1.5,2]]' ]
+    same "$(center --missing skip --na -200,- table)" '[1,2,[1.5,2]]'
     km-pack -q --na - --to npy -o table.npy table
-    [ "$(center --na -200 table.npy)" = '[1,2,[1.5,2]]' ]
+    same "$(center --missing skip --na -200 table.npy)" '[1,2,[1.5,2]]'
     refused 'table.npy: row 3: .*missing' km-fit -k 1 --missing error table.npy
 }
 
 @test "weights are finite and not negative" {
     printf 'a,w\n1,3\n5,1\n1e9,0\n7,\n' >table
-    [ "$(center --weight w table)" = '[2,1,[2]]' ]
+    same "$(center --weight w table)" '[2,1,[2]]'
     refuses 'a,w\n1,1\n2,-1\n' 'table:3: column "w": -1 is negative' --weight w
     refuses 'a,w\n1,1e51\n' 'limit of 1e50' --weight w
 }
@@ -70,9 +70,9 @@ load reading
     labels() {
         printf '%b' "$1" | km-assign -q -c model | tail -n +2 | paste -sd /
     }
-    [ "$(labels ' B ,extra,A,ID\n0,5,10,p\n0,5,2,q\n')" = p,1/q,0 ]
-    [ "$(labels '7;x;10,500;0\n8;9;2;0\n')" = 7,1/8,0 ]
-    [ "$(labels '1,0\n10,0\n')" = 1,0/2,1 ]
+    same "$(labels ' B ,extra,A,ID\n0,5,10,p\n0,5,2,q\n')" p,1/q,0
+    same "$(labels '7;x;10,500;0\n8;9;2;0\n')" 7,1/8,0
+    same "$(labels '1,0\n10,0\n')" 1,0/2,1
     km-pack -q --to npy table | km-assign -q -c model | paste -sd / | grep -qx row,cluster/1,0/2,1
     printf 'a,c\n1,2\n' | refused 'no column "b"' km-step -c model
     printf '1;2;3\n' | refused 'have 3 columns, but 4 are expected' km-step -c model
@@ -89,7 +89,7 @@ load reading
     printf '\1\2\3\4\5\6' >raw
     km-init -q -k 1 --format u8 --dim 3 --columns 3,1 -o model raw
     km-step -c model <raw | km-update -q -c model -o model
-    [ "$(shown model '.fits[0].centers')" = '[[4.5,2.5]]' ]
+    same "$(shown model '.fits[0].centers')" '[[4.5,2.5]]'
 }
 
 @test "many files are one table, whatever their formats, empty ones included" {
@@ -101,9 +101,9 @@ load reading
     printf '4,40\n' | km-pack -q --type u8 --to npy -o d
     printf 'b,a\n50,5\n' | km-pack -q --type f32 -o e
     km-pack -q -o void none
-    [ "$(center none names void a b none c d e names void)" = '[5,0,[3,30]]' ]
+    same "$(center none names void a b none c d e names void)" '[5,0,[3,30]]'
     echo user_id,x >names
-    [ "$(km-pack -q --to csv names c c | paste -sd /)" = user_id,x/3,30/3,30 ]
+    same "$(km-pack -q --to csv names c c | paste -sd /)" user_id,x/3,30/3,30
     blobs 3000 2 3 >table
     mkdir parts
     split -l 2 table parts/
