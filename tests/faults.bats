@@ -46,7 +46,7 @@ need_shim() {
 # Each tool, and each way to publish: over an old file, over the input model, and as a set.
 small_runs=(
     'km-init -k 2 --init kmeans++ -o out/result rows.csv'
-    'km-init -k 2 --init random -o out/result survey.state survey.state'
+    'km-init -k 2 --init random -o out/result --expect-rows 1- survey.state survey.state'
     'km-step -c start.km -o out/result rows.csv.gz'
     'km-merge -o out/result pass.state pass.state'
     'km-update -c out/start.km -o out/start.km pass.state'

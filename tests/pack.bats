@@ -108,6 +108,6 @@ load reading
     refuses '1 1:0.5 3:2\n0 2:1\n' 'libsvm'
     refuses 'PK\3\4' 'xlsx.*unzip'
     refuses '\x28\xb5\x2f\xfd' 'zstd -dc'
-    refuses '{"a": 1, "b": 2, "c": 3}\n' 'JSON.*jq'
+    refuses '{"a": 1, "b": 2, "c": 3}\n' 'JSON.*json.loads'
     refuses '\0\0\x80\x3f\0\0\0\x40' 'binary data.*--format'
 }

@@ -58,13 +58,10 @@ finish() {
 }
 
 @test "the instruction set does not change a byte" {
-    local tried=0
-    for isa in scalar sse2 avx2 avx512 neon; do
-        KM_ISA=$isa km-fit --version >/dev/null 2>&1 || continue
+    for isa in $(instruction_sets); do
         KM_ISA=$isa km-fit -q -k 6 rows.csv | cmp - whole.km
-        tried=$((tried + 1))
     done
-    [ "$tried" -ge 1 ]
+    [ "$isa" != scalar ]
 }
 
 @test "skipped and weightless rows do not shift the blocks" {

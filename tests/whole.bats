@@ -59,7 +59,7 @@ numbers() {
     numbers 1 300 >one
     numbers 1 700 >two
     for _ in 1 2 3; do
-        km-pack -q --shards 30 -o shards one &
+        command km-pack -q --shards 30 -o shards one &
         first=$!
         km-pack -q --shards 30 -o shards two
         wait $first
@@ -69,7 +69,7 @@ numbers() {
 
 @test "a rerun removes what a killed km-pack left, and nothing else" {
     numbers 1 3000 >table
-    km-pack -q --shards 3000 -o shards table &
+    command km-pack -q --shards 3000 -o shards table &
     packing=$!
     until compgen -G 'shards/.km-*' >/dev/null; do kill -0 $packing; done
     kill -KILL $packing

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "rows/formats/array.h"
+#include "rows/formats/foreign.h"
 
 enum { MAGIC_SIZE = 6, LONGEST_HEADER = 1 << 16, WRITTEN_HEADER = 128 };
 
@@ -58,6 +59,11 @@ static size_t parse_shape(const char *value, km_array *array)
 static bool parse_header(km_input *input, const char *header, km_array *array)
 {
     const char *type = find_value(header, "descr"), *order = find_value(header, "fortran_order");
+    if (*type == '[')
+        return km_input_fail(
+            input, 0,
+            "this is a structured array, which km does not read; pipe in the output of: %s",
+            km_foreign_structured);
     if (!parse_element(type, &array->element))
         return km_input_fail(input, 0,
                              "the array's type, %.*s, is not a float of 16 to 64 bits or an "
