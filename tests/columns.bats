@@ -137,6 +137,12 @@ load reading
     same "$(sed 2d table | km-assign -q -c model | paste -sd /)" row,cluster/1,0/2,1
 }
 
+@test "a shard's ignored column may look like vectors" {
+    printf 'a,t\n1,p\n2,q\n3,r\n9,"[1,2]"\n' >table
+    km-fit -q -k 2 -o model table
+    same "$(tail -n 1 table | km-assign -q -c model | paste -sd /)" row,cluster/1,1
+}
+
 @test "the columns that km-assign appends are not features" {
     reads 'a,Cluster,distance,cluster_2,distance_2,p_0,p_1,log_density,b\n1,0,2,1,3,1,0,-4,5\n' a,b/1,5
     reads 'distance,cluster,cluster_distance\n1,0,2\n' distance/1
@@ -170,8 +176,8 @@ load reading
     printf '9,2,20\n8,3,30\n' >bare
     head -n 1 headed >names
     same "$(km-pack -q --to csv bare headed | paste -sd /)" user_id,x,y/9,2,20/8,3,30/7,1,10
-    same "$(km-pack -q --to csv --columns y - bare names <bare | paste -sd /)" \
-        user_id,y/9,20/8,30/9,20/8,30
+    same "$(sed 1q bare | km-pack -q --to csv --columns y - bare names | paste -sd /)" \
+        user_id,y/9,20/9,20/8,30
     refused 'other features.*give this input first' km-pack bare <(cat headed)
     refused 'is a header.*give this input first' km-pack bare <(cat names)
     echo x,y >names

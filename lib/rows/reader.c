@@ -219,16 +219,16 @@ static void open_next(km_reader *reader)
         km_error error;
         if (*input->error.text)
             return;
-        if (!km_header_check_late(input, &error)) {
-            km_input_fail(input, 0, "%s", error.text);
-        } else if (input->layout.field_count == 0) {
+        bool good = km_header_check_late(input, &error);
+        if (good && input->layout.field_count == 0) {
             if (!reader->header)
                 reader->header = km_header_of(input);
             if (!reader->empty_format)
                 reader->empty_format = input->format;
             km_input_close(input);
             reader->current = NULL;
-        } else if (!(reader->encoding.format ? plan_later : plan_first)(reader, input, &error)) {
+        } else if (!good ||
+                   !(reader->encoding.format ? plan_later : plan_first)(reader, input, &error)) {
             km_input_fail(input, 0, "%s", error.text);
         }
     }

@@ -95,7 +95,8 @@ bool km_header_check_late(const km_input *input, km_error *error)
     if (input->lone_header.size > 0)
         return km_error_set(error, "it is a header for rows that were read without one; "
                                    "give this input first");
-    if (!layout->named || !layout->dialect.delimiter || layout->column_count != schema->origin.columns)
+    if (!layout->named || !layout->dialect.delimiter ||
+        layout->column_count != schema->origin.columns)
         return true;
     km_plan plan = {0};
     bool same = !km_plan_choose(&plan, layout, input->request, error) ||

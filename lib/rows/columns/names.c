@@ -33,14 +33,14 @@ static bool ends_with_any(km_text name, const char *const *ends, size_t count)
     return false;
 }
 
-km_name_kind km_name_classify(const char *string)
+km_name_kind km_name_classify(const char *header_cell)
 {
     /* No values can tell amountpaid from customerid. */
     static const char *const words[] = {"paid", "lipid", "acid",   "valid", "solid",   "fluid",
                                         "grid", "humid", "liquid", "rapid", "hybrid",  "covid",
                                         "roid", "loid",  "noid",   "void",  "pyramid", "medicaid"};
     static const char *const serials[] = {"no", "nr", "number", "key"};
-    km_text name = km_text_trim(km_text_of(string));
+    km_text name = km_text_trim(km_text_of(header_cell));
     if (km_text_starts(name, "Unnamed: 0")) /* pandas' saved index */
         return KM_NAME_ID;
     bool numbered = ends_with(name, "#");
@@ -69,9 +69,9 @@ static bool is_numbered(km_text name, const char *stem)
            km_text_is((km_text){name.bytes, size}, stem);
 }
 
-bool km_name_follows_label(const char *string, const char *label)
+bool km_name_follows_label(const char *header_cell, const char *label)
 {
-    km_text name = km_text_trim(km_text_of(string));
+    km_text name = km_text_trim(km_text_of(header_cell));
     size_t size = strlen(label);
     if (is_numbered(name, label))
         return true;

@@ -14,10 +14,10 @@ typedef enum {
     KM_NAME_ID,       /* user_id, CustomerID, ID# */
 } km_name_kind;
 
-km_name_kind km_name_classify(const char *name);
+km_name_kind km_name_classify(const char *header_cell);
 
-/* Whether km-assign may write `name` among the columns that follow the one called `label`. */
-bool km_name_follows_label(const char *name, const char *label);
+/* Whether km-assign may write this name among the columns that follow the one called `label`. */
+bool km_name_follows_label(const char *header_cell, const char *label);
 
 /*
  * Sets `own` for the names that km-assign appends, in any letter case: `label`, which is

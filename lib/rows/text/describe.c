@@ -18,11 +18,11 @@ static bool is_body(const km_preview *preview, const km_record *record)
 }
 
 /* Adds a cell to a hash table that has free slots. Returns false if it was there. */
-static bool is_new(const km_text **slots, size_t size, const km_text *cell)
+static bool is_new(km_text *slots, size_t size, km_text cell)
 {
-    size_t at = km_checksum(cell->bytes, cell->size) % size;
-    for (; slots[at]; at = (at + 1) % size)
-        if (km_text_equal(*slots[at], *cell))
+    size_t at = km_checksum(cell.bytes, cell.size) % size;
+    for (; slots[at].bytes; at = (at + 1) % size)
+        if (km_text_equal(slots[at], cell))
             return false;
     slots[at] = cell;
     return true;
@@ -31,17 +31,16 @@ static bool is_new(const km_text **slots, size_t size, const km_text *cell)
 static void study_values(const km_preview *preview, size_t index, km_field *field)
 {
     size_t count = 0, size = 2 * preview->count + 1;
-    const km_text **slots = km_alloc(size, sizeof *slots);
+    km_text *slots = km_alloc(size, sizeof *slots);
     double previous = 0, value = 0;
     bool rises = field->integers && index == 0;
     for (size_t i = preview->body; i < preview->count && !field->repeats; i++) {
         const km_record *record = &preview->records[i];
         if (!is_body(preview, record))
             continue;
-        const km_text *cell = &record->cells[index];
+        km_text cell = km_text_trim(record->cells[index]);
         field->repeats = !is_new(slots, size, cell);
-        rises = rises && km_number_parse(km_text_trim(*cell), '.', &value) &&
-                (!count || value > previous);
+        rises = rises && km_number_parse(cell, '.', &value) && (!count || value > previous);
         previous = value;
         count++;
     }
@@ -239,6 +238,13 @@ static bool is_libsvm(const km_preview *preview)
     return sparse;
 }
 
+/* Whether these are rows of the model's table, and it had no vectors. */
+static bool is_flat_shard(const km_preview *preview, const km_schema *schema)
+{
+    return schema && preview->header == KM_NO_RECORD && schema->origin.fields == preview->width &&
+           schema->origin.columns == preview->width;
+}
+
 bool km_guess_columns(km_preview *preview, km_input *input)
 {
     km_layout *layout = &input->layout;
@@ -261,6 +267,8 @@ bool km_guess_columns(km_preview *preview, km_input *input)
             study_values(preview, i, field);
         if (preview->header != KM_NO_RECORD)
             field->name = name_of(preview, i);
+        if (field->elements > 1 && is_flat_shard(preview, input->request->schema))
+            field->elements = 0;
         columns += KM_MAX(field->elements, 1);
     }
     if (columns > KM_MAX_FIELDS)
