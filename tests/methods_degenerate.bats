@@ -177,3 +177,11 @@ END
     done
     holds m.km '.centers == [[0], [100]]'
 }
+
+@test "under --decay, a small cluster's size falls with its weight" {
+    printf '%s\n' {0,100}{,,,} | fit euclidean -k 2 -o m.km
+    for batch in {1..7}; do
+        printf '%s\n' "$batch" "-$batch" | km-step -c m.km | km-update --decay 0.9 -c m.km -o m.km
+    done
+    holds m.km '.sizes[1] == (4 * pow(0.9; 7) | round)'
+}

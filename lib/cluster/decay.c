@@ -58,7 +58,9 @@ static void add_past(const km_model *model, km_fit *fit, km_part *part, double d
         for (size_t j = 0; j < dim; j++)
             squares[j] += km_feature_varies(model, j) ? weight * fit->variances[c * dim + j] : 0;
         offsets[dim] += weight;
-        squares[dim] += round(decay * (double)fit->sizes[c]);
+        /* A rounded count stops decaying at a few rows, so the weight serves where it can. */
+        bool counts_rows = !model->schema->weight_name && fit->phase == KM_LLOYD;
+        squares[dim] += round(counts_rows ? weight : decay * (double)fit->sizes[c]);
     }
     part->sums[km_part_length(part, dim) - 1] += decay * fit->objective;
 }
