@@ -19,7 +19,7 @@ PLAIN=column1,column2/1,2/3,4
 
 @test "line ends, blank lines, padding and trailing separators change nothing" {
     reads 'a,b\r\n1,2\r3,4' $AB
-    reads '\n\na,b\n\n1,2\n,\n ;;\t|\n"",""\n3,4\n\n\032' $AB
+    reads '\n\na,b\n\n1,2\n ;;\t|\n3,4\n,\n"",""\n\n\032' $AB
     reads 'a,b,\n1,2,\n3,4,,\n' $AB
     reads 'a, b\n 1 , "2" \n"3",\t4\n' $AB
     reads 'a;b;;,,\n1;2;;\n3;4;;,\n;;;,,\n' $AB
@@ -50,11 +50,11 @@ PLAIN=column1,column2/1,2/3,4
     reads 'Sales, by region, 2024\nReport,\n\na,b\nkg,m\n1,2\n3,4\nTotal,6\n' $AB
     grep -q '2 lines of title' notes
     grep -q '1 line of units' notes
-    grep -q 'last line.*Total,6' notes
+    grep -q 'footer.*Total,6' notes
     reads 'n,a\nx,1\ny,2\nTotal,3\n\n' n,a/x,1/y,2
     reads '2 2\nthe 1 2\ntotal 3 4\n' id,column2,column3/the,1,2/total,3,4
     reads '9,9,9\na,b\n1,2\n3,4\n' $AB --skip 1
-    refuses 'x\nkg\n1\n2\n' 'table:2: .*"kg" is not a number.*--skip'
+    refuses 'x\nlost\n1\n2\n' 'table:2: .*"lost" is not a number.*--skip'
 }
 
 @test "a first line of numbers is a header only where that is settled" {
@@ -94,7 +94,7 @@ PLAIN=column1,column2/1,2/3,4
     reads 'id,v\nx,[1. 2.]\ny,"[ 3.\n  4. ]"\n' "$vector"
     reads 'id\tv\nx\t[1,2]\ny\t[3,4]\nz\t\\N\n' "$vector/z,NaN,NaN"
     reads '[1,2,3]\n[4,5,6]\n' 'column1[1],column1[2],column1[3]/1,2,3/4,5,6'
-    reads 'a;v\n0,5;[1.5,2]\n' 'a,v[1],v[2]/0.5,1.5,2'
+    reads 'a;v\n0,5;[1.5,2]\n' 'a,v[1],v[2]/0.5,1.5,2' --columns a,v
     refuses 'v\n"[1,2]"\n"[3,4,5]"\n' 'table:3: .*not a vector of 2'
     refuses 'v\n"[1,2,3]"\n"[3,...,5]"\n' 'table:3: .*"\.\.\." is not a number'
     refuses 'x,[1,2,3]\ny,[4,5,6]\n' 'put each vector in quotes'

@@ -8,6 +8,11 @@ static const km_option model_options[] = {
     {0},
 };
 
+static const km_option metric_options[] = {
+    {"metric", 0, "euclidean|cosine", "for a file of centers: euclidean (default) or cosine"},
+    {0},
+};
+
 static const km_option pick_options[] = {
     {"clusters", 'k', "K", "which fit of a model with several k (default: the best)"},
     {0},
@@ -70,6 +75,7 @@ size_t km_option_groups(const km_tool *tool, km_option_group *groups)
     const km_option_group all[KM_MOST_GROUPS] = {
         {KM_OPTIONS_START, start_options, NULL},
         {KM_OPTIONS_MODEL, model_options, NULL},
+        {KM_OPTIONS_MODEL, tool->shared & KM_OPTIONS_START ? NULL : metric_options, NULL},
         {KM_OPTIONS_PICK, pick_options, NULL},
         {0, tool->options, NULL},
         {KM_OPTIONS_START, tuning_options, "fitting"},

@@ -19,7 +19,6 @@ typedef struct km_input {
     km_plan plan;
     km_type type;
     uint64_t place;         /* lines of text, or binary records, before the next chunk in order */
-    uint64_t skip_checksum; /* of the lines that --skip passed over */
     km_buffer lone_header;  /* of text with no rows: its names, each ending in NUL */
     uint64_t declared_rows; /* as a first line states them, for the whole table to meet; or 0 */
     char *na;               /* the --na list that it was packed with, or NULL */

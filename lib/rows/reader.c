@@ -79,8 +79,8 @@ static km_schema *describe(const km_input *input)
         .weight = plan->weight,
         .dialect = layout->dialect,
         .format = has_magic ? NULL : km_copy_string(input->format->name),
-        .skip = layout->skip ? layout->skip : input->request->skip,
-        .skip_checksum = layout->skip ? layout->skip_checksum : input->skip_checksum,
+        .skip = layout->skip,
+        .skip_checksum = layout->skip_checksum,
         .header_checksum = layout->header_checksum,
     };
     return schema;

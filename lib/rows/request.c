@@ -62,6 +62,19 @@ static char parse_decimal(const char *value)
     return '.';
 }
 
+static km_quotes parse_quotes(const char *value)
+{
+    if (!value)
+        return KM_QUOTES_USUAL;
+    if (strcmp(value, "none") == 0)
+        return KM_QUOTES_NONE;
+    if (strcmp(value, "double") == 0)
+        return KM_QUOTES_DOUBLE;
+    if (strcmp(value, "backslash") != 0)
+        km_fail("--quote takes double, backslash or none, not \"%s\"", value);
+    return KM_QUOTES_BACKSLASH;
+}
+
 static km_missing parse_missing(const char *value, const km_schema *known)
 {
     if (!value)
@@ -103,6 +116,7 @@ void km_request_init(km_request *request, const km_read_options *options, const 
         request->delimiter = parse_delimiter(options->delimiter);
     if (options->decimal)
         request->decimal = parse_decimal(options->decimal);
+    request->quotes = parse_quotes(options->quote);
     request->missing = parse_missing(options->missing, known);
     request->unit_rows = options->unit_rows || (known && known->unit_rows);
     parse_na(request, known ? known->origin.na : NULL, options->na);

@@ -12,6 +12,7 @@ typedef struct {
     const struct km_row_format *format; /* NULL, 0 or false wherever nothing was given */
     size_t dim, skip;
     char delimiter, decimal;
+    km_quotes quotes; /* KM_QUOTES_USUAL unless given */
     km_missing missing;
     bool unit_rows;
 

@@ -83,7 +83,7 @@ static void wire_dialect(km_wire *wire, km_dialect *dialect)
 {
     dialect->delimiter = (char)km_wire_count(wire, (unsigned char)dialect->delimiter, 255);
     dialect->decimal = (char)km_wire_count(wire, (unsigned char)dialect->decimal, 255);
-    km_wire_bool(wire, &dialect->quotes);
+    dialect->quotes = km_wire_count(wire, dialect->quotes, KM_QUOTES_SINGLE);
     km_wire_bool(wire, &dialect->grouped);
     km_wire_require(wire,
                     !dialect->delimiter || dialect->decimal == '.' || dialect->decimal == ',');

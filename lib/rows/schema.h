@@ -18,11 +18,19 @@ enum { KM_LONGEST_MISSING_WORD = 4 };
 
 enum { KM_BLANKS = ' ', KM_WHOLE_LINE = '\n' };
 
+typedef enum {
+    KM_QUOTES_NONE,  /* a quotation mark is an ordinary byte */
+    KM_QUOTES_USUAL, /* each field shows how it is quoted, and stray quotes are looked for */
+    KM_QUOTES_DOUBLE,
+    KM_QUOTES_BACKSLASH,
+    KM_QUOTES_SINGLE, /* ARFF's apostrophes, with backslashes */
+} km_quotes;
+
 /* How text is written. */
 typedef struct {
     char delimiter; /* a byte, KM_BLANKS or KM_WHOLE_LINE; 0 if the table is not text */
     char decimal;
-    bool quotes;    /* false where a quotation mark is an ordinary byte */
+    km_quotes quotes;
     bool grouped;   /* numbers may have thousands separators */
     bool undecided; /* no cell has shown the decimal mark, so `decimal` is only the default */
 } km_dialect;

@@ -89,7 +89,8 @@ static void take_plain_records(km_splitter *splitter, km_buffer *out)
 static bool splits_alike(km_text text, char delimiter, km_text expected, size_t lines)
 {
     km_buffer out = {0};
-    km_splitter *splitter = km_splitter_new(text, (km_dialect){delimiter, '.', true, false}, true);
+    km_splitter *splitter = km_splitter_new(
+        text, (km_dialect){.delimiter = delimiter, .quotes = KM_QUOTES_DOUBLE}, true);
     km_split result;
     do {
         take_plain_records(splitter, &out);

@@ -20,6 +20,7 @@ static km_error failure;
 static _Thread_local bool trying;
 static const volatile void *allocations[MOST_ALLOCATIONS];
 static size_t allocation_count;
+static bool accepted; /* the input has been read once, and is being read again */
 
 _Noreturn void __wrap_km_fail(const char *format, ...) KM_PRINTF(1);
 void __wrap_km_note(const char *format, ...) KM_PRINTF(1);
@@ -140,9 +141,11 @@ static void read_twice(km_text bytes, void *context)
     options->wants = KM_WANT_IDS | KM_WANT_WEIGHTS | KM_WANT_RECORDS;
     km_tally first = read_all(bytes, options, &schema);
     if (first.rows > 0) {
+        accepted = true;
         km_tally second = read_all(bytes, &(km_read_options){.wants = KM_WANT_WEIGHTS}, &schema);
-        /* Scrambled text has no one right reading. */
-        if (options->format && memcmp(&first, &second, sizeof first) != 0)
+        accepted = false;
+        if (first.rows != second.rows || first.skipped != second.skipped ||
+            first.weightless != second.weightless || first.fingerprint != second.fingerprint)
             report("the same input gave other rows under its own schema");
     }
     km_schema_free(schema);
@@ -150,7 +153,8 @@ static void read_twice(km_text bytes, void *context)
 
 void fuzz_rows(km_text bytes, km_read_options options)
 {
-    fuzz_try(read_twice, bytes, &options);
+    if (!fuzz_try(read_twice, bytes, &options) && accepted)
+        report("the same input was refused under its own schema");
 }
 
 km_buffer fuzz_reframe(int kind, km_text bytes)

@@ -13,7 +13,7 @@ bool fuzz_try(void (*attempt)(km_text bytes, void *context), km_text bytes, void
 
 km_stream *fuzz_stream(km_text bytes);
 
-/* Reads rows with no schema, and again with the one that gives. Binary rows must not differ. */
+/* Reads rows with no schema, and again with the one that gives. They must not differ. */
 void fuzz_rows(km_text bytes, km_read_options options);
 
 /* A copy of a model or state with its sizes and checksums made right. The caller frees it. */

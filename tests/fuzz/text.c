@@ -12,6 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.skip = "1", .no_header = true},
         {.delimiter = ";", .decimal = ",", .header = true},
         {.exclude = "*a*"},
+        {.quote = "backslash"},
+        {.quote = "none"},
     };
     fuzz_rows((km_text){(const char *)data, size}, choices[size % KM_LENGTH(choices)]);
     return 0;

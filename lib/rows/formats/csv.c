@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "rows/text/preview.h"
+#include "rows/text/split.h"
 #include "rows/text/table.h"
 
 enum { CHUNK_BYTES = 256 << 10, TAIL_BYTES = 4 << 10 };
@@ -33,27 +33,21 @@ static size_t cut_outside_quotes(km_text text)
     return size > 0 ? size : text.size;
 }
 
-static void leave_out_footer(km_input *input, km_chunk *chunk)
-{
-    size_t size = km_footer_start(chunk->bytes, input->layout.dialect);
-    if (size == 0 && chunk->first_record == 0)
-        return;
-    km_text footer = km_text_after(chunk->bytes, size);
-    while (footer.size > 0 && km_text_is_bare(km_text_after(footer, footer.size - 1)))
-        footer.size--;
-    if (footer.size > 0)
-        km_input_note(input, "left out the last line, as it is no row: %.*s",
-                      (int)KM_MIN(km_line_size(footer), 60), footer.bytes);
-    chunk->bytes.size = size;
-}
-
-/* The size of the lines that make the chunk, or 0. A tail is left over, so that the last chunk has
- * the last rows. */
+/*
+ * The size of the lines that make the chunk, or 0. A tail is left over, so that the last chunk has
+ * the last line. So are empty lines, which count only if a row follows.
+ */
 static size_t choose_cut(const km_input *input, km_text text)
 {
-    if (text.size <= TAIL_BYTES)
+    size_t solid = km_solid_size(text);
+    if (solid <= TAIL_BYTES)
+        return text.size > KM_MAX_RECORD ? km_whole_lines_size(text) : 0;
+    km_text lines = {text.bytes, km_whole_lines_size((km_text){text.bytes, solid - TAIL_BYTES})};
+    if ((solid = km_solid_size(lines)) > 0)
+        lines.size = solid + km_line_size(km_text_after(lines, solid));
+    else if (text.size <= KM_MAX_RECORD)
         return 0;
-    text.size = km_whole_lines_size((km_text){text.bytes, text.size - TAIL_BYTES});
+    text = lines;
     const km_text_table *table = input->state;
     return table->multiline ? cut_outside_quotes(text) : text.size;
 }
@@ -65,10 +59,8 @@ static void cut_text(km_input *input, km_chunk *chunk, size_t rows)
     chunk->first_record = !table->at_start;
     table->at_start = false;
     for (size_t size = CHUNK_BYTES; km_input_take(input, chunk, size); size *= 2) {
-        if (chunk->last) {
-            leave_out_footer(input, chunk);
+        if (chunk->last)
             return;
-        }
         size_t kept = choose_cut(input, chunk->bytes);
         if (kept == 0 && size > KM_MAX_RECORD) {
             km_chunk_fail(chunk, 0, "%s", km_split_fault(KM_SPLIT_TOO_LONG));
@@ -159,6 +151,7 @@ const km_row_format km_text_format = {
     .open = km_text_open,
     .cut = cut_text,
     .decode = km_text_decode,
+    .settle = km_footer_settle,
     .close = close_text,
     .type = KM_F64,
     .begin = begin_text,

@@ -1,11 +1,11 @@
 /* A chunk of text into rows. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/memory.h"
-#include "rows/text/cell.h"
-#include "rows/text/split.h"
+#include "rows/text/preview.h"
 #include "rows/text/table.h"
 
 enum { SHOWN_BYTES = 60, RUN_FIELDS = 512, PATIENCE = 16 };
@@ -31,15 +31,25 @@ typedef struct {
     km_text *expanded;  /* by column, where some fields are vectors */
     km_text *gathered;  /* features that are not adjacent */
     size_t rows;
+    const char *solid_end; /* only bare lines follow */
     bool wants_ids, wants_records;
 } decoder;
 
+static bool has_digit(km_text text)
+{
+    while (text.size > 0 && !isdigit((unsigned char)text.bytes[text.size - 1]))
+        text.size--;
+    return text.size > 0;
+}
+
 static const char *first_line_hint(const decoder *self)
 {
+    if (memmem(self->row.text.bytes, self->row.text.size, "\\\"", 2))
+        return "; if a backslash escapes a quote, give --quote backslash";
     bool first = self->chunk->first_record == 0 && self->row.line == 0;
     if (first && !self->table->header)
         return "; if this line is no row, give --header or --skip";
-    return first && self->input->plan.dim == 1 ? "; if this line is no row, give --skip" : "";
+    return first && !has_digit(self->row.text) ? "; if this line is no row, give --skip" : "";
 }
 
 static bool refuse_cell(const decoder *self, const char *name, km_text cell, const char *why)
@@ -185,12 +195,27 @@ static bool is_blank(const record *row)
            (row->count != 1 || km_text_is_bare(row->text));
 }
 
+/* Where rows have no ids, an empty one between others keeps its place. */
+static bool holds_place(const decoder *self)
+{
+    km_text line = self->row.text;
+    return self->input->plan.id == KM_NO_COLUMN && line.bytes < self->solid_end &&
+           self->row.count == self->input->layout.field_count &&
+           !(self->table->double_spaced && line.size == 0);
+}
+
+static bool is_arff_comment(const decoder *self)
+{
+    return self->table->arff && km_text_starts(self->row.text, "%");
+}
+
 /* Pardons a line that is no row if it is what `cat a.csv b.csv` leaves between the two. */
 static bool pardon(const decoder *self)
 {
     km_text line = without_mark(self->row.text);
     if (is_blank(&self->row) || repeats_header(self) || km_text_starts(line, "sep=") ||
-        (km_text_starts(line, "# ") && self->row.count != self->input->layout.field_count))
+        is_arff_comment(self) ||
+        (km_line_is_remark(line) && self->row.count != self->input->layout.field_count))
         self->chunk->failed = false;
     return !self->chunk->failed;
 }
@@ -223,7 +248,7 @@ static bool finish_row(decoder *self, const km_text *cells, double *values, bool
     if ((!all_read && !read_rest(self, cells, values, &gaps)) || !check_watched(self, cells) ||
         (weight_column != KM_NO_COLUMN && !read_cell(self, cells, weight_column, &weight)))
         return pardon(self);
-    if ((gaps && is_blank(&self->row)) ||
+    if (is_arff_comment(self) || (gaps && is_blank(&self->row) && !holds_place(self)) ||
         (self->table->header_reads_as_row && repeats_header(self)))
         return true;
     if (weight_column != KM_NO_COLUMN)
@@ -339,8 +364,17 @@ void km_text_decode(const km_input *input, km_chunk *chunk)
                     .wants_records = input->request->options.wants & KM_WANT_RECORDS};
     bool unescape = self.wants_ids || self.wants_records || plan->truth != KM_NO_COLUMN;
     self.only_features = !unescape && plan->weight == KM_NO_COLUMN && plan->watched_count == 0 &&
-                         !self.table->header_reads_as_row;
-    self.splitter = km_splitter_new(chunk->bytes, input->layout.dialect, unescape);
+                         !self.table->header_reads_as_row && !self.table->arff;
+    km_text text = chunk->bytes;
+    if (chunk->last && !self.table->ends_in_row)
+        text.size = km_footer_start(text, input->layout.dialect);
+    km_text solid = {text.bytes, km_solid_size(text)};
+    while (input->layout.field_count > 1 && solid.size > 0 && solid.bytes[solid.size - 1] == '"')
+        solid.size = km_solid_size((km_text){solid.bytes, solid.size - 1});
+    self.solid_end = solid.bytes + solid.size;
+    self.splitter = km_splitter_new(text, input->layout.dialect, unescape);
+    self.splitter->width = input->layout.field_count;
+    self.splitter->final = chunk->last;
     self.doubts = input->layout.dialect.undecided && input->layout.dialect.delimiter != ',' &&
                   chunk->bytes.size > 0 && memchr(chunk->bytes.bytes, '.', chunk->bytes.size);
     prepare_vectors(&self);
@@ -352,6 +386,7 @@ void km_text_decode(const km_input *input, km_chunk *chunk)
         .values = batch->value_store.bytes, .type = KM_F64, .count = self.rows, .dim = plan->dim};
     if (plan->weight != KM_NO_COLUMN)
         batch->rows.weights = (const double *)batch->weight_store.bytes;
+    km_footer_add_up(chunk);
     km_splitter_free(self.splitter);
     free(self.gathered);
     free(self.expanded);

@@ -1,37 +1,28 @@
-/* Guessing the delimiter: the one under which most of the text reads as numbers in even rows. */
+/* The dialect: the model's, or that under which most of the text reads as numbers in even rows. */
 #include "base/memory.h"
 #include "rows/text/preview.h"
 
 enum { TRIAL_RECORDS = 64, TRIAL_BYTES = 16 << 10 };
 
 typedef struct {
-    km_dialect dialect;
     size_t usual; /* cells in a record */
     double score; /* the share of its bytes that are numbers in such records */
-    bool even, any_numbers, only_numbers, quoted, malformed, too_wide;
+    bool even, only_numbers, too_wide;
 } trial;
 
-static trial try_dialect(km_text text, const km_request *request, char delimiter, bool quotes)
+static trial try_dialect(const km_preview *whole, const km_request *request, km_dialect dialect)
 {
-    km_preview preview = {.text = text, .dialect = {delimiter, '.', quotes, false}};
+    km_preview preview = {.text = whole->text, .whole = whole->whole, .dialect = dialect};
     km_preview_read(&preview, request, TRIAL_RECORDS, TRIAL_BYTES);
-    trial result = {preview.dialect,
-                    km_preview_usual_count(&preview),
-                    .even = preview.count > 1,
-                    .only_numbers = true,
-                    .too_wide = preview.stop == KM_SPLIT_TOO_WIDE,
-                    .malformed = preview.stop == KM_SPLIT_BAD_QUOTE};
+    trial result = {km_preview_usual_count(&preview), .even = preview.count > 1,
+                    .only_numbers = true, .too_wide = preview.stop == KM_SPLIT_TOO_WIDE};
     size_t numeric = 0, total = 1;
     for (size_t i = 0; i < preview.count; i++) {
         const km_record *record = &preview.records[i];
         total += record->text.size;
-        result.quoted |=
-            i == 0 && km_text_starts(record->text, "\"") && !km_text_starts(record->cells[0], "\"");
-        bool even = record->count == result.usual || delimiter == '\t';
         result.even &= record->count == result.usual;
-        if (!even || record->numbers == 0)
+        if ((record->count != result.usual && dialect.delimiter != '\t') || record->numbers == 0)
             continue;
-        result.any_numbers = true;
         result.only_numbers &= record->numbers == record->count;
         for (size_t j = 0; j < record->count; j++)
             if (record->kinds[j] == KM_CELL_VECTOR ||
@@ -40,57 +31,90 @@ static trial try_dialect(km_text text, const km_request *request, char delimiter
     }
     result.score = (double)numeric / (double)total;
     /* Blanks are common within text, and at the ends of lines. */
-    if (delimiter == KM_BLANKS && !result.only_numbers)
+    if (dialect.delimiter == KM_BLANKS && !result.only_numbers)
         result.score /= 4;
-    if (delimiter != KM_WHOLE_LINE && result.usual == 1)
+    if (dialect.delimiter != KM_WHOLE_LINE && result.usual == 1)
         result.score /= 2;
     km_preview_release(&preview);
     return result;
 }
 
-/* Blanks and tabs often part text in which a quotation mark is just that. */
-static trial try_delimiter(km_text text, const km_request *request, char delimiter)
+/* Whether, in the model's dialect, the text starts with the model's header or a row like its own.
+ */
+static bool starts_as_known(km_preview start, const km_request *request)
 {
-    trial quoted = try_dialect(text, request, delimiter, true);
-    if (delimiter == '\t' && quoted.malformed)
-        return try_dialect(text, request, delimiter, false);
-    if (delimiter != KM_BLANKS || quoted.only_numbers || quoted.quoted)
-        return quoted;
-    trial plain = try_dialect(text, request, delimiter, false);
-    return plain.score >= quoted.score ? plain : quoted;
+    const km_schema *schema = request->schema;
+    const km_origin *origin = &schema->origin;
+    km_preview_read(&start, request, 1, SIZE_MAX);
+    km_record *first = start.records;
+    bool header = start.count > 0 && km_record_checksum(first) == origin->header_checksum;
+    bool row = start.count > 0 && !header &&
+               km_fields_fit(first->cells, first->count, origin->fields, start.dialect.delimiter);
+    if (row && origin->columns != origin->fields)
+        row = memchr(first->kinds, KM_CELL_VECTOR, first->count);
+    for (size_t i = 0; row && origin->columns == origin->fields && i < schema->dim; i++)
+        row = !km_cell_is_text(km_cell_classify(request, first->cells[origin->features[i]]));
+    km_preview_release(&start);
+    return header || row;
 }
 
-km_dialect km_guess_delimiter(km_text text, const km_request *request, char delimiter)
+static km_dialect dialect_with(char delimiter, const km_preview *preview, const km_request *request)
 {
-    const km_origin *origin = request->schema ? &request->schema->origin : NULL;
-    if (origin && origin->dialect.delimiter &&
-        (!delimiter || delimiter == origin->dialect.delimiter)) {
-        trial known = try_dialect(text, request, origin->dialect.delimiter, origin->dialect.quotes);
-        bool plausible = known.usual > 1 || known.any_numbers;
-        if (known.usual == origin->fields && !known.malformed && plausible)
-            return known.dialect;
+    const km_dialect *known = request->schema ? &request->schema->origin.dialect : NULL;
+    km_dialect dialect = {.delimiter = delimiter, .decimal = '.', .quotes = request->quotes};
+    if (request->options.quote)
+        return dialect;
+    if (known && known->delimiter == delimiter && known->quotes != KM_QUOTES_SINGLE) {
+        dialect.quotes = known->quotes;
+    } else if (delimiter == KM_BLANKS && !km_text_starts(preview->text, "\"")) {
+        /* Among the tokens of an embedding, a quotation mark is just that. */
+        km_dialect plain = {.delimiter = delimiter, .decimal = '.', .quotes = KM_QUOTES_NONE};
+        trial quoted = try_dialect(preview, request, dialect);
+        if (!quoted.only_numbers && try_dialect(preview, request, plain).score >= quoted.score)
+            return plain;
     }
-    if (delimiter)
-        return try_delimiter(text, request, delimiter).dialect;
+    return dialect;
+}
 
-    static const char candidates[] = {',', '\t', ';', '|', KM_BLANKS, KM_WHOLE_LINE};
+static km_dialect best_dialect(const km_preview *preview, const km_request *request, char known)
+{
+    const char candidates[] = {known, ',', '\t', ';', '|', KM_BLANKS, KM_WHOLE_LINE};
+    km_text text = preview->text;
     size_t start = KM_MIN(text.size, KM_MAX(TRIAL_BYTES, 2 * km_line_size(text) + 2));
-    trial best = {.dialect = {KM_WHOLE_LINE, '.', true, false}, .usual = 1};
-    for (size_t i = 0; i < KM_LENGTH(candidates); i++) {
+    km_dialect chosen = {0};
+    trial best = {.usual = 1};
+    for (size_t i = !known; i < KM_LENGTH(candidates); i++) {
         char candidate = candidates[i];
-        bool absent = i > 0 && i < 4 && !memchr(text.bytes, candidate, start);
-        bool decimal = candidate == ',' && request->decimal == ',';
-        if (absent || (decimal && !memchr(text.bytes, '"', start)))
+        bool absent = i > 1 && i < 5 && !memchr(text.bytes, candidate, start);
+        if (absent ||
+            (candidate == ',' && request->decimal == ',' && !memchr(text.bytes, '"', start)))
             continue;
-        trial next = try_delimiter(text, request, candidate);
+        km_dialect dialect = dialect_with(candidate, preview, request);
+        trial next = try_dialect(preview, request, dialect);
         if (next.too_wide && best.score == 0)
-            return next.dialect;
+            return dialect;
         bool wider = best.score == 0 && next.usual > best.usual && candidate != KM_BLANKS;
         bool settled = best.even && best.usual > 1 && best.score > 0;
         if (candidate == KM_BLANKS && settled && !(next.only_numbers && next.even))
             continue;
-        if (i == 0 || next.score > best.score || wider)
+        if ((i <= 1 && !chosen.delimiter) || next.score > best.score || wider) {
             best = next;
+            chosen = dialect;
+        }
     }
-    return best.dialect;
+    return chosen.delimiter ? chosen : dialect_with(KM_WHOLE_LINE, preview, request);
+}
+
+void km_guess_dialect(km_preview *preview, const km_request *request, char delimiter)
+{
+    const km_origin *origin = request->schema ? &request->schema->origin : NULL;
+    char known = origin && origin->features ? origin->dialect.delimiter : (char)0;
+    if (known && (!delimiter || delimiter == known)) {
+        km_quotes quotes = request->options.quote ? request->quotes : origin->dialect.quotes;
+        preview->dialect = (km_dialect){.delimiter = known, .decimal = '.', .quotes = quotes};
+        if ((preview->known = starts_as_known(*preview, request)))
+            return;
+    }
+    preview->dialect = delimiter ? dialect_with(delimiter, preview, request)
+                                 : best_dialect(preview, request, known);
 }

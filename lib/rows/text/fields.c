@@ -48,6 +48,23 @@ size_t km_line_size(km_text text)
     return text.size;
 }
 
+km_text km_line_take(km_text *text)
+{
+    km_text line = {text->bytes, km_line_size(*text)};
+    *text = km_text_after(*text, line.size);
+    while (line.size > 0 &&
+           (line.bytes[line.size - 1] == '\n' || line.bytes[line.size - 1] == '\r'))
+        line.size--;
+    return line;
+}
+
+size_t km_solid_size(km_text text)
+{
+    while (text.size > 0 && km_text_is_bare(km_text_after(text, text.size - 1)))
+        text.size--;
+    return text.size;
+}
+
 size_t km_whole_lines_size(km_text text)
 {
     if (text.size == 0)

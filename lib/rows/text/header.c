@@ -1,4 +1,9 @@
-/* Guessing which lines at the top are titles, the header, units, and the first row. */
+/*
+ * Which lines at the top are titles, the header, units, and the first row. A header has words where
+ * the rows have numbers, or the model's names. Lines above it are titles. Any other line is left
+ * out only if it shows that it is no row.
+ */
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -6,54 +11,94 @@
 #include "base/number.h"
 #include "rows/text/preview.h"
 
-enum { FIRST_YEAR = 1800, LAST_YEAR = 2100, LONG_SERIES = 5 };
-
 typedef struct {
     km_preview *preview;
     km_input *input;
     bool *numeric; /* by field */
 } guess;
 
-/* What a record has where numbers belong. */
-typedef struct {
-    size_t words, numbers;
-    double first;
-    bool counts, rises; /* its numbers go up by 1 each, or at all */
-} reading;
-
 static uint64_t line_of(const guess *self, size_t record)
 {
     return self->input->place + self->preview->records[record].line + 1;
 }
 
-static reading read_record(const guess *self, const km_record *record, size_t from)
+/* Counts the cells that are text where numbers belong, and pass `test` if there is one. */
+static size_t count_words(const guess *self, const km_record *record, bool (*test)(km_text))
 {
-    reading found = {.counts = true, .rises = true};
-    double previous = 0, value = 0;
-    for (size_t i = from; record->fits && i < self->preview->width; i++) {
-        found.words += self->numeric[i] && km_cell_is_text(record->kinds[i]);
-        if (!km_cell_is_numeric(record->kinds[i]))
-            continue;
-        bool plain = km_number_parse(km_text_trim(record->cells[i]), '.', &value);
-        if (found.numbers++ == 0)
-            found.first = value;
-        found.counts &=
-            record->kinds[i] == KM_CELL_INTEGER && (found.numbers == 1 || value == previous + 1);
-        found.rises &= plain && (found.numbers == 1 || value > previous);
-        previous = value;
-    }
-    return found;
+    size_t words = 0;
+    for (size_t i = 0; record->fits && i < self->preview->width; i++)
+        words += self->numeric[i] && km_cell_is_text(record->kinds[i]) &&
+                 (!test || test(km_text_trim(record->cells[i])));
+    return words;
 }
 
 static bool is_row(const guess *self, const km_record *record)
 {
-    reading found = read_record(self, record, 0);
-    return found.numbers > 0 && found.words == 0;
+    return record->fits && record->numbers > 0 && count_words(self, record, NULL) == 0;
 }
 
-static bool is_year(double value)
+/* Whether an empty line follows. */
+static bool stands_apart(const km_preview *preview, size_t index)
 {
-    return value >= FIRST_YEAR && value <= LAST_YEAR;
+    const km_record *record = &preview->records[index];
+    return index + 1 < preview->count && record[1].line > record->line + 1;
+}
+
+static bool is_unit(km_text cell)
+{
+    static const char units[] =
+        "unit units mm cm km in ft mi nm um mg kg lb lbs oz ml ns ms sec min hr hours "
+        "days months yr yrs years deg rad hz khz pa hpa kpa mpa bar psi mv ma kw "
+        "mw kwh kj kcal db rpm mph bpm ppm ppb mmhg mol m2 m3 usd eur gbp pct percent count "
+        "pcs int integer float double real numeric number continuous int32 int64 float32 float64";
+    static const char *const signs[] = {"%", "$", "\u20ac", "\u00a3", "\u00b0", "\u00b5"};
+    if (strchr("([<", cell.bytes[0]) && strchr(")]>", cell.bytes[cell.size - 1]))
+        return true;
+    for (size_t i = 0; i < KM_LENGTH(signs); i++)
+        if (km_text_starts(cell, signs[i]) && !km_text_starts(cell, "$n"))
+            return true;
+    const char *slash = memchr(cell.bytes, '/', cell.size);
+    cell.size = slash ? (size_t)(slash - cell.bytes) : cell.size;
+    /* Other letters, such as M and T, as often mark a value. */
+    if (cell.size == 1)
+        return strchr("mgshlKVW", cell.bytes[0]);
+    for (const char *unit = units; *unit; unit += strcspn(unit, " "), unit += *unit == ' ')
+        if (cell.size == strcspn(unit, " ") && strncasecmp(cell.bytes, unit, cell.size) == 0)
+            return true;
+    return false;
+}
+
+/* Or a rule, as Markdown and psql draw it. */
+static bool is_units(const guess *self, const km_record *record)
+{
+    size_t rule = 0;
+    while (rule < record->text.size && strchr("-+|=:, \t", record->text.bytes[rule]))
+        rule++;
+    if (rule == record->text.size && memmem(record->text.bytes, rule, "---", 3))
+        return true;
+    size_t units = count_words(self, record, is_unit);
+    return record->numbers == 0 && units > 0 && 2 * units >= count_words(self, record, NULL);
+}
+
+/* As a row is that has the wrong delimiter. */
+static bool is_mostly_digits(km_text text)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < text.size; i++)
+        digits += isdigit((unsigned char)text.bytes[i]) != 0;
+    return digits > 0 && 2 * digits >= km_text_trim(text).size;
+}
+
+/* Whether a line is a title or a comment even with no header below it. */
+static bool is_title(const guess *self, const km_record *record)
+{
+    /* A spreadsheet's #DIV/0! is no comment. */
+    if (record->text.bytes[0] == '#')
+        return !is_row(self, record) &&
+               (km_line_is_remark(record->text) || !record->fits || record->numbers == 0);
+    return record->numbers == 0 && record->filled == 1 && km_cell_is_text(record->kinds[0]) &&
+           !is_mostly_digits(record->text) && self->preview->width > 1 &&
+           (!record->fits || (self->numeric[0] && !self->input->request->schema));
 }
 
 /* R leaves the column of row names out of the header. */
@@ -68,75 +113,19 @@ static bool is_short_header(const guess *self, size_t index)
            (!self->numeric[0] && record->count > 1 && strchr("\t ", preview->dialect.delimiter));
 }
 
-static bool is_worded_header(const guess *self, size_t index)
+/* One word all along the line, as in ERR,ERR, marks values and names nothing. */
+static bool repeats_one_word(const guess *self, const km_record *record)
 {
-    const km_record *record = &self->preview->records[index];
-    if (!record->fits)
-        return is_short_header(self, index);
-    reading found = read_record(self, record, 0);
-    if (found.words > found.numbers)
-        return record->filled > 1 || self->preview->width <= 2;
-    bool series = found.counts && found.numbers >= 2 && (found.first <= 1 || is_year(found.first));
-    return found.words > 0 && (series || (found.rises && found.numbers >= LONG_SERIES));
-}
-
-/* Whether some column has an integer in this record, and none in any below. */
-static bool differs_from_rest(const guess *self, size_t index)
-{
-    const km_preview *preview = self->preview;
-    size_t kinds[KM_CELL_KINDS];
-    for (size_t i = 0; i < preview->width; i++)
-        if (preview->records[index].kinds[i] == KM_CELL_INTEGER &&
-            km_preview_content(preview, i, index + 1, kinds) != KM_EMPTY && !kinds[KM_CELL_INTEGER])
-            return true;
-    return false;
-}
-
-typedef enum { ROW, HEADER, UNCLEAR } judgement;
-
-static bool alone_is_quoted(const km_record *record)
-{
-    return km_text_starts(record->text, "\"") &&
-           !memchr(record[1].text.bytes, '"', record[1].text.size);
-}
-
-/* For a first line with only numbers where numbers belong. */
-static judgement judge_numbers(const guess *self, size_t index)
-{
-    const km_preview *preview = self->preview;
-    const km_record *record = &preview->records[index], *next = record + 1;
-    reading found = read_record(self, record, 0);
-    bool unnamed_first = km_text_trim(record->cells[0]).size == 0,
-         last = index + 1 == preview->count;
-    if (!found.counts || found.numbers + 1 < preview->width)
-        return ROW;
-    size_t kinds[KM_CELL_KINDS];
-    if (unnamed_first && found.first >= 0 && found.first <= 1 &&
-        (last || km_preview_content(preview, 0, index + 1, kinds) != KM_EMPTY))
-        return HEADER;
-    if (found.numbers < 2 || last)
-        return ROW;
-    if (is_year(found.first)) {
-        reading below = read_record(self, next, self->numeric[0] && unnamed_first);
-        return below.numbers > 0 && !is_year(below.first) ? HEADER : ROW;
-    }
-    if (alone_is_quoted(record))
-        return HEADER;
-    if (found.first != 0)
-        return ROW;
-    if (differs_from_rest(self, index))
-        return HEADER;
-    return found.numbers == preview->width || found.numbers > 2 ? UNCLEAR : ROW;
-}
-
-/* km-show quotes names that are numbers. Failing that, centres go by what is said of the table. */
-static judgement judge_centers(const guess *self, size_t index)
-{
-    const km_read_options *options = &self->input->request->options;
-    if (index + 1 < self->preview->count && alone_is_quoted(&self->preview->records[index]))
-        return HEADER;
-    judgement verdict = options->no_header ? ROW : judge_numbers(self, index);
-    return verdict == UNCLEAR && options->header ? HEADER : verdict;
+    const km_text *word = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < self->preview->width; i++)
+        if (self->numeric[i] && km_cell_is_text(record->kinds[i])) {
+            word = word ? word : &record->cells[i];
+            if (!km_text_equal(*word, record->cells[i]))
+                return false;
+            count++;
+        }
+    return count > 1;
 }
 
 /* The name of a vector's element stands for that of the vector. */
@@ -154,148 +143,169 @@ static bool has_name(const km_record *record, const char *name)
     return false;
 }
 
-static bool has_known_names(const guess *self, size_t index)
+static bool has_known_names(const guess *self, const km_record *record)
 {
     const km_schema *schema = self->input->request->schema;
-    const km_record *record = &self->preview->records[index];
-    if (!schema || !schema->named || schema->dim == 0 ||
-        !(record->fits || is_short_header(self, index)))
-        return false;
-    const char *first = schema->names[0];
-    if (!km_number_parse(km_text_of(first), '.', &(double){0}) &&
-        !km_number_parse(km_text_of(first), ',', &(double){0}))
-        return has_name(record, first) && has_name(record, schema->names[schema->dim - 1]);
-    /* Numbers are names only if every one stands where it stood. */
-    for (size_t i = 0; i < schema->dim; i++) {
-        size_t field = record->count == schema->dim ? i : KM_NO_COLUMN;
-        if (schema->origin.features && record->count == schema->origin.columns)
-            field = schema->origin.features[i];
-        if (field == KM_NO_COLUMN ||
-            !km_text_is(km_text_trim(record->cells[field]), schema->names[i]))
-            return false;
+    return schema && schema->named && schema->dim > 0 && has_name(record, schema->names[0]) &&
+           has_name(record, schema->names[schema->dim - 1]);
+}
+
+/* How many columns of numbers a line would name; 0 if it is no header. */
+static size_t count_names(const guess *self, size_t index)
+{
+    const km_preview *preview = self->preview;
+    const km_record *record = &preview->records[index];
+    bool remark = km_line_is_remark(record->text);
+    if (remark && (preview->dialect.delimiter == KM_BLANKS || stands_apart(preview, index) ||
+                   (index + 1 < preview->count && !is_row(self, record + 1)) ||
+                   (preview->width == 1 && line_of(self, index) > 1)))
+        return 0;
+    if (!record->fits && !is_short_header(self, index))
+        return 0;
+    if (has_known_names(self, record))
+        return preview->width + 1;
+    size_t words = 0;
+    if (!record->fits) {
+        for (size_t i = 1; i < preview->width; i++)
+            words += self->numeric[i];
+        return words;
     }
-    return true;
+    words = count_words(self, record, NULL);
+    bool lone = record->filled == 1 && preview->width > (self->input->request->schema ? 1 : 2);
+    if (words == 0 || lone || repeats_one_word(self, record))
+        return 0;
+    bool named = words > record->numbers || km_judge_numbers(preview, index) != KM_LINE_ROW;
+    return named ? words + record->numbers : 0;
 }
 
-/* A shard of the model's own table, in which nothing is left to guess. */
-static bool starts_with_known_row(const guess *self)
+/* The first row, past a title such as "Year,2024,,," that is set off from the table. */
+static size_t find_first_row(const guess *self)
 {
-    const km_schema *schema = self->input->request->schema;
-    const km_record *record = self->preview->records;
-    if (!schema || !schema->origin.dialect.delimiter || !schema->origin.features || !record->fits ||
-        schema->origin.fields != record->count)
-        return false;
-    if (schema->origin.columns != record->count)
-        return is_row(self, record);
-    for (size_t i = 0; i < schema->dim; i++)
-        if (km_cell_is_text(record->kinds[schema->origin.features[i]]))
-            return false;
-    return true;
+    const km_preview *preview = self->preview;
+    for (size_t i = 0; i < preview->count; i++) {
+        const km_record *record = &preview->records[i];
+        if (!is_row(self, record))
+            continue;
+        size_t last = i;
+        while (last + 1 < preview->count && record[last - i].filled < preview->width &&
+               km_cell_is_text(record[last - i].kinds[0]) && !stands_apart(preview, last))
+            last++;
+        if (record[last - i].filled == preview->width || !stands_apart(preview, last) ||
+            !km_cell_is_text(record[last - i].kinds[0]) ||
+            (count_names(self, last + 1) == 0 &&
+             !(is_row(self, &record[last + 1 - i]) &&
+               km_judge_numbers(preview, last + 1) == KM_LINE_HEADER)))
+            return i;
+        i = last;
+    }
+    return preview->count;
 }
 
-/* As a row is that has the wrong delimiter. */
-static bool is_mostly_digits(km_text text)
-{
-    size_t digits = 0;
-    for (size_t i = 0; i < text.size; i++)
-        digits += text.bytes[i] >= '0' && text.bytes[i] <= '9';
-    return digits > 0 && 2 * digits >= km_text_trim(text).size;
-}
-
-static bool is_title(const guess *self, const km_record *record)
-{
-    /* A spreadsheet's #DIV/0! is no comment. */
-    bool spoiled_row = record->fits && record->numbers > 0 && record->kinds[0] == KM_CELL_WORD;
-    return !is_row(self, record) &&
-           ((record->text.bytes[0] == '#' && !spoiled_row) ||
-            (record->numbers == 0 && record->filled == 1 && km_cell_is_text(record->kinds[0]) &&
-             !is_mostly_digits(record->text) && self->preview->width > 1 &&
-             (!record->fits || self->numeric[0])));
-}
-
-static bool is_units(const guess *self, const km_record *record)
-{
-    size_t rule = 0;
-    while (rule < record->text.size && strchr("-+|=:, \t", record->text.bytes[rule]))
-        rule++;
-    if (rule == record->text.size && memmem(record->text.bytes, rule, "---", 3))
-        return true;
-    reading found = read_record(self, record, 0);
-    bool bracketed = memchr(record->text.bytes, '(', record->text.size) ||
-                     memchr(record->text.bytes, '[', record->text.size);
-    return found.numbers == 0 && (found.words > 1 || (found.words == 1 && bracketed));
-}
-
-/* Of the lines above the first row that could be the header, the first of the fullest. */
+/* The line that names most. Of equals it is the first, unless that one is set off or a comment. */
 static size_t find_worded_header(const guess *self, size_t first_row)
 {
+    const km_record *records = self->preview->records;
     size_t best = KM_NO_RECORD, most = 0;
     for (size_t i = 0; i < first_row; i++) {
-        const km_record *record = &self->preview->records[i];
-        size_t words = record->text.bytes[0] == '#' && record->kinds[0] != KM_CELL_MISSING ? 0 : 1;
-        for (size_t j = 0; j < record->count; j++)
-            words += j == 0 || km_cell_is_text(record->kinds[j]);
-        if (words > most && is_worded_header(self, i)) {
-            most = words;
+        size_t names = count_names(self, i);
+        bool yields = most > 0 && !is_units(self, &records[i]) &&
+                      (records[best].text.bytes[0] == '#' || stands_apart(self->preview, i - 1));
+        if (names > most || (names == most && yields)) {
+            most = names;
             best = i;
         }
     }
     return best;
 }
 
+/* Whether each of the model's names stands where it stood. */
+static bool has_names_in_place(const km_schema *schema, const km_record *record)
+{
+    const km_origin *origin = &schema->origin;
+    bool placed = origin->features && record->count == origin->columns;
+    bool same = schema->named && schema->dim > 0 && (placed || record->count == schema->dim);
+    for (size_t i = 0; same && i < schema->dim; i++)
+        same = km_text_is(km_text_trim(record->cells[placed ? origin->features[i] : i]),
+                          schema->names[i]);
+    return same;
+}
+
+/* For the first line that reads as a row. */
+static km_line_role judge_first_row(const guess *self, size_t index)
+{
+    const km_request *request = self->input->request;
+    const km_schema *schema = request->schema;
+    const km_record *record = &self->preview->records[index];
+    if (schema && has_names_in_place(schema, record))
+        return KM_LINE_HEADER;
+    km_line_role role = km_judge_numbers(self->preview, index);
+    if (role == KM_LINE_UNCLEAR && has_known_names(self, record))
+        return KM_LINE_HEADER;
+    if (self->preview->known) {
+        /* A shard's first row is a row, unless the table's names are numbers or yet to come. */
+        bool possible =
+            schema->named
+                ? km_cell_is_numeric(km_cell_classify(request, km_text_of(schema->names[0])))
+                : request->fresh;
+        return possible && role == KM_LINE_HEADER ? role : KM_LINE_ROW;
+    }
+    if (!request->options.centers)
+        return role;
+    /* km-show quotes names that are numbers. Failing that, centers go by what the table is. */
+    if (km_alone_is_quoted(self->preview, index))
+        return KM_LINE_HEADER;
+    if (request->options.no_header)
+        return KM_LINE_ROW;
+    return role == KM_LINE_UNCLEAR && request->options.header ? KM_LINE_HEADER : role;
+}
+
 static bool find_header(const guess *self)
 {
     km_preview *preview = self->preview;
     const km_record *records = preview->records;
-    size_t first_row = 0;
-    while (first_row < preview->count && !is_row(self, &records[first_row]))
-        first_row++;
-    const km_schema *schema = self->input->request->schema;
-    size_t reach = schema ? schema->origin.skip : 0;
-    for (size_t i = 0; i <= KM_MAX(first_row, reach) && i < preview->count; i++)
-        if (has_known_names(self, i)) {
-            preview->header = i;
-            return true;
-        }
-    if (starts_with_known_row(self))
-        return true;
+    size_t first_row = preview->known ? 0 : find_first_row(self);
     if (first_row == preview->count && !memchr(self->numeric, true, preview->width)) {
         bool words = records->fits && memchr(records->kinds, KM_CELL_WORD, records->count);
-        preview->header = words ? 0 : KM_NO_RECORD;
+        bool remark = km_line_is_remark(records->text) && preview->width == 1;
+        preview->header = (words && !remark) || count_names(self, 0) ? 0 : KM_NO_RECORD;
         return true;
     }
-    preview->header = find_worded_header(self, first_row);
-    if (preview->header != KM_NO_RECORD || first_row == preview->count)
+    size_t worded = preview->header = find_worded_header(self, first_row);
+    if (first_row == preview->count ||
+        (worded != KM_NO_RECORD && !stands_apart(preview, first_row - 1)))
         return true;
-    bool centers = self->input->request->options.centers;
-    judgement verdict = (centers ? judge_centers : judge_numbers)(self, first_row);
-    if (verdict == HEADER)
+    km_line_role role = judge_first_row(self, first_row);
+    if (role == KM_LINE_HEADER &&
+        (worded == KM_NO_RECORD || records[worded].filled < preview->width))
         preview->header = first_row;
-    return verdict != UNCLEAR ||
+    return role != KM_LINE_UNCLEAR || worded != KM_NO_RECORD ||
            km_input_fail(self->input, line_of(self, first_row),
-                         "the first line only counts from 0, so it may be a header or a row; "
+                         "these numbers are unlike those below, so they may be a header or a row; "
                          "give --header or --no-header");
 }
 
-/* word2vec starts with the number of rows and their length. */
-static bool is_shape_line(const km_preview *preview)
+/* word2vec starts with the number of rows and their length. Tokens may precede the values. */
+static bool read_sizes(const km_preview *preview, km_input *input)
 {
     const km_record *first = preview->records;
     uint64_t rows, dim;
-    if (preview->count < 2 || first->count != 2 || first[1].count < 3 ||
+    if (preview->count < 2 || first->count != 2 || preview->width < 3 ||
         !km_count_parse(first->cells[0], &rows) || !km_count_parse(first->cells[1], &dim))
         return false;
-    return (dim + 1 == first[1].count && preview->dialect.delimiter == KM_BLANKS) ||
-           (dim == first[1].count && rows + 1 == preview->count);
+    bool blanks = preview->dialect.delimiter == KM_BLANKS;
+    if (!(dim + 1 == preview->width && blanks) &&
+        !(dim == preview->width && (blanks || rows + 1 == preview->count)))
+        return false;
+    input->declared_rows = rows;
+    return true;
 }
 
 /* One name above two columns of integers may be one column with decimal commas. */
 static bool check_lone_title(const guess *self)
 {
     const km_preview *preview = self->preview;
-    const km_read_options *options = &self->input->request->options;
     if (preview->body != 1 || preview->width != 2 || preview->dialect.delimiter != ',' ||
-        options->delimiter || preview->records->count != 1 ||
+        self->input->request->delimiter || preview->records->count != 1 ||
         preview->records->text.bytes[0] == '#')
         return true;
     for (size_t i = 1; i < preview->count; i++)
@@ -307,39 +317,52 @@ static bool check_lone_title(const guess *self)
                          "number, or --skip 1 if this is a title");
 }
 
-static void note_left_out(const guess *self, size_t first, size_t end, const char *what)
+static size_t count_titles(const guess *self)
 {
-    const km_record *record = &self->preview->records[first];
-    if (first < end && record->text.bytes[0] != '#')
-        km_input_note(self->input, "left out %zu line%s of %s, from line %llu: %.*s", end - first,
-                      km_plural(end - first), what, (unsigned long long)line_of(self, first),
-                      (int)KM_MIN(record->text.size, 60), record->text.bytes);
+    const km_preview *preview = self->preview;
+    size_t count = 0;
+    while (count < preview->count && is_title(self, &preview->records[count]))
+        count++;
+    return count;
 }
 
 static bool find_body(const guess *self)
 {
     km_preview *preview = self->preview;
-    if (preview->header == KM_NO_RECORD) {
-        while (preview->body + 1 < preview->count &&
-               is_title(self, &preview->records[preview->body]))
-            preview->body++;
-        if (!check_lone_title(self))
-            return false;
-        note_left_out(self, 0, preview->body, "title");
+    const km_request *request = self->input->request;
+    const km_read_options *options = &request->options;
+    const km_record *records = preview->records;
+    if (preview->known && (!options->no_header || options->centers) &&
+        km_record_checksum(records) == request->schema->origin.header_checksum) {
+        preview->header = 0;
+    } else if (options->header && !options->centers) {
+        size_t titles = count_titles(self), worded = find_worded_header(self, find_first_row(self));
+        while (worded == KM_NO_RECORD && titles + 1 < preview->count &&
+               stands_apart(preview, titles) &&
+               records[titles].filled < records[titles + 1].filled + !records[titles + 1].fits)
+            titles++;
+        preview->header = worded != KM_NO_RECORD ? worded : KM_MIN(titles, preview->count - 1);
+    } else if (read_sizes(preview, self->input)) {
+        preview->body = 1;
         return true;
+    } else if ((!options->no_header || options->centers) && !find_header(self)) {
+        return false;
     }
-    note_left_out(self, 0, preview->header, "title");
-    size_t below = preview->body = preview->header + 1;
-    const km_record *record = &preview->records[below];
-    if (below + 1 < preview->count && is_units(self, record) &&
-        !km_text_equal(record->text, record[-1].text))
-        note_left_out(self, below, ++preview->body, "units");
-    return true;
+    if (preview->header == KM_NO_RECORD) {
+        preview->body = preview->known ? 0 : count_titles(self);
+        return check_lone_title(self);
+    }
+    preview->body = preview->header + 1;
+    preview->body += preview->body < preview->count && is_units(self, &records[preview->body]) &&
+                     !km_text_equal(records[preview->body].text, records[preview->header].text);
+    return records[preview->header].fits || is_short_header(self, preview->header) ||
+           km_input_fail(self->input, line_of(self, preview->header),
+                         "the header has %zu fields, but the rows have %zu",
+                         records[preview->header].count, preview->width);
 }
 
 bool km_guess_header(km_preview *preview, km_input *input)
 {
-    const km_read_options *options = &input->request->options;
     guess self = {preview, input, km_alloc(preview->width, sizeof *self.numeric)};
     size_t second = 0, kinds[KM_CELL_KINDS];
     while (second < preview->count &&
@@ -351,24 +374,7 @@ bool km_guess_header(km_preview *preview, km_input *input)
             (below == KM_EMPTY ? km_preview_content(preview, i, 0, kinds) : below) == KM_NUMBERS;
     }
     preview->header = KM_NO_RECORD;
-    bool good = true;
-    if (options->header && !options->centers) {
-        for (preview->header = 0; preview->header + 1 < preview->count &&
-                                  is_title(&self, &preview->records[preview->header]);)
-            preview->header++;
-        preview->body = preview->header + 1;
-        note_left_out(&self, 0, preview->header, "title");
-    } else if (is_shape_line(preview)) {
-        note_left_out(&self, 0, ++preview->body, "word2vec's sizes");
-    } else if (!options->no_header || options->centers) {
-        good = find_header(&self) && find_body(&self);
-    }
-    const km_record *header =
-        preview->header == KM_NO_RECORD ? NULL : &preview->records[preview->header];
-    if (good && header && !header->fits && !is_short_header(&self, preview->header))
-        good = km_input_fail(input, line_of(&self, preview->header),
-                             "the header has %zu fields, but the rows have %zu", header->count,
-                             preview->width);
+    bool good = find_body(&self);
     free(self.numeric);
     return good;
 }

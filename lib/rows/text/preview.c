@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 
 enum { FEWEST_RECORDS = 8, MANY_WORDS = 8 };
@@ -42,6 +43,7 @@ static void settle_records(km_preview *preview, const km_request *request)
 void km_preview_read(km_preview *preview, const km_request *request, size_t most, size_t enough)
 {
     km_splitter *splitter = km_splitter_new(preview->text, preview->dialect, true);
+    splitter->final = preview->whole;
     preview->records = km_resize(NULL, most, sizeof *preview->records);
     while (preview->count < most && (splitter->at < enough || preview->count < FEWEST_RECORDS) &&
            (preview->stop = km_splitter_next(splitter)) == KM_SPLIT_RECORD) {
@@ -49,6 +51,7 @@ void km_preview_read(km_preview *preview, const km_request *request, size_t most
         /* Alone on its line, "" is how a missing value is written. */
         if (filled > 0 || (splitter->count == 1 && !km_text_is_bare(splitter->record)))
             keep_record(preview, splitter, filled);
+        splitter->width = preview->count > 1 && filled > 0 ? splitter->count : splitter->width;
     }
     preview->stop_line = splitter->line;
     km_splitter_free(splitter);
@@ -75,7 +78,10 @@ size_t km_preview_usual_count(const km_preview *preview)
 {
     bool any = !first_with_numbers(preview);
     size_t usual = 0, most = 0;
-    for (size_t i = 0; i + most < preview->count && 2 * most <= preview->count; i++) {
+    /* word2vec's two sizes have no vote. */
+    bool sizes = preview->dialect.delimiter == KM_BLANKS && preview->count > 1 &&
+                 preview->records->count == 2 && preview->records[1].count > 2;
+    for (size_t i = sizes; i + most < preview->count && 2 * most <= preview->count; i++) {
         size_t count = preview->records[i].count, alike = 0;
         for (size_t j = i; j < preview->count; j++)
             alike += (any || preview->records[j].numbers) && preview->records[j].count == count;
@@ -132,7 +138,8 @@ static size_t choose_width(const km_preview *preview, size_t known_width)
 void km_guess_width(km_preview *preview, const km_request *request)
 {
     const km_origin *origin = request->schema ? &request->schema->origin : NULL;
-    preview->width = choose_width(preview, origin && origin->features ? origin->fields : 0);
+    size_t known_width = origin && origin->features ? origin->fields : 0;
+    preview->width = preview->known ? known_width : choose_width(preview, known_width);
     for (size_t i = 0; i < preview->count; i++) {
         km_record *record = &preview->records[i];
         record->fits =
@@ -182,38 +189,17 @@ km_content km_preview_content(const km_preview *preview, size_t field, size_t fi
     return mostly || marker ? KM_NUMBERS : KM_WORDS;
 }
 
-static bool is_footer(km_text line, km_dialect dialect)
+uint64_t km_record_checksum(const km_record *record)
 {
-    static const char *const labels[] = {"total", "totals", "grand total", "sum"};
-    size_t quotes = 0, end = 0;
-    for (size_t i = 0; i < line.size; i++)
-        quotes += line.bytes[i] == '"';
-    while (end < line.size && line.bytes[end] != dialect.delimiter && line.bytes[end] != '\t')
-        end++;
-    km_text label = km_text_trim((km_text){line.bytes, end});
-    if (label.size > 2 && label.bytes[0] == '"')
-        label = (km_text){label.bytes + 1, label.size - 2};
-    label.size -= label.size > 0 && label.bytes[label.size - 1] == ':';
-    /* Among the tokens of an embedding, these are words like any other. */
-    for (size_t i = 0; quotes % 2 == 0 && dialect.quotes && i < KM_LENGTH(labels); i++)
-        if (km_text_is(label, labels[i]))
-            return true;
-    if (km_text_is(line, "```"))
-        return true;
-    size_t digits = 0;
-    while (1 + digits < line.size && strchr("0123456789", line.bytes[1 + digits]))
-        digits++;
-    km_text rest = km_text_after(line, KM_MIN(1 + digits, line.size));
-    return digits > 0 && line.bytes[0] == '(' &&
-           (km_text_is(rest, " rows)") || km_text_is(rest, " row)"));
+    uint64_t checksum = 0;
+    for (size_t i = 0; i < record->filled; i++) {
+        km_text cell = km_text_trim(record->cells[i]);
+        checksum = km_mix(checksum) + km_checksum(cell.bytes, cell.size);
+    }
+    return checksum | 1;
 }
 
-size_t km_footer_start(km_text text, km_dialect dialect)
+bool km_line_is_remark(km_text line)
 {
-    size_t end = text.size;
-    while (end > 0 && km_text_is_bare((km_text){text.bytes + end - 1, 1}))
-        end--;
-    size_t start = km_whole_lines_size((km_text){text.bytes, end});
-    km_text line = km_text_trim((km_text){text.bytes + start, end - start});
-    return is_footer(line, dialect) ? start : text.size;
+    return km_text_starts(line, "#") && (line.size == 1 || strchr(" \t#!\r\n", line.bytes[1]));
 }

@@ -27,6 +27,7 @@ typedef struct {
     size_t count;
     km_record *records; /* blank and bare ones are left out */
     size_t width;
+    bool known; /* it starts with the model's header or a row like the model's, so is read alike */
     size_t header, body; /* records; `header` may be KM_NO_RECORD, and `body` may be `count` */
 
     km_cells cell_store;
@@ -41,7 +42,7 @@ void km_preview_release(km_preview *preview);
 size_t km_preview_usual_count(const km_preview *preview);
 
 /* Each of these needs the ones before. `delimiter` is 0 unless the user or the file stated it. */
-km_dialect km_guess_delimiter(km_text text, const km_request *request, char delimiter);
+void km_guess_dialect(km_preview *preview, const km_request *request, char delimiter);
 void km_guess_width(km_preview *preview, const km_request *request);
 bool km_guess_header(km_preview *preview, km_input *input);
 bool km_guess_columns(km_preview *preview, km_input *input);
@@ -49,7 +50,18 @@ bool km_guess_columns(km_preview *preview, km_input *input);
 /* What a field holds in the records from `first` on. Counts each kind of cell into `kinds`. */
 km_content km_preview_content(const km_preview *preview, size_t field, size_t first, size_t *kinds);
 
-/* The size of `text` without a last line of totals, psql's count of rows, or a Markdown fence. */
-size_t km_footer_start(km_text text, km_dialect dialect);
+/* Never 0. */
+uint64_t km_record_checksum(const km_record *record);
+
+/* Whether a line starts as comments do. It is one unless it fits the table. */
+bool km_line_is_remark(km_text line);
+
+typedef enum { KM_LINE_ROW, KM_LINE_HEADER, KM_LINE_UNCLEAR } km_line_role;
+
+/* Compares a record that reads as a row with those below it. */
+km_line_role km_judge_numbers(const km_preview *preview, size_t index);
+
+/* Whether a record has quotes, and the next has none. */
+bool km_alone_is_quoted(const km_preview *preview, size_t index);
 
 #endif

@@ -1,10 +1,10 @@
 #include "rows/text/split.h"
 
-#include <csv.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "rows/text/quotes.h"
 
 enum { MANY_MARKS = 24, SHORT_WINDOW = 512 };
 
@@ -56,7 +56,9 @@ km_splitter *km_splitter_new(km_text text, km_dialect dialect, bool unescape)
     memset(splitter, 0, offsetof(km_splitter, marks));
     splitter->dialect = dialect;
     splitter->unescape = unescape;
-    char second = dialect.quotes ? '"' : '\n';
+    splitter->quote = dialect.quotes == KM_QUOTES_SINGLE ? '\'' : '"';
+    csv_init(&splitter->parser, CSV_STRICT);
+    char second = dialect.quotes ? splitter->quote : (char)'\n';
     start_marks(&splitter->marks, text, dialect.delimiter,
                 dialect.delimiter == KM_BLANKS ? (char)'\t' : second);
     return splitter;
@@ -65,7 +67,9 @@ km_splitter *km_splitter_new(km_text text, km_dialect dialect, bool unescape)
 void km_splitter_free(km_splitter *splitter)
 {
     free(splitter->fields);
+    free(splitter->escapes.bytes);
     free(splitter->unquoted.bytes);
+    csv_free(&splitter->parser);
     free(splitter);
 }
 
@@ -101,112 +105,89 @@ static km_split end_in_quotes(km_splitter *splitter)
     return splitter->record.size > KM_MAX_RECORD ? KM_SPLIT_TOO_LONG : KM_SPLIT_OPEN_QUOTE;
 }
 
-static bool ends_line(km_text text, size_t at)
-{
-    return text.bytes[at] == '\r' || (text.bytes[at] == '\n' && text.bytes[at - 1] != '\r');
-}
+typedef struct {
+    size_t field;
+    char escape;
+} escaped;
 
-/* Each field is stored after a quote, for km_field_text; its address is filled in afterwards. */
-static void on_field(void *bytes, size_t size, void *context)
+/* Each field is stored after a quote, for km_field_text. None grows, so the store never moves. */
+static void unescape_fields(km_splitter *splitter)
 {
-    km_splitter *splitter = context;
-    km_buffer_append(&splitter->unquoted, "\"", 1);
-    km_buffer_append(&splitter->unquoted, bytes, size);
-    add_field(splitter, NULL, size);
-}
-
-/* Strict, except that a quote within an unquoted field is an ordinary byte, as in 5" disk. */
-static bool feed_libcsv(struct csv_parser *parser, km_text text, km_splitter *splitter)
-{
-    for (;;) {
-        size_t done = csv_parse(parser, text.bytes, text.size, on_field, NULL, splitter);
-        if (done == text.size)
-            return true;
-        if (csv_error(parser) != CSV_EPARSE)
-            km_fail("out of memory");
-        if (parser->quoted)
-            return false;
-        csv_set_opts(parser, 0);
-        csv_parse(parser, text.bytes + done, 1, on_field, NULL, splitter);
-        csv_set_opts(parser, CSV_STRICT);
-        text = km_text_after(text, done + 1);
+    km_buffer *store = &splitter->unquoted;
+    store->size = 0;
+    memset(km_buffer_reserve(store, splitter->record.size + (size_t)2 * KM_TEXT_MARGIN), 0,
+           KM_TEXT_MARGIN);
+    store->size = KM_TEXT_MARGIN;
+    const escaped *each = (const escaped *)splitter->escapes.bytes;
+    for (size_t left = splitter->escapes.size / sizeof *each; left > 0; left--, each++) {
+        km_buffer_append(store, "\"", 1);
+        size_t start = store->size;
+        km_quoted_unescape(splitter, splitter->fields[each->field], each->escape, store);
+        splitter->fields[each->field] = (km_text){store->bytes + start, store->size - start};
     }
 }
 
-/* Feeds it a line at a time. A line end completes a field unless it stands within quotes. */
-static km_split run_libcsv(struct csv_parser *parser, km_splitter *splitter)
+/* Drops the marks before `at`. Long vectors are mostly delimiters, so few are listed after one. */
+static void pass_marks(km_marks *marks, size_t from, size_t at)
 {
-    km_text text = splitter->marks.text;
-    for (size_t start = splitter->at, lines = 0; start < text.size;) {
-        size_t end = start;
-        while (!is_line_end(byte_at(text, end)))
-            end++;
-        if (!feed_libcsv(parser, (km_text){text.bytes + start, end - start}, splitter))
-            return KM_SPLIT_BAD_QUOTE;
-        size_t count = splitter->count;
-        feed_libcsv(parser, (km_text){&(char){byte_at(text, end)}, 1}, splitter);
-        if (splitter->count > count) {
-            while (next_mark(&splitter->marks) < end)
-                continue;
-            return end_record(splitter, end, lines);
-        }
-        lines += end < text.size && ends_line(text, end);
-        start = end + 1;
-    }
-    return end_in_quotes(splitter);
-}
-
-static km_split split_with_libcsv(km_splitter *splitter)
-{
-    static const char margin[KM_TEXT_MARGIN];
-    struct csv_parser parser;
-    csv_init(&parser, CSV_STRICT);
-    csv_set_blk_size(&parser, KM_MARK_WINDOW);
-    char delimiter = splitter->dialect.delimiter;
-    csv_set_delim(&parser, delimiter == KM_WHOLE_LINE ? 0 : (unsigned char)delimiter);
-    splitter->count = splitter->unquoted.size = 0;
-    km_buffer_append(&splitter->unquoted, margin, sizeof margin);
-    km_split result = run_libcsv(&parser, splitter);
-    csv_free(&parser);
-    km_buffer_append(&splitter->unquoted, margin, sizeof margin);
-    const char *at = splitter->unquoted.bytes + sizeof margin;
-    for (size_t i = 0; result == KM_SPLIT_RECORD && i < splitter->count; i++) {
-        splitter->fields[i].bytes = at + 1;
-        at += 1 + splitter->fields[i].size;
-    }
-    return result;
-}
-
-/* A long vector is mostly delimiters, which memchr passes more quickly than they can be listed. */
-static void leap_over_delimiters(km_marks *marks, size_t from)
-{
-    km_text rest = km_text_after(marks->text, from);
-    for (const char *stop = "\"\n\r"; *stop; stop++) {
-        const char *found = memchr(rest.bytes, *stop, rest.size);
-        rest.size = found ? (size_t)(found - rest.bytes) : rest.size;
-    }
-    while (marks->next < marks->end && marks->base + *marks->next < from + rest.size)
+    if (at >= marks->scanned)
+        marks->next = marks->end;
+    while (marks->next < marks->end && marks->base + *marks->next < at)
         marks->next++;
-    marks->scanned = KM_MAX(marks->scanned, from + rest.size);
-    marks->stride = rest.size > KM_MARK_WINDOW / 8 ? SHORT_WINDOW : marks->stride;
+    marks->scanned = KM_MAX(marks->scanned, at);
+    marks->stride = at - from > KM_MARK_WINDOW / 8 ? SHORT_WINDOW : marks->stride;
 }
 
-/* Takes marks up to the quote that closes a field, or the first of two that need unescaping. */
-static size_t find_closing_quote(km_splitter *splitter, size_t *lines)
+/* Takes a short quoted field on one line, whose text needs no work. Returns its close, or 0. */
+static inline size_t pass_simple_quotes(km_splitter *splitter)
+{
+    km_marks *marks = &splitter->marks;
+    const char *window = marks->text.bytes + marks->base;
+    char delimiter = splitter->dialect.delimiter;
+    size_t count = KM_MIN((size_t)(marks->end - marks->next), MANY_MARKS);
+    for (size_t i = 0; i + 1 < count; i++) {
+        const char *at = window + marks->next[i];
+        if (*at == delimiter && *at != '\t' && *at != KM_WHOLE_LINE)
+            continue;
+        if (*at != '"' || at[-1] == '\\' || splitter->dialect.quotes > KM_QUOTES_DOUBLE)
+            break;
+        if (at[1] == delimiter || is_line_end(at[1])) {
+            marks->next += i + 1;
+            return (size_t)(at - marks->text.bytes);
+        }
+        if (at[1] != '"' || splitter->unescape)
+            break;
+        i++;
+    }
+    return 0;
+}
+
+/* For a field with a quote at `*end`. Adds it, and moves `*end` to its delimiter or line end. */
+static km_split add_field_with_quotes(km_splitter *splitter, size_t start, size_t *end,
+                                      size_t *lines)
 {
     km_text text = splitter->marks.text;
-    size_t at;
-    for (size_t taken = 1; (at = next_mark(&splitter->marks)) < text.size; taken++) {
-        if (taken == MANY_MARKS && text.bytes[at] != '"')
-            leap_over_delimiters(&splitter->marks, at + 1);
-        if (text.bytes[at] != '"')
-            *lines += ends_line(text, at);
-        else if (byte_at(text, at + 1) == '"' && !splitter->unescape)
-            next_mark(&splitter->marks);
-        else
-            break;
+    size_t open = *end;
+    km_quoted field = {.stray = true};
+    if (km_text_trim((km_text){text.bytes + start, open - start}).size == 0) {
+        km_split result = km_quoted_measure(splitter, open, &field);
+        if (result != KM_SPLIT_RECORD)
+            return result == KM_SPLIT_OPEN_QUOTE ? end_in_quotes(splitter) : result;
     }
-    return at;
+    if (field.stray) {
+        while (byte_at(text, *end) == splitter->quote)
+            *end = next_mark(&splitter->marks);
+        add_field(splitter, text.bytes + start, *end - start);
+        return KM_SPLIT_RECORD;
+    }
+    if (field.escape && splitter->unescape)
+        km_buffer_append(&splitter->escapes, &(escaped){splitter->count, field.escape},
+                         sizeof(escaped));
+    add_field(splitter, text.bytes + open + 1, field.close - open - 1);
+    *lines += field.lines;
+    pass_marks(&splitter->marks, open, field.end);
+    *end = next_mark(&splitter->marks);
+    return KM_SPLIT_RECORD;
 }
 
 /* The hot loop: plain fields, as far as the window and the room go. Returns the next start. */
@@ -235,17 +216,16 @@ static km_split split_delimited(km_splitter *splitter)
     for (size_t start = splitter->at, lines = 0;;) {
         if (delimiter != KM_WHOLE_LINE)
             start = add_plain_fields(splitter, start, delimiter);
-        size_t end = next_mark(&splitter->marks), stop = end;
-        if (byte_at(text, end) == '"') {
-            if (end != start++)
-                return split_with_libcsv(splitter);
-            if ((stop = find_closing_quote(splitter, &lines)) == text.size)
-                return end_in_quotes(splitter);
-            if (byte_at(text, stop + 1) != delimiter && !is_line_end(byte_at(text, stop + 1)))
-                return split_with_libcsv(splitter);
+        size_t end = next_mark(&splitter->marks), close;
+        km_split result;
+        if (byte_at(text, end) != splitter->quote) {
+            add_field(splitter, text.bytes + start, end - start);
+        } else if (end == start && (close = pass_simple_quotes(splitter))) {
+            add_field(splitter, text.bytes + start + 1, close - start - 1);
             end = next_mark(&splitter->marks);
+        } else if ((result = add_field_with_quotes(splitter, start, &end, &lines))) {
+            return result;
         }
-        add_field(splitter, text.bytes + start, stop - start);
         if (is_line_end(byte_at(text, end)))
             return end_record(splitter, end, lines);
         start = end + 1;
@@ -270,6 +250,9 @@ static km_split split_blanks(km_splitter *splitter)
             quoted = quoted_word_size(km_text_after(text, start));
         while (end < start + quoted)
             end = next_mark(&splitter->marks);
+        if (quoted && splitter->unescape && memmem(text.bytes + start, quoted, "\\\"", 2))
+            km_buffer_append(&splitter->escapes, &(escaped){splitter->count, '\\'},
+                             sizeof(escaped));
         if (quoted)
             add_field(splitter, text.bytes + start + 1, quoted - 2);
         else if (end > start)
@@ -284,11 +267,14 @@ km_split km_splitter_next(km_splitter *splitter)
 {
     splitter->record = (km_text){splitter->marks.text.bytes + splitter->at, 0};
     splitter->line = splitter->lines;
-    splitter->count = 0;
+    splitter->count = splitter->escapes.size = 0;
     if (splitter->at == splitter->marks.text.size)
         return KM_SPLIT_END;
-    return splitter->dialect.delimiter == KM_BLANKS ? split_blanks(splitter)
-                                                    : split_delimited(splitter);
+    km_split result = splitter->dialect.delimiter == KM_BLANKS ? split_blanks(splitter)
+                                                               : split_delimited(splitter);
+    if (result == KM_SPLIT_RECORD && splitter->escapes.size > 0)
+        unescape_fields(splitter);
+    return result;
 }
 
 static bool are_bare_words(const km_text *fields, size_t count)
@@ -336,7 +322,10 @@ const char *km_split_fault(km_split result)
     case KM_SPLIT_OPEN_QUOTE:
         return "unclosed quote: the field runs to the end of the input";
     case KM_SPLIT_BAD_QUOTE:
-        return "a quote is unclosed, or text follows it; a quote within quotes is written twice";
+        return "a quote is unclosed, or text follows it; see --quote";
+    case KM_SPLIT_STRAY_QUOTE:
+        return "a quote would make one field of lines that look like rows; give --quote none if "
+               "they are, or else --quote double";
     case KM_SPLIT_TOO_LONG:
         return "the record is past the limit of 16 MiB, or has an unclosed quote";
     default:

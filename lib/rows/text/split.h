@@ -1,6 +1,11 @@
-/* Text into records and fields. A vector scan does the usual, and libcsv the rest. */
+/*
+ * Text into records and fields. The vector scan finds where each starts and ends. libcsv gives the
+ * text of a field that holds doubled quotes.
+ */
 #ifndef KM_ROWS_TEXT_SPLIT_H
 #define KM_ROWS_TEXT_SPLIT_H
+
+#include <csv.h>
 
 #include "kernel/text.h"
 #include "rows/schema.h"
@@ -12,6 +17,7 @@ typedef enum {
     KM_SPLIT_END,
     KM_SPLIT_OPEN_QUOTE, /* the text ends within a quoted field */
     KM_SPLIT_BAD_QUOTE,
+    KM_SPLIT_STRAY_QUOTE,
     KM_SPLIT_TOO_LONG,
     KM_SPLIT_TOO_WIDE,
 } km_split;
@@ -32,11 +38,17 @@ typedef struct {
     km_text *fields;
     size_t count;
 
+    /* The caller may set these, by which a stray quote is known. */
+    size_t width; /* the table's number of fields, or 0 */
+    bool final;   /* no text follows */
+
     size_t at, lines; /* bytes and lines consumed */
     km_dialect dialect;
-    bool unescape; /* otherwise a doubled quote may stay doubled, which is quicker */
+    bool unescape; /* otherwise an escaped quote may stay so, which is quicker */
     size_t capacity;
-    km_buffer unquoted;
+    char quote;
+    km_buffer escapes, unquoted;
+    struct csv_parser parser;
     km_marks marks;
 } km_splitter;
 
@@ -72,6 +84,12 @@ bool km_fields_fit(km_text *fields, size_t count, size_t width, char delimiter);
 
 /* The size of the first line, with its line end. */
 size_t km_line_size(km_text text);
+
+/* Removes the first line, and returns it without its line end. */
+km_text km_line_take(km_text *text);
+
+/* The size up to the last byte that is not bare. */
+size_t km_solid_size(km_text text);
 
 /* The size of all lines that are surely complete: a last CR may yet be half of a CRLF. */
 size_t km_whole_lines_size(km_text text);
