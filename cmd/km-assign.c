@@ -50,6 +50,7 @@ static km_assignment_style style_of(const km_args *args, const km_fit *fit, cons
         .byte_order_mark = km_arg_given(args, "spreadsheet"),
         .quiet = args->verbosity < 0,
         .delimiter = strcmp(format, "tsv") == 0 ? '\t' : ',',
+        .decimal = '.',
     };
     if (km_arg_given(args, "spreadsheet"))
         style.guard = KM_GUARD_ALL;
@@ -60,6 +61,22 @@ static km_assignment_style style_of(const km_args *args, const km_fit *fit, cons
     if (style.probabilities && fit->phase != KM_EXPECT)
         km_fail("--probabilities needs a mixture: a finished fit with --method gmm");
     return style;
+}
+
+/* A table that is rewritten must still read as it did. */
+static void keep_dialect(const km_args *args, const km_reader *reader, km_assignment_style *style)
+{
+    km_encoding encoding = km_reader_encoding(reader);
+    if (!km_encoding_is_text(&encoding))
+        km_fail("--append writes text, so it cannot replace its binary input");
+    /* Blanks could not show the empty cluster of a skipped row. */
+    if (km_arg_given(args, "to") || encoding.delimiter == KM_BLANKS ||
+        encoding.delimiter == KM_WHOLE_LINE || !encoding.delimiter)
+        return;
+    style->delimiter = encoding.delimiter;
+    km_dialect fitted = km_reader_schema(reader)->origin.dialect;
+    if (fitted.delimiter == encoding.delimiter && fitted.delimiter != ',' && fitted.decimal == ',')
+        style->decimal = ',';
 }
 
 static void label_rows(km_args *args, km_reader *reader, km_scan scan, const km_output *output)
@@ -77,9 +94,8 @@ static void list_clusters(km_args *args, const km_model *model, const km_fit *fi
         km_open_result(args, format, style.append ? KM_HOLDS_ROWS | KM_EXTENDS_TABLE : 0);
     km_reader *reader =
         km_open_rows(args, model->schema, style.append ? KM_WANT_RECORDS : KM_WANT_IDS);
-    km_encoding encoding = km_reader_encoding(reader);
-    if (style.in_place && !km_encoding_is_text(&encoding))
-        km_fail("--append writes text, so it cannot replace its binary input");
+    if (style.in_place)
+        keep_dialect(args, reader, &style);
     km_assignments *assignments =
         km_assignments_begin(model, fit, &style, reader, args->pool, output);
     label_rows(args, reader, km_assignments_scan(assignments), output);

@@ -147,11 +147,17 @@ assert np.load("c.NPY").tolist() == [[0, 0], [10, 10]]'
     done
 }
 
-@test "a table that is rewritten in place keeps its text, its tabs and its mode" {
+@test "a table that is rewritten in place keeps its text, its dialect and its mode" {
     printf 'id\tx\ty\n=A1, b\t9\t9\n' | install -m 640 /dev/stdin t.tsv
     km-assign -c c.csv --append -o t.tsv t.tsv
     prints $'id\tx\ty\tcluster' $'=A1, b\t9\t9\t1' <t.tsv
     same "$(stat -c %a t.tsv)" 640
+    printf '%s\n' 'x;y' '1,5;2' '2,5;2' >commas.csv
+    km-fit -q -k 1 -o commas.km commas.csv
+    for _ in 1 2; do
+        km-assign -c commas.km --append --distance -o commas.csv commas.csv
+        prints 'x;y;cluster;distance' '1,5;2;0;0,25' '2,5;2;0;0,25' <commas.csv
+    done
     km-pack -q -o packed t.csv
     refused 'binary input' km-assign -c c.csv --append -o packed packed
 }

@@ -59,6 +59,7 @@ static void terminate_tree(pid_t root) /* NOLINT(misc-no-recursion) */
     kill(root, SIGSTOP);
     int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _Alignas(struct dirent64) char entries[1024]; /* readdir(3) is not safe in a signal handler */
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a bare system call */
     for (ssize_t size; proc >= 0 && (size = getdents64(proc, entries, sizeof entries)) > 0;)
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);

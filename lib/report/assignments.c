@@ -10,6 +10,7 @@
 #include "cluster/label.h"
 #include "cluster/rank.h"
 #include "report/assignment_header.h"
+#include "rows/writer.h"
 
 enum {
     CHUNK_ROWS = 4096,     /* labelled at a time, at most */
@@ -45,6 +46,7 @@ struct km_assignments {
     char units[1000][4];   /* "000" to "999" */
     size_t chunk_rows;
     km_assignment_header header;
+    size_t text_fields; /* of the input's, how many at the front may hold more than a number */
 
     km_output *output;
     km_buffer preamble; /* held back until the input has proved readable */
@@ -79,7 +81,11 @@ static inline void append_cluster(const km_assignments *self, km_buffer *text, u
 static void append_value(const km_assignments *self, km_buffer *text, double value)
 {
     append_byte(text, self->style.delimiter);
+    size_t start = text->size;
     km_number_append(text, value);
+    for (size_t i = start; self->style.decimal != '.' && i < text->size; i++)
+        if (text->bytes[i] == '.')
+            text->bytes[i] = self->style.decimal;
 }
 
 static void set_thousands(worker_state *worker, uint64_t number)
@@ -142,7 +148,10 @@ static void append_fields(const km_assignments *self, worker_state *worker, cons
     km_guard guard = KM_MIN(self->style.guard, KM_GUARD_TEXT);
     for (size_t i = 0; i < self->header.fields; i++)
         if (!self->header.replaced[i]) {
-            append_text(self, worker, cells[i], guard);
+            if (i < self->text_fields)
+                append_text(self, worker, cells[i], guard);
+            else
+                km_buffer_append(&worker->text, cells[i].bytes, cells[i].size);
             append_byte(&worker->text, self->style.delimiter);
         }
     worker->text.size--; /* the result brings its own delimiter */
@@ -327,6 +336,8 @@ km_assignments *km_assignments_begin(const km_model *model, const km_fit *fit,
     self->order = km_fit_order(fit);
     self->output = output;
     self->header = km_assignment_header_make(style, reader, fit->count);
+    km_encoding encoding = km_reader_encoding(reader);
+    self->text_fields = km_encoding_is_text(&encoding) ? SIZE_MAX : 1;
     self->chunk_rows = CHUNK_ROWS;
     if (style->top > 1 || style->probabilities)
         self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / fit->count + 1);

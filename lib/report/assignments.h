@@ -16,7 +16,7 @@ typedef struct {
     bool with_filename; /* and rows are counted within their file */
     bool in_place;      /* the output replaces the input */
     bool header, byte_order_mark, quiet;
-    char delimiter;
+    char delimiter, decimal;
     km_guard guard; /* for ids and names. In appended columns a signed number is never guarded */
 } km_assignment_style;
 
