@@ -94,12 +94,16 @@ static void list_clusters(km_args *args, const km_model *model, const km_fit *fi
         km_open_result(args, format, style.append ? KM_HOLDS_ROWS | KM_EXTENDS_TABLE : 0);
     km_reader *reader =
         km_open_rows(args, model->schema, style.append ? KM_WANT_RECORDS : KM_WANT_IDS);
+    if (style.in_place && !km_output_is_file(output))
+        km_fail("the output is also the input, and cannot be replaced; name the file itself");
     if (style.in_place)
         keep_dialect(args, reader, &style);
     km_assignments *assignments =
         km_assignments_begin(model, fit, &style, reader, args->pool, output);
     label_rows(args, reader, km_assignments_scan(assignments), output);
     km_assignments_end(assignments);
+    if (style.in_place)
+        km_require_all_lines(args, output, style.header && !km_reader_encoding(reader).header);
     km_reader_close(reader);
     km_output_commit(output);
 }

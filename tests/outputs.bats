@@ -162,6 +162,17 @@ assert np.load("c.NPY").tolist() == [[0, 0], [10, 10]]'
     refused 'binary input' km-assign -c c.csv --append -o packed packed
 }
 
+@test "a table is not rewritten in place if a line of it would be lost" {
+    for table in 'Title\nx,y\n1,1\n9,9' '# source\n1,1\n9,9' 'n,x,y\na,1,1\nb,9,8\nc,3,3\nTotal,13,12'; do
+        printf '%b\n' "$table" | tee before >rows
+        refused 'would be lost' km-assign -c c.csv --append -o rows rows
+        cmp rows before
+    done
+    printf '1,1\r\n9,9\r\n\r\n' >rows
+    km-assign -c c.csv --append -o rows rows
+    prints x,y,cluster 1,1,0 9,9,1 <rows
+}
+
 @test "formulas are guarded and counted, and other text is left alone" {
     formulas=('=1+1' '=A1' "='a'" '@SUM(A1)' '+cmd|x' '-a!B1')
     plain=(@name -x1Yz '==' '=' -5 'a=f(x)')

@@ -1,5 +1,7 @@
 #include "cli/output.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -182,6 +184,39 @@ km_output *km_open_result(const km_args *args, const char *format, unsigned trai
         km_fail("a %s file is binary and would garble the terminal; give -o FILE, or pipe it on",
                 format);
     return output;
+}
+
+/* Those with a letter or a digit. */
+static uint64_t count_lines(int fd, const char *name)
+{
+    char bytes[1 << 16];
+    uint64_t count = 0;
+    bool counted = false;
+    ssize_t size;
+    for (off_t offset = 0; (size = pread(fd, bytes, sizeof bytes, offset)) > 0; offset += size)
+        for (const char *at = bytes, *end = at + size; at < end; at++) {
+            if (!counted && isalnum((unsigned char)*at)) {
+                counted = true;
+                count++;
+            }
+            if (counted && !(at = memchr(at, '\n', (size_t)(end - at))))
+                break;
+            counted = false;
+        }
+    if (size < 0)
+        km_fail("%s: %s", name, strerror(errno));
+    return count;
+}
+
+void km_require_all_lines(const km_args *args, const km_output *output, size_t added)
+{
+    const char *path = output_path(args);
+    km_stream *table = km_stream_open(path);
+    if (count_lines(km_output_fd(output), path) < count_lines(table->fd, path) + added)
+        km_fail("%s has lines that are not rows, such as a title, comment or total, which would "
+                "be lost; write to another file",
+                path);
+    km_stream_close(table);
 }
 
 km_output *km_open_output(const km_args *args, const char *binary)

@@ -29,4 +29,10 @@ const char *km_result_format(const km_args *args, const char *const *formats);
 /* Whether the output is one of the operands. */
 bool km_result_is_input(const km_args *args);
 
+/*
+ * Before the commit of an output that replaces its table: fails unless it has as many lines of text
+ * as the table, beside `added` new ones.
+ */
+void km_require_all_lines(const km_args *args, const km_output *output, size_t added);
+
 #endif
