@@ -18,10 +18,12 @@ static const km_option options[] = {
     {"id", 0, "COLUMN", "what names a row; assign takes a list"},
     {"weight", 0, "COLUMN", "survey: the column of row weights"},
     {"missing", 0, "skip|error|mean", "survey: skip (default), error or mean"},
+    {"na", 0, "LIST", "more words or numbers that mean missing"},
     {"clusters", 'k', "K", "survey: as for km-init. assign: which fit"},
     {"from", 0, "FILE", "survey: as for km-init"},
-    {"method", 0, "kmeans|gmm", "survey: as for km-init"},
-    {"metric", 0, "euclidean|cosine|standardized|mahalanobis", "survey: as for km-init"},
+    {"method", 0, "kmeans|gmm", "survey: the model's method"},
+    {"metric", 0, "euclidean|cosine|standardized|mahalanobis",
+     "for survey, or for a file of centers"},
     {"seed", 0, "N", "survey: chooses the sample (default 0)"},
     {"name", 0, "NAME", "store, load: the model's name in the database"},
     {"bare", 0, NULL, "plain SQL for a driver: no settings for psql or its like"},
@@ -37,17 +39,21 @@ static const km_tool tool = {
     0,
 };
 
-#define SOURCE_OPTIONS "table query columns array dim id "
-#define SURVEY_OPTIONS "weight missing from method metric seed "
+#define SOURCE_OPTIONS "table query columns array dim id na "
+#define SURVEY_OPTIONS "weight missing from method seed "
 
 static km_sql_source source_of(km_args *args)
 {
     km_args_exclude(args, "columns", "array dim");
-    return (km_sql_source){
-        km_arg(args, "table"),   km_arg(args, "query"),
-        km_arg(args, "columns"), km_arg(args, "array"),
-        km_arg(args, "id"),      km_arg(args, "weight"),
-        km_arg(args, "missing"), km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
+    return (km_sql_source){km_arg(args, "table"),
+                           km_arg(args, "query"),
+                           km_arg(args, "columns"),
+                           km_arg(args, "array"),
+                           km_arg(args, "id"),
+                           km_arg(args, "weight"),
+                           km_arg(args, "missing"),
+                           km_arg(args, "na"),
+                           km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
 }
 
 static km_model *open_finished(km_args *args)
@@ -62,7 +68,7 @@ static void survey(km_sql *sql, km_args *args)
 {
     km_sql_source source = source_of(args);
     km_planning planning = km_planning_parse(args);
-    km_sql_survey(sql, &source, &planning.plan);
+    km_sql_survey(sql, &source, &planning.plan, km_arg(args, "method"), km_arg(args, "metric"));
     km_planning_release(&planning);
 }
 
@@ -105,7 +111,7 @@ static const action actions[] = {
     {"step", step, SURVEY_OPTIONS "id clusters name"},
     {"assign", assign, SURVEY_OPTIONS "name"},
     {"store", store, SOURCE_OPTIONS SURVEY_OPTIONS "clusters"},
-    {"load", load, SOURCE_OPTIONS SURVEY_OPTIONS "clusters model"},
+    {"load", load, SOURCE_OPTIONS SURVEY_OPTIONS "clusters model metric"},
 };
 
 static const action *action_of(km_args *args)
@@ -124,7 +130,7 @@ int main(int argc, char **argv)
     km_sql sql = {km_sql_dialect_find(km_arg(args, "dialect")), .bare = km_arg_given(args, "bare")};
     chosen->write(&sql, args);
 
-    km_output *output = km_open_output(args, NULL);
+    km_output *output = km_open_result(args, "sql", 0);
     km_output_drain(output, &sql.text);
     km_output_commit(output);
     km_sql_release(&sql);

@@ -6,7 +6,8 @@
     sql-session.py send SOCKET < SQL      runs statements, and prints their results as CSV
 
 Whoever can open SOCKET can run SQL, so put it in a directory of your own. Spark runs on this
-machine, on loopback, unless $SPARK_MASTER names a cluster.
+machine, on loopback, unless $SPARK_MASTER names a cluster. It keeps its tables in the working
+directory, which serves one session at a time.
 """
 
 import contextlib
@@ -15,7 +16,6 @@ import importlib
 import io
 import os
 import re
-import signal
 import socket
 import sys
 from typing import Any, Callable, Iterable, Sequence
@@ -37,7 +37,9 @@ def start_spark() -> Engine:
             "spark.ui.enabled": "false",
             "spark.sql.shuffle.partitions": os.cpu_count(),
         })
-    session = builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
+    # Without a metastore, Spark forgets its tables when the session ends.
+    builder = builder.enableHiveSupport().config("spark.ui.showConsoleProgress", "false")
+    session = builder.getOrCreate()
     session.sparkContext.setLogLevel("OFF")
 
     def run(statement: str) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
@@ -82,7 +84,6 @@ def answer(run: Engine, quoted: str, script: str) -> bytes:
 
 def serve(engine: str, path: str) -> None:
     start, quoted = ENGINES[engine]
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(path)
         server.listen()

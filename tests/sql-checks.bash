@@ -52,11 +52,9 @@ messy() {
 matches_files() {
     local file=$1 moves=$2
     shift 2
-    local kind=()
-    [[ $1 != --met* ]] || kind=("$1" "$2")
     km-fit -q --from start.csv --max-iter "$moves" --id id --columns 'x*' "$@" -o file.km "$file"
     sql survey --table t --from start.csv --id id "$@" |
-        km-init -q --from start.csv --max-iter "$moves" "${kind[@]}" -o sql.km
+        km-init -q --from start.csv --max-iter "$moves" -o sql.km
     finish sql.km
     agree sql.km file.km
 }
@@ -64,9 +62,7 @@ matches_files() {
 # matches_labels FILE: after matches_files.
 matches_labels() {
     sql assign --table t -c sql.km | by_id >assigned.csv
-    # Labels need no weights, so SQL also labels a row whose weight is missing.
-    sed 's/,$/,1/' "$1" | km-assign -q -c file.km | by_id |
-        diff - <(cut -d, -f1,2 assigned.csv | sed 's/\.0,/,/')
+    km-assign -q -c file.km "$1" | by_id | diff - <(cut -d, -f1,2 assigned.csv | sed 's/\.0,/,/')
 }
 
 check_methods() {
@@ -84,10 +80,60 @@ check_methods() {
     matches_files rows.csv 2 --method gmm --weight w
     matches_labels rows.csv
 
-    sed 's/,$/,1/' rows.csv | km-assign -q --probabilities -c file.km | by_id >expected.csv
+    km-assign -q --probabilities -c file.km rows.csv | by_id >expected.csv
     [ "$(head -n 1 assigned.csv)" = id,cluster,p_0,p_1,p_2,log_density ]
     paste -d, assigned.csv expected.csv | awk -F, '
         NR > 1 { for (i = 3; i <= 6; i++) if (($i == "") != ($(i + 6) == "") || ($i - $(i + 6)) ^ 2 > 1e-16) exit 1 }'
+}
+
+# labelled OPTION...: the ids and clusters that assign gives, on one line.
+labelled() {
+    sql assign "$@" | by_id | sed '/^id/d; s/\.0,/,/' | paste -sd' '
+}
+
+# Six rows count: three about 2 and three about 12. The model keeps --na, and so does the next.
+check_na() {
+    local type words=(NA '<NA>' -nan ' n/a ' None '?' "It's")
+    for type in real text; do
+        printf '%s\n' id,x1,w 1,1,1 2,2,1 3,3,1 4,11,1 5,12,1 6,13,1 7,-999,1 8,-99.9,1 9,2,-999 10,2, \
+            11,12,0 >rows.csv
+        [ $type = real ] || printf '12,%s,1\n' "${words[@]}" >>rows.csv
+        [ $type = real ] || echo "12,2,IT'S" >>rows.csv
+        make_table rows.csv $type
+        printf '%s\n' x1 0 10 >start.csv
+        matches_files rows.csv 1 --weight w --missing skip --na "-999,-99.9,it's"
+        same "$(shown sql.km '[.rows, .fits[0].centers]')" '[6,[[2],[12]]]'
+        [[ $(labelled --table t -c file.km) = '1,0 2,0 3,0 4,1 5,1 6,1 7, 8, 9, 10, 11,1'* ]]
+    done
+    sql survey --table t --from file.km --missing skip | km-init -q --from file.km --missing skip -o next.km
+    same "$(shown next.km '[.rows, .column_means]')" '[6,[7]]'
+    # New rows need no weights.
+    same "$(labelled --query 'SELECT id, x1 FROM t' -c sql.km | cut -d' ' -f7-11)" '7, 8, 9,0 10,0 11,1'
+}
+
+check_amounts() {
+    local amount
+    for amount in '$1,200.50' 12% '(300.00)' '1.200,50 €' 1,200; do
+        printf '%s\n' x 1 "\"$amount\"" >rows.csv
+        make_table rows.csv text
+        fails 'not a number|invalid input syntax' survey --table t --columns x -k 1
+    done
+}
+
+# Two rows weigh next to nothing, and then all four do.
+check_tiny_weights() {
+    local heavy method
+    for heavy in 1e40 1e-310; do
+        printf '%s\n' id,x1,x2,w 1,0,0,$heavy 2,2,0,$heavy 3,10,1e-20,1e-310 4,14,0,3e-310 >rows.csv
+        printf '%s\n' x1,x2 1,0 11,0 >start.csv
+        make_table rows.csv
+        for method in gmm kmeans; do
+            sql survey --table t --from start.csv --weight w --method $method |
+                km-init -q --from start.csv --max-iter 1 -o sql.km
+            finish sql.km
+        done
+        near "$(shown sql.km '[.fits[0].centers[][0]]')" '[1,13]'
+    done
 }
 
 # The survey's sample seeds, and both fits share each scan. Groups of 200 rows lie far apart.
@@ -211,4 +257,32 @@ check_wide() {
     head -n 33 rows.csv | cut -d, -f2- >start.csv
     make_table rows.csv
     matches_files rows.csv 0 --metric euclidean
+}
+
+# most OPTION...: the largest number that km-sql survey takes after these options.
+most() {
+    local low=1 high=4096 middle
+    while ((middle = (low + high) / 2, middle > low)); do
+        if command km-sql survey --dialect "$ENGINE" --table t "$@" $middle &>/dev/null; then
+            low=$middle
+        else
+            high=$middle
+        fi
+    done
+    echo $low
+}
+
+check_most_clusters() {
+    local method k
+    for method in kmeans gmm; do
+        k=$(most --columns x --method $method -k)
+        [ "$k" -gt 800 ]
+        seq "$k" | sed 1ix >start.csv
+        # A center on no row makes the next pass ask for far rows, too.
+        seq 2 $((k + 1)) | sed 1ix >rows.csv
+        make_table rows.csv
+        sql survey --table t --from start.csv --method $method | km-init -q --from start.csv --max-iter 1 -o sql.km
+        finish sql.km
+        same "$(shown sql.km '.fits[0].sizes | add')" "$k"
+    done
 }

@@ -26,6 +26,59 @@ small_fit() {
     check_methods
 }
 
+@test "missing words, --na and missing weights count as in the exported rows" {
+    check_na
+}
+
+@test "a formatted amount is an error, never another number" {
+    check_amounts
+}
+
+@test "weights may be as small as a float64 can be" {
+    check_tiny_weights
+}
+
+@test "a survey hands its method and metric to km-init" {
+    small_fit
+    local survey=(survey --table t --columns "x,y" -k 2)
+    sql "${survey[@]}" --metric standardized | km-merge | km-init -q -k 2 -o model.km
+    same "$(shown model.km '[.method, .metric]')" '["kmeans","standardized"]'
+    sql "${survey[@]}" --method gmm | km-init -q -k 2 -o model.km
+    same "$(shown model.km '[.method, .metric]')" '["gmm","euclidean"]'
+}
+
+# The rows are those of small_fit.
+@test "results and stored models of format version 1 are still read" {
+    small_fit
+    local old=$ROOT/tests/sql-version1
+    km-init -q -k 2 -o new.km "$old/survey.csv"
+    same "$(shown new.km '[.columns, .rows, .column_means]')" '[["x","y"],4,[5.5,2.5]]'
+    km-update -q -c "$old/start.km" -o new.km "$old/step.csv"
+    finish new.km
+    same "$(shown new.km '.fits[0].centers')" '[[0.5,1],[10.5,4]]'
+    client <"$old/store.sql"
+    same "$(shown <(sql load --name m) '.fits[0].centers')" '[[0.5,1],[10.5,4]]'
+}
+
+@test "a survey refuses a k that a later pass would" {
+    local method k
+    for method in kmeans gmm; do
+        k=$(most --columns x --method $method -k)
+        seq "$k" | sed 1ix >rows.csv
+        km-fit -q --from rows.csv --method $method --max-iter 1 -o model.km rows.csv
+        km-sql step --dialect sqlite --table t -c model.km >step.sql
+        km-sql assign --dialect sqlite --table t -c model.km >assign.sql
+    done
+    [ "$k" -gt 900 ]
+}
+
+@test "a file of centers takes --metric" {
+    printf '%s\n' id,x,y 1,1,0.1 2,1,9 >rows.csv
+    printf '%s\n' x,y 100,0 0,1 >centers.csv
+    make_table rows.csv
+    same "$(labelled --table t --id id -c centers.csv --metric cosine)" '1,0 2,1'
+}
+
 @test "the sample finds the groups of a table that is larger than it, the same each time" {
     blobs 40000 2 5 3 200 >rows.csv
     make_table rows.csv
@@ -148,8 +201,11 @@ small_fit() {
 @test "past a limit, km-sql shows the export pipe" {
     refused 'too large for postgres.*psql.*\| km-fit' \
         km-sql survey --dialect postgres --table t --array v --dim 900 -k 2
-    refused 'centres times features.*\| km-fit' \
+    refused 'centers times features.*\| km-fit' \
         km-sql survey --dialect spark --table t --array v --dim 512 -k 512
+    refused 'more than 256 features' km-sql survey --dialect spark --table t --array v --dim 768 -k 8
+    refused 'too large for postgres' \
+        km-sql survey --dialect postgres --table t --array v --dim 551 --missing mean -k 2
     refused 'too large for sqlite' km-sql survey --dialect sqlite --table t --columns x -k 2-100
 }
 

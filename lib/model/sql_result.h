@@ -19,8 +19,11 @@
 #define KM_SQL_MODEL_TAG "km_model_1"
 #define KM_SQL_END "end"
 
-/* The fields besides the values. */
-enum { KM_SQL_FRAME_FIELDS = 8 };
+/* The format version of a survey's or a pass's `bytes`, in its `part`. Version 1 has 0 there. */
+enum { KM_SQL_ABOUT_VERSION = 2 };
+
+/* A survey divides a row's draw by its weight or by this, if that is more, so it stays finite. */
+#define KM_SQL_LEAST_DIVISOR 1e-300
 
 /* The values of a line that counts rows start with these. */
 enum { KM_SQL_ROWS, KM_SQL_WEIGHT, KM_SQL_EXTRA, KM_SQL_FEATURES };

@@ -29,13 +29,20 @@ static km_wire unseal(const km_buffer *about)
     return (km_wire){.in = body, .bad = checksum != km_checksum(body.bytes, body.size)};
 }
 
-km_buffer km_sql_survey_about(km_schema *schema, uint64_t seed, size_t sample_rows)
+static void wire_options(km_wire *wire, km_survey *survey)
+{
+    for (size_t i = 0; !wire->version1 && i < KM_SURVEY_OPTIONS; i++)
+        km_wire_string(wire, &survey->options[i]);
+}
+
+km_buffer km_sql_survey_about(km_survey *survey, size_t sample_rows)
 {
     km_buffer about = {0};
     km_wire wire = {.out = &about};
-    km_schema_wire(&wire, schema);
-    km_wire_u64(&wire, &seed);
+    km_schema_wire(&wire, survey->schema);
+    km_wire_u64(&wire, &survey->seed);
     km_wire_count(&wire, sample_rows, SIZE_MAX);
+    wire_options(&wire, survey);
     return seal(about);
 }
 
@@ -45,10 +52,13 @@ static km_state *open_survey(km_wire *wire)
     km_schema *schema = km_schema_wire(wire, NULL);
     km_wire_u64(wire, &seed);
     size_t sample_rows = km_wire_count(wire, 0, MOST_VALUES);
-    if (km_wire_require(wire, !wire->bad && schema->dim > 0))
-        return km_survey_new(schema, seed, sample_rows);
-    km_schema_free(schema);
-    return NULL;
+    if (!km_wire_require(wire, !wire->bad && schema->dim > 0)) {
+        km_schema_free(schema);
+        return NULL;
+    }
+    km_state *state = km_survey_new(schema, seed, sample_rows);
+    wire_options(wire, state->survey);
+    return state;
 }
 
 km_buffer km_sql_pass_about(const km_model *model)
@@ -178,7 +188,7 @@ static bool add_row(km_state *state, const km_sql_line *line, double *values)
     km_rows_inspect(&row, &entry.hash);
     if (state->survey) {
         /* The engine's own draw has the law of km_survey_key, so surveys still merge fairly. */
-        entry.key = km_sql_value(line, KM_SQL_EXTRA);
+        entry.key = km_sql_value(line, KM_SQL_EXTRA) * fmax(KM_SQL_LEAST_DIVISOR / weight, 1);
         if (!(entry.key > 0))
             return false;
         km_sample_offer(state->survey->sample, entry, values);
@@ -212,6 +222,8 @@ static km_state *build_state(const km_sql_result *result)
 {
     const km_sql_line *first = &result->lines[0];
     km_wire wire = unseal(&first->bytes);
+    wire.version1 = first->part == 0;
+    km_wire_require(&wire, wire.version1 || first->part == KM_SQL_ABOUT_VERSION);
     km_state *state = first->kind == KM_SQL_SURVEY ? open_survey(&wire)
                       : first->kind == KM_SQL_PASS ? open_pass(&wire)
                                                    : NULL;

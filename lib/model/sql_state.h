@@ -11,7 +11,7 @@ bool km_sql_state_recognize(km_text start);
 km_state *km_sql_state_read(km_stream *stream, km_error *error);
 
 /* What a query must hand back unchanged, for its result to say what it answers. Free the bytes. */
-km_buffer km_sql_survey_about(km_schema *schema, uint64_t seed, size_t sample_rows);
+km_buffer km_sql_survey_about(km_survey *survey, size_t sample_rows);
 km_buffer km_sql_pass_about(const km_model *model);
 
 #endif

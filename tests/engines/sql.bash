@@ -43,6 +43,18 @@ start_session() {
     done
 }
 
+# Spark's Java holds the metastore, and can outlive Python by minutes if it is planning.
+stop_session() {
+    local pid pids
+    pid=$(cat "$SQL_HOME/$1.pid")
+    mapfile -t pids < <(pgrep -P "$pid")
+    kill -KILL "${pids[@]}" "$pid"
+    for pid in "$pid" "${pids[@]}"; do
+        while [[ $(ps -o state= -p "$pid") = [RSD] ]]; do sleep 0.1; done
+    done
+    rm "$SQL_HOME/$1".{pid,socket}
+}
+
 start_engines() {
     export SQL_HOME=$BATS_FILE_TMPDIR SQL_POSTGRES="" KM_ENGINES ROOT
     export -f client
@@ -57,7 +69,7 @@ start_engines() {
 stop_engines() {
     local file
     for file in "$SQL_HOME"/*.pid; do
-        [ ! -e "$file" ] || kill "$(cat "$file")"
+        [ ! -e "$file" ] || stop_session "$(basename "$file" .pid)"
     done
     if [ -n "$SQL_POSTGRES" ]; then
         postgres_program pg_ctl -D "$SQL_POSTGRES/data" -s -m immediate stop

@@ -16,6 +16,18 @@ teardown_file() {
     on_each_engine check_methods
 }
 
+@test "missing words, --na and missing weights count as in the exported rows" {
+    on_each_engine check_na
+}
+
+@test "a formatted amount is an error, never another number" {
+    on_each_engine check_amounts
+}
+
+@test "weights may be as small as a float64 can be" {
+    on_each_engine check_tiny_weights
+}
+
 @test "a survey seeds several k, which share each scan" {
     on_each_engine check_several_k
 }
@@ -62,24 +74,40 @@ check_own_array() {
     on_each_engine check_store
 }
 
+@test "a model that Spark stored outlives its session" {
+    [[ ${DIALECTS[*]} = *spark* ]] || skip "Spark is not among the engines"
+    ENGINE=spark
+    blobs 20 2 2 | km-fit -q -k 2 -o model.km
+    sql store --name kept -c model.km
+    stop_session spark
+    start_session spark
+    same "$(km-show --json <(sql load --name kept))" "$(km-show --json model.km)"
+    sql store --name kept -c model.km
+}
+
 @test "k = 32 works at d = 128" {
     on_all_engines_at_once check_wide
 }
 
 # The widest surveys and steps that km-sql does not refuse.
 check_widest() {
-    local dim
-    case $ENGINE in
-    sqlite) dim=994 ;;
-    postgres) dim=826 ;;
-    *) return 0 ;;
-    esac
-    blobs 4 $dim 2 >rows.csv
-    make_table rows.csv
-    sql survey --table t --columns "$(head -n 1 rows.csv)" -k 2 | km-init -q -k 2 -o sql.km
-    finish sql.km
-    [ "$(shown sql.km '.fits[0].sizes')" = '[2,2]' ]
-    refused 'too large' km-sql survey --dialect "$ENGINE" --table t --array v --dim $((dim + 1)) -k 2
+    [[ $ENGINE =~ sqlite|postgres ]] || return 0
+    local missing dim
+    for missing in skip mean; do
+        dim=$(most --missing $missing -k 2 --array v --dim)
+        case $ENGINE-$missing in
+        sqlite-skip) [ "$dim" = 994 ] ;;
+        sqlite-mean) [ "$dim" = 663 ] ;;
+        postgres-skip) [ "$dim" = 826 ] ;;
+        postgres-mean) [ "$dim" = 550 ] ;;
+        esac
+        blobs 4 "$dim" 2 >rows.csv
+        make_table rows.csv
+        sql survey --table t --columns "$(head -n 1 rows.csv)" --missing $missing -k 2 | km-init -q -k 2 -o sql.km
+        finish sql.km
+        same "$(shown sql.km '.fits[0].sizes')" '[2,2]'
+    done
+    check_most_clusters
 }
 
 @test "the limits on columns are the engines' own" {

@@ -6,6 +6,15 @@
 #include "base/memory.h"
 
 #define FAILING_CAST "CAST($1 AS INTEGER) = 0"
+/* A word becomes a value out of range, so that the error names its column. */
+#define OR_WORD " WHEN $2 THEN 1e300 END"
+/* NaN sorts above all numbers, and as text it is a missing word. A test of the type before
+ * this is settled in planning, and spares numeric columns all of it. */
+#define TRY_CAST " WHEN abs(TRY_CAST($1 AS DOUBLE)) < 1e300 THEN TRY_CAST($1 AS DOUBLE)" OR_WORD
+/* A natural join takes a column from the left if it is there. Text compares with any type. */
+#define BY_JOIN                                                                               \
+    "(SELECT *, $2 AS km_weight FROM (SELECT *, 1 AS km_one FROM $1) AS t NATURAL LEFT JOIN " \
+    "(SELECT 1 AS km_one, '1' AS $2) AS d) AS t"
 #define DELETE "DELETE FROM $1 WHERE model = $2"
 #define PSQL_SETUP "\\set ON_ERROR_STOP on\n\\set QUIET on\n"
 
@@ -15,10 +24,8 @@ static const km_sql_dialect dialects[] = {
         .name_quote = '"',
         .real_type = "REAL",
         .text_type = "TEXT",
-        /* A cell may hold anything, and CAST turns any word into 0. Here it is out of range. */
-        .number = "CASE WHEN CAST($1 AS NUMERIC) = $1 THEN CAST($1 AS REAL) "
-                  "WHEN upper(trim($1)) NOT IN "
-                  "('', 'NA', 'N/A', '#N/A', 'NAN', 'NULL', 'NONE', '\\N', '?') THEN 1e300 END",
+        /* A cell may hold anything, and CAST turns any word into 0. */
+        .number = "CASE WHEN CAST($1 AS NUMERIC) = $1 THEN CAST($1 AS REAL)" OR_WORD,
         .printed = "CASE WHEN $1 IS NOT NULL THEN printf('%!.18g', $1) END",
         .complaint = "json_extract('{}', $1) = 0",
         .least = "min",
@@ -27,6 +34,7 @@ static const km_sql_dialect dialects[] = {
         .array = "nullif($1, '')",
         .array_length = "json_array_length($1)",
         .element = "json_extract($1, '$[' || ($2 - 1) || ']')",
+        .optional_weight = BY_JOIN,
         .fence = " LIMIT -1 OFFSET 0",
         .script_setup = ".bail on\n",
         .transactions = true,
@@ -43,7 +51,8 @@ static const km_sql_dialect dialects[] = {
         .real_type = "float8",
         .text_type = "text",
         .literal = "'$1'::float8",
-        .number = "nullif(CAST($1 AS float8), 'NaN')",
+        .number = "CASE WHEN pg_typeof($1) NOT IN ('text', 'varchar', 'bpchar') OR $2 "
+                  "THEN nullif(CAST($1 AS float8), 'NaN') END",
         .complaint = FAILING_CAST,
         .least = "least",
         .least_arity = 2048,
@@ -52,6 +61,9 @@ static const km_sql_dialect dialects[] = {
         .array = "$1[:]",
         .array_length = "cardinality($1)",
         .element = "$1[$2]",
+        /* A name that the inner query lacks is looked up in the outer one. */
+        .optional_weight =
+            "(SELECT 1 AS $2) AS d, LATERAL (SELECT *, $2 AS km_weight FROM $1) AS t",
         /* A plain 0 needs a cast, and the planner then rules out parallel workers. */
         .fence = " OFFSET '0'",
         .query_setup = PSQL_SETUP,
@@ -61,7 +73,8 @@ static const km_sql_dialect dialects[] = {
         .script_setup = PSQL_SETUP,
         .transactions = true,
         .forget = "LOCK TABLE $1 IN EXCLUSIVE MODE;\n" DELETE,
-        .most_columns = 1664,
+        /* Of its 1,664, one goes to the key of a result's window. */
+        .most_columns = 1663,
         .most_terms = 65536,
         .export = "psql -Xc '\\copy t TO STDOUT CSV HEADER'",
     },
@@ -70,12 +83,14 @@ static const km_sql_dialect dialects[] = {
         .name_quote = '"',
         .real_type = "DOUBLE",
         .text_type = "VARCHAR",
-        .number = "nullif(CAST($1 AS DOUBLE), CAST('NaN' AS DOUBLE))",
+        .number = "CASE WHEN typeof($1) <> 'VARCHAR' THEN nullif(CAST($1 AS DOUBLE), CAST('NaN' AS "
+                  "DOUBLE))" TRY_CAST,
         .complaint = FAILING_CAST,
         .least = "least",
         .least_arity = 2048,
         .array_length = "len($1)",
         .element = "$1[$2]",
+        .optional_weight = BY_JOIN,
         .script_setup = ".bail on\n",
         .transactions = true,
         .forget = DELETE,
@@ -91,16 +106,19 @@ static const km_sql_dialect dialects[] = {
         .escaped = "\\'{",
         .real_type = "DOUBLE",
         .text_type = "STRING",
-        .number = "nanvl(CAST($1 AS DOUBLE), NULL)",
+        .number = "CASE WHEN typeof($1) <> 'string' THEN nanvl(CAST($1 AS DOUBLE), NULL)" TRY_CAST,
         .complaint = "CASE WHEN $1 IS NULL THEN false ELSE raise_error($1) END",
         .least = "least",
         .least_arity = 2048,
         .array_length = "array_size($1)",
         .element = "try_element_at($1, $2)",
+        .optional_weight = BY_JOIN,
         /* Plain tables have no DELETE, but a partition can be dropped. */
         .table_options = " USING parquet PARTITIONED BY (model)",
         .forget = "ALTER TABLE $1 DROP IF EXISTS PARTITION (model = $2)",
         .most_columns = 2048,
+        /* Planning grows with the square of a result's width: seconds here, minutes at 768. */
+        .most_features = 256,
         .most_terms = 8192,
         .export = "duckdb -csv -c \"SELECT * FROM 't/*.parquet'\"",
     },
@@ -109,11 +127,12 @@ static const km_sql_dialect dialects[] = {
         .name_quote = '"',
         .real_type = "DOUBLE",
         .text_type = "VARCHAR",
-        .number = "CASE WHEN NOT isnan(CAST($1 AS DOUBLE)) THEN CAST($1 AS DOUBLE) END",
+        .number = "CASE" TRY_CAST,
         .complaint = FAILING_CAST,
         .least_arity = 8,
         .array_length = "array_length($1)",
         .element = "$1[$2]",
+        .optional_weight = BY_JOIN,
         .forget = "CREATE OR REPLACE TABLE $1 AS SELECT * FROM $1 WHERE model <> $2",
         .most_columns = 2048,
         .most_terms = 8192,

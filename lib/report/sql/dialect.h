@@ -16,8 +16,8 @@ typedef struct {
     const char *literal; /* digits with an exponent, as a float64 */
 
     /* Expressions */
-    const char *number;    /* a cell as a float64, or NULL if it is missing */
-    const char *printed;   /* a float64, such that the client prints all its digits */
+    const char *number;  /* a cell as a float64; NULL if it is NaN, or text for which $2 is false */
+    const char *printed; /* a float64, such that the client prints all its digits */
     const char *complaint; /* not true if $1 is NULL; otherwise fails, quoting $1 */
     const char *least;     /* the function, or NULL to compare pair by pair */
     size_t least_arity;    /* the most values to compare at once */
@@ -28,6 +28,8 @@ typedef struct {
     const char *element; /* $2 counts from 1 */
 
     /* Statements */
+    /* The relation $1 AS t, with km_weight: its column $2, or 1 if it has none. */
+    const char *optional_weight;
     const char *fence; /* ends a subquery whose expressions must not be copied into its users */
     const char *query_setup;   /* for the client; it may stand inside the user's own statement */
     const char *result_setup;  /* for the client, before a query whose result km reads */
@@ -36,9 +38,10 @@ typedef struct {
     const char *forget;        /* removes model $2 from table $1 */
 
     /* Limits */
-    size_t most_columns; /* in one select list */
-    size_t most_terms;   /* centres × features, in one query */
-    const char *export;  /* a command that prints a table as CSV */
+    size_t most_columns;  /* in one select list */
+    size_t most_features; /* or 0, where the columns are limit enough */
+    size_t most_terms;    /* centers × features, in one query */
+    const char *export;   /* a command that prints a table as CSV */
 
     /* Habits */
     char name_quote;

@@ -15,9 +15,13 @@ static const char *distance(km_sql *sql, const km_space *space, size_t center)
     for (size_t j = 0; j < space->dim; j++) {
         const char *at = km_sql_coordinate(sql, space->centers[center * space->dim + j]);
         terms[j] = km_sql_piece(sql, "(x%zu - %s) * (x%zu - %s)", j + 1, at, j + 1, at);
-        if (space->precisions)
-            terms[j] = km_sql_piece(sql, "%s * %s", terms[j],
-                                    km_sql_number(sql, km_space_precision(space, center, j)));
+        if (!space->precisions)
+            continue;
+        double precision = km_space_precision(space, center, j);
+        const char *factor = km_sql_number(sql, precision);
+        terms[j] = precision > 0 && precision < KM_SQL_SAFE_FACTOR
+                       ? km_sql_times(sql, factor, km_sql_piece(sql, "(%s)", terms[j]))
+                       : km_sql_piece(sql, "%s * %s", terms[j], factor);
     }
     return km_sql_sum(sql, terms, space->dim);
 }
@@ -122,7 +126,7 @@ static void add_total(km_sql *sql, const km_fit *fit, size_t index)
 
 void km_sql_check_size(const km_sql *sql, size_t centers, size_t dim)
 {
-    km_sql_limit(sql, centers * dim, sql->dialect->most_terms, "centres times features");
+    km_sql_limit(sql, centers * dim, sql->dialect->most_terms, "centers times features");
     km_sql_limit(sql, centers + dim, sql->dialect->most_columns, "columns in a select list");
 }
 
@@ -174,10 +178,10 @@ void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_
 
 const char *km_sql_membership(km_sql *sql, size_t fit, size_t component)
 {
-    return km_sql_piece(sql, "odds_%zu_%zu / total_%zu", fit, component, fit);
+    return km_sql_piece(sql, "(odds_%zu_%zu / total_%zu)", fit, component, fit);
 }
 
 const char *km_sql_log_density(km_sql *sql, size_t fit)
 {
-    return km_sql_piece(sql, "ln(total_%zu) - least_%zu", fit, fit);
+    return km_sql_piece(sql, "(ln(total_%zu) - least_%zu)", fit, fit);
 }

@@ -5,8 +5,9 @@
 #include "cluster/start.h"
 #include "report/sql/source.h"
 
-/* The results of these two are states. */
-void km_sql_survey(km_sql *sql, const km_sql_source *source, const km_recipe *plan);
+/* The results of these two are states. A survey notes `method` and `metric` as typed, or NULL. */
+void km_sql_survey(km_sql *sql, const km_sql_source *source, const km_recipe *plan,
+                   const char *method, const char *metric);
 void km_sql_step(km_sql *sql, const km_sql_source *source, const km_model *model);
 
 void km_sql_assign(km_sql *sql, const km_sql_source *source, const km_model *model,

@@ -1,18 +1,12 @@
 #include "report/sql/source.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "kernel/rows.h"
-
-/*
- * Where underflow is an error, adding and subtracting this rounds values to multiples of about
- * 1e-121. That is far below the least variation km allows, and keeps squares clear of 0.
- */
-static const double grain = 0x1p-348;
+#include "report/sql/cell.h"
 
 /* Splits at each `separator`. A backslash makes a separator after it part of a name. */
 static km_sql_names split(km_sql *sql, const char *list, char separator)
@@ -65,6 +59,10 @@ km_schema *km_sql_source_schema(km_sql *sql, const km_sql_source *source, const 
         km_copy_string(source->weight || !earlier ? source->weight : earlier->weight_name);
     if (source->missing || earlier)
         schema->missing = source->missing ? km_missing_parse(source->missing) : earlier->missing;
+    km_request request;
+    km_request_init(&request, &(km_read_options){.na = source->na}, earlier);
+    schema->origin.na = km_copy_string(request.na);
+    km_request_release(&request);
     return schema;
 }
 
@@ -133,6 +131,8 @@ typedef struct {
     const km_schema *schema;
     const char *array, *weight; /* names, or NULL */
     km_sql_names columns, ids;
+    bool labels; /* the rows are to be labelled, not summed */
+    km_request na;
 } layout;
 
 static void carry_ids(km_sql *sql, size_t count)
@@ -141,27 +141,27 @@ static void carry_ids(km_sql *sql, size_t count)
         km_sql_column(sql, "id%zu", i);
 }
 
-static void add_number(km_sql *sql, size_t feature, const char *value)
+static void add_number(km_sql *sql, const layout *self, size_t feature, const char *value)
 {
-    value = km_sql_expand(sql, sql->dialect->number, value, NULL);
-    if (sql->dialect->underflow_fails) {
-        const char *small = km_sql_number(sql, grain);
-        value = km_sql_piece(sql, "%s + %s - %s", value, small, small);
-    }
-    km_sql_column(sql, "%s AS x%zu", value, feature + 1);
+    km_sql_column(sql, "%s AS x%zu", km_sql_coarse(sql, km_sql_cell(sql, &self->na, value, false)),
+                  feature + 1);
 }
 
 static void write_numbers(km_sql *sql, const layout *self, const char *from)
 {
     const km_sql_dialect *dialect = sql->dialect;
+    const char *weight = self->weight ? cell(sql, self->weight) : NULL;
+    if (weight && self->labels) {
+        from = km_sql_expand(sql, dialect->optional_weight, from, km_sql_name(sql, self->weight));
+        weight = "km_weight";
+    }
     km_sql_begin(sql, self->array ? "km_arrays" : "km_numbers");
     for (size_t i = 0; i < self->ids.count; i++)
         km_sql_column(sql, "%s AS id%zu", cell(sql, self->ids.names[i]), i + 1);
     km_sql_column(sql, "%s AS given",
-                  self->weight ? km_sql_expand(sql, dialect->number, cell(sql, self->weight), NULL)
-                               : km_sql_number(sql, 1));
+                  weight ? km_sql_cell(sql, &self->na, weight, true) : km_sql_number(sql, 1));
     for (size_t j = 0; j < self->columns.count; j++)
-        add_number(sql, j, cell(sql, self->columns.names[j]));
+        add_number(sql, self, j, cell(sql, self->columns.names[j]));
     if (self->array) {
         km_sql_column(sql, "%s AS a",
                       km_sql_expand(sql, dialect->array, cell(sql, self->array), NULL));
@@ -172,7 +172,7 @@ static void write_numbers(km_sql *sql, const layout *self, const char *from)
         km_sql_column(sql, "given");
         km_sql_column(sql, "%s AS dim", km_sql_expand(sql, dialect->array_length, "a", NULL));
         for (size_t j = 0; j < self->schema->dim; j++)
-            add_number(sql, j,
+            add_number(sql, self, j,
                        km_sql_expand(sql, dialect->element, "a", km_sql_piece(sql, "%zu", j + 1)));
     }
     km_sql_end(sql, from);
@@ -202,14 +202,14 @@ static void add_fault(km_sql *sql, km_buffer *faults, const char *condition, con
     km_buffer_printf(faults, "\n  WHEN %s THEN %s", condition, km_sql_string(sql, message));
 }
 
-static void add_weight_faults(km_sql *sql, km_buffer *faults, const layout *self)
+/* For each feature, whose column is $1 in `condition`. */
+static void add_feature_faults(km_sql *sql, km_buffer *faults, const layout *self,
+                               const char *condition, const char *problem)
 {
-    km_buffer_printf(faults, "\n  WHEN given = 0 THEN CAST(NULL AS %s)", sql->dialect->text_type);
-    add_fault(sql, faults,
-              km_sql_piece(sql, "given < 0 OR given > %s", km_sql_number(sql, KM_MAX_WEIGHT)),
-              self->weight, "a weight is not a number from 0 to 1e50");
-    if (self->schema->missing == KM_MISSING_ERROR)
-        add_fault(sql, faults, "given IS NULL", self->weight, "a weight is missing");
+    for (size_t j = 0; j < self->schema->dim; j++)
+        add_fault(sql, faults,
+                  km_sql_expand(sql, condition, km_sql_piece(sql, "x%zu", j + 1), NULL),
+                  self->array ? self->array : self->columns.names[j], problem);
 }
 
 /* What is wrong with a row of km_numbers, in words, or NULL. */
@@ -218,20 +218,27 @@ static const char *fault_of(km_sql *sql, const layout *self)
     const km_schema *schema = self->schema;
     bool strict = schema->missing == KM_MISSING_ERROR;
     km_buffer faults = {0};
+    /* A row of weight 0 may have gaps. Unless it needs a label, it may hold anything. */
+    const char *exempt =
+        km_sql_piece(sql, "\n  WHEN given = 0 THEN CAST(NULL AS %s)", sql->dialect->text_type);
+    if (self->weight && !self->labels)
+        km_buffer_append_string(&faults, exempt);
     if (self->weight)
-        add_weight_faults(sql, &faults, self);
+        add_fault(sql, &faults,
+                  km_sql_piece(sql, "given < 0 OR given > %s", km_sql_number(sql, KM_MAX_WEIGHT)),
+                  self->weight, "a weight is not a number from 0 to 1e50");
     if (self->array)
         add_fault(sql, &faults, km_sql_piece(sql, "dim <> %zu", schema->dim), self->array,
                   km_sql_piece(sql, "an array does not have %zu values", schema->dim));
-    const char *limit = km_sql_number(sql, KM_MAX_MAGNITUDE);
-    for (size_t j = 0; j < schema->dim; j++) {
-        const char *name = self->array ? self->array : self->columns.names[j];
-        add_fault(sql, &faults, km_sql_piece(sql, "abs(x%zu) > %s", j + 1, limit), name,
-                  "a value is not a number within 1e100");
-        if (strict)
-            add_fault(sql, &faults, km_sql_piece(sql, "x%zu IS NULL", j + 1), name,
-                      "a value is missing");
+    add_feature_faults(sql, &faults, self,
+                       km_sql_piece(sql, "abs($1) > %s", km_sql_number(sql, KM_MAX_MAGNITUDE)),
+                       "a value is not a number within 1e100");
+    if (strict && self->weight) {
+        km_buffer_append_string(&faults, exempt);
+        add_fault(sql, &faults, "given IS NULL", self->weight, "a weight is missing");
     }
+    if (strict)
+        add_feature_faults(sql, &faults, self, "$1 IS NULL", "a value is missing");
     if (strict && schema->unit_rows)
         km_buffer_printf(&faults, "\n  WHEN %s = 0 THEN 'km: a row is a zero vector'",
                          sum_over(sql, schema, "$1 * $1"));
@@ -247,12 +254,12 @@ static const char *fault_of(km_sql *sql, const layout *self)
 static void add_weight(km_sql *sql, const layout *self)
 {
     const km_schema *schema = self->schema;
-    const char *usable = "given > 0";
+    const char *usable = self->labels ? "given >= 0" : "given > 0";
     if (schema->unit_rows) {
         const char *squares = sum_over(sql, schema, "$1 * $1");
         km_sql_column(sql, "1 / sqrt(nullif(%s, 0)) AS scale", squares);
         usable = km_sql_piece(sql, "%s AND %s > 0", usable, squares);
-    } else if (schema->missing == KM_MISSING_SKIP) {
+    } else if (schema->missing == KM_MISSING_SKIP || (self->labels && self->weight)) {
         usable = km_sql_piece(sql, "%s AND %s IS NOT NULL", usable, sum_over(sql, schema, NULL));
     }
     km_sql_column(sql, "CASE WHEN %s THEN %s\n  WHEN %s THEN given END AS w",
@@ -263,14 +270,19 @@ static void add_weight(km_sql *sql, const layout *self)
 static void write_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema,
                        const km_sql_names *ids, bool keep_weightless)
 {
-    km_sql_limit(sql, schema->dim, sql->dialect->most_columns, "features");
+    /* Only sums are slow to plan. */
+    bool narrow = sql->dialect->most_features && !ids;
+    km_sql_limit(sql, schema->dim,
+                 narrow ? sql->dialect->most_features : sql->dialect->most_columns, "features");
     if (source->dim && source->dim != schema->dim)
         km_fail("--dim is %zu, and the model has %zu features", source->dim, schema->dim);
-    layout self = {schema, array_of(sql, source, schema), ids ? NULL : schema->weight_name,
-                   .ids = ids ? *ids : (km_sql_names){0}};
+    layout self = {schema, array_of(sql, source, schema), schema->weight_name,
+                   .ids = ids ? *ids : (km_sql_names){0}, .labels = ids != NULL};
     if (!self.array)
         self.columns = columns_of(sql, source, schema);
+    km_request_init(&self.na, &(km_read_options){.na = source->na}, schema);
     write_numbers(sql, &self, relation(sql, source));
+    km_request_release(&self.na);
 
     km_sql_begin(sql, "km_rows");
     carry_ids(sql, self.ids.count);
@@ -290,23 +302,35 @@ void km_sql_rows(km_sql *sql, const km_sql_source *source, const km_schema *sche
     write_rows(sql, source, schema, NULL, true);
 }
 
+const char *km_sql_unit(km_sql *sql, size_t feature)
+{
+    return km_sql_coarse(sql, km_sql_piece(sql, "x%zu * scale", feature));
+}
+
 void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema,
                         const km_sql_names *ids)
 {
-    write_rows(sql, source, schema, ids, false);
+    write_rows(sql, source, schema, ids, ids != NULL);
     if (!schema->unit_rows)
         return;
     km_sql_begin(sql, "km_units");
     carry_ids(sql, ids ? ids->count : 0);
     km_sql_column(sql, "w");
     for (size_t j = 1; j <= schema->dim; j++)
-        km_sql_column(sql, "x%zu * scale AS x%zu", j, j);
+        km_sql_column(sql, "%s AS x%zu", km_sql_unit(sql, j), j);
     km_sql_end(sql, NULL);
 }
 
-const char *km_sql_coordinate(km_sql *sql, double value)
+const char *km_sql_weigh(km_sql *sql, const km_schema *schema, const char *weight,
+                         const char *value, int power)
 {
-    return km_sql_number(sql, sql->dialect->underflow_fails ? value + grain - grain : value);
+    if (power == 2)
+        value = km_sql_piece(sql, "%s * %s", value, value);
+    if (!weight)
+        return value;
+    /* Only the table's own weights can be small enough to underflow. */
+    return schema->weight_name ? km_sql_times(sql, weight, value)
+                               : km_sql_piece(sql, "%s * %s", weight, value);
 }
 
 const char *km_sql_series(km_sql *sql, const char *prefix, size_t count)

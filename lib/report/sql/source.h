@@ -10,7 +10,7 @@ typedef struct {
     const char *table, *query;
     const char *columns, *array; /* where the features are, if not where the schema says */
     const char *id;              /* the columns that go beside a label */
-    const char *weight, *missing;
+    const char *weight, *missing, *na;
     size_t dim; /* of the array, or 0 */
 } km_sql_source;
 
@@ -35,13 +35,17 @@ void km_sql_rows(km_sql *sql, const km_sql_source *source, const km_schema *sche
 
 /*
  * As km_sql_rows, but the last stage has the features scaled, and no rows of weight 0. With `ids`,
- * those columns come along as id1, id2, ..., and every row has weight 1.
+ * those columns come along as id1, id2, ..., such rows stay, and the table need have no weights.
  */
 void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema,
                         const km_sql_names *ids);
 
-/* A coordinate, as a literal that features can be safely measured from. */
-const char *km_sql_coordinate(km_sql *sql, double value);
+/* A feature of km_rows, from 1, as it is in the row of length 1. */
+const char *km_sql_unit(km_sql *sql, size_t feature);
+
+/* weight × value, or × its square for a power of 2. A NULL weight is 1. The value is coarse. */
+const char *km_sql_weigh(km_sql *sql, const km_schema *schema, const char *weight,
+                         const char *value, int power);
 
 /* "x1, x2, ..." for the prefix "x". */
 const char *km_sql_series(km_sql *sql, const char *prefix, size_t count);

@@ -77,20 +77,24 @@ static void add_own(km_sql *sql, const plan *pass, const char *prefix, const cha
 /* A row's log-density goes with its first component. */
 static void add_shares(km_sql *sql, const plan *pass)
 {
-    km_buffer densities = {0};
-    km_sql_column(sql, "w * CASE slot");
+    const km_schema *schema = pass->model->schema;
+    km_buffer shares = {0}, densities = {0};
     for (size_t i = 0, slot = 0; i < pass->count; i++) {
         if (fit_at(pass, i)->phase != KM_EXPECT) {
             slot++;
             continue;
         }
+        const char *density = km_sql_log_density(sql, pass->fits[i]);
         km_buffer_printf(&densities, " WHEN %zu THEN %s", slot,
-                         km_sql_log_density(sql, pass->fits[i]));
+                         km_sql_weigh(sql, schema, "w", density, 1));
         for (size_t c = 0; c < fit_at(pass, i)->count; c++)
-            km_sql_put(sql, " WHEN %zu THEN %s", slot++, km_sql_membership(sql, pass->fits[i], c));
+            km_buffer_printf(
+                &shares, " WHEN %zu THEN %s", slot++,
+                km_sql_weigh(sql, schema, "w", km_sql_membership(sql, pass->fits[i], c), 1));
     }
-    km_sql_put(sql, " ELSE %s END AS share", km_sql_number(sql, 1));
-    km_sql_column(sql, "w * CASE slot%s END AS likelihood", km_buffer_string(&densities));
+    km_sql_column(sql, "CASE slot%s ELSE w END AS share", km_buffer_string(&shares));
+    km_sql_column(sql, "CASE slot%s END AS likelihood", km_buffer_string(&densities));
+    free(shares.bytes);
     free(densities.bytes);
 }
 
@@ -109,9 +113,9 @@ static void write_pairs(km_sql *sql, const plan *pass, const char *labelled)
 
 static km_sql_lines sums(km_sql *sql, const plan *pass)
 {
+    const km_schema *schema = pass->model->schema;
     const char *share = pass->mixture ? "share" : "w";
-    bool plain = !pass->mixture && !pass->model->schema->weight_name;
-    const char *times = plain ? "" : km_sql_piece(sql, "%s * ", share);
+    const char *factor = pass->mixture || schema->weight_name ? share : NULL;
     const char **values = km_sql_pieces(sql, KM_SQL_FEATURES + 2 * pass->dim);
     values[KM_SQL_ROWS] = "count(*)";
     values[KM_SQL_WEIGHT] = km_sql_piece(sql, "sum(%s)", share);
@@ -119,8 +123,9 @@ static km_sql_lines sums(km_sql *sql, const plan *pass)
     for (size_t j = 1; j <= pass->dim; j++) {
         const char *offset = km_sql_piece(sql, "(x%zu - c%zu)", j, j);
         const char **feature = values + KM_SQL_FEATURES + j - 1;
-        feature[0] = km_sql_piece(sql, "sum(%s%s)", times, offset);
-        feature[pass->dim] = km_sql_piece(sql, "sum(%s%s * %s)", times, offset, offset);
+        feature[0] = km_sql_piece(sql, "sum(%s)", km_sql_weigh(sql, schema, factor, offset, 1));
+        feature[pass->dim] =
+            km_sql_piece(sql, "sum(%s)", km_sql_weigh(sql, schema, factor, offset, 2));
     }
 
     const char *item = "label";
@@ -183,10 +188,7 @@ void km_sql_step(km_sql *sql, const km_sql_source *source, const km_model *model
     write_centers(sql, &pass);
     write_pairs(sql, &pass, labelled);
 
-    km_buffer about = km_sql_pass_about(model);
-    km_sql_lines lines[3] = {
-        {KM_SQL_PASS, .bytes = km_sql_hex(sql, (km_text){about.bytes, about.size})}};
-    free(about.bytes);
+    km_sql_lines lines[3] = {km_sql_about(sql, KM_SQL_PASS, km_sql_pass_about(model))};
     lines[1] = sums(sql, &pass);
     if (pass.far)
         lines[2] = far_rows(sql, &pass);

@@ -129,6 +129,36 @@ const char *km_sql_number(km_sql *sql, double value)
     return km_sql_expand(sql, sql->dialect->literal, digits, NULL);
 }
 
+/*
+ * Adding and subtracting this rounds to multiples of about 1e-121. That is far below the least
+ * variation km allows, and keeps squares clear of 0.
+ */
+static const double grain = 0x1p-348;
+
+const char *km_sql_coarse(km_sql *sql, const char *value)
+{
+    if (!sql->dialect->underflow_fails)
+        return value;
+    const char *small = km_sql_number(sql, grain);
+    return km_sql_piece(sql, "(%s + %s - %s)", value, small, small);
+}
+
+const char *km_sql_coordinate(km_sql *sql, double value)
+{
+    return km_sql_number(sql, sql->dialect->underflow_fails ? value + grain - grain : value);
+}
+
+/* The first test spares usual factors a slow division. */
+const char *km_sql_times(km_sql *sql, const char *factor, const char *value)
+{
+    const char *product = km_sql_piece(sql, "%s * %s", factor, value);
+    if (!sql->dialect->underflow_fails)
+        return product;
+    return km_sql_piece(sql, "CASE WHEN %s < %s AND abs(%s) < %s / %s THEN 0 ELSE %s END", factor,
+                        km_sql_number(sql, KM_SQL_SAFE_FACTOR), value,
+                        km_sql_number(sql, 0x1p-1073), factor, product);
+}
+
 /* NULL stands for no terms. */
 static const char *add(km_sql *sql, const char *left, const char *right)
 {
@@ -210,6 +240,13 @@ void km_sql_end(km_sql *sql, const char *from)
 void km_sql_finish(km_sql *sql)
 {
     km_sql_put(sql, "%s\n", sql->bare ? "" : ";");
+}
+
+km_sql_lines km_sql_about(km_sql *sql, km_sql_kind kind, km_buffer about)
+{
+    keep(sql, about.bytes);
+    return (km_sql_lines){kind, km_sql_piece(sql, "%d", KM_SQL_ABOUT_VERSION),
+                          .bytes = km_sql_hex(sql, (km_text){about.bytes, about.size})};
 }
 
 static void select_lines(km_sql *sql, const km_sql_lines *lines, size_t width)

@@ -26,6 +26,18 @@ const char *km_sql_hex(km_sql *sql, km_text bytes);
 const char *km_sql_number(km_sql *sql, double value); /* NULL unless it is finite */
 const char *km_sql_real(km_sql *sql, const char *expression);
 
+/* From here up, a factor cannot take the square of a coarse value to 0. */
+#define KM_SQL_SAFE_FACTOR 1e-60
+
+/*
+ * Arithmetic that cannot underflow, for an engine where that is an error. A coarse value is 0 or
+ * above 1e-121. In a product, `factor` is any positive number and `value` is coarse, or the square
+ * of such.
+ */
+const char *km_sql_coarse(km_sql *sql, const char *value);
+const char *km_sql_coordinate(km_sql *sql, double value); /* a coarse literal */
+const char *km_sql_times(km_sql *sql, const char *factor, const char *value);
+
 /* A NULL pattern gives `first`. */
 const char *km_sql_expand(km_sql *sql, const char *pattern, const char *first, const char *second);
 
@@ -69,6 +81,9 @@ typedef struct {
     size_t value_count;
     const char *from;
 } km_sql_lines;
+
+/* The line that says what a result answers. Frees `about`. */
+km_sql_lines km_sql_about(km_sql *sql, km_sql_kind kind, km_buffer about);
 
 /* Ends a query with all those lines, numbered and tagged. */
 void km_sql_result_of(km_sql *sql, const char *tag, const km_sql_lines *sources, size_t count);
