@@ -248,7 +248,7 @@ setup() {
 }
 
 @test "a refit revives a mixture's component that has lost its rows" {
-    printf '%s\n' 0.0,1 900,1 >far.csv
+    printf '%s\n' a,b 0,1 900,1 >far.csv
     km-fit -q --from far.csv --method gmm --max-iter 0 -o m.km rows.csv
     [ "$(shown m.km '.fits[0].priors')" = '[1,0]' ]
     km-fit -q --from m.km -o m.km rows.csv
