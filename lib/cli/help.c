@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "cli/options.h"
 
-enum { SCREEN = 80, HELP_COLUMN = 20, TITLE_COLUMN = 9, LONGEST_VALUE = 8 };
+enum { SCREEN = 80, SCREEN_LINES = 24, HELP_COLUMN = 20, TITLE_COLUMN = 9, LONGEST_VALUE = 8 };
 
 /* A long list of choices is left to the help text. */
 static const char *short_value(const km_option *option)
@@ -46,7 +46,8 @@ static void mention(km_buffer *out, const km_option_group *group)
     km_buffer_append_string(out, "\n");
 }
 
-void km_help(km_buffer *out, const km_tool *tool)
+/* Of the tool's own options, those after the first `described` are only mentioned. */
+static void write_help(km_buffer *out, const km_tool *tool, size_t described)
 {
     km_option_group groups[KM_MOST_GROUPS];
     size_t count = km_option_groups(tool, groups);
@@ -54,12 +55,36 @@ void km_help(km_buffer *out, const km_tool *tool)
     for (const km_option_group *group = groups; group < groups + count; group++) {
         if (group->title)
             mention(out, group);
-        for (const km_option *option = group->options; !group->title && option->name; option++)
+        for (const km_option *option = group->options; !group->title && option->name; option++) {
+            if (group->options == tool->options && option == tool->options + described) {
+                mention(out, &(km_option_group){.options = option, .title = "also"});
+                break;
+            }
             describe(out, option);
+        }
     }
     km_buffer_printf(out, "\nSee %s(1)%s. Example:\n  %s\n", tool->name,
                      tool->shared & KM_OPTIONS_INPUT ? ", km-input(7) and km(7)" : " and km(7)",
                      tool->example);
+}
+
+static size_t count_lines(const km_buffer *text)
+{
+    size_t lines = 0;
+    for (size_t i = 0; i < text->size; i++)
+        lines += text->bytes[i] == '\n';
+    return lines;
+}
+
+void km_help(km_buffer *out, const km_tool *tool)
+{
+    size_t described = 0;
+    while (tool->options && tool->options[described].name)
+        described++;
+    do {
+        out->size = 0;
+        write_help(out, tool, described);
+    } while (count_lines(out) > SCREEN_LINES && described-- > 0);
 }
 
 void km_help_list(km_buffer *out, const km_tool *tool)

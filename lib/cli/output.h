@@ -5,9 +5,6 @@
 #include "base/output.h"
 #include "cli/args.h"
 
-/* -o or stdout. `binary` names what is written, such as "a model", to keep it off a terminal. */
-km_output *km_open_output(const km_args *args, const char *binary);
-
 /* What a result is, beyond its format. */
 enum {
     KM_HOLDS_ROWS = 1,    /* so it is no more readable than the input. True of every state */
