@@ -3,22 +3,6 @@
 
 load helper
 
-# What this CPU has, by the system's account and not by km's.
-instruction_sets() {
-    has() { for flag; do grep -qw "$flag" /proc/cpuinfo || return; done; }
-    echo scalar
-    case $(uname -m) in
-    aarch64) echo neon ;;
-    x86_64)
-        echo sse2
-        has avx2 fma bmi1 bmi2 || return 0
-        echo avx2
-        has avx512bw avx512dq avx512vl avx512_vnni || return 0
-        echo avx512
-        ;;
-    esac
-}
-
 @test "kernels give the bits of their definitions on every instruction set" {
     local cases=400
     [ -z "${KM_SANITIZED:-}" ] || cases=40
