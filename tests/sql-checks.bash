@@ -113,7 +113,7 @@ check_na() {
 
 check_amounts() {
     local amount
-    for amount in '$1,200.50' 12% '(300.00)' '1.200,50 €' 1,200; do
+    for amount in "\$1,200.50" 12% '(300.00)' '1.200,50 €' 1,200; do
         printf '%s\n' x 1 "\"$amount\"" >rows.csv
         make_table rows.csv text
         fails 'not a number|invalid input syntax' survey --table t --columns x -k 1

@@ -36,7 +36,7 @@ static bool matches_center(const km_sql_line *line, const double *center, size_t
     return fabs(km_sql_value(line, 1) - mean) <= stored_tolerance * fabs(mean) + 0x1p-1000;
 }
 
-/* Whether the lines from `next` on are the model's centres, so that no edit goes unnoticed. */
+/* Whether the lines from `next` on are the model's centers, so that no edit goes unnoticed. */
 static bool matches_centers(const km_model *model, const km_sql_result *result, size_t next)
 {
     size_t dim = model->schema->dim;
@@ -63,7 +63,7 @@ static km_model *build_model(const km_sql_result *result, const char *name, km_e
     km_model_free(model);
     km_error_set(error,
                  "%s: km_centers was edited after the model was stored; to start from other "
-                 "centres, give them to --from as a table",
+                 "centers, give them to --from as a table",
                  name);
     return NULL;
 }

@@ -74,15 +74,18 @@ check_own_array() {
     on_each_engine check_store
 }
 
-@test "a model that Spark stored outlives its session" {
-    [[ ${DIALECTS[*]} = *spark* ]] || skip "Spark is not among the engines"
-    ENGINE=spark
+check_restart() {
+    [ "$ENGINE" = spark ] || return 0
     blobs 20 2 2 | km-fit -q -k 2 -o model.km
     sql store --name kept -c model.km
     stop_session spark
     start_session spark
     same "$(km-show --json <(sql load --name kept))" "$(km-show --json model.km)"
     sql store --name kept -c model.km
+}
+
+@test "a model that Spark stored outlives its session" {
+    on_each_engine check_restart
 }
 
 @test "k = 32 works at d = 128" {

@@ -13,7 +13,7 @@ void km_sql_step(km_sql *sql, const km_sql_source *source, const km_model *model
 void km_sql_assign(km_sql *sql, const km_sql_source *source, const km_model *model,
                    const km_fit *fit);
 
-/* Replaces any stored model of that name. The model is finished, or bare centres. */
+/* Replaces any stored model of that name. The model is finished, or bare centers. */
 void km_sql_store(km_sql *sql, const char *name, const km_model *model);
 void km_sql_load(km_sql *sql, const char *name);
 

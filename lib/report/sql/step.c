@@ -1,6 +1,6 @@
 /*
  * A pass as one GROUP BY. Each labelled row is paired with every slot: a fit has one slot, or in
- * KM_EXPECT one per component. A pair is summed about its centre, at its share of the row.
+ * KM_EXPECT one per component. A pair is summed about its center, at its share of the row.
  */
 #include <stdlib.h>
 
@@ -36,7 +36,7 @@ static const km_fit *fit_at(const plan *pass, size_t i)
     return &pass->model->fits[pass->fits[i]];
 }
 
-/* A component of -1 stands for the row's own centre. */
+/* A component of -1 stands for the row's own center. */
 static void write_slots(km_sql *sql, const plan *pass)
 {
     km_sql_stage(sql, "km_slots", "slot, part, component");
