@@ -69,6 +69,8 @@ strays() {
 
 @test "a line below the header is left out only if it holds units" {
     reads 'id,x,y\n,km/h,(n)\na,1,2\n' id,x,y/a,1,2
+    reads 'id,x,y\n,-,-\na,1,2\n' id,x,y/a,1,2
+    refuses 'x,y\n-,-\n3,4\n' 'table:2: .*"-".*--na'
     refuses 'x,y\nERR,ERR\n3,4\n' 'table:2: .*"ERR"'
     refuses 'x,y\nlost,broken\n3,4\n' 'table:2: .*"lost"'
     for header in 'x,y\n' ''; do

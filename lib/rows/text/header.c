@@ -68,6 +68,11 @@ static bool is_unit(km_text cell)
     return false;
 }
 
+static bool is_dash(km_text cell)
+{
+    return km_text_is(cell, "-");
+}
+
 /* Or a rule, as Markdown and psql draw it. */
 static bool is_units(const guess *self, const km_record *record)
 {
@@ -77,6 +82,9 @@ static bool is_units(const guess *self, const km_record *record)
     if (rule == record->text.size && memmem(record->text.bytes, rule, "---", 3))
         return true;
     size_t units = count_words(self, record, is_unit);
+    /* A dash is the unit of a pure number, but in a row it marks a gap. */
+    if (units > 0 || (!self->numeric[0] && record->kinds[0] == KM_CELL_MISSING))
+        units += count_words(self, record, is_dash);
     return record->numbers == 0 && units > 0 && 2 * units >= count_words(self, record, NULL);
 }
 

@@ -6,9 +6,6 @@
 #include "base/memory.h"
 #include "base/number.h"
 
-/* So many lines in a row settle that a quote is stray, wherever it might close. */
-enum { SWALLOWED_LINES = 16 };
-
 /* The delimiter or line end that follows `at` after blanks at most, or 0. */
 static size_t field_end(const km_splitter *splitter, size_t at)
 {
@@ -62,61 +59,63 @@ static void find_close(const km_splitter *splitter, size_t open, km_quoted *fiel
     }
 }
 
-/* A line, parted at every delimiter. */
-typedef struct {
-    size_t count;
-    uint64_t numbers; /* a bit for each field that is one */
-} shape;
+static size_t count_fields(km_text line, char delimiter)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < line.size; i++)
+        count += line.bytes[i] == delimiter;
+    return count;
+}
 
-static void add_to_shape(shape *line, km_text field)
+static uint64_t number_bit(km_text field, size_t place)
 {
     field = km_text_trim(field);
-    if (km_number_parse(field, '.', &(double){0}) || km_number_parse(field, ',', &(double){0}))
-        line->numbers |= (uint64_t)1 << line->count % 64;
-    line->count++;
+    bool number =
+        km_number_parse(field, '.', &(double){0}) || km_number_parse(field, ',', &(double){0});
+    return (uint64_t)number << place % 64;
 }
 
-static shape shape_of(shape line, km_text text, char delimiter)
+/* A bit for each field that is a number. The first is at `place`. */
+static uint64_t number_bits(km_text line, char delimiter, size_t place)
 {
-    for (const char *end; (end = memchr(text.bytes, delimiter, text.size));) {
-        add_to_shape(&line, (km_text){text.bytes, (size_t)(end - text.bytes)});
-        text = km_text_after(text, (size_t)(end + 1 - text.bytes));
+    uint64_t bits = 0;
+    for (const char *end; (end = memchr(line.bytes, delimiter, line.size));) {
+        bits |= number_bit((km_text){line.bytes, (size_t)(end - line.bytes)}, place++);
+        line = km_text_after(line, (size_t)(end + 1 - line.bytes));
     }
-    add_to_shape(&line, text);
-    return line;
+    return bits | number_bit(line, place);
 }
 
-typedef enum { PROSE, ROWS, ROWS_SO_FAR } swallowed;
-
-/* Rows have the table's number of fields, and numbers in some of the same places. */
-static swallowed judge_lines(const km_splitter *splitter, size_t open, size_t close)
+/* Whether the quote would join lines with the table's number of fields, and like numbers. */
+static bool joins_rows(const km_splitter *splitter, size_t open, size_t close)
 {
     km_text text = splitter->marks.text, rest = km_text_after(text, open);
+    km_text first = km_line_take(&rest), lines[KM_SWALLOWED_LINES];
     char delimiter = splitter->dialect.delimiter;
-    km_text line = km_line_take(&rest);
-    shape first = shape_of((shape){.count = splitter->count}, line, delimiter);
-    if (first.count < 2 || (splitter->width && first.count != splitter->width))
-        return PROSE;
-    for (shape before = {0}; before.count < KM_MIN(splitter->count, splitter->capacity);) {
-        add_to_shape(&before, splitter->fields[before.count]);
-        first.numbers |= before.numbers;
-    }
-    size_t lines = 0;
-    bool alike = false;
-    while (lines < SWALLOWED_LINES && rest.size > 0 && text.size - rest.size <= close) {
-        if (km_text_is_bare(line = km_line_take(&rest)))
-            continue;
-        shape next = shape_of((shape){0}, line, delimiter);
+    size_t width = splitter->count + count_fields(first, delimiter), count = 0;
+    if (width < 2 || (splitter->width && width != splitter->width))
+        return false;
+    while (count < KM_SWALLOWED_LINES && rest.size > 0 && text.size - rest.size <= close) {
+        km_text line = lines[count] = km_line_take(&rest);
+        size_t expected = width;
         /* Past the closing quote, other quoted fields may hold delimiters. */
-        bool closing = text.size - rest.size > close && delimiter != '\t';
-        if (closing ? next.count < first.count : next.count != first.count)
-            return PROSE;
-        alike |= (next.numbers & first.numbers) != 0;
-        lines++;
+        if (text.size - rest.size > close && delimiter != '\t') {
+            line.size = (size_t)(text.bytes + close - line.bytes);
+            expected = splitter->count + 1;
+        }
+        if (lines[count].size > 0 && count_fields(line, delimiter) != expected)
+            return false;
+        count += lines[count].size > 0;
     }
-    if (close == text.size && lines < SWALLOWED_LINES && !splitter->final)
-        return ROWS_SO_FAR;
-    return alike || (lines == 0 && splitter->width) ? ROWS : PROSE;
+    /* The text that follows decides. */
+    if (close == text.size && count < KM_SWALLOWED_LINES && !splitter->final)
+        return false;
+    uint64_t above = number_bits(first, delimiter, splitter->count), below = 0;
+    for (size_t i = 0; i < KM_MIN(splitter->count, splitter->capacity); i++)
+        above |= number_bit(splitter->fields[i], i);
+    for (size_t i = 0; i < count; i++)
+        below |= number_bits(lines[i], delimiter, 0);
+    return count > 0 ? (above & below) != 0 : splitter->width > 0;
 }
 
 km_split km_quoted_measure(const km_splitter *splitter, size_t open, km_quoted *field)
@@ -130,7 +129,7 @@ km_split km_quoted_measure(const km_splitter *splitter, size_t open, km_quoted *
     bool breaks = memchr(inner.bytes, '\n', inner.size) || memchr(inner.bytes, '\r', inner.size);
     if (splitter->dialect.quotes == KM_QUOTES_USUAL) {
         bool suspect = breaks ? tabs || field->end : tabs && memchr(inner.bytes, '\t', inner.size);
-        bool rows = suspect && judge_lines(splitter, open, field->close) == ROWS;
+        bool rows = suspect && joins_rows(splitter, open, field->close);
         if (rows && !tabs)
             return KM_SPLIT_STRAY_QUOTE;
         /* Databases write tab-separated text with no quoting at all. */

@@ -4,6 +4,9 @@
 
 #include "rows/text/split.h"
 
+/* So many rows settle that a quote is stray, wherever it might close. */
+enum { KM_SWALLOWED_LINES = 16 };
+
 typedef struct {
     size_t close, end; /* the closing quote, and the delimiter or line end after it */
     size_t lines;      /* that end between the quotes */

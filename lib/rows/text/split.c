@@ -138,21 +138,32 @@ static void pass_marks(km_marks *marks, size_t from, size_t at)
     marks->stride = at - from > KM_MARK_WINDOW / 8 ? SHORT_WINDOW : marks->stride;
 }
 
-/* Takes a short quoted field on one line, whose text needs no work. Returns its close, or 0. */
-static inline size_t pass_simple_quotes(km_splitter *splitter)
+/*
+ * Takes a short quoted field whose text needs no work, and returns its close; else 0. It may span
+ * lines if the last has too many or too few fields for the quote to be stray.
+ */
+static inline size_t pass_simple_quotes(km_splitter *splitter, size_t *lines)
 {
     km_marks *marks = &splitter->marks;
     const char *window = marks->text.bytes + marks->base;
     char delimiter = splitter->dialect.delimiter;
-    size_t count = KM_MIN((size_t)(marks->end - marks->next), MANY_MARKS);
+    size_t count = KM_MIN((size_t)(marks->end - marks->next), MANY_MARKS), breaks = 0, parts = 0;
     for (size_t i = 0; i + 1 < count; i++) {
         const char *at = window + marks->next[i];
-        if (*at == delimiter && *at != '\t' && *at != KM_WHOLE_LINE)
+        if (*at != '"') {
+            if (delimiter == '\t' || *at == '\'')
+                break;
+            breaks += *at == '\r' || (*at == '\n' && at[-1] != '\r');
+            parts = is_line_end(*at) ? 0 : parts + 1;
             continue;
-        if (*at != '"' || at[-1] == '\\' || splitter->dialect.quotes > KM_QUOTES_DOUBLE)
+        }
+        if (at[-1] == '\\' || splitter->dialect.quotes > KM_QUOTES_DOUBLE)
             break;
         if (at[1] == delimiter || is_line_end(at[1])) {
+            if (breaks > 0 && (parts == splitter->count || breaks > KM_SWALLOWED_LINES))
+                break;
             marks->next += i + 1;
+            *lines += breaks;
             return (size_t)(at - marks->text.bytes);
         }
         if (at[1] != '"' || splitter->unescape)
@@ -220,7 +231,7 @@ static km_split split_delimited(km_splitter *splitter)
         km_split result;
         if (byte_at(text, end) != splitter->quote) {
             add_field(splitter, text.bytes + start, end - start);
-        } else if (end == start && (close = pass_simple_quotes(splitter))) {
+        } else if (end == start && (close = pass_simple_quotes(splitter, &lines))) {
             add_field(splitter, text.bytes + start + 1, close - start - 1);
             end = next_mark(&splitter->marks);
         } else if ((result = add_field_with_quotes(splitter, start, &end, &lines))) {
