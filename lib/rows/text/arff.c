@@ -1,7 +1,8 @@
 #include "rows/text/arff.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
-#include "rows/text/split.h"
 
 /* Removes and returns the first word, which may be in either kind of quotes. */
 static km_text take_word(km_text *line)
@@ -41,7 +42,7 @@ bool km_arff_declare(km_arff *arff, km_text line)
     return !km_text_is(keyword, "@data");
 }
 
-km_dialect km_arff_dialect(km_text data)
+static km_dialect dialect_of(km_text data)
 {
     km_dialect dialect = {.delimiter = 0, .decimal = '.', .quotes = KM_QUOTES_SINGLE};
     while (data.size > 0) {
@@ -61,4 +62,33 @@ km_dialect km_arff_dialect(km_text data)
     }
     dialect.delimiter = dialect.delimiter ? dialect.delimiter : (char)',';
     return dialect;
+}
+
+void km_arff_join(km_arff *arff, km_preview *preview)
+{
+    km_buffer header = {0};
+    preview->dialect = dialect_of(preview->text);
+    char quote = preview->dialect.quotes == KM_QUOTES_SINGLE ? '\'' : '"';
+    for (size_t at = 0; at < arff->names.size; at += strlen(arff->names.bytes + at) + 1)
+        km_buffer_printf(&header, "%c%s%c%c", quote, arff->names.bytes + at, quote,
+                         preview->dialect.delimiter);
+    header.bytes[header.size - 1] = '\n';
+    preview->text =
+        km_text_join(&arff->joined, (km_text){header.bytes, header.size}, preview->text);
+    free(header.bytes);
+}
+
+bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_input *input)
+{
+    preview->header = 0;
+    preview->body = 1;
+    preview->width = arff->nominal.size;
+    for (size_t i = 0; i < preview->count; i++) {
+        km_record *record = &preview->records[i];
+        if (km_text_starts(record->text, "{"))
+            return km_input_fail(input, input->place + record->line,
+                                 "this is sparse ARFF, which km does not read; write every value");
+        record->fits = record->count == preview->width && !km_text_starts(record->text, "%");
+    }
+    return preview->records->fits || km_input_fail(input, 0, "an attribute's name is malformed");
 }

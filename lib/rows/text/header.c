@@ -11,6 +11,8 @@
 #include "base/number.h"
 #include "rows/text/preview.h"
 
+enum { MOST_TITLES = 32 };
+
 typedef struct {
     km_preview *preview;
     km_input *input;
@@ -186,35 +188,35 @@ static size_t count_names(const guess *self, size_t index)
     return named ? words + record->numbers : 0;
 }
 
-/* The first row, past a title such as "Year,2024,,," that is set off from the table. */
-static size_t find_first_row(const guess *self)
+/* Short lines such as "Year,2024,," are titles if an empty line and a header follow them. */
+static size_t count_set_off(const guess *self)
 {
     const km_preview *preview = self->preview;
-    for (size_t i = 0; i < preview->count; i++) {
-        const km_record *record = &preview->records[i];
-        if (!is_row(self, record))
-            continue;
-        size_t last = i;
-        while (last + 1 < preview->count && record[last - i].filled < preview->width &&
-               km_cell_is_text(record[last - i].kinds[0]) && !stands_apart(preview, last))
-            last++;
-        if (record[last - i].filled == preview->width || !stands_apart(preview, last) ||
-            !km_cell_is_text(record[last - i].kinds[0]) ||
-            (count_names(self, last + 1) == 0 &&
-             !(is_row(self, &record[last + 1 - i]) &&
-               km_judge_numbers(preview, last + 1) == KM_LINE_HEADER)))
-            return i;
-        i = last;
-    }
-    return preview->count;
+    const km_record *records = preview->records;
+    for (size_t i = 0;
+         i + 1 < KM_MIN(preview->count, MOST_TITLES) && km_cell_is_text(records[i].kinds[0]) &&
+         (!records[i].fits || records[i].filled < preview->width);
+         i++)
+        if (stands_apart(preview, i) && records[i + 1].filled >= preview->width &&
+            (is_row(self, &records[i + 1]) ? km_judge_numbers(preview, i + 1) != KM_LINE_ROW
+                                           : count_names(self, i + 1) > 0))
+            return i + 1;
+    return 0;
+}
+
+static size_t find_first_row(const guess *self, size_t from)
+{
+    while (from < self->preview->count && !is_row(self, &self->preview->records[from]))
+        from++;
+    return from;
 }
 
 /* The line that names most. Of equals it is the first, unless that one is set off or a comment. */
-static size_t find_worded_header(const guess *self, size_t first_row)
+static size_t find_worded_header(const guess *self, size_t from, size_t first_row)
 {
     const km_record *records = self->preview->records;
     size_t best = KM_NO_RECORD, most = 0;
-    for (size_t i = 0; i < first_row; i++) {
+    for (size_t i = from; i < first_row; i++) {
         size_t names = count_names(self, i);
         bool yields = most > 0 && !is_units(self, &records[i]) &&
                       (records[best].text.bytes[0] == '#' || stands_apart(self->preview, i - 1));
@@ -271,22 +273,20 @@ static bool find_header(const guess *self)
 {
     km_preview *preview = self->preview;
     const km_record *records = preview->records;
-    size_t first_row = preview->known ? 0 : find_first_row(self);
+    size_t from = preview->known ? 0 : count_set_off(self);
+    size_t first_row = preview->known ? 0 : find_first_row(self, from);
     if (first_row == preview->count && !memchr(self->numeric, true, preview->width)) {
         bool words = records->fits && memchr(records->kinds, KM_CELL_WORD, records->count);
         bool remark = km_line_is_remark(records->text) && preview->width == 1;
         preview->header = (words && !remark) || count_names(self, 0) ? 0 : KM_NO_RECORD;
         return true;
     }
-    size_t worded = preview->header = find_worded_header(self, first_row);
-    if (first_row == preview->count ||
-        (worded != KM_NO_RECORD && !stands_apart(preview, first_row - 1)))
+    preview->header = find_worded_header(self, from, first_row);
+    if (preview->header != KM_NO_RECORD || first_row == preview->count)
         return true;
     km_line_role role = judge_first_row(self, first_row);
-    if (role == KM_LINE_HEADER &&
-        (worded == KM_NO_RECORD || records[worded].filled < preview->width))
-        preview->header = first_row;
-    return role != KM_LINE_UNCLEAR || worded != KM_NO_RECORD ||
+    preview->header = role == KM_LINE_HEADER ? first_row : KM_NO_RECORD;
+    return role != KM_LINE_UNCLEAR ||
            km_input_fail(self->input, line_of(self, first_row),
                          "these numbers are unlike those below, so they may be a header or a row; "
                          "give --header or --no-header");
@@ -325,10 +325,9 @@ static bool check_lone_title(const guess *self)
                          "number, or --skip 1 if this is a title");
 }
 
-static size_t count_titles(const guess *self)
+static size_t count_titles(const guess *self, size_t count)
 {
     const km_preview *preview = self->preview;
-    size_t count = 0;
     while (count < preview->count && is_title(self, &preview->records[count]))
         count++;
     return count;
@@ -344,12 +343,10 @@ static bool find_body(const guess *self)
         km_record_checksum(records) == request->schema->origin.header_checksum) {
         preview->header = 0;
     } else if (options->header && !options->centers) {
-        size_t titles = count_titles(self), worded = find_worded_header(self, find_first_row(self));
-        while (worded == KM_NO_RECORD && titles + 1 < preview->count &&
-               stands_apart(preview, titles) &&
-               records[titles].filled < records[titles + 1].filled + !records[titles + 1].fits)
-            titles++;
-        preview->header = worded != KM_NO_RECORD ? worded : KM_MIN(titles, preview->count - 1);
+        size_t from = count_set_off(self);
+        preview->header = find_worded_header(self, from, find_first_row(self, from));
+        if (preview->header == KM_NO_RECORD)
+            preview->header = KM_MIN(count_titles(self, from), preview->count - 1);
     } else if (read_sizes(preview, self->input)) {
         preview->body = 1;
         return true;
@@ -357,7 +354,7 @@ static bool find_body(const guess *self)
         return false;
     }
     if (preview->header == KM_NO_RECORD) {
-        preview->body = preview->known ? 0 : count_titles(self);
+        preview->body = preview->known ? 0 : count_titles(self, 0);
         return check_lone_title(self);
     }
     preview->body = preview->header + 1;

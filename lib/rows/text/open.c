@@ -22,7 +22,6 @@ typedef struct {
     uint64_t checksum; /* of the lines passed so far */
     char delimiter;    /* as the user or the file stated it */
     km_arff arff;
-    km_buffer joined; /* ARFF's names as a header, and then the look-ahead */
     km_preview preview;
 } opening;
 
@@ -101,11 +100,13 @@ static bool skip_top(opening *self)
 {
     km_source *source = self->input->source;
     km_text line;
-    for (size_t left = lines_to_skip(self->input); left > 0 && (line = peek_line(source, 0)).size;
-         left--)
+    size_t count = lines_to_skip(self->input);
+    /* The model's count includes all such lines. */
+    bool complete = count > 0 && !self->input->request->options.skip;
+    for (; count > 0 && (line = peek_line(source, 0)).size > 0; count--)
         if (!pass_lines(self, line))
             return false;
-    while ((line = peek_line(source, 0)).size > 0) {
+    while (!complete && (line = peek_line(source, 0)).size > 0) {
         km_text rest = line;
         char stated = stated_delimiter(line);
         if (!stated && km_text_trim(km_line_take(&rest)).size > 0 && line.size <= KM_MAX_RECORD + 2)
@@ -133,21 +134,6 @@ static bool read_declarations(opening *self)
             return false;
     }
     return true;
-}
-
-static void join_arff_header(opening *self)
-{
-    km_preview *preview = &self->preview;
-    km_buffer header = {0};
-    preview->dialect = km_arff_dialect(preview->text);
-    char quote = preview->dialect.quotes == KM_QUOTES_SINGLE ? '\'' : '"';
-    for (size_t at = 0; at < self->arff.names.size; at += strlen(self->arff.names.bytes + at) + 1)
-        km_buffer_printf(&header, "%c%s%c%c", quote, self->arff.names.bytes + at, quote,
-                         preview->dialect.delimiter);
-    header.bytes[header.size - 1] = '\n';
-    preview->text =
-        km_text_join(&self->joined, (km_text){header.bytes, header.size}, preview->text);
-    free(header.bytes);
 }
 
 static size_t remarks_size(km_text text)
@@ -186,7 +172,7 @@ static size_t read_preview(opening *self)
     const km_request *request = self->input->request;
     km_text remarks = {preview->text.bytes, 0};
     if (self->arff.names.size) {
-        join_arff_header(self);
+        km_arff_join(&self->arff, preview);
     } else {
         remarks.size = remarks_size(preview->text);
         km_preview below = {.text = km_text_after(preview->text, remarks.size),
@@ -312,33 +298,17 @@ static void pass_top(opening *self)
     const km_preview *preview = &self->preview;
     km_layout *layout = &self->input->layout;
     bool named = preview->header != KM_NO_RECORD;
-    size_t above =
-        named ? (size_t)(preview->records[preview->header].text.bytes - preview->text.bytes)
-        : preview->body > 0 && !self->input->declared_rows ? end_of(preview, preview->body - 1)
-                                                           : 0;
+    size_t above = 0;
+    if (named)
+        above = (size_t)(preview->records[preview->header].text.bytes - preview->text.bytes);
+    else if (preview->body > 0 && !self->input->declared_rows)
+        above = end_of(preview, preview->body - 1);
     size_t top = preview->body > 0 ? end_of(preview, preview->body - 1) : 0;
     pass_lines(self, (km_text){preview->text.bytes, above});
     layout->skip = self->input->place;
     layout->skip_checksum = self->checksum;
     layout->header_checksum = named ? km_record_checksum(&preview->records[preview->header]) : 0;
     pass_lines(self, (km_text){preview->text.bytes + above, top - above});
-}
-
-static bool take_arff_header(opening *self)
-{
-    km_preview *preview = &self->preview;
-    preview->header = 0;
-    preview->body = 1;
-    preview->width = self->arff.nominal.size;
-    for (size_t i = 0; i < preview->count; i++) {
-        km_record *record = &preview->records[i];
-        if (km_text_starts(record->text, "{"))
-            return km_input_fail(self->input, self->input->place + record->line,
-                                 "this is sparse ARFF, which km does not read; write every value");
-        record->fits = record->count == preview->width && !km_text_starts(record->text, "%");
-    }
-    return preview->records->fits ||
-           km_input_fail(self->input, 0, "an attribute's name is malformed");
 }
 
 /* What the file itself says of its columns overrides their looks. */
@@ -367,22 +337,22 @@ static bool understand(opening *self)
     if (preview->count == 0)
         return preview->whole || km_input_fail(input, 0, "no rows stand in the first 16 MiB");
     km_guess_width(preview, input->request);
-    if (!(arff ? take_arff_header(self) : km_guess_header(preview, input)))
+    if (!(arff ? km_arff_take_header(&self->arff, preview, input)
+               : km_guess_header(preview, input)))
         return false;
     report_left_out(self);
     /* A header alone says nothing of what its columns hold. */
     const km_schema *schema = input->request->schema;
-    if (preview->body == preview->count && preview->header == KM_NO_RECORD && preview->whole &&
-        preview->stop == KM_SPLIT_END)
-        return true;
-    if (preview->body == preview->count && preview->whole && preview->stop == KM_SPLIT_END &&
+    bool rowless = preview->body == preview->count,
+         ended = preview->whole && preview->stop == KM_SPLIT_END;
+    if (rowless && preview->header == KM_NO_RECORD)
+        return ended || km_input_fail(input, 0, "the first %zu lines hold no row; give --skip",
+                                      preview->count);
+    if (rowless && ended &&
         (!schema || schema->origin.fields != schema->origin.columns || !schema->named)) {
         keep_lone_header(preview, input);
         return true;
     }
-    if (preview->body == preview->count && preview->header == KM_NO_RECORD)
-        return km_input_fail(input, 0, "the first %zu lines hold no row; give --skip",
-                             preview->count);
     if (!km_guess_columns(preview, input))
         return false;
     apply_declarations(self);
@@ -412,6 +382,6 @@ bool km_text_open(km_input *input)
     km_preview_release(&self.preview);
     free(self.arff.names.bytes);
     free(self.arff.nominal.bytes);
-    free(self.joined.bytes);
+    free(self.arff.joined.bytes);
     return good;
 }
