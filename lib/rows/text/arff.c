@@ -72,7 +72,8 @@ void km_arff_join(km_arff *arff, km_preview *preview)
     for (size_t at = 0; at < arff->names.size; at += strlen(arff->names.bytes + at) + 1)
         km_buffer_printf(&header, "%c%s%c%c", quote, arff->names.bytes + at, quote,
                          preview->dialect.delimiter);
-    header.bytes[header.size - 1] = '\n';
+    header.size--;
+    km_buffer_append(&header, "\n", 1);
     preview->text =
         km_text_join(&arff->joined, (km_text){header.bytes, header.size}, preview->text);
     free(header.bytes);

@@ -251,7 +251,7 @@ static km_line_role judge_first_row(const guess *self, size_t index)
     km_line_role role = km_judge_numbers(self->preview, index);
     if (role == KM_LINE_UNCLEAR && has_known_names(self, record))
         return KM_LINE_HEADER;
-    if (self->preview->known) {
+    if (schema && self->preview->known) {
         /* A shard's first row is a row, unless the table's names are numbers or yet to come. */
         bool possible =
             schema->named
