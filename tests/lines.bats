@@ -114,6 +114,7 @@ strays() {
     refuses "dose,0,5,60\\n$(seq 9 | sed 's/.*/r&,&.5,0.25,7&.5/')" '--header or --no-header'
     reads 'n,25%,50%\na,1,5\nb,3,4\n' n,25%,50%/a,1,5/b,3,4
     reads '(1),(2),(3)\n1,5,2\n' '(1),(2),(3)/1,5,2'
+    refuses 'gene,10,20,30,40\na,1.5,2.5,0.3,7\n' '--header or --no-header'
     refuses 'place,2019\na,5\nb,7\n' '--header or --no-header'
     reads '2019,2020\n2020,2021\n' column1,column2/2019,2020/2020,2021
 }

@@ -364,8 +364,9 @@ static bool understand(opening *self)
         keep_header(table, preview, &input->layout);
     for (size_t i = preview->body; i < preview->count; i++)
         table->multiline |= km_line_size(preview->records[i].text) < preview->records[i].text.size;
-    table->double_spaced = preview->count > 1;
-    for (size_t i = 1; i < preview->count; i++)
+    size_t first = KM_MIN(preview->header, preview->body);
+    table->double_spaced = preview->count > first + 1;
+    for (size_t i = first + 1; i < preview->count; i++)
         table->double_spaced &= preview->records[i].line > preview->records[i - 1].line + 1;
     if (!arff)
         pass_top(self);

@@ -128,9 +128,12 @@ km_line_role km_judge_numbers(const km_preview *preview, size_t index)
     /* What rows seldom have, unless the others have it too. */
     bool unlike = (units > 0 && units == top->numbers) || (own.years && years == 0) ||
                   (own.count > 1 && from_zero && (own.count > 2 || own.count == top->count)) ||
-                  (own.count > 2 && own.even && rows > 1 && 2 * even < rows) ||
+                  (own.count > 2 && own.even &&
+                   (own.count > 3 ? 2 * even <= rows : rows > 1 && 2 * even < rows)) ||
                   (own.count >= LONG_SERIES && own.ordered && rows > 1 && 4 * ordered < rows) ||
                   (own.count > 1 && own.ordered && rows >= SOME_ROWS &&
                    (apart == own.count || (own.whole && fractional == own.count)));
-    return rows > 0 && unlike ? KM_LINE_UNCLEAR : KM_LINE_ROW;
+    return unlike && (rows > 0 || (own.count > 3 && km_cell_is_text(top->kinds[0])))
+               ? KM_LINE_UNCLEAR
+               : KM_LINE_ROW;
 }
