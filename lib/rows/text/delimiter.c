@@ -47,9 +47,12 @@ static bool starts_as_known(km_preview start, const km_request *request)
     const km_origin *origin = &schema->origin;
     km_preview_read(&start, request, 1, SIZE_MAX);
     km_record *first = start.records;
+    bool fits = start.count > 0 &&
+                km_fields_fit(first->cells, first->count, origin->fields, start.dialect.delimiter);
+    if (fits)
+        first->filled = km_fields_filled(first->cells, origin->fields);
     bool header = start.count > 0 && km_record_checksum(first) == origin->header_checksum;
-    bool row = start.count > 0 && !header &&
-               km_fields_fit(first->cells, first->count, origin->fields, start.dialect.delimiter);
+    bool row = fits && !header;
     if (row && origin->columns != origin->fields)
         row = memchr(first->kinds, KM_CELL_VECTOR, first->count);
     for (size_t i = 0; row && origin->columns == origin->fields && i < schema->dim; i++)
