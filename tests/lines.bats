@@ -84,6 +84,7 @@ strays() {
     reads 'n,x,y\nBP,1,2\nEni,3,4\nTotal,7,8\n' n,x,y/BP,1,2/Eni,3,4/Total,7,8
     reads 'n,x,y\nBP,1,2\nEni,3,4\n,,\nTotal,4,6\n' n,x,y/BP,1,2/Eni,3,4
     grep -q 'left out a footer (line 5: Total,4,6)' notes
+    refuses 'n,x,y\nBP,,2\nTotal,7,8\n' 'table:3: '
     reads 'n,x\nTotal,7\n' n,x/Total,7
     awk 'BEGIN { print "n,x,y"; for (i = 1; i <= 60000; i++) print "r" i "," (i % 2 ? -3 : 4) ",2" }' >rows
     same "$(cat rows <(echo Total,30000,120000) | center -j 3)" '[60000,0,[0.5,2]]'

@@ -83,10 +83,13 @@ bool km_footer_settle(km_input *input, km_chunk *chunk)
     if (!chunk->last)
         return false;
     size_t start = km_footer_start(chunk->bytes, input->layout.dialect);
-    km_chunk line = {.input = input, .bytes = km_text_after(chunk->bytes, start)};
+    /* Only the columns in use decide, as they alone are known to later tools. */
+    km_input unwatched = *input;
+    unwatched.plan.watched_count = 0;
+    km_chunk line = {.input = &unwatched, .bytes = km_text_after(chunk->bytes, start)};
     if (line.bytes.size == 0)
         return false;
-    km_text_decode(input, &line);
+    km_text_decode(&unwatched, &line);
     table->ends_in_row = !line.failed && !adds_up(table, line.sums);
     km_text shown = km_line_take(&line.bytes);
     km_chunk_release(&line);
