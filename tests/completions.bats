@@ -5,7 +5,7 @@ load helper
 
 # offered WORD...: what bash offers for the last word of that command line.
 offered() {
-    "$ROOT/scripts/completions" bash "$KM_BUILD/bin/$1" >script
+    "$ROOT/scripts/completions" bash "$KM_BUILD/bin/$1" >script || return
     bash -c 'source ./script
         compopt() { :; } # it works only under readline
         COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
@@ -18,8 +18,10 @@ offered() {
     [ "$(offered km-fit --metric '')" = "euclidean cosine standardized mahalanobis" ]
     [ "$(offered km-fit --metric = st)" = standardized ]
     [ "$(offered km-show --centers --to n)" = npy ]
-    [ "$(offered km-assign -c '')" = "" ]
-    [ "$(offered km-fit data)" = "" ]
+    words=$(offered km-assign -c '')
+    [ -z "$words" ]
+    words=$(offered km-fit data)
+    [ -z "$words" ]
 }
 
 @test "zsh gets one intact specification for each spelling of each option" {
