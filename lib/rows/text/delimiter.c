@@ -54,7 +54,8 @@ static bool starts_as_known(km_preview start, const km_request *request)
     bool header = start.count > 0 && km_record_checksum(first) == origin->header_checksum;
     bool row = fits && !header;
     if (row && origin->columns != origin->fields)
-        row = memchr(first->kinds, KM_CELL_VECTOR, first->count);
+        row = memchr(first->kinds, KM_CELL_VECTOR, first->count) ||
+              (!schema->named && memchr(first->kinds, KM_CELL_MISSING, first->count));
     for (size_t i = 0; row && origin->columns == origin->fields && i < schema->dim; i++)
         row = !km_cell_is_text(km_cell_classify(request, first->cells[origin->features[i]]));
     km_preview_release(&start);
