@@ -127,6 +127,7 @@ strays() {
     grep -q 'left out 2 lines of title (line 1: "Origin"' notes
     reads 'Origin,Survey,,\nRevised,2026,,\n,,,\nplace,2019,2020,2021\na,1,5,2\nb,3,4,1\n' \
         place,2019,2020,2021/a,1,5,2/b,3,4,1
+    refuses 'oops,\n1,2\n3,4\n' 'table:1: .*"oops"' --no-header
     reads 'Year,2024,\n\nn,x,y\na,1,2\nb,3,4\n' n,x,y/a,1,2/b,3,4
     reads 'Source,Survey\n\nx,y\n1,2\n3,4\n' x,y/1,2/3,4
     printf 'Report,,\nid,x,\na,1.0,5.5\nb,2.5,9.2\n' >table

@@ -350,7 +350,12 @@ static bool find_body(const guess *self)
     } else if (read_sizes(preview, self->input)) {
         preview->body = 1;
         return true;
-    } else if ((!options->no_header || options->centers) && !find_header(self)) {
+    } else if (options->no_header && !options->centers) {
+        while (preview->body < preview->count && km_line_is_remark(records[preview->body].text) &&
+               !is_row(self, &records[preview->body]))
+            preview->body++;
+        return true;
+    } else if (!find_header(self)) {
         return false;
     }
     if (preview->header == KM_NO_RECORD) {

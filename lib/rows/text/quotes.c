@@ -115,7 +115,7 @@ static bool joins_rows(const km_splitter *splitter, size_t open, size_t close)
         above |= number_bit(splitter->fields[i], i);
     for (size_t i = 0; i < count; i++)
         below |= number_bits(lines[i], delimiter, 0);
-    return count > 0 ? (above & below) != 0 : splitter->width > 0;
+    return count > 0 ? (above & below) != 0 : splitter->width > 0 || close == text.size;
 }
 
 km_split km_quoted_measure(const km_splitter *splitter, size_t open, km_quoted *field)
