@@ -51,7 +51,7 @@ void km_preview_read(km_preview *preview, const km_request *request, size_t most
         /* Alone on its line, "" is how a missing value is written. */
         if (filled > 0 || (splitter->count == 1 && !km_text_is_bare(splitter->record)))
             keep_record(preview, splitter, filled);
-        splitter->width = filled > 0 ? splitter->count : splitter->width;
+        splitter->width = filled > 1 ? splitter->count : splitter->width;
     }
     preview->stop_line = splitter->line;
     km_splitter_free(splitter);
