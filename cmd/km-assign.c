@@ -1,13 +1,13 @@
 #include <string.h>
 
-#include "cli/open.h"
-#include "cli/output.h"
-#include "cli/rows.h"
+#include "cli/models.h"
+#include "cli/reading.h"
+#include "cli/result.h"
 #include "cli/whole.h"
 #include "report/assignments.h"
 #include "report/label_array.h"
 #include "report/quantize.h"
-#include "rows/input.h"
+#include "table/input.h"
 
 static const km_option options[] = {
     {"distance", 0, NULL, "add the squared distance to the center (cosine: 1 - cos)"},
@@ -81,9 +81,9 @@ static void keep_dialect(const km_args *args, const km_reader *reader, km_assign
 
 static void label_rows(km_args *args, km_reader *reader, km_scan scan, const km_output *output)
 {
-    km_tally tally = km_read_rows(args, reader, scan);
+    km_row_counts counts = km_read_rows(args, reader, scan);
     if (km_output_is_file(output))
-        km_require_export(args, tally, km_arg(args, "output"));
+        km_require_export(args, counts, km_arg(args, "output"));
 }
 
 static void list_clusters(km_args *args, const km_model *model, const km_fit *fit,

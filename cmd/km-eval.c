@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
-#include "cli/open.h"
-#include "cli/output.h"
-#include "cli/score.h"
+#include "cli/models.h"
+#include "cli/result.h"
+#include "cli/scoring.h"
 #include "report/scorecard.h"
 
 static const km_option options[] = {
@@ -39,7 +39,7 @@ static void write_scores(const km_args *args, const km_model *model, const km_sc
         km_scorecard_json(&text, model, scores);
     else
         km_scorecard_table(&text, model, scores,
-                           km_output_is_terminal(output) ? KM_GRID_ALIGNED : KM_GRID_CSV);
+                           km_output_is_terminal(output) ? KM_TABULAR_ALIGNED : KM_TABULAR_CSV);
     km_output_drain(output, &text);
     free(text.bytes);
 }
@@ -48,7 +48,7 @@ static void evaluate(km_args *args)
 {
     km_model *model = km_open_model(args);
     const km_fit *fit = km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
-    if (!km_model_finished(model) && !km_model_is_bare(model) && args->verbosity >= 0)
+    if (!km_model_finished(model) && !km_model_is_centers(model) && args->verbosity >= 0)
         km_note("the model is still being fitted; these are the scores of its present centers");
     km_output *output = km_open_result(args, km_arg_given(args, "json") ? "json" : "csv", 0);
     km_scores *scores = km_score_inputs(args, model, fit);

@@ -4,13 +4,13 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/memory.h"
+#include "cli/models.h"
 #include "cli/narrate.h"
-#include "cli/open.h"
-#include "cli/output.h"
 #include "cli/plan.h"
-#include "cli/rows.h"
+#include "cli/reading.h"
+#include "cli/result.h"
 #include "cli/whole.h"
-#include "cluster/fit.h"
+#include "fit/loop.h"
 #include "report/summary.h"
 
 /* Of the 64 MB that a fit may use beyond --memory, what its passes leave unused. */
@@ -40,18 +40,18 @@ static km_model *open_unfinished(km_args *args)
     if (km_model_finished(model))
         km_fail("%s is finished; to refit from its centers, give it to --from",
                 km_arg(args, "model"));
-    /* Every pass is held to the model's own count. Bare centres have none until the first. */
-    km_expect_rows(args, km_model_is_bare(model) ? NULL : &model->census.tally);
+    /* Every pass is held to the model's own count. Bare centers have none until the first. */
+    km_expect_rows(args, km_model_is_centers(model) ? NULL : &model->census.counts);
     return model;
 }
 
 static void check_table(void *narrator, km_state *state)
 {
     const km_args *args = ((km_narrator *)narrator)->args;
-    km_require_whole(args, state->tally, &state->findings);
+    km_require_whole(args, state->counts, &state->findings);
     if (!km_arg_given(args, "map"))
-        km_require_most_rows(args, state->tally);
-    km_note_skipped(args, state->tally);
+        km_require_most_rows(args, state->counts);
+    km_note_skipped(args, state->counts);
 }
 
 static km_model *fit_by_command(km_args *args, km_fitting *fitting, const km_output *output)
@@ -60,7 +60,7 @@ static km_model *fit_by_command(km_args *args, km_fitting *fitting, const km_out
         km_fail("--map needs -c MODEL, as km-init writes it, and takes no FILE");
     km_model *model = open_unfinished(args);
     char *directory = km_output_directory(output);
-    fitting->engine = km_engine_command(km_arg(args, "map"), directory);
+    fitting->engine = km_map_passes(km_arg(args, "map"), directory);
     km_fit_model(model, fitting);
     fitting->engine->release(fitting->engine);
     free(directory);
@@ -74,23 +74,23 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     km_planning planning = model ? (km_planning){0} : km_planning_parse(args);
     km_reader *reader = model ? km_open_rows(args, model->schema, KM_WANT_WEIGHTS)
                               : km_planning_open_rows(args, &planning);
-    km_table *table = km_table_new(reader, memory, SPARE_BYTES);
+    km_cache *table = km_cache_new(reader, memory, SPARE_BYTES);
     uint64_t rows = 0;
     if (!model) {
         km_state *survey = km_planning_survey(args, &planning, reader, table, progress);
         model = km_planning_start(args, &planning, survey, progress);
-        rows = survey->tally.rows;
+        rows = survey->counts.rows;
         km_state_free(survey);
         if (model->schema->fill)
-            km_table_fill(table, model->schema->fill);
+            km_cache_fill(table, model->schema->fill);
     }
     km_scan watched = {0};
     km_progress_watch(progress, &watched);
-    fitting->engine = km_engine_local(table, rows, args->pool, watched);
+    fitting->engine = km_local_passes(table, rows, args->pool, watched);
     km_fit_model(model, fitting);
-    km_table_verify(table);
+    km_cache_verify(table);
     fitting->engine->release(fitting->engine);
-    km_table_free(table);
+    km_cache_free(table);
     km_reader_close(reader);
     km_planning_release(&planning);
     return model;
@@ -132,7 +132,7 @@ int main(int argc, char **argv)
     km_model *model = km_arg_given(args, "map") ? fit_by_command(args, &fitting, output)
                                                 : fit_here(args, &fitting, narrator.progress);
     km_progress_stop(narrator.progress);
-    km_expect_rows(args, &model->census.tally);
+    km_expect_rows(args, &model->census.counts);
     if (!km_output_is_terminal(output))
         km_narrate_choice(args, model);
     write_result(model, output);

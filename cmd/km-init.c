@@ -1,7 +1,7 @@
-#include "cli/open.h"
-#include "cli/output.h"
+#include "cli/models.h"
 #include "cli/plan.h"
-#include "cli/rows.h"
+#include "cli/reading.h"
+#include "cli/result.h"
 
 static const km_option options[] = {
     {"survey", 0, NULL, "write this shard's statistics and sample, to be merged"},
@@ -43,7 +43,7 @@ int main(int argc, char **argv)
     if (model) {
         km_model_write(model, output);
     } else {
-        km_expect_rows(args, &survey->tally);
+        km_expect_rows(args, &survey->counts);
         km_state_write(survey, output);
     }
     km_output_commit(output);

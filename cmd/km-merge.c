@@ -1,5 +1,5 @@
-#include "cli/open.h"
-#include "cli/output.h"
+#include "cli/models.h"
+#include "cli/result.h"
 
 static const km_tool tool = {
     "km-merge",

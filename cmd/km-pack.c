@@ -1,13 +1,13 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "cli/open.h"
-#include "cli/output.h"
+#include "cli/models.h"
 #include "cli/progress.h"
-#include "cli/rows.h"
+#include "cli/reading.h"
+#include "cli/result.h"
 #include "cli/whole.h"
-#include "cluster/pass.h"
-#include "rows/pack.h"
+#include "fit/pass.h"
+#include "table/pack.h"
 
 enum { MOST_SHARDS = 100000 };
 
@@ -74,12 +74,13 @@ static km_write_options write_options(const km_args *args, const km_reader *read
     return writing;
 }
 
-static void check_table(void *args, km_tally tally, km_findings *findings, const char *replaced)
+static void check_table(void *args, km_row_counts counts, km_findings *findings,
+                        const char *replaced)
 {
-    km_require_whole(args, tally, findings);
-    km_require_most_rows(args, tally);
+    km_require_whole(args, counts, findings);
+    km_require_most_rows(args, counts);
     if (replaced)
-        km_require_export(args, tally, replaced);
+        km_require_export(args, counts, replaced);
 }
 
 int main(int argc, char **argv)
@@ -99,10 +100,10 @@ int main(int argc, char **argv)
     packing.options = write_options(args, packing.reader);
     km_progress *progress = km_progress_start(args);
     km_progress_watch(progress, &packing.progress);
-    km_tally tally =
+    km_row_counts counts =
         shards ? km_pack_shards(&packing, path, shards) : km_pack(&packing, output, path);
     km_progress_stop(progress);
-    km_note_skipped(args, tally);
+    km_note_skipped(args, counts);
     if (output)
         km_output_commit(output);
 

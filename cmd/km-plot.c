@@ -1,10 +1,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/open.h"
-#include "cli/output.h"
-#include "cli/rows.h"
-#include "cli/score.h"
+#include "cli/models.h"
+#include "cli/reading.h"
+#include "cli/result.h"
+#include "cli/scoring.h"
 #include "report/plot/plot.h"
 
 static const km_option options[] = {
@@ -52,9 +52,9 @@ static void plot_clusters(km_buffer *svg, km_args *args, const km_model *model)
     }
     km_gatherer *gatherer = km_gatherer_new(model, fit, args->pool);
     km_read_rows(args, reader, km_gatherer_scan(gatherer));
-    km_cloud cloud = km_gatherer_finish(gatherer);
-    km_plot_clusters(svg, &cloud, chosen ? features : NULL);
-    km_cloud_release(&cloud);
+    km_plotted_rows plotted = km_gatherer_finish(gatherer);
+    km_plot_clusters(svg, &plotted, chosen ? features : NULL);
+    km_plotted_rows_release(&plotted);
     km_reader_close(reader);
 }
 

@@ -1,10 +1,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/open.h"
-#include "cli/output.h"
-#include "cli/rows.h"
-#include "cluster/method.h"
+#include "cli/models.h"
+#include "cli/reading.h"
+#include "cli/result.h"
+#include "method/method.h"
 #include "report/export.h"
 #include "report/guard.h"
 #include "report/states.h"
@@ -93,7 +93,7 @@ static void note_metric(const km_model *model)
         km_note("these centers need --metric %s and the table's spread; to label rows, give -c "
                 "the model itself",
                 method->metric);
-    else if (method->unit_rows)
+    else if (method->needs_direction)
         km_note("these centers need --metric %s when given to -c or --from", method->metric);
 }
 
@@ -105,13 +105,13 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
         km_arg_given(args, "model") ? km_open_model(args) : km_open_model_from(args, &args->inputs);
     bool centers = wants_centers(args);
     const km_fit *fit = centers || km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
-    km_grid_style style = KM_GRID_CSV;
+    km_tabular_style style = KM_TABULAR_CSV;
     if (km_arg_given(args, "spreadsheet"))
-        style = KM_GRID_SPREADSHEET;
+        style = KM_TABULAR_SPREADSHEET;
     else if (!centers && km_output_is_terminal(output))
-        style = KM_GRID_ALIGNED;
+        style = KM_TABULAR_ALIGNED;
     else if (km_arg_given(args, "verbatim"))
-        style = KM_GRID_VERBATIM;
+        style = KM_TABULAR_VERBATIM;
 
     size_t guarded = 0;
     if (npy)
@@ -128,7 +128,7 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
         km_report_summary(text, model, fit);
     if (centers && args->verbosity >= 0) {
         note_metric(model);
-        km_guard_note(style == KM_GRID_CSV ? guarded : 0);
+        km_guard_note(style == KM_TABULAR_CSV ? guarded : 0);
     }
     km_model_free(model);
 }

@@ -1,10 +1,10 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "cli/open.h"
-#include "cli/output.h"
+#include "cli/models.h"
 #include "cli/plan.h"
-#include "report/sql/queries.h"
+#include "cli/result.h"
+#include "sql/queries.h"
 
 static const km_option options[] = {
     {"dialect", 0, "sqlite|postgres|duckdb|spark|datafusion",
@@ -59,7 +59,7 @@ static km_sql_source source_of(km_args *args)
 static km_model *open_finished(km_args *args)
 {
     km_model *model = km_open_model(args);
-    if (!km_model_finished(model) && !km_model_is_bare(model))
+    if (!km_model_finished(model) && !km_model_is_centers(model))
         km_fail("the model is still being fitted; finish it with km-fit -c");
     return model;
 }

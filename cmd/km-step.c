@@ -1,7 +1,7 @@
-#include "cli/open.h"
-#include "cli/output.h"
-#include "cli/rows.h"
-#include "cluster/pass.h"
+#include "cli/models.h"
+#include "cli/reading.h"
+#include "cli/result.h"
+#include "fit/pass.h"
 
 static const km_tool tool = {
     "km-step",
@@ -27,7 +27,7 @@ int main(int argc, char **argv)
     /* A state depends on the rows alone, and not on the files that they came in. */
     km_skips_add(&state->findings.skips, &findings.skips);
     /* Any other pass is held to the model's own count and fingerprint. */
-    if (km_model_finished(model) || (km_model_is_bare(model) && state->tally.rows > 1))
+    if (km_model_finished(model) || (km_model_is_centers(model) && state->counts.rows > 1))
         km_state_identify(state);
     state->model_id = km_model_id(model);
     km_state_write(state, output);

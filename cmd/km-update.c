@@ -1,10 +1,10 @@
+#include "cli/models.h"
 #include "cli/narrate.h"
-#include "cli/open.h"
-#include "cli/output.h"
-#include "cli/rows.h"
+#include "cli/reading.h"
+#include "cli/result.h"
 #include "cli/whole.h"
-#include "cluster/check.h"
-#include "cluster/decay.h"
+#include "fit/check.h"
+#include "fit/decay.h"
 
 static const km_option options[] = {
     {"decay", 0, "F", "fold in a new batch; the past keeps F (0 to 1) of its weight"},
@@ -37,11 +37,11 @@ int main(int argc, char **argv)
     bool batch = km_arg_given(args, "decay");
     if (!km_check_origin(model, state, &error) || (!batch && !km_check_rows(model, state, &error)))
         km_fail("%s", error.text);
-    km_expect_rows(args, &state->tally);
-    if (batch || km_model_is_bare(model)) {
-        km_require_whole(args, state->tally, &state->findings);
-        if (state->tally.rows > 0)
-            km_note_skipped(args, state->tally);
+    km_expect_rows(args, &state->counts);
+    if (batch || km_model_is_centers(model)) {
+        km_require_whole(args, state->counts, &state->findings);
+        if (state->counts.rows > 0)
+            km_note_skipped(args, state->counts);
     }
     if (batch) {
         km_decay(model, state, decay, args->pool);

@@ -8,7 +8,7 @@ FUZZ_CFLAGS = -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-
 FUZZERS = $(filter-out harness,$(basename $(notdir $(wildcard tests/fuzz/*.c))))
 
 # The kernels of a pass parse nothing and take minutes to instrument, so the plain ones are linked.
-FUZZED_OBJECTS = $(filter $(addprefix $(BUILD)/obj/lib/,base/% rows/% model/% \
+FUZZED_OBJECTS = $(filter $(addprefix $(BUILD)/obj/lib/,base/% table/% prepare/% method/% model/% \
 	kernel/text.% kernel/rows.% kernel/simd/text.% kernel/simd/rows.%),$(LIB_OBJECTS))
 FUZZ_RUNS = $(addprefix fuzz-,$(FUZZERS))
 

@@ -99,7 +99,7 @@ assert np.allclose(out[:, 9], density, 1e-9)'
             "b,9,-.5,'-2+3,1"
 }
 
-@test "--quantize writes centres in the input's format" {
+@test "--quantize writes centers in the input's format" {
     printf '%s\n' x,y 0.25,1 10,2.75 >centers.csv
     printf '%s\n' 'id;x;y' 'a;1;1' 'b;NA;1' 'c;9;0' | km-assign -c centers.csv --quantize |
         prints 'id;x;y' 'a;0.25;1' 'b;NaN;NaN' 'c;10;2.75'

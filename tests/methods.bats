@@ -56,7 +56,7 @@ four_groups() {
 }
 
 # scikit-learn 1.9.1: GaussianMixture(covariance_type="diag", tol=0, reg_covar=0, max_iter=N) in
-# float64, started from the weights, means and variances of each starting centre's nearest rows.
+# float64, started from the weights, means and variances of each starting center's nearest rows.
 @test "mixtures agree with scikit-learn's from the same start" {
     four_groups
     while read -r moves mean bic aic; do

@@ -68,7 +68,7 @@ assigns_numbers() {
     done
 }
 
-@test "rows very far from every centre get finite answers" {
+@test "rows very far from every center get finite answers" {
     blobs 300 2 3 | change '$1 *= 1e-30; $2 *= 1e-30' >rows.csv
     printf 'x1,x2\n1e100,-1e100\n1,1\n-1e6,3\n' >far.csv
     for method in "${METHODS[@]}"; do
@@ -85,7 +85,7 @@ assigns_numbers() {
     same "$(labels m.km far.csv)" "$(shown m.km '.fits[0].variances | flatten | index(max) | [., .]')"
 }
 
-@test "a starting centre far from every row comes back" {
+@test "a starting center far from every row comes back" {
     blobs 300 2 3 2 >rows.csv
     { head -n 3 rows.csv && echo -1e9,-1e9; } >start.csv
     for method in "${METHODS[@]}"; do
@@ -94,7 +94,7 @@ assigns_numbers() {
     done
 }
 
-# Each group is its centre plus and minus its deviation, so its variance is that squared.
+# Each group is its center plus and minus its deviation, so its variance is that squared.
 @test "a mixture keeps the variances of tight groups, however far apart or unlike" {
     while read -r first first_deviation second second_deviation; do
         blobs 2000 1 1 | change "sign = i % 4 < 2 ? 1 : -1
@@ -129,7 +129,7 @@ END
     refused 'rows.csv:3' fit cosine -k 1 --missing error rows.csv
 }
 
-@test "opposite rows leave a cosine centre a direction" {
+@test "opposite rows leave a cosine center a direction" {
     printf 'a,b\n1,0\n-1,0\n' >rows.csv
     sound cosine rows.csv -k 1
     near "$(shown m.km '.fits[0] | [.objective, (.centers[0] | map(. * .) | add)]')" '[2, 1]'

@@ -163,7 +163,7 @@ small_fit() {
     [ "$(shown model.km '[.column_means[1], .column_variances[1]]')" = '[0.1,0]' ]
 }
 
-@test "more centres than a function takes arguments, and ties go to the first" {
+@test "more centers than a function takes arguments, and ties go to the first" {
     seq 0 2 298 | sed 1ix >centers.csv
     seq 1 2 297 | sed 1ix >rows.csv
     make_table rows.csv
@@ -178,7 +178,7 @@ small_fit() {
                SELECT * FROM v" | tr -d '\r' | diff - <(printf '%s\n' shop,day,cluster a,1,1 b,1, b,2,0)
 }
 
-@test "a stored model starts the next fit, and an edit to its centres is noticed" {
+@test "a stored model starts the next fit, and an edit to its centers is noticed" {
     check_store
     sql store --name m -c sql.km
     sql load --name m >loaded.csv

@@ -3,7 +3,7 @@
 #define KM_CLI_NARRATE_H
 
 #include "cli/progress.h"
-#include "cluster/update.h"
+#include "fit/update.h"
 
 typedef struct {
     const km_args *args;

@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "cli/open.h"
-#include "cli/rows.h"
+#include "cli/models.h"
+#include "cli/reading.h"
 #include "cli/whole.h"
-#include "cluster/check.h"
-#include "cluster/method.h"
-#include "cluster/seeding.h"
-#include "cluster/survey.h"
-#include "rows/input.h"
+#include "fit/check.h"
+#include "fit/first_read.h"
+#include "fit/seed/seeding.h"
+#include "method/method.h"
+#include "table/input.h"
 
 /* What a survey notes, in the order of its file. */
 enum { METHOD, METRIC, COLUMNS, EXCLUDE, ID, WEIGHT, MISSING };
@@ -65,7 +65,7 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
                                  ? choose_method(args, from->settings.method, from->settings.metric)
                                  : choose_method(args, NULL, NULL);
     const char *missing = km_arg(args, "missing");
-    if (entry->unit_rows && missing && strcmp(missing, "mean") == 0)
+    if (entry->needs_direction && missing && strcmp(missing, "mean") == 0)
         km_fail("--missing mean does not combine with --metric %s", entry->metric);
 
     km_settings settings = km_default_settings();
@@ -80,17 +80,17 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
 
 static bool wants_unit_rows(const km_recipe *plan)
 {
-    return km_method_find(plan->settings.method, plan->settings.metric)->unit_rows;
+    return km_method_find(plan->settings.method, plan->settings.metric)->needs_direction;
 }
 
 static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
 {
-    if (!plan->from || km_model_is_bare(plan->from))
+    if (!plan->from || km_model_is_centers(plan->from))
         return NULL;
     km_schema *schema = km_schema_copy(plan->from->schema);
     free(schema->fill);
     schema->fill = NULL;
-    schema->unit_rows = wants_unit_rows(plan);
+    schema->needs_direction = wants_unit_rows(plan);
     if (km_arg_given(args, "missing"))
         schema->missing = km_missing_parse(km_arg(args, "missing"));
     const char *na = km_arg(args, "na");
@@ -99,7 +99,7 @@ static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
         schema->origin.na = old_na ? km_format("%s,%s", old_na, na) : km_copy_string(na);
         free(old_na);
     }
-    if (schema->unit_rows && schema->missing == KM_MISSING_MEAN)
+    if (schema->needs_direction && schema->missing == KM_MISSING_MEAN)
         km_fail("the model's --missing mean does not combine with --metric %s",
                 plan->settings.metric);
     return schema;
@@ -168,7 +168,7 @@ void km_planning_release(km_planning *planning)
 km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
 {
     km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
-    options.unit_rows = wants_unit_rows(&planning->plan);
+    options.needs_direction = wants_unit_rows(&planning->plan);
     km_require_input(args);
     if (!planning->known || !km_args_any(args, "columns exclude id weight"))
         return km_reader_open(&args->inputs, &options, planning->known);
@@ -206,7 +206,7 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
 }
 
 km_state *km_planning_survey(const km_args *args, const km_planning *planning, km_reader *reader,
-                             km_table *table, km_progress *progress)
+                             km_cache *table, km_progress *progress)
 {
     const km_schema *schema = km_reader_schema(reader);
     km_scan scan;
@@ -214,7 +214,7 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning, k
                                             km_recipe_sample_rows(&planning->plan, schema->dim),
                                             km_pool_size(args->pool), &scan);
     km_progress_watch(progress, &scan);
-    km_state *state = km_survey_end(surveyor, table ? km_table_scan(table, args->pool, &scan)
+    km_state *state = km_survey_end(surveyor, table ? km_cache_scan(table, args->pool, &scan)
                                                     : km_reader_scan(reader, args->pool, &scan));
     for (size_t i = 0; i < KM_SURVEY_OPTIONS; i++)
         state->survey->options[i] = km_copy_string(km_arg(args, survey_options[i]));
@@ -231,15 +231,15 @@ km_model *km_planning_start(const km_args *args, km_planning *planning, km_state
         km_fail("the survey was made with another --seed; give both steps the same");
     if (!km_arg_given(args, "seed"))
         settings->seed = survey->survey->seed;
-    km_require_whole(args, survey->tally, &survey->findings);
-    km_require_rows(survey->tally);
+    km_require_whole(args, survey->counts, &survey->findings);
+    km_require_rows(survey->counts);
     const km_model *from = planning->from;
     if (from)
-        km_require_uncut(args, survey->tally, &survey->findings, from);
+        km_require_uncut(args, survey->counts, &survey->findings, from);
     /* A model that skipped most of its own rows was told to, and its choices carry over. */
-    if (!survey->survey->options[MISSING] && !(from && km_most_skipped(from->census.tally)))
-        km_require_most_rows(args, survey->tally);
-    km_note_skipped(args, survey->tally);
+    if (!survey->survey->options[MISSING] && !(from && km_most_skipped(from->census.counts)))
+        km_require_most_rows(args, survey->counts);
+    km_note_skipped(args, survey->counts);
     km_progress_stage(progress, "choosing first centers");
     return km_start(&planning->plan, survey, args->pool);
 }

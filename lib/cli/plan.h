@@ -3,8 +3,8 @@
 #define KM_CLI_PLAN_H
 
 #include "cli/progress.h"
-#include "cluster/start.h"
-#include "rows/table.h"
+#include "fit/start.h"
+#include "table/cache.h"
 
 /* The options that choose a new model, as km_args_exclude takes them. Centers take --metric. */
 #define KM_START_OPTION_NAMES "clusters from method init restarts seed max-iter tol"
@@ -28,7 +28,7 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning);
 
 /* The first read: through `table` if that is set, else straight from the reader. */
 km_state *km_planning_survey(const km_args *args, const km_planning *planning, km_reader *reader,
-                             km_table *table, km_progress *progress);
+                             km_cache *table, km_progress *progress);
 
 /* Checks the survey of the whole table, and seeds. */
 km_model *km_planning_start(const km_args *args, km_planning *planning, km_state *survey,

@@ -3,7 +3,7 @@
 #define KM_CLI_PROGRESS_H
 
 #include "cli/args.h"
-#include "rows/scan.h"
+#include "table/scan.h"
 
 typedef struct km_progress km_progress;
 

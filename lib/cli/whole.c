@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/rows.h"
+#include "cli/reading.h"
 
 enum { NAMED_SHARDS = 5 };
 
@@ -13,9 +13,9 @@ typedef struct {
     uint64_t count;
 } shard_list;
 
-static uint64_t input_rows(km_tally tally)
+static uint64_t input_rows(km_row_counts counts)
 {
-    return tally.rows + tally.skipped + tally.weightless;
+    return counts.rows + counts.skipped + counts.weightless;
 }
 
 static bool count_is_meant(const km_args *args)
@@ -23,9 +23,9 @@ static bool count_is_meant(const km_args *args)
     return km_arg_given(args, "expect-rows");
 }
 
-static _Noreturn void refuse_count(const char *cause, km_tally tally)
+static _Noreturn void refuse_count(const char *cause, km_row_counts counts)
 {
-    km_fail("%s; if these rows are meant, give --expect-rows %" PRIu64, cause, input_rows(tally));
+    km_fail("%s; if these rows are meant, give --expect-rows %" PRIu64, cause, input_rows(counts));
 }
 
 static void list_shards(shard_list *list, uint64_t first, uint64_t end)
@@ -90,9 +90,9 @@ static bool check_shards(km_findings *findings, km_error *error)
 }
 
 /* The first piece of a file that was split declares the rows of the others too. */
-static bool check_declared(km_tally tally, const km_findings *findings, km_error *error)
+static bool check_declared(km_row_counts counts, const km_findings *findings, km_error *error)
 {
-    uint64_t rows = input_rows(tally), declared = findings->declared_rows;
+    uint64_t rows = input_rows(counts), declared = findings->declared_rows;
     if (declared == 0 || rows == declared || (rows > declared && findings->undeclared_rows > 0))
         return true;
     return km_error_set(error,
@@ -100,33 +100,33 @@ static bool check_declared(km_tally tally, const km_findings *findings, km_error
                         rows, declared);
 }
 
-void km_require_whole(const km_args *args, km_tally tally, km_findings *findings)
+void km_require_whole(const km_args *args, km_row_counts counts, km_findings *findings)
 {
     km_error error;
-    km_expect_rows(args, &tally);
+    km_expect_rows(args, &counts);
     if (!count_is_meant(args) &&
-        !(check_shards(findings, &error) && check_declared(tally, findings, &error)))
-        refuse_count(error.text, tally);
+        !(check_shards(findings, &error) && check_declared(counts, findings, &error)))
+        refuse_count(error.text, counts);
 }
 
-bool km_most_skipped(km_tally tally)
+bool km_most_skipped(km_row_counts counts)
 {
-    return tally.skipped > tally.rows;
+    return counts.skipped > counts.rows;
 }
 
-void km_require_most_rows(const km_args *args, km_tally tally)
+void km_require_most_rows(const km_args *args, km_row_counts counts)
 {
-    if (km_most_skipped(tally) && !km_arg_given(args, "missing"))
+    if (km_most_skipped(counts) && !km_arg_given(args, "missing"))
         km_fail("%" PRIu64 " of %" PRIu64 " rows would be skipped for missing values%s; --exclude "
                 "such columns, or give --missing skip, or --missing mean to a fit",
-                tally.skipped, tally.skipped + tally.rows, tally.costliest);
+                counts.skipped, counts.skipped + counts.rows, counts.costliest);
 }
 
-void km_require_uncut(const km_args *args, km_tally tally, const km_findings *findings,
+void km_require_uncut(const km_args *args, km_row_counts counts, const km_findings *findings,
                       const km_model *from)
 {
-    uint64_t rows = tally.rows + tally.skipped;
-    uint64_t before = from->census.tally.rows + from->census.tally.skipped;
+    uint64_t rows = counts.rows + counts.skipped;
+    uint64_t before = from->census.counts.rows + from->census.counts.skipped;
     if (!findings->piped || 2 * rows >= before || count_is_meant(args))
         return;
     km_error error;
@@ -134,7 +134,7 @@ void km_require_uncut(const km_args *args, km_tally tally, const km_findings *fi
                  "the pipe gave %" PRIu64 " row%s, under half of the model's %" PRIu64
                  ", as an export that was cut would",
                  rows, km_plural(rows), before);
-    refuse_count(error.text, tally);
+    refuse_count(error.text, counts);
 }
 
 static bool reads_a_pipe(const km_inputs *inputs)
@@ -147,10 +147,10 @@ static bool reads_a_pipe(const km_inputs *inputs)
     return false;
 }
 
-void km_require_export(const km_args *args, km_tally tally, const char *path)
+void km_require_export(const km_args *args, km_row_counts counts, const char *path)
 {
     struct stat old;
-    if (input_rows(tally) == 0 && !count_is_meant(args) && reads_a_pipe(&args->inputs) &&
+    if (input_rows(counts) == 0 && !count_is_meant(args) && reads_a_pipe(&args->inputs) &&
         stat(path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size > 0)
         km_fail("the input is empty, as when its producer fails, so %s is not replaced; if no rows "
                 "are meant, give --expect-rows 0",

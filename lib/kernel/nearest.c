@@ -49,7 +49,7 @@ void km_finder_free(km_finder *finder)
     free(finder);
 }
 
-size_t km_finder_appetite(size_t count, size_t dim)
+size_t km_finder_cache_bytes(size_t count, size_t dim)
 {
     return km_bounds_row_bytes(count, dim);
 }

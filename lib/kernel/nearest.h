@@ -15,7 +15,7 @@ km_finder *km_finder_new(const km_space *space, km_pool *pool);
 void km_finder_free(km_finder *finder);
 
 /* The most bytes a row that km_finder_remember can use, for up to `count` centers. */
-size_t km_finder_appetite(size_t count, size_t dim);
+size_t km_finder_cache_bytes(size_t count, size_t dim);
 
 /*
  * For a caller that labels the same `row_count` rows after every km_finder_move: lets the finder

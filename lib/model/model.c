@@ -30,7 +30,7 @@ void km_model_free(km_model *model)
     free(model->settings.metric);
     free(model->settings.init);
     km_census_release(&model->census);
-    km_points_release(&model->witnesses);
+    km_points_release(&model->validation);
     free(model->precisions);
     free(model->best_rule);
     free(model);
@@ -113,9 +113,9 @@ bool km_model_finished(const km_model *model)
     return true;
 }
 
-bool km_model_is_bare(const km_model *model)
+bool km_model_is_centers(const km_model *model)
 {
-    return model->census.tally.rows == 0;
+    return model->census.counts.rows == 0;
 }
 
 bool km_model_wants(const km_model *model, const km_fit *fit)

@@ -4,23 +4,23 @@
 
 #include "base/output.h"
 #include "base/stream.h"
-#include "rows/scan.h"
-#include "rows/schema.h"
+#include "table/scan.h"
+#include "table/schema.h"
 
 #define KM_MAX_K 1048576
 #define KM_MAX_CANDIDATES (8 * (size_t)KM_MAX_K)
 #define KM_MAX_FITS 65536
 #define KM_RECENT_BATCHES 64
 
-/* How much of an input is enough to recognise a model or a state. */
+/* How much of an input is enough to recognize a model or a state. */
 #define KM_RECOGNIZE_BYTES 64
 
-/* What a pass does for a fit. All but KM_EXPECT sum each row about its nearest centre. */
+/* What a pass does for a fit. All but KM_EXPECT sum each row about its nearest center. */
 typedef enum {
     KM_DRAW,  /* seeding: also draws rows by squared distance */
-    KM_WEIGH, /* seeding: the centres are candidates, and the sums weigh them */
+    KM_WEIGH, /* seeding: the centers are candidates, and the sums weigh them */
     KM_LLOYD,
-    KM_EXPECT, /* sums each row about every centre, by its membership */
+    KM_EXPECT, /* sums each row about every center, by its membership */
 } km_phase;
 
 typedef enum {
@@ -36,7 +36,7 @@ typedef struct {
 
 typedef struct {
     size_t k;       /* as asked for */
-    size_t count;   /* centres: k, or fewer if there are fewer distinct rows; any while seeding */
+    size_t count;   /* centers: k, or fewer if there are fewer distinct rows; any while seeding */
     size_t restart; /* which of the differently seeded fits of this k */
     km_phase phase;
     km_stage stage;
@@ -45,7 +45,7 @@ typedef struct {
     bool converged;
     double objective; /* as the latest pass measured it */
 
-    /* In stored order. Until a pass has measured them, all but the centres are 0. */
+    /* In stored order. Until a pass has measured them, all but the centers are 0. */
     double *centers;    /* count × dim */
     double *variances;  /* count × dim */
     double *precisions; /* count × dim where each cluster has its own shape, else NULL */
@@ -60,8 +60,8 @@ typedef struct {
 
 /* The table as the first read saw it. Every pass is checked against it. */
 typedef struct {
-    km_tally tally;     /* no rows for bare centres, which have met no table yet */
-    bool fingerprinted; /* false if the table was seen through SQL */
+    km_row_counts counts; /* no rows for bare centers, which have met no table yet */
+    bool fingerprinted;   /* false if the table was seen through SQL */
     double weight;
     double *means, *variances; /* per feature, weighted; of unit rows where the schema says so */
 } km_census;
@@ -85,7 +85,7 @@ typedef struct {
     km_schema *schema;
     km_census census;
     double *precisions;  /* per feature, where all clusters share them, else NULL */
-    bool given_start;    /* the centres came from the user, and keep their numbers */
+    bool given_start;    /* the centers came from the user, and keep their numbers */
     bool keeps_clusters; /* they came from a model, so none may be dropped */
     uint64_t passes;
     uint64_t file_id; /* of the file it was read from, in whatever version; 0 once it is changed */
@@ -93,9 +93,9 @@ typedef struct {
     size_t fit_count;
     km_fit *fits; /* by rising k. Once finished, there is one per k */
 
-    km_points witnesses; /* for choosing among several k; dropped once that is done */
-    size_t best_k;       /* 0 if there is no clear best, or none yet */
-    char *best_rule;     /* why, in a phrase for the user; NULL if there was nothing to choose */
+    km_points validation; /* for choosing among several k; dropped once that is done */
+    size_t best_k;        /* 0 if there is no clear best, or none yet */
+    char *best_rule;      /* why, in a phrase for the user; NULL if there was nothing to choose */
 
     size_t batch_count; /* fingerprints of the latest batches folded in, oldest first */
     uint64_t batches[KM_RECENT_BATCHES];
@@ -107,10 +107,10 @@ void km_model_free(km_model *model);
 void km_census_release(km_census *census);
 void km_points_release(km_points *points);
 
-/* Appends a moving KM_LLOYD fit with no centres. Earlier pointers to fits become invalid. */
+/* Appends a moving KM_LLOYD fit with no centers. Earlier pointers to fits become invalid. */
 km_fit *km_model_add_fit(km_model *model, size_t k);
 
-/* Gives a fit new centres, numbered in order, and forgets what was measured about the old. */
+/* Gives a fit new centers, numbered in order, and forgets what was measured about the old. */
 void km_fit_set_centers(km_fit *fit, size_t dim, const double *centers, size_t count);
 void km_fit_release(km_fit *fit);
 
@@ -121,7 +121,7 @@ uint32_t *km_fit_order(const km_fit *fit);
 uint64_t km_fit_seed(const km_model *model, const km_fit *fit);
 
 bool km_model_finished(const km_model *model);
-bool km_model_is_bare(const km_model *model);
+bool km_model_is_centers(const km_model *model);
 
 /* Whether a pass computes this fit: every unfinished one, or all once the model is finished. */
 bool km_model_wants(const km_model *model, const km_fit *fit);

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "model/frame.h"
+#include "model/envelope.h"
 #include "model/model.h"
 #include "model/sql_model.h"
 
@@ -71,9 +71,9 @@ static void wire_settings(km_wire *wire, km_settings *settings)
 
 static void wire_census(km_wire *wire, km_census *census, size_t dim)
 {
-    km_wire_u64(wire, &census->tally.rows);
-    km_wire_u64(wire, &census->tally.skipped);
-    km_wire_u64(wire, &census->tally.fingerprint);
+    km_wire_u64(wire, &census->counts.rows);
+    km_wire_u64(wire, &census->counts.skipped);
+    km_wire_u64(wire, &census->counts.fingerprint);
     km_wire_bool(wire, &census->fingerprinted);
     km_wire_f64(wire, &census->weight);
     census->means = km_wire_finite(wire, census->means, dim);
@@ -99,10 +99,10 @@ static void wire_model(km_wire *wire, km_model *model)
     for (size_t i = 0; i < fit_count && !wire->bad; i++)
         wire_fit(wire, km_wire_reading(wire) ? km_model_add_fit(model, 0) : &model->fits[i], dim);
 
-    km_points *witnesses = &model->witnesses;
-    witnesses->count = km_wire_count(wire, witnesses->count, UINT32_MAX);
-    witnesses->values = km_wire_finite(wire, witnesses->values, witnesses->count * dim);
-    witnesses->weights = km_wire_finite(wire, witnesses->weights, witnesses->count);
+    km_points *validation = &model->validation;
+    validation->count = km_wire_count(wire, validation->count, UINT32_MAX);
+    validation->values = km_wire_finite(wire, validation->values, validation->count * dim);
+    validation->weights = km_wire_finite(wire, validation->weights, validation->count);
     model->best_k = km_wire_count(wire, model->best_k, KM_MAX_K);
     km_wire_string(wire, &model->best_rule);
     model->batch_count = km_wire_count(wire, model->batch_count, KM_RECENT_BATCHES);
@@ -113,7 +113,7 @@ static void wire_model(km_wire *wire, km_model *model)
 static km_buffer encode(const km_model *model)
 {
     km_buffer frame = {0};
-    km_frame_begin(&frame);
+    km_envelope_begin(&frame);
     wire_model(&(km_wire){.out = &frame}, (km_model *)model);
     return frame;
 }
@@ -121,13 +121,13 @@ static km_buffer encode(const km_model *model)
 void km_model_write(const km_model *model, km_output *output)
 {
     km_buffer frame = encode(model);
-    km_frame_write(KM_FRAME_MODEL, &frame, output);
+    km_envelope_write(KM_ENVELOPE_MODEL, &frame, output);
 }
 
 km_buffer km_model_encode(const km_model *model)
 {
     km_buffer frame = encode(model);
-    km_frame_end(KM_FRAME_MODEL, &frame);
+    km_envelope_end(KM_ENVELOPE_MODEL, &frame);
     return frame;
 }
 
@@ -136,14 +136,14 @@ uint64_t km_model_id(const km_model *model)
     if (model->file_id)
         return model->file_id;
     km_buffer frame = encode(model);
-    uint64_t id = km_frame_checksum(&frame);
+    uint64_t id = km_envelope_checksum(&frame);
     free(frame.bytes);
     return id;
 }
 
 bool km_model_recognize(km_text start)
 {
-    return km_frame_recognize(KM_FRAME_MODEL, start) || km_sql_model_recognize(start);
+    return km_envelope_recognize(KM_ENVELOPE_MODEL, start) || km_sql_model_recognize(start);
 }
 
 km_model *km_model_read(km_stream *stream, km_error *error)
@@ -151,7 +151,7 @@ km_model *km_model_read(km_stream *stream, km_error *error)
     if (km_sql_model_recognize(km_stream_peek(stream, KM_RECOGNIZE_BYTES)))
         return km_sql_model_read(stream, error);
     km_wire wire = {0};
-    if (!km_frame_read(KM_FRAME_MODEL, stream, &wire, error))
+    if (!km_envelope_read(KM_ENVELOPE_MODEL, stream, &wire, error))
         return NULL;
     km_model *model = km_alloc(1, sizeof *model);
     model->file_id = km_checksum(wire.in.bytes, wire.in.size);

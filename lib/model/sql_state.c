@@ -116,9 +116,9 @@ static bool add_totals(km_state *state, const km_sql_line *line)
     double weight = sum_at(line, KM_SQL_WEIGHT);
     if (!is_count(rows) || !is_count(skipped) || line->item < 0 || weight < 0)
         return false;
-    state->tally.weightless += (uint64_t)line->item;
-    state->tally.rows += (uint64_t)rows;
-    state->tally.skipped += (uint64_t)skipped;
+    state->counts.weightless += (uint64_t)line->item;
+    state->counts.rows += (uint64_t)rows;
+    state->counts.skipped += (uint64_t)skipped;
     km_survey_add_weight(state->survey, weight);
     bool gaps = state->survey->schema->missing == KM_MISSING_MEAN;
     for (size_t j = 0; j < state->dim; j++) {
@@ -151,7 +151,7 @@ static bool add_sums(km_state *state, const km_sql_line *line)
     if (!part || line->item >= (int64_t)part->count || !is_count(rows) || weight < 0)
         return false;
     if (is_first_part(state, part))
-        *(line->item < 0 ? &state->tally.skipped : &state->tally.rows) += (uint64_t)rows;
+        *(line->item < 0 ? &state->counts.skipped : &state->counts.rows) += (uint64_t)rows;
     if (line->item < 0)
         return true;
 

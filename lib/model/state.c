@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/binned.h"
 #include "base/memory.h"
 #include "kernel/sums.h"
-#include "model/binned.h"
 
 km_state *km_state_new(size_t dim, size_t part_count)
 {
@@ -63,8 +63,8 @@ void km_state_round(km_state *state)
 
 void km_state_name_skips(km_state *state, const km_schema *schema)
 {
-    km_skips_describe(&state->findings.skips, schema, state->tally.costliest,
-                      sizeof state->tally.costliest);
+    km_skips_describe(&state->findings.skips, schema, state->counts.costliest,
+                      sizeof state->counts.costliest);
 }
 
 static void add_exactly(int64_t *exact, const km_part *part, size_t length)
@@ -128,10 +128,10 @@ bool km_state_merge(km_state *into, km_state *from, km_error *error)
         return km_error_set(error, "a survey and the state of a pass cannot be merged");
     if (!(into->survey ? km_survey_merge(into, from, error) : merge_passes(into, from, error)))
         return false;
-    into->tally.rows += from->tally.rows;
-    into->tally.skipped += from->tally.skipped;
-    into->tally.weightless += from->tally.weightless;
-    into->tally.fingerprint += from->tally.fingerprint;
+    into->counts.rows += from->counts.rows;
+    into->counts.skipped += from->counts.skipped;
+    into->counts.weightless += from->counts.weightless;
+    into->counts.fingerprint += from->counts.fingerprint;
     km_findings_merge(&into->findings, &from->findings);
     into->fingerprinted &= from->fingerprinted;
     into->shards += from->shards;

@@ -4,11 +4,11 @@
 
 #include "base/hash.h"
 #include "model/model.h"
-#include "model/sample.h"
+#include "table/sample.h"
 
 /* What a pass found for one fit. */
 typedef struct {
-    size_t count;     /* centres; 0 if the pass left this fit out */
+    size_t count;     /* centers; 0 if the pass left this fit out */
     double *sums;     /* as kernel/sums.h lays them out, and then the log-likelihood */
     int64_t *exact;   /* after a merge: the same, as binned sums. Else NULL */
     km_sample *far;   /* keyed by minus the distance; empty unless the fit asked */
@@ -27,7 +27,7 @@ typedef struct {
 } km_survey;
 
 typedef struct {
-    km_tally tally;
+    km_row_counts counts;
     km_findings findings;
     bool fingerprinted; /* false if any of it came from SQL */
     uint64_t shards;    /* how many states were added up */
@@ -40,7 +40,7 @@ typedef struct {
     km_part *parts; /* one per fit of the model */
 } km_state;
 
-/* A pass over no rows. Parts with no centres can be given some by km_part_init. */
+/* A pass over no rows. Parts with no centers can be given some by km_part_init. */
 km_state *km_state_new(size_t dim, size_t part_count);
 void km_part_init(km_part *part, size_t dim, size_t count, size_t far_rows, size_t draws);
 void km_state_free(km_state *state);

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/binned.h"
 #include "base/memory.h"
 #include "kernel/sums.h"
-#include "model/binned.h"
-#include "model/frame.h"
+#include "model/envelope.h"
 #include "model/sql_state.h"
 #include "model/state.h"
 
@@ -66,10 +66,10 @@ static void wire_survey(km_wire *wire, km_survey *survey, size_t dim)
 
 static void wire_state(km_wire *wire, km_state *state)
 {
-    km_wire_u64(wire, &state->tally.rows);
-    km_wire_u64(wire, &state->tally.skipped);
-    km_wire_u64(wire, &state->tally.weightless);
-    km_wire_u64(wire, &state->tally.fingerprint);
+    km_wire_u64(wire, &state->counts.rows);
+    km_wire_u64(wire, &state->counts.skipped);
+    km_wire_u64(wire, &state->counts.weightless);
+    km_wire_u64(wire, &state->counts.fingerprint);
     km_wire_bool(wire, &state->fingerprinted);
     km_wire_u64(wire, &state->shards);
     state->dim = km_wire_count(wire, state->dim, KM_MAX_FEATURES);
@@ -93,19 +93,19 @@ static void wire_state(km_wire *wire, km_state *state)
 void km_state_write(const km_state *state, km_output *output)
 {
     km_buffer frame = {0};
-    km_frame_begin(&frame);
+    km_envelope_begin(&frame);
     wire_state(&(km_wire){.out = &frame}, (km_state *)state);
-    km_frame_write(KM_FRAME_STATE, &frame, output);
+    km_envelope_write(KM_ENVELOPE_STATE, &frame, output);
 }
 
 void km_state_identify(km_state *state)
 {
     /* Shards of a single value may well be equal, and those of a set are known by their places. */
     bool telling =
-        state->survey ? km_sample_size(state->survey->sample) > 1 : state->tally.rows > 0;
+        state->survey ? km_sample_size(state->survey->sample) > 1 : state->counts.rows > 0;
     if (!telling || state->shards != 1 || state->findings.shards.size > 0)
         return;
-    uint64_t identity = km_salt(state->tally.fingerprint, state->tally.rows);
+    uint64_t identity = km_salt(state->counts.fingerprint, state->counts.rows);
     if (!state->fingerprinted) {
         km_buffer bytes = {0};
         wire_state(&(km_wire){.out = &bytes}, state);
@@ -117,7 +117,7 @@ void km_state_identify(km_state *state)
 
 bool km_state_recognize(km_text start)
 {
-    return km_frame_recognize(KM_FRAME_STATE, start) || km_sql_state_recognize(start);
+    return km_envelope_recognize(KM_ENVELOPE_STATE, start) || km_sql_state_recognize(start);
 }
 
 static km_state *read_one(km_stream *stream, km_error *error)
@@ -129,13 +129,13 @@ static km_state *read_one(km_stream *stream, km_error *error)
             km_state_identify(state);
         return state;
     }
-    if (!km_frame_recognize(KM_FRAME_STATE, start)) {
+    if (!km_envelope_recognize(KM_ENVELOPE_STATE, start)) {
         km_error_set(error, "%s: expected a state, as km-step writes, but found %s", stream->name,
                      km_model_recognize(start) ? "a model" : "other data, or a damaged one");
         return NULL;
     }
     km_wire wire = {0};
-    if (!km_frame_read(KM_FRAME_STATE, stream, &wire, error))
+    if (!km_envelope_read(KM_ENVELOPE_STATE, stream, &wire, error))
         return NULL;
     km_state *state = km_alloc(1, sizeof *state);
     wire_state(&wire, state);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/binned.h"
 #include "base/memory.h"
-#include "model/binned.h"
 #include "model/state.h"
 
 enum { BINS = KM_WIDE_BINS, SUM = BINS + 1, WEIGHT = 0, FIRST = SUM, SECOND = 2 * SUM };
@@ -103,7 +103,7 @@ double km_survey_feature_weight(const km_survey *survey, size_t feature)
 
 km_census km_survey_census(const km_state *state)
 {
-    km_census census = {.tally = state->tally,
+    km_census census = {.counts = state->counts,
                         .fingerprinted = state->fingerprinted,
                         .weight = km_binned_value(state->survey->moments, BINS),
                         .means = km_alloc(state->dim, sizeof(double)),

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "rows/columns/names.h"
+#include "table/columns/names.h"
 
 static bool is_same(const char *name, const char *other)
 {

@@ -7,13 +7,13 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "cluster/label.h"
-#include "cluster/rank.h"
+#include "method/label.h"
+#include "method/rank.h"
 #include "report/assignment_header.h"
-#include "rows/writer.h"
+#include "table/writer.h"
 
 enum {
-    CHUNK_ROWS = 4096,     /* labelled at a time, at most */
+    CHUNK_ROWS = 4096,     /* labeled at a time, at most */
     CHUNK_CELLS = 1 << 16, /* rows × clusters held at a time, where a row needs all clusters */
     HELD_BYTES = 4 << 20,  /* with this much text a worker waits for its turn, and writes */
     PLAIN_LINE_BYTES = 40, /* two snippets and the digits between them */
@@ -118,7 +118,7 @@ static void append_row_number(const km_assignments *self, worker_state *worker, 
     text->size += (size_t)(put_row_number(self, at, worker->thousands_text, number % 1000) - at);
 }
 
-/* Lines of only a row number and a cluster, where formatting would otherwise outweigh labelling. */
+/* Lines of only a row number and a cluster, where formatting would otherwise outweigh labeling. */
 static void append_plain_lines(const km_assignments *self, worker_state *worker, uint64_t number,
                                size_t count)
 {
@@ -241,15 +241,15 @@ static void list_plain_block(km_assignments *self, size_t worker_index, const km
 static void list_block(km_assignments *self, size_t worker_index, const km_block *block)
 {
     worker_state *worker = &self->workers[worker_index];
-    size_t labelled = 0, in_chunk = 0, next = 0;
+    size_t labeled = 0, in_chunk = 0, next = 0;
     for (size_t row = 0; row < block->input_count; row++) {
         append_key(self, worker, block, row);
         if (block->skipped && block->skipped[row]) {
             append_empty_result(self, &worker->text);
         } else {
             if (next == in_chunk) {
-                in_chunk = label_chunk(self, worker_index, &block->rows, labelled);
-                labelled += in_chunk;
+                in_chunk = label_chunk(self, worker_index, &block->rows, labeled);
+                labeled += in_chunk;
                 next = 0;
             }
             append_result(self, worker, next++);

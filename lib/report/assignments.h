@@ -5,7 +5,7 @@
 #include "base/output.h"
 #include "model/model.h"
 #include "report/guard.h"
-#include "rows/reader.h"
+#include "table/reader.h"
 
 typedef struct {
     const char *name;   /* of the cluster's column */

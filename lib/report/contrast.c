@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "cluster/method.h"
+#include "method/method.h"
 
 bool km_fit_is_measured(const km_fit *fit)
 {

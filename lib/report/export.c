@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "report/words.h"
-#include "rows/writer.h"
+#include "report/format.h"
+#include "table/writer.h"
 
 enum { DRAIN_BYTES = 1 << 16 };
 
@@ -81,9 +81,9 @@ void km_export_table(km_json *json, const km_schema *schema, const km_census *ce
     km_json_end_array(json);
     km_json_string(json, "id_column", schema->id_name);
     km_json_string(json, "weight_column", schema->weight_name);
-    km_json_count(json, "rows", census->tally.rows);
-    km_json_count(json, "skipped", census->tally.skipped);
-    if (census->tally.rows == 0)
+    km_json_count(json, "rows", census->counts.rows);
+    km_json_count(json, "skipped", census->counts.skipped);
+    if (census->counts.rows == 0)
         return;
     km_json_number(json, "weight", census->weight);
     km_json_numbers(json, "column_means", census->means, schema->dim);
@@ -126,44 +126,44 @@ void km_export_json(km_output *output, const km_model *model, const km_fit *fit)
 }
 
 void km_export_history(km_output *output, const km_model *model, const km_fit *fit,
-                       km_grid_style style)
+                       km_tabular_style style)
 {
     static const char *const headings[] = {"k", "iteration", "objective", "mean_variance"};
     km_buffer text = {0};
-    km_grid *grid = km_grid_begin(&text, style);
+    km_tabular *table = km_tabular_begin(&text, style);
     for (size_t i = 0; i < KM_LENGTH(headings); i++)
-        km_grid_text(grid, headings[i]);
-    km_grid_end_row(grid);
+        km_tabular_text(table, headings[i]);
+    km_tabular_end_row(table);
     for (const km_fit *each = model->fits; each < model->fits + model->fit_count; each++) {
         for (size_t i = 0; i < each->iterations && (!fit || fit == each); i++) {
-            km_grid_count(grid, each->k);
-            km_grid_count(grid, i + 1);
-            km_grid_number(grid, each->history[i].objective);
-            km_grid_number(grid, each->history[i].mean_variance);
-            km_grid_end_row(grid);
+            km_tabular_count(table, each->k);
+            km_tabular_count(table, i + 1);
+            km_tabular_number(table, each->history[i].objective);
+            km_tabular_number(table, each->history[i].mean_variance);
+            km_tabular_end_row(table);
         }
     }
-    km_grid_end(grid);
+    km_tabular_end(table);
     finish(output, &text);
 }
 
 size_t km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
-                         km_grid_style style)
+                         km_tabular_style style)
 {
     size_t dim = model->schema->dim;
     uint32_t *order = km_fit_order(fit);
     km_buffer text = {0};
-    km_grid *grid = km_grid_begin(&text, style);
+    km_tabular *table = km_tabular_begin(&text, style);
     for (size_t j = 0; j < dim; j++)
-        km_grid_name(grid, model->schema->names[j]);
-    km_grid_end_row(grid);
+        km_tabular_name(table, model->schema->names[j]);
+    km_tabular_end_row(table);
     for (size_t number = 0; number < fit->count; number++) {
         for (size_t j = 0; j < dim; j++)
-            km_grid_number(grid, fit->centers[order[number] * dim + j]);
-        km_grid_end_row(grid);
+            km_tabular_number(table, fit->centers[order[number] * dim + j]);
+        km_tabular_end_row(table);
         drain_if_full(output, &text);
     }
-    size_t guarded = km_grid_end(grid);
+    size_t guarded = km_tabular_end(table);
     finish(output, &text);
     free(order);
     return guarded;

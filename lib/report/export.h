@@ -3,17 +3,17 @@
 #define KM_REPORT_EXPORT_H
 
 #include "model/model.h"
-#include "report/grid.h"
 #include "report/json.h"
+#include "report/tabular.h"
 
 /* For these two, a NULL `fit` means every fit. */
 void km_export_json(km_output *output, const km_model *model, const km_fit *fit);
 void km_export_history(km_output *output, const km_model *model, const km_fit *fit,
-                       km_grid_style style);
+                       km_tabular_style style);
 
 /* The feature names, then a line per cluster. Returns how many names were guarded. */
 size_t km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
-                         km_grid_style style);
+                         km_tabular_style style);
 void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit);
 
 /* Adds the members that describe a table to the open object. */

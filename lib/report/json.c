@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/number.h"
-#include "report/words.h"
+#include "report/format.h"
 
 static void append_quoted(km_buffer *out, const char *string)
 {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "cluster/label.h"
-#include "rows/input.h"
-#include "rows/writer.h"
+#include "method/label.h"
+#include "table/input.h"
+#include "table/writer.h"
 
 struct km_label_array {
     const km_fit *fit;

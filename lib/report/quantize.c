@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "cluster/label.h"
+#include "method/label.h"
 
 struct km_quantizer {
     const km_fit *fit;

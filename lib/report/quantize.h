@@ -3,7 +3,7 @@
 #define KM_REPORT_QUANTIZE_H
 
 #include "model/model.h"
-#include "rows/writer.h"
+#include "table/writer.h"
 
 typedef struct km_quantizer km_quantizer;
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "cluster/method.h"
+#include "method/method.h"
 #include "report/contrast.h"
-#include "report/words.h"
+#include "report/format.h"
 
 enum { NAME_WIDTH = 40 };
 
@@ -16,7 +16,7 @@ static void remark_on_scale(km_buffer *out, const km_model *model)
 {
     const km_method *method = km_method_of(model);
     size_t dim = model->schema->dim, widest = 0, varying = 0;
-    if (method->standardizes || method->unit_rows || method->mixture)
+    if (method->standardizes || method->needs_direction || method->mixture)
         return;
     const double *variances = model->census.variances;
     double total = 0;

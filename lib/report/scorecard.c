@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "report/export.h"
-#include "report/words.h"
+#include "report/format.h"
 
 typedef enum { ALWAYS, FOR_MIXTURE, FOR_TRUTH } presence;
 
@@ -45,29 +45,30 @@ static double value_of(const column *item, const km_score *score)
 }
 
 /* The heading, or with a `score` its line. */
-static void write_line(km_grid *grid, const km_scores *scores, const km_score *score, bool aligned)
+static void write_line(km_tabular *table, const km_scores *scores, const km_score *score,
+                       bool aligned)
 {
     if (score)
-        km_grid_count(grid, score->k);
+        km_tabular_count(table, score->k);
     else
-        km_grid_text(grid, "k");
+        km_tabular_text(table, "k");
     for (const column *item = columns; item < columns + KM_LENGTH(columns); item++) {
         if (!applies(item, scores) || (aligned && !item->heading))
             continue;
         if (!score)
-            km_grid_text(grid, aligned ? item->heading : item->key);
+            km_tabular_text(table, aligned ? item->heading : item->key);
         else if (aligned && item->near_one && isfinite(value_of(item, score)))
-            km_grid_figure(grid, km_figure_at(value_of(item, score), 1, 5).text);
+            km_tabular_figure(table, km_figure_at(value_of(item, score), 1, 5).text);
         else
-            km_grid_number(grid, value_of(item, score));
+            km_tabular_number(table, value_of(item, score));
     }
-    km_grid_end_row(grid);
+    km_tabular_end_row(table);
 }
 
 static void write_footer(km_buffer *out, const km_model *model, const km_scores *scores)
 {
-    km_buffer_printf(out, "\n%s row%s", km_figure_count(scores->tally.rows).text,
-                     km_plural(scores->tally.rows));
+    km_buffer_printf(out, "\n%s row%s", km_figure_count(scores->counts.rows).text,
+                     km_plural(scores->counts.rows));
     if (scores->silhouette_rows)
         km_buffer_printf(out, "; the silhouette is from a sample of %s",
                          km_figure_count(scores->silhouette_rows).text);
@@ -83,14 +84,14 @@ static void write_footer(km_buffer *out, const km_model *model, const km_scores 
 }
 
 void km_scorecard_table(km_buffer *out, const km_model *model, const km_scores *scores,
-                        km_grid_style style)
+                        km_tabular_style style)
 {
-    bool aligned = style == KM_GRID_ALIGNED;
-    km_grid *grid = km_grid_begin(out, style);
-    write_line(grid, scores, NULL, aligned);
+    bool aligned = style == KM_TABULAR_ALIGNED;
+    km_tabular *table = km_tabular_begin(out, style);
+    write_line(table, scores, NULL, aligned);
     for (size_t f = 0; f < scores->count; f++)
-        write_line(grid, scores, &scores->fits[f], aligned);
-    km_grid_end(grid);
+        write_line(table, scores, &scores->fits[f], aligned);
+    km_tabular_end(table);
     if (aligned)
         write_footer(out, model, scores);
 }
@@ -99,8 +100,8 @@ void km_scorecard_json(km_buffer *out, const km_model *model, const km_scores *s
 {
     km_json json = {.out = out};
     km_json_begin_object(&json, NULL);
-    km_json_count(&json, "rows", scores->tally.rows);
-    km_json_count(&json, "skipped", scores->tally.skipped);
+    km_json_count(&json, "rows", scores->counts.rows);
+    km_json_count(&json, "skipped", scores->counts.skipped);
     km_json_bool(&json, "silhouette_exact", !scores->silhouette_rows);
     km_export_choice(&json, model);
     km_json_begin_array(&json, "fits");

@@ -7,8 +7,8 @@
 #include "base/memory.h"
 #include "kernel/sums.h"
 #include "report/export.h"
+#include "report/format.h"
 #include "report/summary.h"
-#include "report/words.h"
 
 enum { MOST_LINES = 30 };
 
@@ -23,24 +23,24 @@ static void write_survey(km_buffer *out, const km_state *state, bool complete)
     size_t sampled = km_sample_size(state->survey->sample);
     km_buffer_printf(out, "It holds a sample of %s distinct row%s, drawn with seed %" PRIu64 ".\n",
                      km_figure_count(sampled).text, km_plural(sampled), state->survey->seed);
-    if (state->tally.rows == 0)
+    if (state->counts.rows == 0)
         return;
     km_census census = km_survey_census(state);
     size_t shown = complete ? state->dim : KM_MIN(state->dim, MOST_LINES);
     km_buffer_append_string(out, "\n");
-    km_grid *grid = km_grid_begin(out, KM_GRID_ALIGNED);
-    km_grid_text(grid, "column");
-    km_grid_text(grid, "mean");
-    km_grid_text(grid, "standard deviation");
-    km_grid_end_row(grid);
+    km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
+    km_tabular_text(table, "column");
+    km_tabular_text(table, "mean");
+    km_tabular_text(table, "standard deviation");
+    km_tabular_end_row(table);
     for (size_t j = 0; j < shown; j++) {
         double deviation = sqrt(census.variances[j]);
-        km_grid_text(grid, state->survey->schema->names[j]);
-        km_grid_figure(grid, km_figure_at(census.means[j], deviation, 4).text);
-        km_grid_figure(grid, km_figure_of(deviation, 4).text);
-        km_grid_end_row(grid);
+        km_tabular_text(table, state->survey->schema->names[j]);
+        km_tabular_figure(table, km_figure_at(census.means[j], deviation, 4).text);
+        km_tabular_figure(table, km_figure_of(deviation, 4).text);
+        km_tabular_end_row(table);
     }
-    km_grid_end(grid);
+    km_tabular_end(table);
     note_omission(out, shown, state->dim, "columns");
     free(census.means);
     free(census.variances);
@@ -51,11 +51,11 @@ static void write_pass(km_buffer *out, const km_state *state, bool complete)
     km_buffer_printf(out, "It is for pass %" PRIu64 " of model %s.\n\n", state->pass + 1,
                      km_figure_id(state->model_id).text);
     size_t shown = complete ? state->part_count : KM_MIN(state->part_count, MOST_LINES);
-    km_grid *grid = km_grid_begin(out, KM_GRID_ALIGNED);
-    km_grid_text(grid, "centers");
-    km_grid_text(grid, "empty");
-    km_grid_text(grid, "rows in the largest");
-    km_grid_end_row(grid);
+    km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
+    km_tabular_text(table, "centers");
+    km_tabular_text(table, "empty");
+    km_tabular_text(table, "rows in the largest");
+    km_tabular_end_row(table);
     for (const km_part *part = state->parts; part < state->parts + shown; part++) {
         if (part->count == 0)
             continue;
@@ -66,19 +66,19 @@ static void write_pass(km_buffer *out, const km_state *state, bool complete)
             empty += rows == 0;
             largest = fmax(largest, rows);
         }
-        km_grid_count(grid, part->count);
-        km_grid_count(grid, empty);
-        km_grid_figure(grid, km_figure_at(largest, 1, 1).text);
-        km_grid_end_row(grid);
+        km_tabular_count(table, part->count);
+        km_tabular_count(table, empty);
+        km_tabular_figure(table, km_figure_at(largest, 1, 1).text);
+        km_tabular_end_row(table);
     }
-    km_grid_end(grid);
+    km_tabular_end(table);
     note_omission(out, shown, state->part_count, "fits");
 }
 
 void km_report_state(km_buffer *out, const km_state *state, bool complete)
 {
     km_buffer_printf(out, "A %s of ", state->survey ? "survey" : "state");
-    km_report_table_size(out, state->tally, state->dim);
+    km_report_table_size(out, state->counts, state->dim);
     km_buffer_printf(out, ", from %s shard%s.\n", km_figure_count(state->shards).text,
                      km_plural(state->shards));
     if (state->survey)
@@ -89,8 +89,8 @@ void km_report_state(km_buffer *out, const km_state *state, bool complete)
 
 static void write_survey_json(km_json *json, const km_state *state)
 {
-    km_census census = {.tally = state->tally};
-    if (state->tally.rows > 0)
+    km_census census = {.counts = state->counts};
+    if (state->counts.rows > 0)
         census = km_survey_census(state);
     km_export_table(json, state->survey->schema, &census);
     km_json_count(json, "seed", state->survey->seed);
@@ -118,8 +118,8 @@ static void write_part_json(km_json *json, const km_part *part, size_t dim)
 
 static void write_pass_json(km_json *json, const km_state *state)
 {
-    km_json_count(json, "rows", state->tally.rows);
-    km_json_count(json, "skipped", state->tally.skipped);
+    km_json_count(json, "rows", state->counts.rows);
+    km_json_count(json, "skipped", state->counts.skipped);
     km_json_string(json, "model", km_figure_id(state->model_id).text);
     km_json_count(json, "pass", state->pass + 1);
     km_json_begin_array(json, "fits");
@@ -136,7 +136,7 @@ void km_report_state_json(km_buffer *out, const km_state *state)
     km_json_count(&json, "shards", state->shards);
     km_json_count(&json, "dim", state->dim);
     km_json_string(&json, "fingerprint",
-                   state->fingerprinted ? km_figure_id(state->tally.fingerprint).text : NULL);
+                   state->fingerprinted ? km_figure_id(state->counts.fingerprint).text : NULL);
     if (state->survey)
         write_survey_json(&json, state);
     else

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "cluster/method.h"
+#include "method/method.h"
+#include "report/cluster_table.h"
 #include "report/contrast.h"
-#include "report/grid.h"
-#include "report/portrait.h"
+#include "report/format.h"
 #include "report/remarks.h"
-#include "report/words.h"
+#include "report/tabular.h"
 
 enum { DIGITS = 6, NAME_WIDTH = 40, MOST_FITS = 60 };
 
@@ -23,7 +23,7 @@ static bool is_seeding(const km_fit *fit)
 static double explained(const km_model *model, const km_fit *fit)
 {
     const km_method *method = km_method_of(model);
-    if (method->mixture || method->reshape || method->unit_rows || km_model_is_bare(model))
+    if (method->mixture || method->reshape || method->needs_direction || km_model_is_centers(model))
         return NAN;
     double total = 0;
     for (size_t j = 0; j < model->schema->dim; j++)
@@ -41,11 +41,11 @@ static const char *status_of(const km_fit *fit)
     return fit->converged ? "converged" : "not converged";
 }
 
-void km_report_table_size(km_buffer *out, km_tally tally, size_t dim)
+void km_report_table_size(km_buffer *out, km_row_counts counts, size_t dim)
 {
-    km_buffer_printf(out, "%s row%s", km_figure_count(tally.rows).text, km_plural(tally.rows));
-    if (tally.skipped)
-        km_buffer_printf(out, " (%s skipped)", km_figure_count(tally.skipped).text);
+    km_buffer_printf(out, "%s row%s", km_figure_count(counts.rows).text, km_plural(counts.rows));
+    if (counts.skipped)
+        km_buffer_printf(out, " (%s skipped)", km_figure_count(counts.skipped).text);
     km_buffer_printf(out, " of %zu column%s", dim, km_plural(dim));
 }
 
@@ -59,7 +59,7 @@ void km_report_method(km_buffer *out, const km_model *model)
 
 static void write_heading(km_buffer *out, const km_model *model)
 {
-    km_report_table_size(out, model->census.tally, model->schema->dim);
+    km_report_table_size(out, model->census.counts, model->schema->dim);
     if (model->schema->weight_name) {
         km_buffer_append_string(out, ", weighted by ");
         km_append_name(out, model->schema->weight_name, NAME_WIDTH);
@@ -99,21 +99,22 @@ static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, 
                              km_figure_share(explained(model, fit)).text);
         km_buffer_append_string(out, ".\n");
     }
-    km_report_portrait(out, model, fit, complete);
+    km_report_cluster_table(out, model, fit, complete);
 }
 
-static void add_overview_row(km_grid *grid, const km_model *model, const km_fit *fit, bool shares)
+static void add_overview_row(km_tabular *table, const km_model *model, const km_fit *fit,
+                             bool shares)
 {
     bool measured = !is_seeding(fit) && km_fit_is_measured(fit);
     double share = measured ? explained(model, fit) : NAN;
-    km_grid_count(grid, fit->k);
-    km_grid_number(grid, measured ? fit->objective : NAN);
+    km_tabular_count(table, fit->k);
+    km_tabular_number(table, measured ? fit->objective : NAN);
     if (shares)
-        km_grid_figure(grid, isnan(share) ? "-" : km_figure_share(share).text);
-    km_grid_count(grid, fit->iterations);
-    km_grid_text(grid, status_of(fit));
-    km_grid_text(grid, fit->k == model->best_k ? "<- best" : "");
-    km_grid_end_row(grid);
+        km_tabular_figure(table, isnan(share) ? "-" : km_figure_share(share).text);
+    km_tabular_count(table, fit->iterations);
+    km_tabular_text(table, status_of(fit));
+    km_tabular_text(table, fit->k == model->best_k ? "<- best" : "");
+    km_tabular_end_row(table);
 }
 
 /* A long range of k is thinned evenly. */
@@ -122,17 +123,17 @@ static void write_overview(km_buffer *out, const km_model *model, bool complete)
     size_t last = model->fit_count - 1, step = complete ? 1 : last / MOST_FITS + 1;
     bool shares = !isnan(explained(model, &model->fits[last]));
     km_buffer_append_string(out, "\n");
-    km_grid *grid = km_grid_begin(out, KM_GRID_ALIGNED);
-    km_grid_text(grid, "k");
-    km_grid_text(grid, km_method_of(model)->objective_name);
+    km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
+    km_tabular_text(table, "k");
+    km_tabular_text(table, km_method_of(model)->objective_name);
     if (shares)
-        km_grid_text(grid, "explained");
-    km_grid_text(grid, "iterations");
-    km_grid_end_row(grid);
+        km_tabular_text(table, "explained");
+    km_tabular_text(table, "iterations");
+    km_tabular_end_row(table);
     for (size_t i = 0; i <= last; i++)
         if (i % step == 0 || i == last || model->fits[i].k == model->best_k)
-            add_overview_row(grid, model, &model->fits[i], shares);
-    km_grid_end(grid);
+            add_overview_row(table, model, &model->fits[i], shares);
+    km_tabular_end(table);
     if (step > 1)
         km_buffer_printf(out, "km-show --all lists all %zu fits.\n", model->fit_count);
 }
@@ -156,11 +157,11 @@ static const km_fit *write_choice(km_buffer *out, const km_model *model)
 
 static void write_report(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
 {
-    if (km_model_is_bare(model)) {
+    if (km_model_is_centers(model)) {
         size_t count = model->fits[0].count, dim = model->schema->dim;
         km_buffer_printf(out, "%zu bare center%s of %zu column%s.\n", count, km_plural(count), dim,
                          km_plural(dim));
-        km_report_portrait(out, model, &model->fits[0], complete);
+        km_report_cluster_table(out, model, &model->fits[0], complete);
         return;
     }
     write_heading(out, model);

@@ -17,7 +17,7 @@ void km_report_in_full(km_buffer *out, const km_model *model, const km_fit *fit)
 void km_report_clusters(km_buffer *out, const km_model *model, const km_fit *fit);
 
 /* Phrases with no line end, such as "342 rows (2 skipped) of 4 columns". */
-void km_report_table_size(km_buffer *out, km_tally tally, size_t dim);
+void km_report_table_size(km_buffer *out, km_row_counts counts, size_t dim);
 void km_report_method(km_buffer *out, const km_model *model);
 void km_report_outcome(km_buffer *out, const km_fit *fit);
 

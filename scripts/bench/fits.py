@@ -19,7 +19,7 @@ OBJECTIVE_TOLERANCE = 0.005
 SHORTEST_SECONDS = 0.2
 # Peers race on this share of the rows; those within this factor of the winner get the full run.
 RACE_SHARE, RACE_MARGIN = 16, 1.4
-# Elkan's algorithm keeps a bound for every row and centre.
+# Elkan's algorithm keeps a bound for every row and center.
 MOST_ELKAN_BOUNDS = 10**9
 
 HEADLINE = Table(8_000_000, 19, 16)
@@ -32,7 +32,7 @@ LLOYD_TARGETS = {
 
 
 class FixedFit:
-    """km's side of a fit from given centres, for a fixed number of moves."""
+    """km's side of a fit from given centers, for a fixed number of moves."""
 
     def __init__(self, bench: Bench, table: Table, folder: Path, *options: str) -> None:
         self.bench = bench

@@ -74,7 +74,7 @@ def default_fits(path: str, ks: list[int]) -> Message:
 
 
 def mixture(path: str, start: str, moves: int) -> Message:
-    """EM from the groups that one hard assignment to the starting centres gives."""
+    """EM from the groups that one hard assignment to the starting centers gives."""
     rows = load(path)
     centers = np.load(start)
     labels = import_module("sklearn.metrics").pairwise_distances_argmin(rows, centers)

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/binned.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "model/binned.h"
-#include "model/sample.h"
+#include "table/sample.h"
 
 enum { ROUNDS = 3000, TERMS = 40, SUM = KM_BINS + 1, KINDS = 60, OFFERS = 300 };
 

@@ -7,8 +7,8 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "rows/bytes/source.h"
-#include "rows/text/split.h"
+#include "table/bytes/source.h"
+#include "table/text/split.h"
 
 static size_t below(uint64_t *seed, size_t limit)
 {

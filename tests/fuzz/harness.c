@@ -11,7 +11,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "model/frame.h"
+#include "model/envelope.h"
 
 enum { MOST_ALLOCATIONS = 1 << 22, MOST_DESCRIPTORS = 8, FRAME_HEAD = 32, FRAME_TAIL = 16 };
 
@@ -120,18 +120,18 @@ static void visit(void *context, size_t worker, const km_block *block)
                             checksum_texts(block->records, block->input_count);
 }
 
-static km_tally read_all(km_text bytes, const km_read_options *options, km_schema **schema)
+static km_row_counts read_all(km_text bytes, const km_read_options *options, km_schema **schema)
 {
     static const char *const name = "input";
     km_inputs inputs = {.paths = &name, .count = 1, .first = fuzz_stream(bytes)};
     km_reader *reader = km_reader_open(&inputs, options, *schema);
     km_scan scan = {
         .block_rows = *schema ? 3 : 0, .hashes = true, .visit = visit, .context = &(uint64_t){0}};
-    km_tally tally = km_reader_scan(reader, NULL, &scan);
+    km_row_counts counts = km_reader_scan(reader, NULL, &scan);
     if (!*schema)
         *schema = km_schema_copy(km_reader_schema(reader));
     km_reader_close(reader);
-    return tally;
+    return counts;
 }
 
 static void read_twice(km_text bytes, void *context)
@@ -139,10 +139,11 @@ static void read_twice(km_text bytes, void *context)
     km_read_options *options = context;
     km_schema *schema = NULL;
     options->wants = KM_WANT_IDS | KM_WANT_WEIGHTS | KM_WANT_RECORDS;
-    km_tally first = read_all(bytes, options, &schema);
+    km_row_counts first = read_all(bytes, options, &schema);
     if (first.rows > 0) {
         accepted = true;
-        km_tally second = read_all(bytes, &(km_read_options){.wants = KM_WANT_WEIGHTS}, &schema);
+        km_row_counts second =
+            read_all(bytes, &(km_read_options){.wants = KM_WANT_WEIGHTS}, &schema);
         accepted = false;
         if (first.rows != second.rows || first.skipped != second.skipped ||
             first.weightless != second.weightless || first.fingerprint != second.fingerprint)
@@ -160,9 +161,9 @@ void fuzz_rows(km_text bytes, km_read_options options)
 km_buffer fuzz_reframe(int kind, km_text bytes)
 {
     km_buffer frame = {0};
-    km_frame_begin(&frame);
+    km_envelope_begin(&frame);
     if (bytes.size > FRAME_HEAD + FRAME_TAIL)
         km_buffer_append(&frame, bytes.bytes + FRAME_HEAD, bytes.size - FRAME_HEAD - FRAME_TAIL);
-    km_frame_end((km_frame_kind)kind, &frame);
+    km_envelope_end((km_envelope_kind)kind, &frame);
     return frame;
 }

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "rows/reader.h"
+#include "table/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

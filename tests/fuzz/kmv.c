@@ -1,5 +1,5 @@
 /* .kmv, as it comes and with its checksums made right. */
-#include "rows/formats/kmv.h"
+#include "table/formats/kmv.h"
 
 #include <stdlib.h>
 

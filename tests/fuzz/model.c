@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "harness.h"
-#include "model/frame.h"
+#include "model/envelope.h"
 
 static void read_model(km_text bytes, void *context)
 {
@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     km_error error;
     km_text bytes = {(const char *)data, size};
-    km_buffer frame = fuzz_reframe(KM_FRAME_MODEL, bytes);
+    km_buffer frame = fuzz_reframe(KM_ENVELOPE_MODEL, bytes);
     fuzz_try(read_model, bytes, &error);
     fuzz_try(read_model, (km_text){frame.bytes, frame.size}, &error);
     free(frame.bytes);

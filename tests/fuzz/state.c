@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "harness.h"
-#include "model/frame.h"
+#include "model/envelope.h"
 
 static void merge_with_itself(km_text bytes, void *context)
 {
@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     km_error error;
     km_text bytes = {(const char *)data, size};
-    km_buffer frame = fuzz_reframe(KM_FRAME_STATE, bytes);
+    km_buffer frame = fuzz_reframe(KM_ENVELOPE_STATE, bytes);
     fuzz_try(merge_with_itself, bytes, &error);
     fuzz_try(merge_with_itself, (km_text){frame.bytes, frame.size}, &error);
     free(frame.bytes);

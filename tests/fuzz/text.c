@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {0},
         {.missing = "mean", .na = "-200,x"},
         {.columns = "2-", .id = "1"},
-        {.weight = "2", .unit_rows = true},
+        {.weight = "2", .needs_direction = true},
         {.skip = "1", .no_header = true},
         {.delimiter = ";", .decimal = ",", .header = true},
         {.exclude = "*a*"},

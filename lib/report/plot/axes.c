@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "report/words.h"
+#include "report/format.h"
 
 enum { MOST_TICKS = 16, TICK_SPACING = 45, LABEL_ROOM = 24, TICK_GAP = 6 };
 

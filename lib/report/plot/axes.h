@@ -1,4 +1,4 @@
-/* A pair of labelled axes, and where values fall between them. */
+/* A pair of labeled axes, and where values fall between them. */
 #ifndef KM_REPORT_PLOT_AXES_H
 #define KM_REPORT_PLOT_AXES_H
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "cluster/method.h"
+#include "method/method.h"
 #include "report/plot/axes.h"
 #include "report/plot/plot.h"
 #include "report/summary.h"

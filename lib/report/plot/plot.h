@@ -2,14 +2,14 @@
 #ifndef KM_REPORT_PLOT_PLOT_H
 #define KM_REPORT_PLOT_PLOT_H
 
-#include "cluster/scores.h"
-#include "report/plot/cloud.h"
+#include "report/plot/plotted_rows.h"
+#include "score/scores.h"
 
 /*
  * The rows and centers on two features, given by index in `features`. NULL means the first two
  * principal components, or the features themselves where there are no more than two.
  */
-void km_plot_clusters(km_buffer *out, const km_cloud *cloud, const size_t *features);
+void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size_t *features);
 
 /* A heat map of how each center differs from the table's mean. */
 void km_plot_profile(km_buffer *out, const km_model *model, const km_fit *fit);

@@ -6,9 +6,9 @@
 
 #include "base/memory.h"
 #include "report/contrast.h"
+#include "report/format.h"
 #include "report/plot/plot.h"
 #include "report/plot/svg.h"
-#include "report/words.h"
 
 enum {
     MOST_FEATURES = 30,

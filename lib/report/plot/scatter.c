@@ -3,12 +3,12 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "cluster/method.h"
+#include "method/method.h"
+#include "report/format.h"
 #include "report/plot/axes.h"
 #include "report/plot/components.h"
 #include "report/plot/plot.h"
 #include "report/summary.h"
-#include "report/words.h"
 
 enum {
     WIDTH = 800,
@@ -35,7 +35,7 @@ typedef struct {
 } place;
 
 typedef struct {
-    const km_cloud *cloud;
+    const km_plotted_rows *plotted;
     uint32_t *order;
     size_t center_count;     /* drawn */
     place *points, *centers; /* the centers are by number */
@@ -47,18 +47,18 @@ typedef struct {
 /* Point i, or beyond the points a center. */
 static const double *row_of(const scatter *self, size_t i)
 {
-    const km_cloud *cloud = self->cloud;
-    size_t dim = cloud->model->schema->dim;
-    if (i < cloud->points.count)
-        return cloud->points.values + i * dim;
-    return cloud->fit->centers + self->order[i - cloud->points.count] * dim;
+    const km_plotted_rows *plotted = self->plotted;
+    size_t dim = plotted->model->schema->dim;
+    if (i < plotted->points.count)
+        return plotted->points.values + i * dim;
+    return plotted->fit->centers + self->order[i - plotted->points.count] * dim;
 }
 
 static void place_on_features(scatter *self, const size_t features[2])
 {
     for (size_t axis = 0; axis < 2; axis++) {
-        self->labels[axis] = km_svg_name(self->cloud->model->schema->names[features[axis]]);
-        for (size_t i = 0; i < self->cloud->points.count + self->center_count; i++)
+        self->labels[axis] = km_svg_name(self->plotted->model->schema->names[features[axis]]);
+        for (size_t i = 0; i < self->plotted->points.count + self->center_count; i++)
             self->points[i].at[axis] = row_of(self, i)[features[axis]];
     }
 }
@@ -66,18 +66,18 @@ static void place_on_features(scatter *self, const size_t features[2])
 /* Rows of one feature are strewn across a band, so that they do not hide each other. */
 static void place_on_line(scatter *self)
 {
-    size_t count = self->cloud->points.count;
-    self->labels[0] = km_svg_name(self->cloud->model->schema->names[0]);
+    size_t count = self->plotted->points.count;
+    self->labels[0] = km_svg_name(self->plotted->model->schema->names[0]);
     for (size_t i = 0; i < count + self->center_count; i++)
         self->points[i] = (place){{row_of(self, i)[0], i < count ? km_draw(i, 1) : 0.5}};
 }
 
 static void place_on_components(scatter *self)
 {
-    const km_cloud *cloud = self->cloud;
-    km_space space = km_fit_common_space(cloud->model, cloud->fit);
-    km_components components = km_components_of(&cloud->points, space.dim, space.precisions);
-    for (size_t i = 0; i < cloud->points.count + self->center_count; i++)
+    const km_plotted_rows *plotted = self->plotted;
+    km_space space = km_fit_common_space(plotted->model, plotted->fit);
+    km_components components = km_components_of(&plotted->points, space.dim, space.precisions);
+    for (size_t i = 0; i < plotted->points.count + self->center_count; i++)
         km_components_project(&components, row_of(self, i), self->points[i].at);
     for (size_t axis = 0; axis < 2; axis++)
         self->labels[axis] = km_format("principal component %zu (%s of the variance)", axis + 1,
@@ -88,7 +88,7 @@ static void place_on_components(scatter *self)
 static void draw_axes(km_buffer *out, scatter *self)
 {
     km_axis x = {.label = self->labels[0]}, y = {.label = self->labels[1]};
-    size_t count = self->cloud->points.count + self->center_count;
+    size_t count = self->plotted->points.count + self->center_count;
     for (size_t i = 0; i < count; i++) {
         km_axis_include(&x, self->points[i].at[0]);
         km_axis_include(&y, self->points[i].at[1]);
@@ -140,12 +140,12 @@ static void define_marks(km_buffer *out, size_t points)
 /* Backwards, since the rows of small clusters come early and belong on top. */
 static void draw_points(km_buffer *out, const scatter *self)
 {
-    const km_cloud *cloud = self->cloud;
-    define_marks(out, cloud->points.count);
+    const km_plotted_rows *plotted = self->plotted;
+    define_marks(out, plotted->points.count);
     km_buffer_append_string(out, "<g id=\"rows\" fill-opacity=\"0.7\">\n");
-    for (size_t i = cloud->points.count; i-- > 0;)
+    for (size_t i = plotted->points.count; i-- > 0;)
         km_buffer_printf(out, "<use href=\"#m%u\" x=\"%.1f\" y=\"%.1f\"/>\n",
-                         style_of(self, cloud->fit->numbers[cloud->labels[i]]),
+                         style_of(self, plotted->fit->numbers[plotted->labels[i]]),
                          self->points[i].at[0], self->points[i].at[1]);
     km_buffer_append_string(out, "</g>\n");
 }
@@ -175,9 +175,9 @@ static void draw_centers(km_buffer *out, const scatter *self)
 
 static void draw_legend(km_buffer *out, const scatter *self)
 {
-    const km_cloud *cloud = self->cloud;
+    const km_plotted_rows *plotted = self->plotted;
     double left = WIDTH - LEGEND_WIDTH, right = WIDTH - KM_SVG_MARGIN, y = KM_SVG_HEADING + 6;
-    size_t count = cloud->fit->count, shown = KM_MIN(count, MOST_IN_LEGEND);
+    size_t count = plotted->fit->count, shown = KM_MIN(count, MOST_IN_LEGEND);
     km_buffer_append_string(out, "<g id=\"legend\">\n");
     km_svg_text(out, left, y, " font-weight=\"bold\"", "cluster");
     km_svg_text(out, right, y, KM_SVG_END " font-weight=\"bold\"", "rows");
@@ -188,7 +188,7 @@ static void draw_legend(km_buffer *out, const scatter *self)
                          shapes[style / COLORS], colors[style % COLORS], left + 6, y);
         km_svg_text(out, left + 18, y, KM_SVG_START, km_figure_count(number).text);
         km_svg_text(out, right, y, KM_SVG_END,
-                    km_figure_count(cloud->sizes[self->order[number]]).text);
+                    km_figure_count(plotted->sizes[self->order[number]]).text);
     }
     if (shown < count) {
         char *rest = km_format("and %s more", km_figure_count(count - shown).text);
@@ -204,16 +204,16 @@ static void draw_legend(km_buffer *out, const scatter *self)
 
 static void begin(km_buffer *out, const scatter *self)
 {
-    const km_cloud *cloud = self->cloud;
-    size_t count = cloud->fit->count;
+    const km_plotted_rows *plotted = self->plotted;
+    size_t count = plotted->fit->count;
     char *title =
         km_format("%s cluster%s in %s row%s", km_figure_count(count).text, km_plural(count),
-                  km_figure_count(cloud->rows).text, km_plural(cloud->rows));
+                  km_figure_count(plotted->rows).text, km_plural(plotted->rows));
     km_buffer caption = {0};
-    km_report_method(&caption, cloud->model);
-    if (!cloud->complete)
+    km_report_method(&caption, plotted->model);
+    if (!plotted->complete)
         km_buffer_printf(&caption, "; a sample of %s rows is drawn",
-                         km_figure_count(cloud->points.count).text);
+                         km_figure_count(plotted->points.count).text);
     if (self->center_count < count)
         km_buffer_printf(&caption, "; only the first %s centers are marked",
                          km_figure_count(self->center_count).text);
@@ -222,13 +222,13 @@ static void begin(km_buffer *out, const scatter *self)
     free(title);
 }
 
-void km_plot_clusters(km_buffer *out, const km_cloud *cloud, const size_t *features)
+void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size_t *features)
 {
-    size_t dim = cloud->model->schema->dim;
-    scatter self = {.cloud = cloud, .order = km_fit_order(cloud->fit)};
-    self.center_count = KM_MIN(cloud->fit->count, MOST_CENTERS);
-    self.points = km_alloc(cloud->points.count + self.center_count, sizeof *self.points);
-    self.centers = self.points + cloud->points.count;
+    size_t dim = plotted->model->schema->dim;
+    scatter self = {.plotted = plotted, .order = km_fit_order(plotted->fit)};
+    self.center_count = KM_MIN(plotted->fit->count, MOST_CENTERS);
+    self.points = km_alloc(plotted->points.count + self.center_count, sizeof *self.points);
+    self.centers = self.points + plotted->points.count;
     self.styles = km_alloc(self.center_count, sizeof *self.styles);
     if (features || dim == 2)
         place_on_features(&self, features ? features : (size_t[]){0, 1});

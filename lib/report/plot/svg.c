@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "report/words.h"
+#include "report/format.h"
 
 /* From the middle of a line of 12-pixel text to its baseline. */
 static const double baseline = 4;

@@ -1,0 +1,136 @@
+#include "fit/check.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "kernel/sums.h"
+
+/* Engines add in any order. Totals must agree to this share of the sums behind them. */
+#define TOTALS_TOLERANCE 1e-9
+
+static const char frozen_advice[] = "; if the table changes between passes, fit on a frozen copy";
+static const char new_data_advice[] =
+    "; for new data use km-fit --from MODEL or km-update --decay F";
+
+bool km_check_origin(const km_model *model, const km_state *state, km_error *error)
+{
+    if (state->survey)
+        return km_error_set(error, "this state is a survey, which is for km-init");
+    bool same = state->model_id == km_model_id(model) && state->dim == model->schema->dim &&
+                state->part_count == model->fit_count;
+    if (!same && state->pass < model->passes)
+        return km_error_set(error,
+                            "model check failed: the state is from an earlier iteration or another "
+                            "model (it is of pass %" PRIu64 ", and this model is at pass %" PRIu64
+                            ")",
+                            state->pass + 1, model->passes + 1);
+    for (size_t i = 0; same && i < model->fit_count; i++)
+        same = !km_model_wants(model, &model->fits[i]) ||
+               state->parts[i].count == model->fits[i].count;
+    return same || km_error_set(error, "model check failed: the state is from a different model");
+}
+
+typedef struct {
+    double weight, offsets, squares;
+    double magnitude; /* of the terms of `squares`, which may cancel */
+} totals;
+
+/* One feature's sums over all clusters, moved from their centers to `origin`. */
+static totals totals_about(const km_model *model, const km_state *state, size_t j, double origin)
+{
+    size_t index = 0;
+    while (!km_model_wants(model, &model->fits[index]))
+        index++;
+    totals all = {0};
+    for (size_t c = 0; c < model->fits[index].count; c++) {
+        km_cluster_sums sums = km_sums_of(state->parts[index].sums, state->dim, c);
+        double shift = model->fits[index].centers[c * state->dim + j] - origin;
+        all.weight += sums.weight;
+        all.offsets += sums.offsets[j] + sums.weight * shift;
+        all.squares += sums.squares[j] + shift * (2 * sums.offsets[j] + sums.weight * shift);
+        all.magnitude += sums.squares[j] + sums.weight * shift * shift;
+    }
+    return all;
+}
+
+km_census km_pass_census(const km_model *model, const km_state *state)
+{
+    km_census census = {.counts = state->counts,
+                        .fingerprinted = state->fingerprinted,
+                        .means = km_alloc(state->dim, sizeof(double)),
+                        .variances = km_alloc(state->dim, sizeof(double))};
+    for (size_t j = 0; j < state->dim; j++) {
+        double origin = model->fits[0].centers[j];
+        totals all = totals_about(model, state, j, origin);
+        census.weight = all.weight;
+        census.means[j] = origin + all.offsets / all.weight;
+        all = totals_about(model, state, j, census.means[j]);
+        census.variances[j] = KM_MAX(all.squares / all.weight, 0);
+    }
+    return census;
+}
+
+static bool check_totals(const km_model *model, const km_state *state, km_error *error)
+{
+    const km_census *census = &model->census;
+    for (size_t j = 0; j < state->dim; j++) {
+        totals all = totals_about(model, state, j, census->means[j]);
+        double spread = all.magnitude / all.weight, rounding = fabs(census->means[j]) * 0x1p-50;
+        if (!(fabs(all.weight - census->weight) <= TOTALS_TOLERANCE * census->weight))
+            return km_error_set(error, "totals check failed: the weights have changed%s",
+                                frozen_advice);
+        if (!(fabs(all.offsets / all.weight) <= TOTALS_TOLERANCE * sqrt(spread) + rounding &&
+              fabs(all.squares / all.weight - census->variances[j]) <=
+                  TOTALS_TOLERANCE * spread + rounding * (rounding + sqrt(spread))))
+            return km_error_set(error, "totals check failed: column \"%s\" has changed%s",
+                                model->schema->names[j], frozen_advice);
+    }
+    return true;
+}
+
+static bool check_some_rows(km_row_counts counts, km_error *error)
+{
+    if (counts.rows > 0)
+        return true;
+    if (counts.skipped > 0)
+        return km_error_set(error,
+                            "no usable rows: all %" PRIu64 " were skipped for missing values%s",
+                            counts.skipped, counts.costliest);
+    return km_error_set(error, "%s",
+                        counts.weightless ? "no usable rows: all have weight 0"
+                                          : "the input has no rows");
+}
+
+void km_require_rows(km_row_counts counts)
+{
+    km_error error;
+    if (!check_some_rows(counts, &error))
+        km_fail("%s", error.text);
+}
+
+bool km_check_rows(const km_model *model, const km_state *state, km_error *error)
+{
+    if (km_model_is_centers(model))
+        return check_some_rows(state->counts, error);
+    km_row_counts seen = state->counts, expected = model->census.counts;
+    bool fingerprinted = state->fingerprinted && model->census.fingerprinted;
+    const char *advice =
+        fingerprinted || km_model_finished(model) ? new_data_advice : frozen_advice;
+    if (seen.rows != expected.rows)
+        return km_error_set(error,
+                            "row count check failed: the pass saw %" PRIu64 " rows, not %" PRIu64
+                            ", so %s%s",
+                            seen.rows, expected.rows,
+                            seen.rows < expected.rows ? "a shard was lost or cut, or rows removed"
+                                                      : "a shard was repeated, or rows added",
+                            advice);
+    if (!fingerprinted)
+        return check_totals(model, state, error);
+    return seen.fingerprint == expected.fingerprint ||
+           km_error_set(error,
+                        "fingerprint check failed: the pass saw the right number of rows but other "
+                        "values, so a shard was changed or swapped%s",
+                        advice);
+}

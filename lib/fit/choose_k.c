@@ -1,0 +1,248 @@
+/*
+ * Two signs mark a true k, and neither will do alone. The objective bends there, but it also bends
+ * where cells happen to pack a cloud well. Its clusters have valleys between them, but so do those
+ * of most smaller k. The thresholds below come from trials on generated tables of many shapes.
+ */
+#include "fit/choose_k.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "fit/separation.h"
+#include "kernel/mixture.h"
+#include "method/criteria.h"
+#include "method/method.h"
+
+/* A knee is the objective's slope before a k over its slope after, on logarithmic axes. */
+#define SLIGHT_KNEE 1.25
+#define CLEAR_KNEE 1.5
+#define SHARP_KNEE 4.0 /* a sharper one says no more */
+
+/* In standard errors. */
+#define CHANCE_VALLEY 0.75 /* centers settle on chance lumps, so small clusters show this much */
+#define FAINT_VALLEY 1.6
+#define SURE_VALLEY 3.0 /* a deeper one says no more */
+
+/* A real fit of one more cluster moves the others too, and gains about this much over a split. */
+#define REFIT_GAIN 1.5
+
+/* Beside real fits a split is only a floor, and the best of many noisy ones looks too good. */
+#define SPLIT_TRUST 0.7
+
+/* A mixture's last component is clearly needed if it wins back its penalty this many times. */
+#define CLEAR_COMPONENT 4.0
+
+/* A variance this many times below its widening is a floor, not a measurement. */
+#define COLLAPSED 1e4
+
+#define TWO_PI 6.283185307179586
+
+enum { USUAL_WITNESSES = 8192, MOST_WITNESSES = 65536, WITNESS_BYTES = 4 << 20 };
+
+size_t km_validation_rows(size_t dim, size_t largest_k)
+{
+    size_t wanted = KM_MIN(KM_MAX(USUAL_WITNESSES, 256 * largest_k), MOST_WITNESSES);
+    size_t affordable = KM_MAX(WITNESS_BYTES / (dim * sizeof(double)), 16 * largest_k);
+    return KM_MIN(wanted, KM_MAX(affordable, 256));
+}
+
+typedef struct {
+    double overall;    /* the clusters' valleys together, in standard errors */
+    double shallowest; /* of any cluster */
+    double parted;     /* the clusters with a valley, less those that cut through a group */
+} valleys;
+
+static valleys sum_up_valleys(km_separation *separation, size_t clusters)
+{
+    double *depths = km_separation_valleys(separation);
+    valleys result = {.shallowest = INFINITY};
+    for (size_t c = 0; c < clusters; c++) {
+        /* Two neighbors mostly share one valley, so it counts twice in the sum. */
+        result.overall += depths[c] / sqrt(2 * (double)clusters);
+        result.shallowest = fmin(result.shallowest, depths[c]);
+        result.parted +=
+            fmax(-1, fmin((depths[c] - CHANCE_VALLEY) / (SURE_VALLEY - CHANCE_VALLEY), 1));
+    }
+    free(depths);
+    return result;
+}
+
+/* The slope of a fall by the factor `ratio`, from `fewer` clusters to `more`. */
+static double slope(double ratio, size_t fewer, size_t more)
+{
+    return km_log(fmax(1, fmin(ratio, DBL_MAX))) / km_log((double)more / (double)fewer);
+}
+
+static double slope_between(const km_fit *fewer, const km_fit *more)
+{
+    return fewer->objective > 0
+               ? slope(fewer->objective / more->objective, fewer->count, more->count)
+               : 0;
+}
+
+/*
+ * A poor neighboring fit must not make a knee, and one may be lacking, as at the end of a range.
+ * So the slope before is the gentlest that is known, and the slope after is the steepest.
+ */
+static double knee_at(const km_model *model, const km_fit *fit, km_separation *separation)
+{
+    const km_fit *end = model->fits + model->fit_count;
+    double before = slope(1 + km_separation_merge_cost(separation), fit->count - 1, fit->count);
+    if (fit > model->fits && fit[-1].count < fit->count)
+        before = fmin(before, slope_between(fit - 1, fit));
+
+    double split =
+        slope(1 / (1 - km_separation_split_gain(separation)), fit->count, fit->count + 1);
+    double after = split * (fit + 1 == end ? REFIT_GAIN : SPLIT_TRUST);
+    for (const km_fit *next = fit + 1; next < end && next <= fit + 2; next++)
+        if (next->count > fit->count)
+            after = fmax(after, slope_between(fit, next));
+    return before < SHARP_KNEE * after ? before / after : before > 0 ? SHARP_KNEE : 0;
+}
+
+/* Not above 0 unless both signs show. Of two plain levels of nested groups, the finer wins. */
+static double merit_of(double knee, valleys found)
+{
+    if (knee < SLIGHT_KNEE)
+        return 0;
+    /* The fainter the one sign, the plainer the other must be. */
+    bool together = knee >= CLEAR_KNEE && found.overall * fmin(km_log(knee), 1) >= FAINT_VALLEY;
+    return together || found.shallowest >= SURE_VALLEY ? found.parted * km_log(knee) : 0;
+}
+
+static const char *choose_by_shape(km_model *model, const km_smoothed *smoothed, km_pool *pool)
+{
+    double highest = 0;
+    valleys most = {0};
+    size_t most_parted = 0;
+    for (size_t i = 0; i < model->fit_count; i++) {
+        const km_fit *fit = &model->fits[i];
+        if (fit->count < 2)
+            continue;
+        km_separation *separation = km_separation_new(model, fit, smoothed, pool);
+        valleys found = sum_up_valleys(separation, fit->count);
+        double merit = merit_of(knee_at(model, fit, separation), found);
+        km_separation_free(separation);
+        if (merit > highest) {
+            highest = merit;
+            model->best_k = fit->k;
+        }
+        if (found.parted > most.parted) {
+            most = found;
+            most_parted = i;
+        }
+    }
+    /* Beside a large group, parting small ones gains no more than cutting it, so nothing bends. */
+    if (most.shallowest >= SURE_VALLEY && most_parted + 2 < model->fit_count &&
+        model->fits[most_parted].k > model->best_k) {
+        model->best_k = model->fits[most_parted].k;
+        return "all its clusters have gaps between them, and larger k only cut through groups";
+    }
+    return model->best_k ? "the objective bends there, and its clusters have gaps between them"
+                         : "none has both a bend in the objective and gaps between its clusters";
+}
+
+static double bic_of(const km_model *model, double log_likelihood, size_t components)
+{
+    const km_census *census = &model->census;
+    return km_criteria_of(log_likelihood, components, model->schema->dim, census->counts.rows,
+                          census->weight)
+        .bic;
+}
+
+/*
+ * A component that shrinks onto one row, or one value of a rounded feature, gains likelihood
+ * without bound. So it is credited with no more than it would have if it were as wide as the
+ * rounding, and wider by a share of the pooled variance that soon vanishes as it gets more rows.
+ */
+static double rounded_bic(const km_model *model, const km_fit *fit, const double *rounding)
+{
+    size_t dim = model->schema->dim;
+    double log_likelihood = fit->objective;
+    double *pooled = km_fit_pooled_variances(model, fit);
+    for (size_t c = 0; c < fit->count; c++) {
+        double rows = fmax((double)fit->sizes[c], 1);
+        for (size_t j = 0; j < dim; j++) {
+            double variance = fit->variances[c * dim + j];
+            double ratio =
+                fmax(variance + pooled[j] / (rows * rows * rows * rows), rounding[j]) / variance;
+            /* Once collapsed, it has not even paid for its rows' deviations. */
+            log_likelihood -= fit->weights[c] / 2 * (km_log(ratio) + (ratio > COLLAPSED));
+        }
+    }
+    free(pooled);
+    return bic_of(model, log_likelihood, fit->count);
+}
+
+static double single_gaussian_bic(const km_model *model, const double *rounding)
+{
+    double deviance = 0;
+    for (size_t j = 0; j < model->schema->dim; j++) {
+        double variance = model->census.variances[j];
+        /* A constant feature has the same made-up variance in every fit. */
+        deviance += km_feature_varies(model, j) ? km_log(TWO_PI * fmax(variance, rounding[j])) + 1
+                                                : km_log(TWO_PI * model->fits[0].variances[j]);
+    }
+    return bic_of(model, -deviance / 2 * model->census.weight, 1);
+}
+
+static bool has_valleys(const km_model *model, const km_smoothed *smoothed, km_pool *pool)
+{
+    bool found = false;
+    for (const km_fit *fit = model->fits; !found && fit < model->fits + model->fit_count; fit++) {
+        if (fit->count > 1) {
+            km_separation *separation = km_separation_new(model, fit, smoothed, pool);
+            found = sum_up_valleys(separation, fit->count).overall >= SURE_VALLEY;
+            km_separation_free(separation);
+        }
+    }
+    return found;
+}
+
+/* Components that only trace the outline of one cloud gain less and less; real ones stop short. */
+static bool stops_short(const km_model *model, const km_fit *best, const double *rounding)
+{
+    const km_fit *previous = best > model->fits ? best - 1 : NULL;
+    size_t fewer = previous ? previous->count : 1;
+    double before =
+        previous ? rounded_bic(model, previous, rounding) : single_gaussian_bic(model, rounding);
+    double bic = rounded_bic(model, best, rounding);
+    double penalty = bic_of(model, 0, best->count) - bic_of(model, 0, fewer);
+    return best + 1 < model->fits + model->fit_count &&
+           before - bic + penalty >= CLEAR_COMPONENT * penalty;
+}
+
+static const char *choose_by_bic(km_model *model, const km_smoothed *smoothed, km_pool *pool)
+{
+    const km_fit *best = model->fits;
+    const double *rounding = smoothed->variances;
+    double lowest = INFINITY;
+    for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
+        double bic = rounded_bic(model, fit, rounding);
+        if (bic < lowest) {
+            lowest = bic;
+            best = fit;
+        }
+    }
+    bool needless = single_gaussian_bic(model, rounding) <= lowest;
+    bool clear = stops_short(model, best, rounding);
+    if (best->count > 1 && needless)
+        return "a single Gaussian has a lower BIC";
+    if (best->count > 1 && !clear && !has_valleys(model, smoothed, pool))
+        return "BIC falls only as the components trace one cloud with no gaps in it";
+    model->best_k = best->k;
+    return "it has the lowest BIC, allowing for the rounding of values";
+}
+
+void km_choose_best(km_model *model, km_pool *pool)
+{
+    model->best_k = 0;
+    bool mixture = model->fits[0].phase == KM_EXPECT;
+    km_smoothed smoothed = km_smooth_validation(model);
+    const char *rule = (mixture ? choose_by_bic : choose_by_shape)(model, &smoothed, pool);
+    km_smoothed_release(&smoothed);
+    free(model->best_rule);
+    model->best_rule = km_copy_string(rule);
+}

@@ -1,0 +1,68 @@
+#include "fit/points.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "method/method.h"
+
+bool km_sample_is_whole(const km_model *model, const km_sample *sample)
+{
+    uint64_t rows = 0;
+    for (size_t rank = 0; rank < km_sample_size(sample); rank++)
+        rows += km_sample_entry_at(sample, rank)->copies;
+    return rows == model->census.counts.rows;
+}
+
+km_points km_points_of_sample(const km_model *model, const km_sample *sample, size_t most)
+{
+    size_t dim = model->schema->dim, count = KM_MIN(most, km_sample_size(sample));
+    const double *fill = model->schema->fill;
+    const km_method *method = km_method_of(model);
+    km_points points = {count, km_alloc_aligned(count * dim, sizeof(double)),
+                        km_alloc(count, sizeof(double))};
+    /* In priority sampling, rows lighter than this stand for the others that were left out. */
+    bool whole = count == km_sample_size(sample) && km_sample_is_whole(model, sample);
+    double least = whole ? 0 : 1 / km_sample_entry_at(sample, count - 1)->key;
+    for (size_t i = 0; i < count; i++) {
+        const km_sample_entry *entry = km_sample_entry_at(sample, i);
+        points.weights[i] = (double)entry->copies * fmax(entry->weight, least);
+        double *row =
+            memcpy(points.values + i * dim, km_sample_row_at(sample, i), dim * sizeof *row);
+        for (size_t j = 0; fill && j < dim; j++)
+            row[j] = isnan(row[j]) ? fill[j] : row[j];
+        km_method_project(method, row, dim);
+    }
+    return points;
+}
+
+static km_type narrowest_type(const double *values, size_t count)
+{
+    size_t i = 0;
+    while (i < count && values[i] >= 0 && values[i] <= UINT8_MAX && values[i] == (uint8_t)values[i])
+        i++;
+    if (i == count)
+        return KM_U8;
+    while (i < count && fabs(values[i]) <= FLT_MAX && values[i] == (float)values[i])
+        i++;
+    return i == count ? KM_F32 : KM_F64;
+}
+
+km_rows km_points_compact(km_points *points, size_t dim)
+{
+    size_t count = points->count * dim;
+    km_rows rows = {points->values, narrowest_type(points->values, count), points->count,
+                    .dim = dim};
+    uint8_t *bytes = (uint8_t *)points->values;
+    for (size_t i = 0; rows.type == KM_U8 && i < count; i++)
+        bytes[i] = (uint8_t)points->values[i];
+    for (size_t i = 0; rows.type == KM_F32 && i < count; i++) {
+        float value = (float)points->values[i];
+        memcpy(bytes + i * sizeof value, &value, sizeof value);
+    }
+    for (size_t i = 1; i < points->count; i++)
+        if (points->weights[i] != points->weights[0])
+            rows.weights = points->weights;
+    return rows;
+}

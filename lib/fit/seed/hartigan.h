@@ -1,0 +1,13 @@
+/*
+ * Hartigan's rule moves one row at a time, allowing for its own pull on both centers. Where
+ * clusters have few rows for their features, that pull traps Lloyd's algorithm almost anywhere.
+ */
+#ifndef KM_FIT_SEED_HARTIGAN_H
+#define KM_FIT_SEED_HARTIGAN_H
+
+#include "fit/seed/seeder.h"
+
+/* Takes and leaves a fit as km_seeder_lloyd leaves it. */
+void km_hartigan(km_seeder *seeder, km_fit *fit);
+
+#endif

@@ -1,0 +1,261 @@
+/*
+ * A uniform sample misses small, distant groups. Passes find them, as in k-means|| (Bahmani et
+ * al.): one draws rows by their distance from the centers and keeps the farthest, the next weighs
+ * these candidates by the rows nearest to each, and the weighted candidates are then clustered.
+ */
+#include "fit/seed/seeding.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "fit/iterate.h"
+#include "fit/points.h"
+#include "fit/seed/breathing.h"
+#include "fit/seed/kmeanspp.h"
+#include "fit/seed/ward.h"
+#include "kernel/sums.h"
+#include "method/method.h"
+
+enum {
+    POLISH_MOVES = 30,
+    PARALLEL_ROUNDS = 2,
+    MOST_AUDIT_ROUNDS = 4,
+    WELL_SAMPLED = 20, /* a group that expects this many rows in the sample cannot be missed */
+};
+
+#define POLISH_TOLERANCE 1e-5
+
+typedef struct {
+    const char *name;
+    void (*on_sample)(km_seeder *seeder, km_fit *fit, size_t k);
+    bool searches;  /* on_sample is NULL: the sample is clustered in full, and passes audit that */
+    bool in_passes; /* the centers come from passes, where the table allows them */
+} seeding;
+
+static const seeding seedings[] = {
+    {"auto", .searches = true},
+    {"kmeans++", .on_sample = km_kmeanspp},
+    {"kmeans-parallel", km_kmeanspp, .in_passes = true},
+    {"random", .on_sample = km_random_centers},
+    {"partition", .on_sample = km_random_partition},
+};
+
+static const seeding *find(const char *name)
+{
+    km_buffer names = {0};
+    for (size_t i = 0; i < KM_LENGTH(seedings); i++)
+        if (!name || strcmp(name, seedings[i].name) == 0)
+            return &seedings[i];
+    for (size_t i = 0; i < KM_LENGTH(seedings); i++)
+        km_buffer_printf(&names, "%s%s", i ? ", " : "", seedings[i].name);
+    km_fail("--init: \"%s\" is not one of %s", name, km_buffer_string(&names));
+}
+
+const char *km_seeding_find(const char *name)
+{
+    return find(name)->name;
+}
+
+/* Sharding stirs the last bits of a variance. Without those, it cannot change a choice. */
+static double *coarse_precisions(const km_model *model)
+{
+    double *precisions = km_copy(model->precisions, model->schema->dim, sizeof *precisions);
+    for (size_t j = 0; precisions && j < model->schema->dim; j++) {
+        int exponent;
+        double fraction = frexp(precisions[j], &exponent);
+        precisions[j] = ldexp(round(fraction * 0x1p16) * 0x1p-16, exponent);
+    }
+    return precisions;
+}
+
+static km_seeder seeder_for(const km_model *model, const km_fit *fit, km_rows rows, km_pool *pool)
+{
+    return (km_seeder){rows, coarse_precisions(model), km_method_of(model)->resolution, pool,
+                       .seed = km_salt(km_fit_seed(model, fit), UINT32_MAX + fit->round)};
+}
+
+static void take_centers(const km_model *model, km_fit *fit, const double *centers, size_t count)
+{
+    size_t dim = model->schema->dim;
+    km_fit_set_centers(fit, dim, centers, count);
+    for (double *center = fit->centers; center < fit->centers + count * dim; center += dim)
+        if (!km_method_project(km_method_of(model), center, dim))
+            center[0] = 1; /* Its rows point opposite ways, so any direction is as good. */
+}
+
+typedef struct {
+    km_model *model;
+    km_rows rows; /* the sample, in random order */
+    bool whole;
+    km_pool *pool; /* for the work within one fit */
+} start;
+
+static void begin_fit(void *context, size_t worker, size_t index)
+{
+    const start *job = context;
+    const km_model *model = job->model;
+    /* Largest first, so that no worker is left with it at the end. */
+    km_fit *fit = &model->fits[model->fit_count - 1 - index], found = {0};
+    const seeding *kind = find(model->settings.init);
+    size_t dim = job->rows.dim;
+    size_t sampled = KM_MIN(job->rows.count, km_survey_sample_rows(dim, fit->k));
+    bool whole = job->whole && sampled == job->rows.count;
+    /* SQL cannot draw, since it does not share km's hash. */
+    bool draws = model->census.fingerprinted && fit->k > 1 &&
+                 (kind->in_passes || (kind->searches && !whole));
+    (void)worker;
+
+    km_seeder seeder = seeder_for(model, fit, km_rows_slice(&job->rows, 0, sampled), job->pool);
+    if (kind->searches) {
+        km_breathing_kmeans(&seeder, &found, fit->k, whole);
+        km_seeder_lloyd(&seeder, &found, POLISH_MOVES, POLISH_TOLERANCE);
+    } else {
+        kind->on_sample(&seeder, &found, draws ? 1 : fit->k);
+    }
+    take_centers(model, fit, found.centers, found.count);
+    if (draws)
+        fit->phase = KM_DRAW;
+    else
+        km_fit_begin_moves(model, fit);
+    fit->wants_far = model->census.fingerprinted;
+    km_fit_release(&found);
+    free((double *)seeder.precisions);
+}
+
+void km_seeding_begin(km_model *model, km_sample *sample, km_pool *pool)
+{
+    size_t dim = model->schema->dim, largest = model->fits[model->fit_count - 1].k;
+    km_points points = km_points_of_sample(model, sample, km_survey_sample_rows(dim, largest));
+    bool across_fits = model->fit_count >= 2 * km_pool_size(pool);
+    start job = {model, km_points_compact(&points, dim), .pool = across_fits ? NULL : pool};
+    job.whole = job.rows.count == km_sample_size(sample) && km_sample_is_whole(model, sample);
+    km_pool_for(across_fits ? pool : NULL, model->fit_count, begin_fit, &job);
+    km_points_release(&points);
+}
+
+static void append_rows(km_buffer *centers, const km_sample *sample, size_t dim)
+{
+    for (size_t rank = 0; rank < km_sample_size(sample); rank++)
+        km_buffer_append(centers, km_sample_row_at(sample, rank), dim * sizeof(double));
+}
+
+static void add_candidates(const km_model *model, km_fit *fit, const km_part *part)
+{
+    size_t dim = model->schema->dim;
+    km_buffer centers = {0};
+    km_buffer_append(&centers, fit->centers, fit->count * dim * sizeof(double));
+    append_rows(&centers, part->draws, dim);
+    append_rows(&centers, part->far, dim);
+    km_fit_set_centers(fit, dim, (double *)centers.bytes, centers.size / sizeof(double) / dim);
+    free(centers.bytes);
+}
+
+/* The most that one of these rows, with its copies or `stands_for` others, adds to the error. */
+static double largest_error(const km_sample *far, double stands_for)
+{
+    double largest = 0;
+    for (size_t rank = 0; rank < km_sample_size(far); rank++) {
+        const km_sample_entry *entry = km_sample_entry_at(far, rank);
+        largest =
+            fmax(largest, -entry->key * fmax((double)entry->copies * entry->weight, stands_for));
+    }
+    return largest;
+}
+
+/* Whether a group too small for the sample could gain more than the cheapest merger would lose. */
+static bool may_hide_group(const km_model *model, const km_fit *fit, const km_part *part,
+                           km_pool *pool)
+{
+    km_space space = km_fit_space(model, fit);
+    km_merge *pairings = km_ward_merges(&space, fit->weights, pool);
+    double cheapest = fit->count < fit->k ? 0 : pairings[0].cost;
+    free(pairings);
+    double unseen =
+        WELL_SAMPLED * model->census.weight / (double)km_survey_sample_rows(space.dim, fit->k);
+    return largest_error(part->far, unseen) > cheapest;
+}
+
+static void after_draw(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
+{
+    bool audit = find(model->settings.init)->searches;
+    km_sample_sort(part->far);
+    km_sample_sort(part->draws);
+    fit->objective = km_fit_objective(model, fit, part);
+    if (audit) {
+        fit->objective -= km_fit_move(model, fit, part, pool);
+        if (fit->count == fit->k && !may_hide_group(model, fit, part, pool)) {
+            fit->wants_far = false;
+            km_fit_begin_moves(model, fit);
+            return;
+        }
+    }
+    add_candidates(model, fit, part);
+    if (++fit->round >= PARALLEL_ROUNDS || audit) {
+        fit->phase = KM_WEIGH;
+        fit->wants_far = false;
+    }
+}
+
+/* Each candidate's rows as one point at their mean. Returns the error that this leaves out. */
+static double condense(const km_model *model, const km_fit *fit, const km_part *part,
+                       km_points *cells)
+{
+    km_space space = km_fit_space(model, fit);
+    size_t dim = space.dim;
+    double within = 0;
+    *cells = (km_points){0, km_alloc(fit->count * dim, sizeof(double)),
+                         km_alloc(fit->count, sizeof(double))};
+    for (size_t c = 0; c < fit->count; c++) {
+        km_cluster_sums sums = km_sums_of(part->sums, dim, c);
+        if (!(sums.weight > 0))
+            continue;
+        for (size_t j = 0; j < dim; j++) {
+            double shift = sums.offsets[j] / sums.weight;
+            cells->values[cells->count * dim + j] =
+                km_coarse(fit->centers[c * dim + j] + shift, sqrt(sums.squares[j] / sums.weight));
+            within +=
+                (sums.squares[j] - shift * sums.offsets[j]) * km_space_precision(&space, c, j);
+        }
+        cells->weights[cells->count++] = km_coarse(sums.weight, sums.weight);
+    }
+    return within;
+}
+
+static void after_weigh(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
+{
+    size_t dim = model->schema->dim;
+    bool audit = find(model->settings.init)->searches;
+    km_points cells;
+    double within = condense(model, fit, part, &cells);
+    km_rows rows = {cells.values, KM_F64, cells.count, dim, .weights = cells.weights};
+    km_seeder seeder = seeder_for(model, fit, rows, pool);
+    km_fit found = {0};
+    /* In an audit the first candidates are the centers that were to be audited. */
+    size_t before = KM_MIN(fit->k, fit->count);
+    if (audit && cells.count > before) {
+        km_fit_set_centers(&found, dim, fit->centers, before);
+        km_breathe(&seeder, &found);
+    } else if (cells.count > 0) {
+        km_breathing_kmeans(&seeder, &found, fit->k, false);
+    }
+    /* No row is worse off than with its whole cell, so the new objective is at most this. */
+    double bound = (within + found.objective) * km_method_of(model)->distance_factor;
+    bool better = found.count > 0 && (!audit || bound < fit->objective * (1 - 1e-3));
+    take_centers(model, fit, better ? found.centers : fit->centers, better ? found.count : before);
+    if (audit && better && fit->round < MOST_AUDIT_ROUNDS) {
+        fit->phase = KM_DRAW;
+        fit->wants_far = true;
+    } else {
+        km_fit_begin_moves(model, fit);
+    }
+    km_fit_release(&found);
+    km_points_release(&cells);
+    free((double *)seeder.precisions);
+}
+
+void km_seeding_advance(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
+{
+    (fit->phase == KM_DRAW ? after_draw : after_weigh)(model, fit, part, pool);
+}

@@ -1,0 +1,17 @@
+/* The ways to choose first centers: on the survey's sample, and then in passes over the table. */
+#ifndef KM_FIT_SEED_SEEDING_H
+#define KM_FIT_SEED_SEEDING_H
+
+#include "base/threads.h"
+#include "model/state.h"
+
+/* The name as the table spells it; fails if there is none such. NULL means the default. */
+const char *km_seeding_find(const char *name);
+
+/* Gives every fit its first centers and its first phase. */
+void km_seeding_begin(km_model *model, km_sample *sample, km_pool *pool);
+
+/* What follows a KM_DRAW or KM_WEIGH pass. */
+void km_seeding_advance(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool);
+
+#endif

@@ -1,0 +1,237 @@
+#include "fit/start.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "fit/check.h"
+#include "fit/choose_k.h"
+#include "fit/iterate.h"
+#include "fit/points.h"
+#include "fit/seed/seeding.h"
+#include "method/method.h"
+
+enum {
+    FEW_ROWS = 16,     /* all that is sampled where the start is given: enough to see a spread */
+    COPIES_IN_USE = 8, /* of each center: model, sums, screens and files */
+};
+
+#define LEAST_SPREAD 1e-100
+
+km_settings km_default_settings(void)
+{
+    return (km_settings){.max_iterations = 300, .tolerance = 1e-5};
+}
+
+size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim)
+{
+    double centers = 0;
+    for (size_t i = 0; i < plan->k_count; i++)
+        centers += (double)plan->ks[i] * (double)plan->restarts;
+    char *what = km_format("a model of %.0f centers with %zu features", centers, dim);
+    km_require_memory(centers * (double)(dim + 8) * sizeof(double) * COPIES_IN_USE, what);
+    free(what);
+    if (plan->from)
+        return plan->k_count > 1 ? km_validation_rows(dim, plan->ks[plan->k_count - 1]) : FEW_ROWS;
+    return km_survey_sample_rows(dim, plan->k_count ? plan->ks[plan->k_count - 1] : 1);
+}
+
+/* Below the limit, squared differences would vanish and every row would look alike. */
+static void require_spread(const km_model *model, const km_sample *sample)
+{
+    double spread = 0;
+    for (size_t j = 0; j < model->schema->dim; j++)
+        if (model->census.variances[j] >= LEAST_SPREAD * LEAST_SPREAD * 1e-20)
+            return;
+    for (size_t rank = 1; rank < km_sample_size(sample); rank++)
+        for (size_t j = 0; j < model->schema->dim; j++)
+            spread = fmax(spread,
+                          fabs(km_sample_row_at(sample, rank)[j] - km_sample_row_at(sample, 0)[j]));
+    if (spread > 0 && spread < LEAST_SPREAD && !model->schema->needs_direction)
+        km_fail("the table varies by about %.1g, below the limit of %g; rescale it", spread,
+                LEAST_SPREAD);
+}
+
+static void take_census(km_model *model, const km_state *survey)
+{
+    km_schema *schema = model->schema;
+    km_census_release(&model->census);
+    model->census = km_survey_census(survey);
+    if (schema->missing == KM_MISSING_MEAN) {
+        for (size_t j = 0; j < schema->dim; j++)
+            if (!(km_survey_feature_weight(survey->survey, j) > 0))
+                km_fail("--missing mean: column \"%s\" has no values", schema->names[j]);
+        free(schema->fill);
+        schema->fill = km_copy(model->census.means, schema->dim, sizeof(double));
+    }
+    if (km_method_of(model)->standardizes) {
+        model->precisions = km_alloc(schema->dim, sizeof(double));
+        for (size_t j = 0; j < schema->dim; j++)
+            if (km_feature_varies(model, j))
+                model->precisions[j] = 1 / model->census.variances[j];
+    }
+}
+
+/* Copies of a row are evidence too, so they get a witness each, as far as there is room. */
+static void take_witnesses(km_model *model, const km_sample *sample)
+{
+    size_t dim = model->schema->dim;
+    size_t most = km_validation_rows(dim, model->fits[model->fit_count - 1].k);
+    km_points distinct = km_points_of_sample(model, sample, most), *validation = &model->validation;
+    double total = 0, repeats = 0;
+    for (size_t i = 0; i < distinct.count; i++) {
+        total += distinct.weights[i];
+        repeats += (double)(km_sample_entry_at(sample, i)->copies - 1);
+    }
+    double kept = fmin((double)(most - distinct.count) / fmax(repeats, 1), 1);
+    *validation =
+        (km_points){0, km_alloc(most * dim, sizeof(double)), km_alloc(most, sizeof(double))};
+    for (size_t i = 0; i < distinct.count; i++) {
+        size_t copies = 1 + (size_t)(kept * (double)(km_sample_entry_at(sample, i)->copies - 1));
+        for (size_t copy = 0; copy < copies; copy++) {
+            memcpy(validation->values + validation->count * dim, distinct.values + i * dim,
+                   dim * sizeof(double));
+            validation->weights[validation->count++] =
+                distinct.weights[i] / total * model->census.weight / (double)copies;
+        }
+    }
+    km_points_release(&distinct);
+}
+
+/* The given feature that stood in this column of its file, or SIZE_MAX. */
+static size_t feature_in_column(const km_schema *given, size_t column)
+{
+    for (size_t j = 0; j < given->dim; j++)
+        if (given->origin.features[j] == column)
+            return j;
+    return SIZE_MAX;
+}
+
+/*
+ * For each feature of the table, its place among the given centers. They have just the features,
+ * or are whole rows of the table. The caller frees it.
+ */
+static size_t *align(const km_schema *table, const km_recipe *plan)
+{
+    const km_schema *given = plan->from_file ? plan->from_file : plan->from->schema;
+    bool whole_rows = plan->from_file && given->dim > table->dim && table->origin.features &&
+                      given->origin.columns == table->origin.columns;
+    if (table->dim != given->dim && !whole_rows)
+        km_fail("--from: the centers have %zu feature%s but the input has %zu; see --columns",
+                given->dim, km_plural(given->dim), table->dim);
+    size_t *places = km_alloc(table->dim, sizeof *places);
+    for (size_t j = 0; j < table->dim; j++) {
+        if (!table->named || !given->named)
+            places[j] = whole_rows ? feature_in_column(given, table->origin.features[j]) : j;
+        else if (strcmp(table->names[j], given->names[j]) == 0)
+            places[j] = j;
+        else
+            places[j] = km_schema_find(given, table->names[j]);
+        if (places[j] == SIZE_MAX)
+            km_fail("--from: the centers have no column \"%s\"", table->names[j]);
+    }
+    return places;
+}
+
+/* EM would never give rows back to a component that has none, as a hard assignment does. */
+static bool has_all_shapes(const km_fit *fit)
+{
+    for (size_t c = 0; c < fit->count; c++)
+        if (fit->priors[c] == 0)
+            return false;
+    return fit->precisions != NULL;
+}
+
+static void inherit(km_model *model, km_fit *fit, const km_recipe *plan, const km_fit *given)
+{
+    const km_model *from = plan->from;
+    size_t dim = model->schema->dim, *places = align(model->schema, plan);
+    const km_method *method = km_method_of(model);
+    bool shaped = method->reshape && method == km_method_of(from) && has_all_shapes(given);
+    km_fit_set_centers(fit, dim, given->centers, given->count);
+    for (size_t c = 0; c < fit->count; c++) {
+        for (size_t j = 0; j < dim; j++) {
+            size_t place = c * from->schema->dim + places[j];
+            fit->centers[c * dim + j] = given->centers[place];
+            fit->variances[c * dim + j] = shaped ? given->variances[place] : 0;
+        }
+        if (!km_method_project(method, fit->centers + c * dim, dim))
+            km_fail("--from: center %zu is a zero vector, which has no direction", c + 1);
+        fit->priors[c] = shaped ? given->priors[c] : 0;
+        fit->numbers[c] = given->numbers[c];
+    }
+    free(places);
+    fit->wants_far = model->census.fingerprinted;
+    km_fit_begin_moves(model, fit);
+    if (shaped && method->mixture)
+        km_fit_begin_mixture(model, fit);
+    else if (shaped)
+        method->reshape(model, fit);
+}
+
+/* The first of the fits with that k. */
+static const km_fit *given_fit(const km_model *from, size_t k)
+{
+    for (const km_fit *fit = from->fits; fit < from->fits + from->fit_count; fit++)
+        if (fit->k == k && fit->phase >= KM_LLOYD)
+            return fit;
+    if (km_model_is_centers(from))
+        km_fail("-k %zu: --from has %zu center%s, and gives k itself", k, from->fits->k,
+                km_plural(from->fits->k));
+    km_fail("--from: the model has no centers for k = %zu%s", k,
+            km_model_finished(from) ? "" : ", or is still seeding them");
+}
+
+static void require_matching_survey(const km_recipe *plan, const km_state *state)
+{
+    const km_survey *survey = state->survey;
+    const km_method *method = km_method_find(plan->settings.method, plan->settings.metric);
+    if (survey->schema->needs_direction != method->needs_direction)
+        km_fail("the survey was made for another --metric; give both steps the same");
+    size_t needed = km_recipe_sample_rows(plan, state->dim), size = km_sample_size(survey->sample);
+    if (size == 0)
+        km_fail("the survey's sample is empty");
+    if (size < needed && size == km_sample_capacity(survey->sample) && size < state->counts.rows)
+        km_fail("the survey sampled too few rows for k = %zu; give both steps the same -k",
+                plan->ks[plan->k_count - 1]);
+}
+
+km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
+{
+    km_require_rows(survey->counts);
+    require_matching_survey(plan, survey);
+    km_sample *sample = survey->survey->sample;
+    km_sample_sort(sample);
+    km_model *model = km_model_new(km_schema_copy(survey->survey->schema), &plan->settings);
+    take_census(model, survey);
+    require_spread(model, sample);
+    for (size_t i = 0; i < plan->k_count; i++)
+        for (size_t restart = 0; restart < plan->restarts; restart++)
+            km_model_add_fit(model, plan->ks[i])->restart = restart;
+    if (plan->k_count > 1)
+        take_witnesses(model, sample);
+    if (!plan->from) {
+        km_seeding_begin(model, sample, pool);
+        return model;
+    }
+    model->given_start = true;
+    model->keeps_clusters = !km_model_is_centers(plan->from);
+    for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
+        inherit(model, fit, plan, given_fit(plan->from, fit->k));
+    return model;
+}
+
+km_model *km_start_from_centers(km_schema *schema, const double *centers, size_t count)
+{
+    const km_method *plain = km_method_find(NULL, NULL);
+    km_settings settings = km_default_settings();
+    settings.method = (char *)plain->method;
+    settings.metric = (char *)plain->metric;
+    km_model *model = km_model_new(schema, &settings);
+    model->given_start = true;
+    km_fit *fit = km_model_add_fit(model, count);
+    km_fit_set_centers(fit, schema->dim, centers, count);
+    fit->wants_far = true;
+    return model;
+}

@@ -1,0 +1,28 @@
+/* A new model, from a survey and the user's choices. */
+#ifndef KM_FIT_START_H
+#define KM_FIT_START_H
+
+#include "base/threads.h"
+#include "model/state.h"
+
+typedef struct {
+    km_settings settings;
+    size_t *ks; /* rising */
+    size_t k_count, restarts;
+    const km_model *from; /* to start from, in place of seeding; may be bare centers */
+    km_schema *from_file; /* if those are bare centers, where they stood in their file */
+} km_recipe;
+
+/* How many rows a survey must sample for this plan. Fails if the model would not fit in memory. */
+size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim);
+
+/* Sorts the survey's sample, and leaves the rest as it is. */
+km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool);
+
+/* Bare centers as a Euclidean model that has met no table yet. Takes over `schema`. */
+km_model *km_start_from_centers(km_schema *schema, const double *centers, size_t count);
+
+/* The defaults, with NULL for each name. */
+km_settings km_default_settings(void);
+
+#endif

@@ -1,0 +1,27 @@
+/* A row's best clusters in order, with its distance from each. */
+#ifndef KM_METHOD_RANK_H
+#define KM_METHOD_RANK_H
+
+#include "kernel/distance.h"
+#include "model/model.h"
+
+typedef struct {
+    km_space space;
+    double distance_factor;
+    double *handicaps; /* per cluster, added to a distance to rank it */
+    size_t depth;      /* clusters per row: at least 1, at most all */
+} km_ranker;
+
+/* The model must outlive the ranker. */
+km_ranker km_ranker_make(const km_model *model, const km_fit *fit, size_t depth);
+void km_ranker_release(km_ranker *ranker);
+
+/*
+ * Fills `depth` stored indexes and distances per row. The first is the row's label; the others
+ * follow by distance, or by likelihood in a mixture, ties to the first stored. Distances are the
+ * metric's. For a depth above 1, `scratch` holds a double per row and cluster.
+ */
+void km_rank_rows(const km_ranker *ranker, const km_rows *rows, const uint32_t *labels,
+                  uint32_t *ranked, double *distances, double *scratch);
+
+#endif

@@ -1,0 +1,316 @@
+#include "score/scores.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "fit/check.h"
+#include "fit/pass.h"
+#include "kernel/sums.h"
+#include "method/method.h"
+#include "score/agreement.h"
+#include "score/scorer.h"
+#include "score/silhouette.h"
+#include "table/cache.h"
+#include "table/writer.h"
+
+enum {
+    SILHOUETTE_ROWS = 10000,
+    RESIDENT_BYTES = 4 << 20, /* of rows kept in memory between the scans */
+};
+
+typedef struct {
+    const km_scoring *request;
+    size_t dim, block_rows;
+    km_scorer **scorers;
+    km_turnstile turnstile;
+    km_sample *sample; /* NULL where the usual silhouette is the squared one */
+    double *row;
+    km_crosstab *crosstab; /* NULL without a truth */
+    uint64_t unclassed;
+    km_writer *saved_rows;
+    double rows_per_weight;
+} evaluation;
+
+static void sample_block(evaluation *job, const km_block *block)
+{
+    double threshold = km_sample_threshold(job->sample);
+    for (size_t i = 0; i < block->rows.count; i++) {
+        uint64_t hash = block->hashes[i];
+        double key = km_draw(hash, 0);
+        if (key > threshold)
+            continue;
+        km_rows_get(&block->rows, i, job->row);
+        km_sample_entry entry = {key, hash, km_rows_weight(&block->rows, i), 1};
+        km_sample_offer(job->sample, entry, job->row);
+        threshold = km_sample_threshold(job->sample);
+    }
+}
+
+static bool is_missing(const km_request *reading, km_text name)
+{
+    double value;
+    if (reading->na_value_count > 0 && km_number_parse(name, '.', &value))
+        for (size_t i = 0; i < reading->na_value_count; i++)
+            if (value == reading->na_values[i])
+                return true;
+    return km_request_is_missing(reading, name);
+}
+
+/* Only a listing has the truths, and it cannot be repeated, so this also saves the rows. */
+static void tabulate_block(void *context, size_t worker, const km_block *block)
+{
+    evaluation *job = context;
+    const km_scoring *request = job->request;
+    size_t count = block->rows.count;
+    uint32_t *labels = km_alloc_aligned(request->count * count, sizeof *labels);
+    for (size_t f = 0; f < request->count; f++)
+        km_labeler_label(km_scorer_labeler(job->scorers[f]), worker, &block->rows,
+                         labels + f * count);
+    km_buffer encoded = {0};
+    km_writer_encode(job->saved_rows, &block->rows, NULL, &encoded);
+
+    km_turnstile_wait(&job->turnstile, block->index);
+    for (size_t input = 0, row = 0; input < block->input_count; input++) {
+        if (block->skipped && block->skipped[input])
+            continue;
+        double weight = km_rows_weight(&block->rows, row);
+        km_text name = km_text_trim(block->truths[input]);
+        bool classed = weight > 0 && !is_missing(request->reading, name);
+        double *cells = classed ? km_crosstab_class(job->crosstab, name) : NULL;
+        job->unclassed += weight > 0 && !cells;
+        for (size_t f = 0; cells && f < request->count; cells += request->fits[f++].count)
+            cells[labels[f * count + row]] += weight;
+        row++;
+    }
+    km_writer_put(job->saved_rows, &encoded, count);
+    km_turnstile_pass(&job->turnstile);
+    free(encoded.bytes);
+    free(labels);
+}
+
+static void sum_block(void *context, size_t worker, const km_block *block)
+{
+    evaluation *job = context;
+    size_t count = job->request->count;
+    for (size_t f = 0; f < count; f++)
+        km_scorer_sum(job->scorers[f], worker, &block->rows);
+
+    km_turnstile_wait(&job->turnstile, block->index);
+    for (size_t f = 0; f < count; f++)
+        km_scorer_fold_sums(job->scorers[f], worker);
+    if (job->sample)
+        sample_block(job, block);
+    km_turnstile_pass(&job->turnstile);
+}
+
+static void measure_block(void *context, size_t worker, const km_block *block)
+{
+    evaluation *job = context;
+    for (size_t f = 0; f < job->request->count; f++)
+        km_scorer_measure(job->scorers[f], worker, &block->rows);
+
+    km_turnstile_wait(&job->turnstile, block->index);
+    for (size_t f = 0; f < job->request->count; f++)
+        km_scorer_fold_measures(job->scorers[f], worker);
+    km_turnstile_pass(&job->turnstile);
+}
+
+static void announce(const evaluation *job, const char *stage, km_scan *scan)
+{
+    if (job->request->announce)
+        job->request->announce(job->request->context, stage, scan);
+}
+
+static km_row_counts scan_table(evaluation *job, km_cache *table, const char *stage, km_scan scan)
+{
+    scan.block_rows = job->block_rows;
+    scan.context = job;
+    announce(job, stage, &scan);
+    km_turnstile_init(&job->turnstile);
+    km_row_counts counts = km_cache_scan(table, job->request->pool, &scan);
+    km_turnstile_destroy(&job->turnstile);
+    return counts;
+}
+
+static km_row_counts scan_twice(evaluation *job, km_reader *reader)
+{
+    km_cache *table = km_cache_new(reader, RESIDENT_BYTES, 0);
+    km_row_counts counts = scan_table(job, table, "finding means",
+                                      (km_scan){.visit = sum_block, .hashes = job->sample != NULL});
+    km_require_rows(counts);
+    for (size_t f = 0; f < job->request->count; f++)
+        job->rows_per_weight = km_scorer_find_means(job->scorers[f], counts.rows);
+    scan_table(job, table, "scoring", (km_scan){.visit = measure_block});
+    km_cache_free(table);
+    return counts;
+}
+
+/* Fills the crosstab, and writes the rows to `scratch` as .kmv. */
+static km_row_counts tabulate(evaluation *job, km_reader *reader, const km_schema *schema,
+                              km_output *scratch)
+{
+    km_write_options options = {.encoding = km_encoding_of("kmv", KM_F64),
+                                .schema = schema,
+                                .weight_name = schema->weight_name,
+                                .rows = KM_UNKNOWN_ROWS,
+                                .frame_rows = job->block_rows};
+    job->saved_rows = km_writer_open(scratch, &options);
+    km_scan scan = {.visit = tabulate_block, .context = job};
+    announce(job, "counting classes", &scan);
+    km_turnstile_init(&job->turnstile);
+    km_row_counts counts = km_reader_scan(reader, job->request->pool, &scan);
+    km_turnstile_destroy(&job->turnstile);
+    km_writer_close(job->saved_rows);
+    km_require_rows(counts);
+    return counts;
+}
+
+static km_row_counts scan_with_truth(evaluation *job, km_reader *reader)
+{
+    km_schema *schema = km_schema_new(job->dim, NULL);
+    schema->weight_name = km_copy_string("weight");
+    schema->needs_direction = km_reader_schema(reader)->needs_direction;
+    km_output *scratch = km_output_scratch();
+    km_row_counts first = tabulate(job, reader, schema, scratch);
+    const char *name = "the temporary copy of the rows";
+    int fd = dup(km_output_fd(scratch));
+    if (fd < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        km_fail("%s: %s", name, strerror(errno));
+    km_output_discard(scratch);
+
+    km_inputs inputs = {&name, 1, km_stream_adopt(fd, name)};
+    km_read_options options = {.format = "kmv", .quiet = true, .wants = KM_WANT_WEIGHTS};
+    km_reader *saved = km_reader_open(&inputs, &options, schema);
+    km_row_counts counts = scan_twice(job, saved);
+    km_reader_close(saved);
+    km_schema_free(schema);
+    counts.skipped = first.skipped;
+    memcpy(counts.costliest, first.costliest, sizeof counts.costliest);
+    return counts;
+}
+
+static km_silhouette_sample unpack_sample(const evaluation *job, uint64_t rows)
+{
+    km_sample_sort(job->sample);
+    size_t count = km_sample_size(job->sample), dim = job->dim;
+    km_silhouette_sample sample = {
+        .count = count,
+        .dim = dim,
+        .values = km_alloc_aligned(count * dim, sizeof(double)),
+        .masses = km_alloc(count, sizeof(double)),
+        .selves = km_alloc(count, sizeof(double)),
+    };
+    for (size_t i = 0; i < count; i++) {
+        const km_sample_entry *entry = km_sample_entry_at(job->sample, i);
+        double mass = entry->weight * job->rows_per_weight;
+        memcpy(sample.values + i * dim, km_sample_row_at(job->sample, i), dim * sizeof(double));
+        sample.masses[i] = mass * (double)entry->copies;
+        sample.selves[i] = KM_MIN(mass, 1);
+        rows -= entry->copies;
+    }
+    sample.whole = rows == 0;
+    return sample;
+}
+
+static void add_silhouettes(const evaluation *job, km_scores *scores)
+{
+    const km_scoring *request = job->request;
+    km_silhouette_sample sample = unpack_sample(job, scores->counts.rows);
+    km_rows rows = {
+        .values = sample.values, .type = KM_F64, .count = sample.count, .dim = job->dim};
+    km_grouping *groupings = km_alloc(request->count, sizeof *groupings);
+    uint32_t *labels = km_alloc(request->count * sample.count, sizeof *labels);
+    for (size_t f = 0; f < request->count; f++) {
+        km_labeler_label(km_scorer_labeler(job->scorers[f]), 0, &rows, labels + f * sample.count);
+        groupings[f] = (km_grouping){.clusters = request->fits[f].count,
+                                     .labels = labels + f * sample.count,
+                                     .weights = km_scorer_weights(job->scorers[f])};
+    }
+    km_silhouettes(&sample, request->model->precisions, groupings, request->count, request->pool);
+    for (size_t f = 0; f < request->count; f++)
+        scores->fits[f].silhouette = groupings[f].silhouette;
+    scores->silhouette_rows = sample.whole ? 0 : sample.count;
+    free(labels);
+    free(groupings);
+    free(sample.values);
+    free(sample.masses);
+    free(sample.selves);
+}
+
+static void add_agreements(const evaluation *job, km_scores *scores)
+{
+    if (!km_crosstab_classes(job->crosstab))
+        km_fail("--truth: the column is missing in every row");
+    scores->unclassed = job->unclassed;
+    for (size_t f = 0, first = 0; f < scores->count; f++) {
+        size_t count = job->request->fits[f].count;
+        km_agreement agreement =
+            km_crosstab_agreement(job->crosstab, first, count, job->rows_per_weight);
+        scores->fits[f].adjusted_rand = agreement.adjusted_rand;
+        scores->fits[f].nmi = agreement.nmi;
+        first += count;
+    }
+}
+
+static evaluation begin_evaluation(const km_scoring *request)
+{
+    size_t dim = request->model->schema->dim, workers = km_pool_size(request->pool), clusters = 0;
+    for (size_t f = 0; f < request->count; f++)
+        clusters += request->fits[f].count;
+    km_require_memory((double)clusters * (double)(km_sums_stride(dim) * sizeof(double)) *
+                          (double)(workers + 2),
+                      "scoring this model");
+    evaluation job = {
+        .request = request,
+        .dim = dim,
+        .block_rows = km_block_rows(dim),
+        .scorers = km_alloc(request->count, sizeof(km_scorer *)),
+        .row = km_alloc(dim, sizeof(double)),
+        .crosstab = request->has_truth ? km_crosstab_new(clusters) : NULL,
+    };
+    /* Between unit rows 1 - cos is half the squared distance, so the two silhouettes are one. */
+    if (!km_method_of(request->model)->needs_direction)
+        job.sample = km_sample_new(dim, SILHOUETTE_ROWS);
+    for (size_t f = 0; f < request->count; f++)
+        job.scorers[f] =
+            km_scorer_new(request->model, &request->fits[f], request->pool, job.block_rows);
+    return job;
+}
+
+static void end_evaluation(evaluation *job)
+{
+    for (size_t f = 0; f < job->request->count; f++)
+        km_scorer_free(job->scorers[f]);
+    if (job->sample)
+        km_sample_free(job->sample);
+    km_crosstab_free(job->crosstab);
+    free(job->scorers);
+    free(job->row);
+}
+
+km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
+{
+    evaluation job = begin_evaluation(scoring);
+    km_scores *scores = km_alloc(1, sizeof *scores + scoring->count * sizeof(km_score));
+    scores->count = scoring->count;
+    scores->mixture = km_method_of(scoring->model)->mixture;
+    scores->has_truth = scoring->has_truth;
+    scores->counts = job.crosstab ? scan_with_truth(&job, reader) : scan_twice(&job, reader);
+    announce(&job, "comparing a sample's rows", NULL);
+    for (size_t f = 0; f < scores->count; f++) {
+        scores->fits[f] = km_scorer_result(job.scorers[f]);
+        if (!job.sample)
+            scores->fits[f].silhouette = scores->fits[f].silhouette_squared;
+    }
+    if (job.sample)
+        add_silhouettes(&job, scores);
+    if (job.crosstab)
+        add_agreements(&job, scores);
+    end_evaluation(&job);
+    return scores;
+}

@@ -1,0 +1,167 @@
+/* Models in tables, as km-sql(1) describes them. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "sql/queries.h"
+
+enum { ROWS_PER_INSERT = 4096, PIECE_BYTES = 2048 };
+
+typedef struct store store;
+
+typedef struct {
+    const char *name;
+    const char *columns;     /* after `model` */
+    const char *definitions; /* the same with types: $1 is float64 and $2 is text */
+    void (*add_fit)(store *self, const km_fit *fit);
+} table;
+
+struct store {
+    km_sql *sql;
+    const km_model *model;
+    const char *name; /* quoted */
+    const table *table;
+    size_t rows; /* in the INSERT that is open */
+};
+
+static void end_insert(store *self)
+{
+    if (self->rows > 0)
+        km_sql_put(self->sql, ";\n");
+    self->rows = 0;
+}
+
+/* The caller writes the other values, and the closing parenthesis. */
+static void begin_row(store *self)
+{
+    if (self->rows == ROWS_PER_INSERT)
+        end_insert(self);
+    if (self->rows++ == 0)
+        km_sql_put(self->sql, "INSERT INTO %s (model, %s) VALUES", self->table->name,
+                   self->table->columns);
+    km_sql_put(self->sql, "%s\n  (%s, ", self->rows > 1 ? "," : "", self->name);
+}
+
+static void add_summary(store *self, const km_fit *fit)
+{
+    const km_model *model = self->model;
+    km_sql *sql = self->sql;
+    begin_row(self);
+    km_sql_put(sql, "%zu, %d, %s, %s, %" PRIu64 ", %" PRIu64 ", %zu, %d, %s)", fit->k,
+               model->fit_count == 1 || model->best_k == fit->k,
+               km_sql_string(sql, model->settings.method),
+               km_sql_string(sql, model->settings.metric), model->census.counts.rows,
+               model->census.counts.skipped, fit->iterations, fit->converged,
+               km_sql_number(sql, fit->objective));
+}
+
+static void add_clusters(store *self, const km_fit *fit)
+{
+    km_sql *sql = self->sql;
+    for (size_t c = 0; c < fit->count; c++) {
+        begin_row(self);
+        km_sql_put(sql, "%zu, %" PRIu32 ", %" PRIu64 ", %s, %s)", fit->k, fit->numbers[c],
+                   fit->sizes[c], km_sql_number(sql, fit->weights[c]),
+                   km_sql_number(sql, fit->priors[c]));
+    }
+}
+
+static void add_centers(store *self, const km_fit *fit)
+{
+    km_sql *sql = self->sql;
+    const km_schema *schema = self->model->schema;
+    for (size_t i = 0; i < fit->count * schema->dim; i++) {
+        begin_row(self);
+        km_sql_put(sql, "%zu, %" PRIu32 ", %zu, %s, %s, %s)", fit->k, fit->numbers[i / schema->dim],
+                   i % schema->dim + 1, km_sql_string(sql, schema->names[i % schema->dim]),
+                   km_sql_number(sql, fit->centers[i]), km_sql_number(sql, fit->variances[i]));
+    }
+}
+
+static void add_history(store *self, const km_fit *fit)
+{
+    km_sql *sql = self->sql;
+    for (size_t i = 0; i < fit->iterations; i++) {
+        begin_row(self);
+        km_sql_put(sql, "%zu, %zu, %s, %s)", fit->k, i + 1,
+                   km_sql_number(sql, fit->history[i].objective),
+                   km_sql_number(sql, fit->history[i].mean_variance));
+    }
+}
+
+static void add_file(store *self)
+{
+    km_buffer file = km_model_encode(self->model);
+    for (size_t at = 0; at < file.size; at += PIECE_BYTES) {
+        km_text piece = {file.bytes + at, KM_MIN(PIECE_BYTES, file.size - at)};
+        begin_row(self);
+        km_sql_put(self->sql, "%zu, %s)", at / PIECE_BYTES + 1, km_sql_hex(self->sql, piece));
+    }
+    free(file.bytes);
+}
+
+/* Without transactions, the file comes last: a store that broke off cannot be loaded. */
+static const table tables[] = {
+    {"km_models", "k, best, method, metric, row_count, skipped, iterations, converged, objective",
+     "k INTEGER, best INTEGER, method $2, metric $2, row_count BIGINT, skipped BIGINT, "
+     "iterations INTEGER, converged INTEGER, objective $1",
+     add_summary},
+    {"km_clusters", "k, cluster, size, weight, prior",
+     "k INTEGER, cluster INTEGER, size BIGINT, weight $1, prior $1", add_clusters},
+    {"km_centers", "k, cluster, feature, name, mean, variance",
+     "k INTEGER, cluster INTEGER, feature INTEGER, name $2, mean $1, variance $1", add_centers},
+    {"km_history", "k, iteration, objective, mean_variance",
+     "k INTEGER, iteration INTEGER, objective $1, mean_variance $1", add_history},
+    {"km_files", "piece, bytes", "piece INTEGER, bytes $2", NULL},
+};
+
+static const char *quoted_name(km_sql *sql, const char *name)
+{
+    if (!name || !*name)
+        km_fail("give the model's name in the database with --name");
+    return km_sql_string(sql, name);
+}
+
+static void clear_table(store *self)
+{
+    km_sql *sql = self->sql;
+    const km_sql_dialect *dialect = sql->dialect;
+    km_sql_put(sql, "CREATE TABLE IF NOT EXISTS %s (model %s, %s)%s;\n", self->table->name,
+               dialect->text_type,
+               km_sql_expand(sql, self->table->definitions, dialect->real_type, dialect->text_type),
+               dialect->table_options ? dialect->table_options : "");
+    km_sql_put(sql, "%s;\n", km_sql_expand(sql, dialect->forget, self->table->name, self->name));
+}
+
+void km_sql_store(km_sql *sql, const char *name, const km_model *model)
+{
+    const km_sql_dialect *dialect = sql->dialect;
+    store self = {sql, model, .name = quoted_name(sql, name)};
+    km_sql_setup(sql, dialect->script_setup);
+    km_sql_put(sql, "%s", dialect->transactions ? "BEGIN;\n" : "");
+    for (self.table = tables; self.table < tables + KM_LENGTH(tables); self.table++)
+        clear_table(&self);
+    for (self.table = tables; self.table < tables + KM_LENGTH(tables); self.table++) {
+        if (!self.table->add_fit)
+            add_file(&self);
+        for (size_t i = 0; self.table->add_fit && i < model->fit_count; i++)
+            self.table->add_fit(&self, &model->fits[i]);
+        end_insert(&self);
+    }
+    km_sql_put(sql, "%s", dialect->transactions ? "COMMIT;\n" : "");
+}
+
+void km_sql_load(km_sql *sql, const char *name)
+{
+    name = quoted_name(sql, name);
+    km_sql_setup(sql, sql->dialect->result_setup);
+    /* The first line makes a result even where no model has the name. */
+    km_sql_lines lines[] = {
+        {.kind = KM_SQL_FILE},
+        {KM_SQL_FILE, .item = "piece", .bytes = "bytes",
+         .from = km_sql_piece(sql, "km_files WHERE model = %s", name)},
+        {KM_SQL_CENTER, "k", "cluster", NULL, (const char *[]){"feature", "mean"}, 2,
+         km_sql_piece(sql, "km_centers WHERE model = %s", name)},
+    };
+    km_sql_result_of(sql, KM_SQL_MODEL_TAG, lines, KM_LENGTH(lines));
+}

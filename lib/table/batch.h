@@ -1,0 +1,51 @@
+/* Rows on their way to a visit. A zeroed km_batch is empty. */
+#ifndef KM_TABLE_BATCH_H
+#define KM_TABLE_BATCH_H
+
+#include "base/text.h"
+#include "kernel/rows.h"
+
+/* `rows` and `hashes` point into the buffers, or at memory borrowed from elsewhere. */
+typedef struct {
+    km_rows rows;
+    const uint64_t *hashes;
+    km_buffer value_store, weight_store, scale_store, hash_store;
+} km_batch;
+
+static inline size_t km_row_size(const km_rows *rows)
+{
+    return rows->dim * km_type_size(rows->type);
+}
+
+/* The narrower of two types comes later in km_type. */
+static inline km_type km_type_wider(km_type a, km_type b)
+{
+    return a < b ? a : b;
+}
+
+/* Empties `store` and returns room in it for `count` items. */
+void *km_store_reset(km_buffer *store, size_t count, size_t size);
+
+/* Forgets the rows and keeps the memory. */
+void km_batch_clear(km_batch *batch);
+void km_batch_release(km_batch *batch);
+
+/* Room for `count` rows of the batch's own, with no weights, scales or hashes. */
+void *km_batch_start(km_batch *batch, km_type type, size_t count, size_t dim);
+
+/*
+ * Appends a copy of `rows` and, unless NULL, their hashes, widening the type where they differ.
+ * Values borrowed from just before those of `rows` are extended instead of copied.
+ */
+void km_batch_append(km_batch *batch, const km_rows *rows, const uint64_t *hashes);
+
+/* Makes the values the batch's own and of `type`, which must hold them. Returns them. */
+void *km_batch_own(km_batch *batch, km_type type);
+
+/* Puts fill[j] wherever feature j is NaN, and scales again if there are scales. */
+void km_batch_fill(km_batch *batch, const double *fill);
+
+/* Stores `rows`' values as `type`, rounding or clamping any that it cannot hold. */
+void km_rows_convert(const km_rows *rows, km_type type, void *values);
+
+#endif

@@ -1,0 +1,377 @@
+/*
+ * The first scan notes where each block lies: in a mapped file if the reader found it there as it
+ * is, else in the spool. Later scans are a bare loop over those notes.
+ */
+#include "table/cache.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "table/batch.h"
+#include "table/bytes/mapping.h"
+#include "table/spool.h"
+
+enum {
+    MOST_MAPPINGS = 8192, /* each takes three of a process's 65,530 regions */
+    PROGRESS_BLOCKS = 64,
+};
+
+typedef struct {
+    km_home home; /* values that have none are in the spool, after the weights and scales */
+    uint64_t place;
+    uint64_t fingerprint; /* of values that have a home */
+    uint32_t count;
+    uint8_t type;
+    bool weighted, scaled, gaps;
+    bool resident; /* its home stays mapped; otherwise it is read on every scan */
+} entry;
+
+typedef struct {
+    km_batch batch;
+    km_buffer store, copy;
+} workspace;
+
+struct km_cache {
+    km_reader *reader;
+    size_t dim, budget, spare;
+    const km_scan *scan; /* the one under way */
+    km_pool *pool;
+    size_t workers;
+    bool scanned, trusted, verified;
+    km_row_counts counts;
+    double *fill;
+
+    pthread_mutex_t lock;
+    km_spool *spool;
+    km_buffer entry_store, mapping_store;
+    size_t mapped_bytes;
+    workspace *workspaces;
+    size_t workspace_count;
+};
+
+static entry *entries(const km_cache *cache)
+{
+    return (entry *)cache->entry_store.bytes;
+}
+
+static size_t entry_count(const km_cache *cache)
+{
+    return cache->entry_store.size / sizeof(entry);
+}
+
+static km_mapping **mappings(const km_cache *cache, size_t *count)
+{
+    *count = cache->mapping_store.size / sizeof(km_mapping *);
+    return (km_mapping **)cache->mapping_store.bytes;
+}
+
+static size_t value_bytes(const km_cache *cache, const entry *block)
+{
+    return block->count * cache->dim * km_type_size(block->type);
+}
+
+km_cache *km_cache_new(km_reader *reader, size_t budget, size_t spare)
+{
+    km_cache *cache = km_alloc(1, sizeof *cache);
+    cache->reader = reader;
+    cache->dim = km_reader_schema(reader)->dim;
+    cache->budget = budget;
+    cache->spare = spare;
+    cache->spool = km_spool_new(budget);
+    pthread_mutex_init(&cache->lock, NULL);
+    return cache;
+}
+
+void km_cache_free(km_cache *cache)
+{
+    if (!cache)
+        return;
+    size_t count;
+    km_mapping **held = mappings(cache, &count);
+    for (size_t i = 0; i < count; i++) {
+        km_mapping_evict(held[i], cache->pool);
+        km_mapping_drop(held[i]);
+    }
+    for (size_t i = 0; i < cache->workspace_count; i++) {
+        km_batch_release(&cache->workspaces[i].batch);
+        free(cache->workspaces[i].store.bytes);
+        free(cache->workspaces[i].copy.bytes);
+    }
+    km_spool_free(cache->spool);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache->workspaces);
+    free(cache->entry_store.bytes);
+    free(cache->mapping_store.bytes);
+    free(cache->fill);
+    free(cache);
+}
+
+/* Whether the table holds the mapping, now or already. */
+static bool hold(km_cache *cache, km_mapping *mapping)
+{
+    pthread_mutex_lock(&cache->lock);
+    size_t count, size = km_mapping_text(mapping).size;
+    km_mapping **held = mappings(cache, &count);
+    bool holds = false;
+    for (size_t i = count; !holds && i-- > 0;)
+        holds = held[i] == mapping;
+    if (!holds && count < MOST_MAPPINGS && cache->mapped_bytes + size <= km_mapping_allowance()) {
+        km_buffer_append(&cache->mapping_store, &(km_mapping *){km_mapping_hold(mapping)},
+                         sizeof(km_mapping *));
+        cache->mapped_bytes += size;
+        km_mapping_keep(mapping, km_spool_spare(cache->spool, size));
+        holds = true;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return holds;
+}
+
+static uint64_t sum_of(const uint64_t *hashes, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += hashes[i];
+    return sum;
+}
+
+static void note_and_visit(void *context, size_t worker, const km_block *block)
+{
+    km_cache *cache = context;
+    const km_rows *rows = &block->rows;
+    entry noted = {.count = (uint32_t)rows->count,
+                   .type = (uint8_t)rows->type,
+                   .weighted = rows->weights != NULL,
+                   .scaled = rows->scales != NULL,
+                   .gaps = km_reader_schema(cache->reader)->missing == KM_MISSING_MEAN &&
+                           !km_rows_inspect(rows, NULL)};
+    bool at_home = block->home.mapping && hold(cache, block->home.mapping);
+    if (at_home) {
+        noted.home = block->home;
+        noted.fingerprint = sum_of(block->hashes, rows->count);
+    }
+    km_text parts[] = {{(const char *)rows->weights, noted.weighted * rows->count * sizeof(double)},
+                       {(const char *)rows->scales, noted.scaled * rows->count * sizeof(double)},
+                       {rows->values, at_home ? 0 : value_bytes(cache, &noted)}};
+    if (!at_home || noted.weighted || noted.scaled)
+        noted.place = km_spool_put(cache->spool, parts, KM_LENGTH(parts));
+
+    pthread_mutex_lock(&cache->lock);
+    km_buffer *store = &cache->entry_store;
+    size_t size = KM_MAX(store->size, (block->index + 1) * sizeof noted);
+    km_buffer_reserve(store, size - store->size);
+    store->size = size;
+    entries(cache)[block->index] = noted;
+    pthread_mutex_unlock(&cache->lock);
+    cache->scan->visit(cache->scan->context, worker, block);
+}
+
+static size_t rows_in_run(const entry *block, size_t run)
+{
+    return run == 0 ? block->home.first_count : block->count - block->home.first_count;
+}
+
+/* From the start of the run's first row to the end of its last. */
+static km_text run_of(const km_cache *cache, const entry *block, size_t run)
+{
+    size_t row_size = cache->dim * km_type_size(block->type);
+    return (km_text){block->home.starts[run],
+                     (rows_in_run(block, run) - 1) * block->home.stride + row_size};
+}
+
+/* The values, if a kernel can use them where they lie; else NULL. */
+static const char *in_place(const km_cache *cache, const entry *block)
+{
+    bool packed = block->resident && run_of(cache, block, 0).size == value_bytes(cache, block);
+    return packed && !block->home.starts[1] ? block->home.starts[0] : NULL;
+}
+
+static const char *copy_from_home(const km_cache *cache, const entry *block, km_buffer *store)
+{
+    size_t row_size = cache->dim * km_type_size(block->type), stride = block->home.stride;
+    char *to = km_store_reset(store, block->count, stride);
+    for (size_t run = 0; run < KM_LENGTH(block->home.starts) && block->home.starts[run]; run++) {
+        km_text from = run_of(cache, block, run);
+        size_t rows = rows_in_run(block, run);
+        if (!block->resident) {
+            km_mapping_copy(block->home.mapping, from, to);
+            from.bytes = to;
+        }
+        if (block->resident && stride == row_size)
+            memcpy(to, from.bytes, from.size);
+        for (size_t i = 0; stride != row_size && i < rows; i++)
+            memmove(to + i * row_size, from.bytes + i * stride, row_size);
+        to += rows * row_size;
+    }
+    return store->bytes;
+}
+
+/* The spool has first call on the budget, and then the first of the mapped blocks. */
+static void share_budget(km_cache *cache)
+{
+    size_t left = cache->budget - km_spool_shrink(cache->spool, cache->budget);
+    left += KM_MIN(cache->spare, SIZE_MAX - left);
+    const km_mapping *previous = NULL;
+    size_t covered = 0; /* of that file */
+    for (size_t i = 0; i < entry_count(cache); i++) {
+        entry *block = &entries(cache)[i];
+        km_mapping *mapping = block->home.mapping;
+        if (!mapping)
+            continue;
+        km_text file = km_mapping_text(mapping),
+                last = run_of(cache, block, block->home.starts[1] != NULL);
+        if (mapping != previous) {
+            km_mapping_keep(mapping, left > 0 ? file.size : 0);
+            covered = 0;
+        }
+        size_t end = (size_t)(last.bytes + last.size - file.bytes);
+        block->resident = end - covered < left;
+        if (left > 0 && !block->resident)
+            km_mapping_keep(mapping, covered);
+        left = block->resident ? left - (end - covered) : 0;
+        covered = end;
+        previous = mapping;
+    }
+}
+
+static void scan_first(km_cache *cache, km_pool *pool)
+{
+    km_scan noting = *cache->scan;
+    noting.visit = note_and_visit;
+    noting.hashes = true;
+    noting.context = cache;
+    cache->counts = km_reader_scan(cache->reader, pool, &noting);
+    cache->scanned = true;
+    share_budget(cache);
+}
+
+static km_rows fetch(const km_cache *cache, const entry *block, workspace *own)
+{
+    km_rows rows = {.values = in_place(cache, block),
+                    .type = block->type,
+                    .count = block->count,
+                    .dim = cache->dim};
+    if (block->home.mapping && !rows.values)
+        rows.values = copy_from_home(cache, block, &own->copy);
+    size_t extras = (size_t)(block->weighted + block->scaled) * block->count;
+    size_t size = extras * sizeof(double) + (rows.values ? 0 : value_bytes(cache, block));
+    if (size == 0)
+        return rows;
+    const double *stored =
+        (const double *)km_spool_get(cache->spool, block->place, size, &own->store);
+    rows.weights = block->weighted ? stored : NULL;
+    rows.scales = block->scaled ? stored + extras - block->count : NULL;
+    if (!rows.values)
+        rows.values = stored + extras;
+    return rows;
+}
+
+static const void *find_upcoming(const km_cache *cache, size_t index)
+{
+    if (index + cache->workers >= entry_count(cache))
+        return NULL;
+    const entry *block = &entries(cache)[index], *next = block + cache->workers;
+    if (value_bytes(cache, next) < value_bytes(cache, block))
+        return NULL;
+    if (next->home.mapping)
+        return next->resident ? next->home.starts[0] : NULL;
+    return km_spool_find(cache->spool, next->place);
+}
+
+static void report_progress(km_cache *cache, const km_block *block)
+{
+    if (pthread_mutex_trylock(&cache->lock) != 0)
+        return;
+    cache->scan->progress(cache->scan->progress_context, block->first_row,
+                          (double)block->index / (double)entry_count(cache));
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static void visit_again(void *context, size_t worker, size_t index)
+{
+    km_cache *cache = context;
+    const km_scan *scan = cache->scan;
+    const entry *noted = &entries(cache)[index];
+    km_batch *batch = &cache->workspaces[worker].batch;
+    km_block block = {.index = index,
+                      .rows = fetch(cache, noted, &cache->workspaces[worker]),
+                      .first_row = (uint64_t)index * scan->block_rows};
+    bool verifies = !cache->trusted && noted->home.mapping;
+    if (scan->hashes || verifies) {
+        uint64_t *hashes = km_store_reset(&batch->hash_store, noted->count, sizeof *hashes);
+        km_rows_inspect(&block.rows, hashes);
+        block.hashes = hashes;
+        if (verifies && sum_of(hashes, noted->count) != noted->fingerprint)
+            km_fail("%s: the file changed while it was being read",
+                    km_mapping_path(noted->home.mapping));
+    }
+    if (noted->gaps && cache->fill) {
+        batch->rows = block.rows;
+        km_batch_fill(batch, cache->fill);
+        block.rows = batch->rows;
+    }
+    block.rows.upcoming = find_upcoming(cache, index);
+    scan->visit(scan->context, worker, &block);
+
+    if (scan->progress && index % PROGRESS_BLOCKS == 0)
+        report_progress(cache, &block);
+}
+
+static void scan_again(km_cache *cache, km_pool *pool)
+{
+    size_t had = cache->workspace_count;
+    if (cache->workers > had) {
+        cache->workspace_count = cache->workers;
+        cache->workspaces = km_resize(cache->workspaces, cache->workers, sizeof(workspace));
+        memset(cache->workspaces + had, 0, (cache->workers - had) * sizeof(workspace));
+    }
+    km_pool_for(pool, entry_count(cache), visit_again, cache);
+}
+
+km_row_counts km_cache_scan(km_cache *cache, km_pool *pool, const km_scan *scan)
+{
+    cache->scan = scan;
+    cache->pool = pool;
+    cache->workers = km_pool_size(pool);
+    cache->verified = !cache->scanned || !cache->trusted;
+    if (cache->scanned)
+        scan_again(cache, pool);
+    else
+        scan_first(cache, pool);
+    size_t count;
+    km_mapping **held = mappings(cache, &count);
+    for (size_t i = 0; i < count; i++)
+        km_mapping_check(held[i]);
+    return cache->counts;
+}
+
+void km_cache_trust(km_cache *cache, bool trusted)
+{
+    cache->trusted = trusted;
+}
+
+static void pass_over(void *context, size_t worker, const km_block *block)
+{
+    (void)context, (void)worker, (void)block;
+}
+
+void km_cache_verify(km_cache *cache)
+{
+    static const km_scan idle = {.visit = pass_over};
+    cache->trusted = false;
+    if (cache->scanned && !cache->verified && cache->mapped_bytes > 0)
+        km_cache_scan(cache, cache->pool, &idle);
+}
+
+void km_cache_fill(km_cache *cache, const double *fill)
+{
+    free(cache->fill);
+    cache->fill = km_copy(fill, cache->dim, sizeof *fill);
+}
+
+size_t km_cache_lend(km_cache *cache, size_t bytes)
+{
+    bytes = KM_MIN(bytes, cache->budget);
+    cache->budget -= bytes;
+    share_budget(cache);
+    return bytes;
+}

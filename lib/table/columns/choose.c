@@ -1,0 +1,172 @@
+/* Which columns of a new table are features, and which is the id. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "table/columns/layout.h"
+#include "table/columns/names.h"
+
+static bool is_identifier(const km_layout *layout, size_t column)
+{
+    const km_field *field = km_layout_field(layout, column);
+    if (field->content >= KM_IDS || field->elements > 0)
+        return field->content == KM_IDS;
+    bool distinct = field->content == KM_NUMBERS && field->integers && !field->repeats;
+    switch (km_name_classify(field->name)) {
+    case KM_NAME_ID:
+        return true;
+    case KM_NAME_ID_OF:
+        return field->content == KM_WORDS || field->integers;
+    case KM_NAME_MAYBE_ID:
+        return distinct;
+    case KM_NAME_SERIAL:
+        return distinct && column == 0;
+    default:
+        return false;
+    }
+}
+
+/* The first identifier that is distinct, else a first column of distinct text, else any. */
+static size_t default_id(const km_plan *plan, const km_layout *layout, const bool *listed)
+{
+    size_t repeating = KM_NO_COLUMN;
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const km_field *field = km_layout_field(layout, i);
+        if (listed[i] || i == plan->weight || !is_identifier(layout, i))
+            continue;
+        if (!field->repeats && field->content != KM_EMPTY)
+            return i;
+        repeating = KM_MIN(repeating, i);
+    }
+    const km_field *first = layout->fields;
+    return first->content == KM_WORDS && !first->repeats && !first->mixed && !listed[0] ? 0
+                                                                                        : repeating;
+}
+
+bool km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_request *request,
+                          km_error *error)
+{
+    const km_read_options *options = &request->options;
+    plan->weight = plan->truth = KM_NO_COLUMN;
+    for (size_t i = 0; i < layout->column_count; i++)
+        if (km_layout_field(layout, i)->content == KM_WEIGHTS)
+            plan->weight = i;
+    if (!km_layout_select_one(layout, "weight", options->weight, &plan->weight, error) ||
+        !km_layout_select_one(layout, "truth", options->truth, &plan->truth, error))
+        return false;
+    bool *listed = km_alloc(layout->column_count, sizeof *listed);
+    for (size_t i = 0; i < plan->dim; i++)
+        listed[plan->features[i]] = true;
+    plan->id = default_id(plan, layout, listed);
+    free(listed);
+    return km_layout_select_one(layout, "id", options->id, &plan->id, error);
+}
+
+/* A packed file's features were chosen when it was packed. */
+static void leave_out_own(const km_layout *layout, bool *left_out)
+{
+    if (layout->fields[0].content == KM_FEATURES)
+        return;
+    const char **names = km_alloc(layout->column_count, sizeof *names);
+    for (size_t i = 0; i < layout->column_count; i++)
+        names[i] = layout->columns[i].name;
+    km_names_mark_own(names, layout->column_count, "cluster", left_out);
+    free(names);
+}
+
+/* Narrows the features to those that are not `left_out`; with none listed, starts from all. */
+static void keep_features(km_plan *plan, const km_layout *layout, bool *left_out)
+{
+    bool listed = plan->features != NULL;
+    size_t count = listed ? plan->dim : layout->column_count;
+    if (!listed) {
+        plan->features = km_alloc(count, sizeof *plan->features);
+        plan->watched = km_alloc(count, sizeof *plan->watched);
+        leave_out_own(layout, left_out);
+    }
+    plan->dim = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t column = listed ? plan->features[i] : i;
+        km_content content = km_layout_field(layout, column)->content;
+        if (left_out[column] || column == plan->id || column == plan->weight ||
+            column == plan->truth || (!listed && is_identifier(layout, column)))
+            continue;
+        if (listed || content == KM_FEATURES || content == KM_NUMBERS)
+            plan->features[plan->dim++] = column;
+        else if (content == KM_EMPTY)
+            plan->watched[plan->watched_count++] = column;
+    }
+}
+
+/* Numbers beside a vector describe it, such as a count of tokens, and would drown it. */
+static void prefer_vectors(km_plan *plan, const km_layout *layout)
+{
+    size_t kept = 0;
+    for (size_t j = 0; j < plan->dim; j++)
+        if (km_layout_field(layout, plan->features[j])->elements > 0)
+            plan->features[kept++] = plan->features[j];
+    if (kept > 0) {
+        plan->dim = kept;
+        plan->watched_count = 0;
+    }
+}
+
+static bool refuse_featureless(const km_plan *plan, const km_layout *layout, km_error *error)
+{
+    if (plan->watched_count > 0)
+        return km_plan_explain_watched(plan, layout, "no numeric column is left, as", error);
+    for (const km_field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++)
+        if (field->remark)
+            return km_error_set(error,
+                                "no numeric column is left to take as a feature: \"%.200s\" %s; "
+                                "see --columns, --delimiter and --decimal",
+                                field->name, field->remark);
+    return km_error_set(error, "no numeric column is left to take as a feature; "
+                               "see --columns, --delimiter and --decimal");
+}
+
+static bool apply_exclusions(km_plan *plan, const km_layout *layout, const char *list,
+                             km_error *error)
+{
+    size_t count = 0;
+    size_t *excluded = list ? km_layout_select(layout, "exclude", list, &count, error) : NULL;
+    if (list && !excluded)
+        return false;
+    bool *left_out = km_alloc(layout->column_count, sizeof *left_out);
+    for (size_t i = 0; i < count; i++)
+        left_out[excluded[i]] = true;
+    keep_features(plan, layout, left_out);
+    free(left_out);
+    free(excluded);
+    return true;
+}
+
+bool km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request,
+                    km_error *error)
+{
+    const km_read_options *options = &request->options;
+    if (options->columns) {
+        plan->features = km_layout_select(layout, "columns", options->columns, &plan->dim, error);
+        if (!plan->features)
+            return false;
+    }
+    if (!km_plan_choose_roles(plan, layout, request, error) ||
+        !apply_exclusions(plan, layout, options->exclude, error))
+        return false;
+    if (plan->dim == 0)
+        return refuse_featureless(plan, layout, error);
+    if (!options->columns && !(request->schema && request->schema->dim == plan->dim))
+        prefer_vectors(plan, layout);
+    if (plan->dim > KM_MAX_FEATURES)
+        return km_error_set(error, "%zu features are past the limit of %d", plan->dim,
+                            KM_MAX_FEATURES);
+    bool settled = options->columns || options->centers ||
+                   (request->schema && request->schema->dim == plan->dim);
+    if (!settled && plan->features[0] == 0 && plan->dim > 1 && layout->fields[0].counts_up &&
+        km_name_classify(layout->fields[0].name) != KM_NAME_WORD)
+        return km_error_set(error,
+                            "column \"%.60s\" only counts upwards, as row numbers do; give --id 1 "
+                            "or --exclude 1 if it is no feature, or list it in --columns",
+                            layout->fields[0].name);
+    return true;
+}

@@ -1,0 +1,109 @@
+/* The columns that an input has, and the plan of which to take. */
+#ifndef KM_TABLE_COLUMNS_LAYOUT_H
+#define KM_TABLE_COLUMNS_LAYOUT_H
+
+#include "table/request.h"
+
+#define KM_ASK_DECIMAL "may have decimals or thousands; give --decimal , or --decimal ."
+
+typedef enum {
+    KM_NUMBERS,
+    KM_WORDS,
+    KM_EMPTY,
+    KM_IDS, /* this and the next two are known from the file itself */
+    KM_WEIGHTS,
+    KM_FEATURES,
+} km_content;
+
+/* A field of a record, as far as the look-ahead saw. */
+typedef struct {
+    char *name;
+    km_content content;
+    size_t elements; /* of the vector it holds; 0 if it holds none */
+    bool repeats;    /* two cells are equal; known for text and integers */
+    bool integers;
+    bool counts_up; /* integers that rise strictly over many rows */
+    _Atomic km_unit unit;
+    char mark;    /* the decimal mark that its cells prove, or 0 */
+    bool mixed;   /* it has several currencies, and can be no feature */
+    char *doubt;  /* a cell that may have decimals or thousands, where the table does not tell */
+    char *remark; /* why it is not numeric, where that may surprise */
+} km_field;
+
+/* A field, or one element of a vector. */
+typedef struct {
+    char *name;
+    size_t field, element;
+} km_column;
+
+typedef struct {
+    size_t field_count, column_count; /* 0 for an input with no rows and no shape */
+    km_field *fields;
+    km_column *columns;
+    bool named; /* otherwise the names are made up */
+    km_dialect dialect;
+    size_t skip; /* this and the checksums are as in km_origin */
+    uint64_t skip_checksum, header_checksum;
+} km_layout;
+
+/* All are indexes of columns. */
+typedef struct {
+    size_t dim;
+    size_t *features;
+    size_t id, weight, truth; /* or KM_NO_COLUMN */
+    size_t watched_count;
+    size_t *watched; /* left out for being empty, so a number there is an error */
+} km_plan;
+
+/* Gives a layout numeric fields with no names. */
+void km_layout_init(km_layout *layout, size_t field_count);
+
+/* Makes up the missing names and lists the columns. */
+void km_layout_finish(km_layout *layout);
+void km_layout_release(km_layout *layout);
+
+/* Names a finished layout's fields from a header. An empty name leaves a made-up one. */
+void km_layout_rename(km_layout *layout, const char *const *names);
+
+/* An unnamed first column under a header holds ids, and is called id unless another is. */
+void km_layout_name_index(km_layout *layout);
+
+const km_field *km_layout_field(const km_layout *layout, size_t column);
+
+/* The column with this name: `likely` if that has it, else the first, else KM_NO_COLUMN. */
+size_t km_layout_find(const km_layout *layout, const char *name, size_t likely);
+
+/* The columns that a list of names, numbers, ranges and globs picks. The caller frees them. */
+size_t *km_layout_select(const km_layout *layout, const char *option, const char *list,
+                         size_t *count, km_error *error);
+
+/* The one column that an option names. Leaves `column` alone if `value` is NULL. */
+bool km_layout_select_one(const km_layout *layout, const char *option, const char *value,
+                          size_t *column, km_error *error);
+
+/* Both fill in a zeroed plan: as for a new table, or to fit `request->schema`. */
+bool km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request,
+                    km_error *error);
+bool km_plan_match(km_plan *plan, const km_layout *layout, const km_request *request,
+                   km_error *error);
+void km_plan_release(km_plan *plan);
+
+/* Whether the features are neighboring columns, in order. */
+bool km_plan_is_run(const km_plan *plan);
+
+/* Sets a plan's id, weight and truth from the options, else from what the columns are. */
+bool km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_request *request,
+                          km_error *error);
+
+/* Gives the planned columns the model's decimal mark and units, or refuses what is in doubt. */
+bool km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_request *request,
+                             km_error *error);
+
+/* Says on stderr what a plan takes and leaves. Long lists are cut unless `verbose`. */
+void km_plan_announce(const km_plan *plan, const km_layout *layout, bool verbose);
+
+/* Words an error that begins with `lead` and names the columns that were ignored as empty. */
+bool km_plan_explain_watched(const km_plan *plan, const km_layout *layout, const char *lead,
+                             km_error *error);
+
+#endif

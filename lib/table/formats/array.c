@@ -1,0 +1,273 @@
+#include "table/formats/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum { SPOOL_STEP = 1 << 20, COLUMN_GROUP = 16 };
+
+typedef struct {
+    km_array array;
+    size_t row_size; /* with its prefix */
+    uint64_t rows_cut;
+    int fd; /* for Fortran order, which is read at `offset` and onwards */
+    uint64_t offset;
+    km_output *scratch;
+} array_state;
+
+km_element km_element_of(km_type type)
+{
+    return (km_element){.kind = type == KM_U8 ? 'u' : 'f', .size = km_type_size(type)};
+}
+
+static km_type type_that_holds(km_element element)
+{
+    if (element.size == 1 && element.kind == 'u')
+        return KM_U8;
+    return element.size <= (element.kind == 'f' ? 4 : 2) ? KM_F32 : KM_F64;
+}
+
+static bool check_size(km_input *input, const array_state *state, uint64_t size)
+{
+    unsigned long long rows = state->array.rows, found = size / state->row_size;
+    if (found < rows)
+        return km_input_fail(input, 0, "cut short: it has %llu of the %llu rows that it declares",
+                             found, rows);
+    return size == rows * state->row_size ||
+           km_input_fail(input, 0, "more bytes follow the %llu rows that it declares", rows);
+}
+
+/* Columns can only be interleaved from a file, so a pipe is copied to one. */
+static bool settle_columns(km_input *input, array_state *state)
+{
+    state->fd = km_source_file(input->source, &state->offset);
+    if (state->fd >= 0)
+        return true;
+    state->scratch = km_output_scratch();
+    state->fd = km_output_fd(state->scratch);
+    uint64_t size = 0;
+    for (km_text part; size / state->row_size <= state->array.rows &&
+                       (part = km_source_peek(input->source, SPOOL_STEP)).size > 0;) {
+        km_output_write(state->scratch, part.bytes, part.size);
+        km_source_skip(input->source, part.size);
+        size += part.size;
+    }
+    return *input->source->error.text ? km_input_fail(input, 0, "cannot be read")
+                                      : check_size(input, state, size);
+}
+
+bool km_array_open(km_input *input, km_array array)
+{
+    if (array.dim > KM_MAX_FEATURES)
+        return km_input_fail(input, 0, "rows of %llu values are past the limit of %d features",
+                             (unsigned long long)array.dim, KM_MAX_FEATURES);
+    if (array.dim == 0 && array.rows == 0)
+        return true;
+    if (array.dim == 0)
+        return km_input_fail(input, 0, "its rows hold no values");
+    array_state *state = input->state = km_alloc(1, sizeof *state);
+    state->array = array;
+    state->array.by_column &= array.rows > 0 && array.axis_count + (array.rows > 1) > 1;
+    state->row_size = (array.prefixed ? sizeof(int32_t) : 0) + array.dim * array.element.size;
+    const km_source *source = input->source;
+    if (array.rows != KM_UNKNOWN_ROWS && source->size > 0 &&
+        !check_size(input, state, source->size - KM_MIN(source->position, source->size)))
+        return false;
+    if (array.prefixed && km_source_peek(input->source, state->row_size).size < state->row_size)
+        return km_input_fail(input, 0, "cut short within its first row");
+    input->type = type_that_holds(array.element);
+    km_layout_init(&input->layout, array.dim);
+    return !state->array.by_column || settle_columns(input, state);
+}
+
+void km_array_close(void *state)
+{
+    if (((array_state *)state)->scratch)
+        km_output_discard(((array_state *)state)->scratch);
+    free(state);
+}
+
+void km_array_cut(km_input *input, km_chunk *chunk, size_t rows)
+{
+    array_state *state = input->state;
+    unsigned long long declared = state->array.rows;
+    chunk->first_record = state->rows_cut;
+    chunk->records = (size_t)KM_MIN(rows, declared - state->rows_cut);
+    if (state->array.by_column) {
+        state->rows_cut += chunk->records;
+        chunk->last = state->rows_cut == declared;
+        return;
+    }
+    if (!km_input_take(input, chunk, chunk->records * state->row_size))
+        return;
+    chunk->records = chunk->bytes.size / state->row_size;
+    state->rows_cut += chunk->records;
+    size_t extra = chunk->bytes.size % state->row_size;
+    if (declared == KM_UNKNOWN_ROWS && extra > 0)
+        km_chunk_fail(chunk, chunk->records, "cut short: it has %zu of a row's %zu bytes%s", extra,
+                      state->row_size, state->array.prefixed ? "" : "; check --dim and --format");
+    else if (declared != KM_UNKNOWN_ROWS && chunk->last && state->rows_cut < declared)
+        km_chunk_fail(chunk, SIZE_MAX, "cut short: it has %llu of the %llu rows that it declares",
+                      (unsigned long long)state->rows_cut, declared);
+    else if (state->rows_cut == declared && !chunk->last)
+        km_chunk_fail(chunk, SIZE_MAX, "more bytes follow the %llu rows that it declares",
+                      declared);
+}
+
+static inline float widen_half(uint32_t half)
+{
+    /* The same bits in a float's places stand for the value times 2^-112, subnormals included. */
+    uint32_t bits = (half & 0x8000) << 16 | (half & 0x7fff) << 13;
+    if ((half & 0x7c00) == 0x7c00)
+        bits |= 0x7f800000;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value * 0x1p112F;
+}
+
+/* Inlined with a constant kind and size, for a loop with no branch in it. */
+static inline __attribute__((always_inline)) void
+widen_as(char kind, size_t size, bool big_endian, const char *bytes, size_t count, char *values)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, bytes + i * size, size);
+        bits = big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
+        int64_t sign_extended = (int64_t)(bits << (64 - 8 * size)) >> (64 - 8 * size);
+        double wide = kind == 'u' ? (double)bits : (double)sign_extended;
+        float narrow = kind == 'f' ? widen_half((uint32_t)bits) : (float)sign_extended;
+        narrow = kind == 'u' ? (float)(uint32_t)bits : narrow;
+        if (kind == 'f' && size > 2)
+            memcpy(values + i * size, &bits, size);
+        else if (size > 2)
+            memcpy(values + i * sizeof wide, &wide, sizeof wide);
+        else
+            memcpy(values + i * sizeof narrow, &narrow, sizeof narrow);
+    }
+}
+
+static bool is_native(km_element element)
+{
+    return element.size == km_type_size(type_that_holds(element)) &&
+           (element.size == 1 || (element.kind == 'f' && !element.big_endian));
+}
+
+/* Stores elements as type_that_holds them. */
+static void widen(km_element element, const char *bytes, size_t count, char *values)
+{
+    if (is_native(element)) {
+        memcpy(values, bytes, count * element.size);
+        return;
+    }
+#define WIDEN(KIND, SIZE)                                 \
+    if (element.kind == (KIND) && element.size == (SIZE)) \
+    widen_as(KIND, SIZE, element.big_endian, bytes, count, values)
+    WIDEN('f', 2);
+    WIDEN('f', 4);
+    WIDEN('f', 8);
+    WIDEN('i', 1);
+    WIDEN('i', 2);
+    WIDEN('i', 4);
+    WIDEN('i', 8);
+    WIDEN('u', 2);
+    WIDEN('u', 4);
+    WIDEN('u', 8);
+#undef WIDEN
+}
+
+static inline __attribute__((always_inline)) void
+interleave_as(size_t size, const char *columns, size_t width, size_t rows, size_t dim, char *out)
+{
+    for (size_t i = 0; i < rows; i++)
+        for (size_t j = 0; j < width; j++)
+            memcpy(out + (i * dim + j) * size, columns + (j * rows + i) * size, size);
+}
+
+/* Features run through a row's last axis first, and Fortran's columns through its first. */
+static size_t stored_column(const km_array *array, size_t feature)
+{
+    size_t column = 0;
+    for (size_t axis = array->axis_count; axis-- > 0; feature /= array->axes[axis])
+        column = column * array->axes[axis] + feature % array->axes[axis];
+    return column;
+}
+
+/* Reads the chunk's part of each column, and returns the elements in row order. */
+static const char *gather_columns(const km_input *input, km_chunk *chunk)
+{
+    const array_state *state = input->state;
+    size_t size = state->array.element.size, dim = state->array.dim, rows = chunk->records;
+    char *out = km_store_reset(&chunk->store, rows * (dim + COLUMN_GROUP), size);
+    char *columns = out + rows * dim * size;
+    for (size_t first = 0; first < dim; first += COLUMN_GROUP) {
+        size_t width = KM_MIN(dim - first, COLUMN_GROUP);
+        for (size_t j = 0; j < width; j++)
+            km_read_at(state->fd, input->name, columns + j * rows * size, rows * size,
+                       state->offset +
+                           (stored_column(&state->array, first + j) * state->array.rows +
+                            chunk->first_record) *
+                               size);
+        if (size == 8)
+            interleave_as(8, columns, width, rows, dim, out + first * size);
+        else if (size == 4)
+            interleave_as(4, columns, width, rows, dim, out + first * size);
+        else
+            interleave_as(size, columns, width, rows, dim, out + first * size);
+    }
+    return out;
+}
+
+static void widen_prefixed(const array_state *state, km_chunk *chunk, char *values)
+{
+    km_rows *rows = &chunk->batch.rows;
+    for (size_t i = 0; i < chunk->records; i++) {
+        const char *row = chunk->bytes.bytes + i * state->row_size;
+        int32_t length;
+        memcpy(&length, row, sizeof length);
+        if (length != (int32_t)rows->dim) {
+            km_chunk_fail(chunk, i, "it has %d values, but the first row has %zu", length,
+                          rows->dim);
+            rows->count = i;
+            return;
+        }
+        widen(state->array.element, row + sizeof length, rows->dim, values + i * km_row_size(rows));
+    }
+}
+
+void km_array_decode(const km_input *input, km_chunk *chunk)
+{
+    const array_state *state = input->state;
+    const km_array *array = &state->array;
+    const char *bytes = array->by_column ? gather_columns(input, chunk) : chunk->bytes.bytes;
+    km_batch *batch = &chunk->batch;
+    size_t count = chunk->places = chunk->records;
+    if (array->prefixed)
+        widen_prefixed(state, chunk, km_batch_start(batch, input->type, count, array->dim));
+    else if (is_native(array->element))
+        batch->rows =
+            (km_rows){.values = bytes, .type = input->type, .count = count, .dim = array->dim};
+    else
+        widen(array->element, bytes, count * array->dim,
+              km_batch_start(batch, input->type, count, array->dim));
+    if (is_native(array->element) && !array->by_column)
+        chunk->home = bytes + (array->prefixed ? sizeof(int32_t) : 0);
+    chunk->stride = state->row_size;
+    km_array_select(input, chunk, NULL);
+}
+
+void km_array_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,
+                     km_buffer *out)
+{
+    (void)ids;
+    size_t size = rows->count * rows->dim * km_type_size(options->encoding.type);
+    km_rows_convert(rows, options->encoding.type, km_buffer_reserve(out, size));
+    out->size += size;
+}
+
+uint32_t km_array_count_32(uint64_t rows)
+{
+    if (rows > UINT32_MAX)
+        km_fail("this format holds at most %u rows", UINT32_MAX);
+    return (uint32_t)rows;
+}

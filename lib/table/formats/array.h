@@ -1,0 +1,47 @@
+/* What the binary formats share: rows of one length and one type of element. */
+#ifndef KM_TABLE_FORMATS_ARRAY_H
+#define KM_TABLE_FORMATS_ARRAY_H
+
+#include "table/input.h"
+
+/* As NumPy describes it. */
+typedef struct {
+    char kind; /* 'f', 'i' or 'u' */
+    size_t size;
+    bool big_endian;
+} km_element;
+
+typedef struct {
+    km_element element;
+    uint64_t rows; /* or KM_UNKNOWN_ROWS: as many as there are */
+    uint64_t dim;
+    bool prefixed;  /* each row starts with its length, in 32 bits */
+    bool by_column; /* Fortran order */
+    /* The axes of a row that are longer than 1. No more fit within the limit of features. */
+    size_t axis_count, axes[16];
+} km_array;
+
+km_element km_element_of(km_type type);
+
+/* For a format's `open`, once the source stands at the first value. Checks the sizes. */
+bool km_array_open(km_input *input, km_array array);
+void km_array_cut(km_input *input, km_chunk *chunk, size_t rows);
+void km_array_decode(const km_input *input, km_chunk *chunk);
+void km_array_close(void *state);
+
+#define KM_ARRAY_READER .cut = km_array_cut, .decode = km_array_decode, .close = km_array_close
+
+/* A number of rows for a header that has 32 bits for it. Fails if that is too few. */
+uint32_t km_array_count_32(uint64_t rows);
+
+/* Rows of the writer's type with nothing between them. */
+void km_array_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,
+                     km_buffer *out);
+
+/*
+ * Carries out the input's plan on a batch of all the columns that hold values. The layout's later
+ * columns, if it has any, are the batch's weights and then `ids`.
+ */
+void km_array_select(const km_input *input, km_chunk *chunk, const km_text *ids);
+
+#endif

@@ -1,0 +1,86 @@
+/* IDX, as in MNIST: a type, a length per axis, then the values, all big-endian. */
+#include "base/memory.h"
+#include "table/formats/array.h"
+
+enum { MAGIC_SIZE = 4, MOST_AXES = 8 };
+
+static const struct {
+    char code;
+    km_element element;
+} types[] = {
+    {0x08, {'u', 1, true}}, {0x09, {'i', 1, true}}, {0x0b, {'i', 2, true}},
+    {0x0c, {'i', 4, true}}, {0x0d, {'f', 4, true}}, {0x0e, {'f', 8, true}},
+};
+
+static const km_element *find_element(km_text start)
+{
+    if (start.size < MAGIC_SIZE || start.bytes[0] || start.bytes[1] || start.bytes[3] < 1 ||
+        start.bytes[3] > MOST_AXES)
+        return NULL;
+    for (size_t i = 0; i < KM_LENGTH(types); i++)
+        if (types[i].code == start.bytes[2])
+            return &types[i].element;
+    return NULL;
+}
+
+static bool recognize_idx(km_text start)
+{
+    return find_element(start) != NULL;
+}
+
+static bool open_idx(km_input *input)
+{
+    km_text start = km_source_peek(input->source, MAGIC_SIZE + MOST_AXES * sizeof(uint32_t));
+    const km_element *element = find_element(start);
+    size_t axes = element ? (size_t)start.bytes[3] : 0;
+    if (!element || start.size < MAGIC_SIZE + axes * sizeof(uint32_t))
+        return km_input_fail(input, 0, "not an IDX file, or one cut short");
+    km_array array = {.element = *element, .dim = 1};
+    for (size_t i = 0; i < axes; i++) {
+        uint32_t length;
+        memcpy(&length, start.bytes + MAGIC_SIZE + i * sizeof length, sizeof length);
+        if (i == 0)
+            array.rows = __builtin_bswap32(length);
+        else if (__builtin_mul_overflow(array.dim, __builtin_bswap32(length), &array.dim))
+            array.dim = UINT64_MAX;
+    }
+    km_source_skip(input->source, MAGIC_SIZE + axes * sizeof(uint32_t));
+    return km_array_open(input, array);
+}
+
+static void begin_idx(const km_write_options *options, uint64_t rows, km_buffer *out)
+{
+    km_element element = km_element_of(options->encoding.type);
+    char magic[MAGIC_SIZE] = {0, 0, 0, 2};
+    for (size_t i = 0; i < KM_LENGTH(types); i++)
+        if (types[i].element.kind == element.kind && types[i].element.size == element.size)
+            magic[2] = types[i].code;
+    uint32_t lengths[] = {__builtin_bswap32(km_array_count_32(rows)),
+                          __builtin_bswap32((uint32_t)options->schema->dim)};
+    km_buffer_append(out, magic, sizeof magic);
+    km_buffer_append(out, lengths, sizeof lengths);
+}
+
+static void encode_idx(const km_write_options *options, const km_rows *rows, const km_text *ids,
+                       km_buffer *out)
+{
+    size_t start = out->size, size = km_type_size(options->encoding.type);
+    km_array_encode(options, rows, ids, out);
+    for (size_t at = start; size > 1 && at < out->size; at += size) {
+        uint64_t bits = 0;
+        memcpy(&bits, out->bytes + at, size);
+        bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+        memcpy(out->bytes + at, &bits, size);
+    }
+}
+
+const km_row_format km_idx_format = {
+    .name = "idx",
+    .recognize = recognize_idx,
+    .open = open_idx,
+    KM_ARRAY_READER,
+    .typed = true,
+    .counted = true,
+    .begin = begin_idx,
+    .encode = encode_idx,
+};

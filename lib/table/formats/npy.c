@@ -1,0 +1,126 @@
+/* NumPy's .npy, versions 1 to 3: a Python dictionary, then the values. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "table/formats/array.h"
+#include "table/formats/foreign.h"
+
+enum { MAGIC_SIZE = 6, LONGEST_HEADER = 1 << 16, WRITTEN_HEADER = 128 };
+
+static bool recognize_npy(km_text start)
+{
+    return km_text_starts(start, "\x93NUMPY");
+}
+
+/* What follows `key` and its colon in the dictionary; "" if it is not there. */
+static const char *find_value(const char *header, const char *key)
+{
+    const char *at = strstr(header, key);
+    if (!at)
+        return "";
+    at += strlen(key);
+    return at + strspn(at, "'\"") + strspn(at + strspn(at, "'\""), ": ");
+}
+
+static bool parse_element(const char *value, km_element *element)
+{
+    if (strlen(value) < 5 || !strchr("'\"", value[0]) || !strchr("<>|=", value[1]) ||
+        !strchr("fiub", value[2]) || !strchr("1248", value[3]) || value[4] != value[0])
+        return false;
+    *element = (km_element){value[2], (size_t)(value[3] - '0'), value[1] == '>'};
+    if (element->kind == 'b' && element->size == 1)
+        element->kind = 'u';
+    return element->kind != 'b' && (element->kind != 'f' || element->size > 1);
+}
+
+/* Every axis after the first is flattened. Returns how many there are, or 0. */
+static size_t parse_shape(const char *value, km_array *array)
+{
+    size_t axes = 0;
+    array->dim = 1;
+    if (*value++ != '(')
+        return 0;
+    for (value += strspn(value, " "); *value != ')'; value += strspn(value, "L, ")) {
+        km_text digits = {value, strspn(value, "0123456789")};
+        uint64_t length;
+        if (!km_count_parse(digits, &length))
+            return 0;
+        if (axes++ == 0)
+            array->rows = length;
+        else if (__builtin_mul_overflow(array->dim, length, &array->dim))
+            array->dim = UINT64_MAX;
+        if (axes > 1 && length > 1 && array->axis_count < KM_LENGTH(array->axes))
+            array->axes[array->axis_count++] = length;
+        value += digits.size;
+    }
+    return axes;
+}
+
+static bool parse_header(km_input *input, const char *header, km_array *array)
+{
+    const char *type = find_value(header, "descr"), *order = find_value(header, "fortran_order");
+    if (*type == '[')
+        return km_input_fail(
+            input, 0,
+            "this is a structured array, which km does not read; pipe in the output of: %s",
+            km_foreign_structured);
+    if (!parse_element(type, &array->element))
+        return km_input_fail(input, 0,
+                             "the array's type, %.*s, is not a float of 16 to 64 bits or an "
+                             "integer; save it after .astype(float)",
+                             (int)KM_MIN(strcspn(type, ","), 40), type);
+    size_t axes = parse_shape(find_value(header, "shape"), array);
+    array->by_column = km_text_starts(km_text_of(order), "True");
+    if (axes == 0 || !(array->by_column || km_text_starts(km_text_of(order), "False")))
+        return km_input_fail(input, 0, "the .npy header is damaged, or describes no rows");
+    return true;
+}
+
+static bool open_npy(km_input *input)
+{
+    km_text start = km_source_peek(input->source, MAGIC_SIZE + 6);
+    if (!recognize_npy(start) || start.size < MAGIC_SIZE + 6)
+        return km_input_fail(input, 0, "not a .npy file, or one cut short");
+    int version = (unsigned char)start.bytes[MAGIC_SIZE];
+    if (version < 1 || version > 3)
+        return km_input_fail(input, 0, ".npy version %d is not one of 1 to 3", version);
+    uint32_t size = 0;
+    size_t size_bytes = version == 1 ? 2 : 4;
+    memcpy(&size, start.bytes + MAGIC_SIZE + 2, size_bytes);
+    if (size > LONGEST_HEADER)
+        return km_input_fail(input, 0, "the .npy header is past the limit of %d bytes",
+                             LONGEST_HEADER);
+    km_source_skip(input->source, MAGIC_SIZE + 2 + size_bytes);
+    km_text text = km_source_peek(input->source, size);
+    if (text.size < size)
+        return km_input_fail(input, 0, "the .npy header is cut short");
+    char *header = km_format("%.*s", (int)size, text.bytes);
+    km_source_skip(input->source, size);
+    km_array array = {0};
+    bool good = parse_header(input, header, &array);
+    free(header);
+    return good && km_array_open(input, array);
+}
+
+static void begin_npy(const km_write_options *options, uint64_t rows, km_buffer *out)
+{
+    km_element element = km_element_of(options->encoding.type);
+    size_t start = out->size;
+    km_buffer_append(out, "\x93NUMPY\1\0", MAGIC_SIZE + 2);
+    km_buffer_append(out, &(uint16_t){WRITTEN_HEADER - MAGIC_SIZE - 4}, sizeof(uint16_t));
+    km_buffer_printf(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%llu, %zu), }",
+                     element.size == 1 ? '|' : '<', element.kind, element.size,
+                     (unsigned long long)rows, options->schema->dim);
+    km_buffer_printf(out, "%*s", (int)(start + WRITTEN_HEADER - out->size), "\n");
+}
+
+const km_row_format km_npy_format = {
+    .name = "npy",
+    .recognize = recognize_npy,
+    .open = open_npy,
+    KM_ARRAY_READER,
+    .typed = true,
+    .counted = true,
+    .begin = begin_npy,
+    .encode = km_array_encode,
+};

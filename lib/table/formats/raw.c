@@ -1,0 +1,21 @@
+/* Little-endian values and nothing else. */
+#include "table/formats/array.h"
+
+static bool open_raw(km_input *input)
+{
+    const km_schema *schema = input->request->schema;
+    size_t dim = input->request->dim;
+    if (dim == 0 && schema)
+        dim = schema->origin.format ? schema->origin.columns : schema->dim;
+    if (dim == 0)
+        return km_input_fail(input, 0, "raw %s values need --dim, the length of a row",
+                             input->format->name);
+    km_element element = km_element_of(input->format->type);
+    return km_array_open(input, (km_array){element, .rows = KM_UNKNOWN_ROWS, .dim = dim});
+}
+
+#define RAW .any_bytes = true, .open = open_raw, KM_ARRAY_READER, .encode = km_array_encode
+
+const km_row_format km_f64_format = {.name = "f64", .type = KM_F64, RAW};
+const km_row_format km_f32_format = {.name = "f32", .type = KM_F32, RAW};
+const km_row_format km_u8_format = {.name = "u8", .type = KM_U8, RAW};

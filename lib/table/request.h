@@ -1,0 +1,41 @@
+/* What the user and the model ask of the reader, checked. */
+#ifndef KM_TABLE_REQUEST_H
+#define KM_TABLE_REQUEST_H
+
+#include "table/reader.h"
+
+typedef struct {
+    km_read_options options;
+    const km_schema *schema; /* NULL until the columns are chosen */
+    bool fresh;              /* the reader chooses them */
+
+    const struct km_row_format *format; /* NULL, 0 or false wherever nothing was given */
+    size_t dim, skip;
+    char delimiter, decimal;
+    km_quotes quotes; /* KM_QUOTES_USUAL unless given */
+    km_missing missing;
+    bool needs_direction;
+
+    char *na; /* the model's list and the user's */
+    km_text *na_words;
+    double *na_values;
+    size_t na_word_count, na_value_count;
+} km_request;
+
+/* Fails on a bad option. */
+void km_request_init(km_request *request, const km_read_options *options, const km_schema *known);
+void km_request_release(km_request *request);
+
+/* Adds a list, as --na takes it, to the values that mean missing. */
+void km_request_add_na(km_request *request, const char *list);
+
+/* Whether a trimmed cell is one of the words for a missing value. */
+bool km_request_is_missing(const km_request *request, km_text cell);
+
+/* Removes and returns the first item of a list with commas, trimmed. Ends with `bytes` NULL. */
+km_text km_list_next(km_text *list);
+
+/* Reads digits and nothing else, up to 10^18. */
+bool km_count_parse(km_text text, uint64_t *count);
+
+#endif

@@ -1,0 +1,68 @@
+/* One read of a table, delivered in blocks to many workers. */
+#ifndef KM_TABLE_SCAN_H
+#define KM_TABLE_SCAN_H
+
+#include "base/text.h"
+#include "base/threads.h"
+#include "kernel/rows.h"
+#include "table/findings.h"
+
+typedef struct {
+    uint64_t rows;        /* used */
+    uint64_t skipped;     /* for missing values. Rows of weight 0 count in neither */
+    uint64_t fingerprint; /* the sum of the used rows' hashes, before any gap is filled */
+    uint64_t weightless;  /* left out for their weight of 0 */
+    char costliest[320];  /* for messages: what km_skips_describe says of `skipped` */
+} km_row_counts;
+
+/* For km_cache: where a block's values lie, just as they are, in a mapped file. */
+typedef struct {
+    struct km_mapping *mapping; /* NULL if they do not */
+    const char *starts[2];      /* of two runs of rows; the second may be NULL */
+    uint32_t first_count;       /* rows in the first */
+    uint32_t stride;            /* bytes from one row to the next */
+} km_home;
+
+/* Valid during the visit only. */
+typedef struct {
+    uint64_t index;         /* 0, 1, 2 and so on, across all files */
+    km_rows rows;           /* the used rows, in input order */
+    uint64_t first_row;     /* how many used rows came before */
+    const uint64_t *hashes; /* per used row, if the scan asks for them */
+    km_home home;
+
+    /* The rest is set for a listing only, and runs over input rows, skipped ones included. */
+    size_t input_count;
+    uint64_t first_input;   /* how many input rows came before, in all files */
+    uint64_t first_in_file; /* and in this file */
+    const char *file;       /* its name; a block of a listing never spans files */
+    const bool *skipped;    /* NULL if none was */
+    const km_text *ids;     /* with KM_WANT_IDS, if the input has ids */
+    const km_text *records; /* with KM_WANT_RECORDS: row by row, a cell per km_reader_fields */
+    const km_text *truths;  /* the cells of the `truth` column, if the options name one */
+} km_block;
+
+typedef struct {
+    /*
+     * Every block but the last has exactly this many used rows, whatever the format, files or
+     * threads. 0 asks for a listing instead: blocks of any size that account for every input row,
+     * with rows of weight 0 among the used ones.
+     */
+    size_t block_rows;
+    bool hashes;
+
+    /*
+     * Runs on many workers at once. Blocks start in order and a worker holds one at a time, so a
+     * visit may wait for the visit of any earlier block, as with a turnstile on `index`.
+     */
+    void (*visit)(void *context, size_t worker, const km_block *block);
+    void *context;
+
+    /* Optional; called by one worker at a time. `fraction` is negative if the size is unknown. */
+    void (*progress)(void *context, uint64_t rows, double fraction);
+    void *progress_context;
+
+    km_findings *findings; /* optional; a read of the input adds to it */
+} km_scan;
+
+#endif

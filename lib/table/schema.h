@@ -1,0 +1,97 @@
+/* What was taken from a table and how. A model stores it, so that nothing is guessed twice. */
+#ifndef KM_TABLE_SCHEMA_H
+#define KM_TABLE_SCHEMA_H
+
+#include "base/wire.h"
+
+typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN } km_missing;
+
+/* The value of --missing. Fails on an unknown word. */
+km_missing km_missing_parse(const char *value);
+const char *km_missing_name(km_missing missing);
+
+/* The cells that are missing in any table, once trimmed and in any letter case. Ends with NULL. */
+extern const char *const km_missing_words[];
+enum { KM_LONGEST_MISSING_WORD = 4 };
+
+#define KM_NO_COLUMN SIZE_MAX
+
+enum { KM_BLANKS = ' ', KM_WHOLE_LINE = '\n' };
+
+typedef enum {
+    KM_QUOTES_NONE,  /* a quotation mark is an ordinary byte */
+    KM_QUOTES_USUAL, /* each field shows how it is quoted, and stray quotes are looked for */
+    KM_QUOTES_DOUBLE,
+    KM_QUOTES_BACKSLASH,
+    KM_QUOTES_SINGLE, /* ARFF's apostrophes, with backslashes */
+} km_quotes;
+
+/* How text is written. */
+typedef struct {
+    char delimiter; /* a byte, KM_BLANKS or KM_WHOLE_LINE; 0 if the table is not text */
+    char decimal;
+    km_quotes quotes;
+    bool grouped;   /* numbers may have thousands separators */
+    bool undecided; /* no cell has shown the decimal mark, so `decimal` is only the default */
+} km_dialect;
+
+/* The bytes of a currency or percent sign, or 0 for none. */
+typedef uint32_t km_unit;
+
+/* The reader's notes on the table that a schema was taken from. */
+typedef struct {
+    size_t fields, columns; /* a field that holds a vector is many columns */
+    size_t *features;       /* the column of each; NULL if no table was seen */
+    km_unit *units;         /* of each feature; NULL if none has one */
+    bool listed;            /* --columns chose the features */
+    size_t id, weight;      /* columns, or KM_NO_COLUMN */
+    km_dialect dialect;
+    char *format; /* the name of a format that has no magic number, else NULL */
+    char *na;     /* as --na gave it */
+    size_t skip;  /* lines above the table, for input that starts with the same lines */
+    uint64_t skip_checksum;
+    uint64_t header_checksum; /* of the header's cells, or 0 */
+    char *lone_header; /* of a shard that has no rows: its names, each ending in a line feed */
+} km_origin;
+
+typedef struct {
+    size_t dim;   /* 0 if the input was empty */
+    char **names; /* one per feature; made up from positions unless `named` */
+    bool named;
+    char *id_name, *weight_name; /* NULL where there is no such column */
+    km_missing missing;
+    double *fill; /* for KM_MISSING_MEAN, the means. While NULL, gaps are delivered as NaN */
+    bool needs_direction; /* rows come with the scales that give them length 1; zero rows are
+                             missing */
+    km_origin origin;
+} km_schema;
+
+/*
+ * A schema for features whose place in a table is not known, such as those of bare centers or of
+ * a database. `names` may be NULL. A reader matches such a schema by name where both sides have
+ * names; otherwise it picks the features as for a new table and requires `dim` of them.
+ */
+km_schema *km_schema_new(size_t dim, const char *const *names);
+
+km_schema *km_schema_copy(const km_schema *schema);
+void km_schema_free(km_schema *schema);
+
+/* Returns `schema` when writing; else a new one, to be freed even if the wire went bad. */
+km_schema *km_schema_wire(km_wire *wire, km_schema *schema);
+
+/* Orders names as strcmp(3) does, but ignoring letter case and surrounding spaces. */
+int km_name_compare(const char *a, const char *b);
+
+/* The name of a column that has none. `position` counts from 0. The caller frees it. */
+char *km_name_make_up(size_t position);
+
+/* The feature with this name, ignoring letter case and surrounding spaces, or SIZE_MAX. */
+size_t km_schema_find(const km_schema *schema, const char *name);
+
+/*
+ * For the schemas of two shards of one table: a new one that speaks for both, whichever is given
+ * first. Returns NULL, with the difference in `error`, if they do not describe the same features.
+ */
+km_schema *km_schema_merge(const km_schema *a, const km_schema *b, km_error *error);
+
+#endif

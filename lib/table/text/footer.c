@@ -1,0 +1,101 @@
+/* A last line that is no row: one that cannot be read as a row, or totals that add up. */
+#include <math.h>
+
+#include "table/text/split.h"
+#include "table/text/table.h"
+
+enum { SAMPLED = KM_LENGTH(((km_chunk *)0)->sums) / 2, SOME_ROWS = 8, MANY_ROWS = 20 };
+
+/* The cells above a total are often rounded for display. */
+static const double ROUNDING = 0.005;
+
+static bool is_footer(km_text line, km_dialect dialect)
+{
+    static const char *const labels[] = {"total", "totals", "grand total", "sum"};
+    size_t quotes = 0, end = 0, digits = 0;
+    for (size_t i = 0; i < line.size; i++)
+        quotes += line.bytes[i] == '"';
+    while (end < line.size && line.bytes[end] != dialect.delimiter && line.bytes[end] != '\t')
+        end++;
+    km_text label = km_text_trim((km_text){line.bytes, end});
+    if (label.size > 2 && label.bytes[0] == '"')
+        label = (km_text){label.bytes + 1, label.size - 2};
+    label.size -= label.size > 0 && label.bytes[label.size - 1] == ':';
+    for (size_t i = 0; quotes % 2 == 0 && i < KM_LENGTH(labels); i++)
+        if (km_text_is(label, labels[i]))
+            return true;
+    while (1 + digits < line.size && strchr("0123456789", line.bytes[1 + digits]))
+        digits++;
+    km_text rest = km_text_after(line, KM_MIN(1 + digits, line.size));
+    return km_text_is(line, "```") || (digits > 0 && line.bytes[0] == '(' &&
+                                       (km_text_is(rest, " rows)") || km_text_is(rest, " row)")));
+}
+
+size_t km_footer_start(km_text text, km_dialect dialect)
+{
+    size_t end = km_solid_size(text), start = km_whole_lines_size((km_text){text.bytes, end});
+    km_text line = km_text_trim((km_text){text.bytes + start, end - start});
+    return is_footer(line, dialect) ? start : text.size;
+}
+
+/* For a few features from the first to the last: the sums, and then those of the magnitudes. */
+void km_footer_add_up(km_chunk *chunk)
+{
+    const km_rows *rows = &chunk->batch.rows;
+    const double *values = rows->values;
+    size_t sampled = KM_MIN(rows->dim, SAMPLED);
+    memset(chunk->sums, 0, sizeof chunk->sums);
+    /* With a feature first, a line that starts with a word is no row anyway. */
+    for (size_t j = 0; j < sampled && chunk->input->plan.features[0] > 0; j++) {
+        size_t feature = j * (rows->dim - 1) / KM_MAX(sampled - 1, 1);
+        double sum = 0, magnitude = 0;
+        for (size_t i = 0; i < rows->count; i++) {
+            double value = values[i * rows->dim + feature];
+            sum += isnan(value) ? 0 : value;
+            magnitude += isnan(value) ? 0 : fabs(value);
+        }
+        chunk->sums[j] = sum;
+        chunk->sums[SAMPLED + j] = magnitude;
+    }
+}
+
+/* A shard has only some of the rows, so there the totals outweigh all of them together. */
+static bool adds_up(const km_text_table *table, const double *totals)
+{
+    size_t given = 0, equal = 0, greater = 0;
+    for (size_t j = 0; j < SAMPLED; j++) {
+        if (totals[j] == 0)
+            continue;
+        given++;
+        equal += fabs(totals[j] - table->sums[j]) <= ROUNDING * fabs(totals[j]);
+        greater += table->rows >= MANY_ROWS && fabs(totals[j]) > table->sums[SAMPLED + j];
+    }
+    /* Beside sums, such a line may hold means. */
+    return 2 * KM_MAX(equal, greater) > given || (equal > 0 && table->rows >= SOME_ROWS);
+}
+
+bool km_footer_settle(km_input *input, km_chunk *chunk)
+{
+    km_text_table *table = input->state;
+    table->rows += chunk->input_count;
+    for (size_t j = 0; j < KM_LENGTH(table->sums); j++)
+        table->sums[j] += chunk->sums[j];
+    if (!chunk->last)
+        return false;
+    size_t start = km_footer_start(chunk->bytes, input->layout.dialect);
+    /* Only the columns in use decide, as they alone are known to later tools. */
+    km_input unwatched = *input;
+    unwatched.plan.watched_count = 0;
+    km_chunk line = {.input = &unwatched, .bytes = km_text_after(chunk->bytes, start)};
+    if (line.bytes.size == 0)
+        return false;
+    km_text_decode(&unwatched, &line);
+    table->ends_in_row = !line.failed && !adds_up(table, line.sums);
+    km_text shown = km_line_take(&line.bytes);
+    km_chunk_release(&line);
+    if (!table->ends_in_row)
+        km_input_note(input, "left out a footer (line %llu: %.*s)",
+                      (unsigned long long)input->place + chunk->places + 1,
+                      (int)KM_MIN(shown.size, 40), shown.bytes);
+    return table->ends_in_row;
+}

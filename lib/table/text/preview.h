@@ -1,0 +1,67 @@
+/* The look-ahead at a text table, from which everything about it is guessed. */
+#ifndef KM_TABLE_TEXT_PREVIEW_H
+#define KM_TABLE_TEXT_PREVIEW_H
+
+#include "table/input.h"
+#include "table/text/cell.h"
+#include "table/text/split.h"
+
+#define KM_NO_RECORD SIZE_MAX
+
+typedef struct {
+    km_text text;
+    size_t line; /* lines before it in the preview */
+    km_text *cells;
+    unsigned char *kinds; /* km_cell */
+    size_t count, filled; /* cells, and those up to the last that is not bare */
+    size_t numbers;
+    bool fits; /* the table's width */
+} km_record;
+
+typedef struct {
+    km_text text;
+    bool whole; /* the text is all that is left of the input */
+    km_dialect dialect;
+    km_split stop; /* why there are no more records */
+    size_t stop_line;
+    size_t count;
+    km_record *records; /* blank and bare ones are left out */
+    size_t width;
+    bool known; /* it starts with the model's header or a row like the model's, so is read alike */
+    size_t header, body; /* records; `header` may be KM_NO_RECORD, and `body` may be `count` */
+
+    km_cells cell_store;
+    km_buffer kind_store;
+} km_preview;
+
+/* Splits and classifies up to `most` records. It stops early once they fill `enough` bytes. */
+void km_preview_read(km_preview *preview, const km_request *request, size_t most, size_t enough);
+void km_preview_release(km_preview *preview);
+
+/* The number of cells that most records with numbers have. */
+size_t km_preview_usual_count(const km_preview *preview);
+
+/* Each of these needs the ones before. `delimiter` is 0 unless the user or the file stated it. */
+void km_guess_dialect(km_preview *preview, const km_request *request, char delimiter);
+void km_guess_width(km_preview *preview, const km_request *request);
+bool km_guess_header(km_preview *preview, km_input *input);
+bool km_guess_columns(km_preview *preview, km_input *input);
+
+/* What a field holds in the records from `first` on. Counts each kind of cell into `kinds`. */
+km_content km_preview_content(const km_preview *preview, size_t field, size_t first, size_t *kinds);
+
+/* Never 0. */
+uint64_t km_record_checksum(const km_record *record);
+
+/* Whether a line starts as comments do. It is one unless it fits the table. */
+bool km_line_is_remark(km_text line);
+
+typedef enum { KM_LINE_ROW, KM_LINE_HEADER, KM_LINE_UNCLEAR } km_line_role;
+
+/* Compares a record that reads as a row with those below it. */
+km_line_role km_judge_numbers(const km_preview *preview, size_t index);
+
+/* Whether a record has quotes, and the next has none. */
+bool km_alone_is_quoted(const km_preview *preview, size_t index);
+
+#endif

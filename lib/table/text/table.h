@@ -1,0 +1,36 @@
+/* What opening a text table leaves for cutting and decoding it. */
+#ifndef KM_TABLE_TEXT_TABLE_H
+#define KM_TABLE_TEXT_TABLE_H
+
+#include "base/memory.h"
+#include "table/input.h"
+
+typedef struct {
+    km_cells header_store;
+    const km_text *header; /* its cells, trimmed, to know it if it comes again; or NULL */
+    size_t header_count;
+    bool header_reads_as_row;
+    bool multiline;     /* quoted fields hold line breaks */
+    bool at_start;      /* no chunk has been cut */
+    bool double_spaced; /* an empty line follows every other, and so means nothing */
+    bool arff;
+
+    /* Of the chunks that are in order so far; see footer.c. */
+    double sums[KM_LENGTH(((km_chunk *)0)->sums)];
+    uint64_t rows;
+    bool ends_in_row; /* the last line looked like a footer, but is none */
+} km_text_table;
+
+bool km_text_open(km_input *input);
+void km_text_decode(const km_input *input, km_chunk *chunk);
+
+/* Where a last line starts that may be totals, psql's count of rows or a fence; else the size. */
+size_t km_footer_start(km_text text, km_dialect dialect);
+
+/* Sets the sums of a decoded chunk. */
+void km_footer_add_up(km_chunk *chunk);
+
+/* Decides on such a line, which decoding held back, as a format's `settle`. */
+bool km_footer_settle(km_input *input, km_chunk *chunk);
+
+#endif

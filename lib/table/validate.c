@@ -1,0 +1,192 @@
+#include "table/validate.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+
+typedef enum { USED, GAPS, SKIPPED, FAULTY } verdict;
+
+static bool is_listed(const km_request *request, double value, km_type type)
+{
+    for (size_t i = 0; i < request->na_value_count; i++)
+        if (value == (type == KM_F32 ? (float)request->na_values[i] : request->na_values[i]))
+            return true;
+    return false;
+}
+
+/* Turns the values that --na lists into NaN. Returns whether a feature had one. */
+static bool blank_listed(km_batch *batch, const km_request *request)
+{
+    km_rows *rows = &batch->rows;
+    km_type type = rows->type;
+    double *values = NULL, *weights = (double *)batch->weight_store.bytes;
+    for (size_t i = 0; i < rows->count * rows->dim; i++)
+        if (is_listed(request, km_rows_stored(rows, 0, i), type)) {
+            values = values ? values : km_batch_own(batch, KM_F64);
+            values[i] = NAN;
+        }
+    for (size_t i = 0; rows->weights && i < rows->count; i++)
+        if (weights[i] < 0 && is_listed(request, weights[i], type))
+            weights[i] = NAN;
+    return values != NULL;
+}
+
+static verdict refuse(km_chunk *chunk, size_t row, size_t column, double value, const char *why)
+{
+    const km_input *input = chunk->input;
+    size_t place = input->format->text ? ((const uint32_t *)chunk->row_lines.bytes)[row] : row;
+    const char *name = input->layout.columns[column].name;
+    if (isnan(value))
+        km_chunk_fail(chunk, place, "column \"%.200s\": %s", name, why);
+    else if (isinf(value))
+        km_chunk_fail(chunk, place, "column \"%.200s\": the value is infinite, %s", name, why);
+    else
+        km_chunk_fail(chunk, place, "column \"%.200s\": %g is %s", name, value, why);
+    return FAULTY;
+}
+
+static verdict missing(km_chunk *chunk, size_t row, size_t column, const char *what)
+{
+    if (chunk->input->request->missing == KM_MISSING_ERROR)
+        return refuse(chunk, row, column, NAN, what);
+    return SKIPPED;
+}
+
+static verdict judge(km_chunk *chunk, size_t row, bool values_are_clean)
+{
+    static const char gap[] = "the value is missing, which --missing error forbids";
+    const km_rows *rows = &chunk->batch.rows;
+    const km_plan *plan = &chunk->input->plan;
+    size_t first_gap = KM_NO_COLUMN;
+    for (size_t j = 0; !values_are_clean && j < rows->dim; j++) {
+        double value = km_rows_stored(rows, row, j);
+        if (fabs(value) > KM_MAX_MAGNITUDE)
+            return refuse(chunk, row, plan->features[j], value, "past the limit of 1e100");
+        if (isnan(value) && first_gap == KM_NO_COLUMN)
+            first_gap = plan->features[j];
+    }
+    double weight = km_rows_weight(rows, row);
+    if (weight < 0 || weight > KM_MAX_WEIGHT)
+        return refuse(chunk, row, plan->weight, weight,
+                      weight < 0 ? "negative, which no weight may be"
+                                 : "past the limit of 1e50 for a weight");
+    if (isnan(weight))
+        return missing(chunk, row, plan->weight, gap);
+    verdict found = USED;
+    if (first_gap != KM_NO_COLUMN && chunk->input->request->missing == KM_MISSING_MEAN)
+        found = GAPS;
+    else if (first_gap != KM_NO_COLUMN)
+        found = weight == 0 ? SKIPPED : missing(chunk, row, first_gap, gap);
+    else if (rows->scales && rows->scales[row] == 0)
+        found = weight == 0 ? SKIPPED
+                            : missing(chunk, row, plan->features[0],
+                                      "the row is all zeros, and so has no direction");
+    return found;
+}
+
+static void move_items(km_buffer *store, const void *in_use, size_t to, size_t from, size_t count,
+                       size_t size)
+{
+    if (in_use)
+        memmove(store->bytes + to * size, store->bytes + from * size, count * size);
+}
+
+static void drop_rows(km_batch *batch, const bool *dropped)
+{
+    km_rows *rows = &batch->rows;
+    km_batch_own(batch, rows->type);
+    size_t kept = 0;
+    for (size_t first = 0, end; first < rows->count; first = end + 1) {
+        for (end = first; end < rows->count && !dropped[end];)
+            end++;
+        size_t count = end - first;
+        move_items(&batch->value_store, rows->values, kept, first, count, km_row_size(rows));
+        move_items(&batch->weight_store, rows->weights, kept, first, count, sizeof(double));
+        move_items(&batch->scale_store, rows->scales, kept, first, count, sizeof(double));
+        move_items(&batch->hash_store, batch->hashes, kept, first, count, sizeof(uint64_t));
+        kept += count;
+    }
+    rows->count = kept;
+}
+
+static void count_skip(km_chunk *chunk, size_t row)
+{
+    const km_rows *rows = &chunk->batch.rows;
+    uint64_t *skips = km_skips_of(&chunk->skips, rows->dim);
+    bool no_weight = isnan(km_rows_weight(rows, row)), gaps = false;
+    for (size_t j = 0; chunk->input->request->missing != KM_MISSING_MEAN && j < rows->dim; j++) {
+        bool gap = isnan(km_rows_stored(rows, row, j));
+        skips[j] += gap;
+        gaps |= gap;
+    }
+    skips[rows->dim + KM_SKIP_WEIGHT] += no_weight;
+    skips[rows->dim + KM_SKIP_ZEROS] += !gaps && !no_weight;
+    chunk->skipped_count++;
+}
+
+/* Returns whether any row that stays has gaps. */
+static bool sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
+{
+    km_batch *batch = &chunk->batch;
+    bool *dropped = km_store_reset(&chunk->skipped, batch->rows.count, sizeof *dropped);
+    bool any_dropped = false, gaps = false;
+    for (size_t i = 0; i < batch->rows.count; i++) {
+        verdict found = judge(chunk, i, values_are_clean);
+        if (found == FAULTY)
+            return false;
+        bool weightless = km_rows_weight(&batch->rows, i) == 0;
+        dropped[i] = found == SKIPPED || (weightless && !listing);
+        chunk->weightless_count += weightless;
+        if (found == SKIPPED && !weightless)
+            count_skip(chunk, i);
+        any_dropped |= dropped[i];
+        gaps |= found == GAPS;
+    }
+    if (any_dropped)
+        drop_rows(batch, dropped);
+    else
+        chunk->skipped.size = 0;
+    return gaps;
+}
+
+static bool all_usable(const km_rows *rows)
+{
+    bool usable = true;
+    for (size_t i = 0; rows->weights && i < rows->count; i++)
+        usable &= (rows->weights[i] > 0) & (rows->weights[i] <= KM_MAX_WEIGHT);
+    for (size_t i = 0; rows->scales && i < rows->count; i++)
+        usable &= rows->scales[i] != 0;
+    return usable;
+}
+
+void km_validate(km_chunk *chunk, const km_scan *scan)
+{
+    const km_request *request = chunk->input->request;
+    km_batch *batch = &chunk->batch;
+    km_rows *rows = &batch->rows;
+    chunk->input_count = rows->count;
+    if (rows->count == 0)
+        return;
+    if (request->na_value_count > 0 && !chunk->blanked && blank_listed(batch, request))
+        chunk->home = NULL;
+    uint64_t *hashes = NULL;
+    if (scan->block_rows > 0 || scan->hashes)
+        batch->hashes = hashes = km_store_reset(&batch->hash_store, rows->count, sizeof *hashes);
+    bool clean = km_rows_inspect(rows, hashes), gaps = false;
+    if (request->needs_direction) {
+        double *scales = km_store_reset(&batch->scale_store, rows->count, sizeof *scales);
+        km_rows_unit_scales(rows, scales);
+        rows->scales = scales;
+    }
+    if (!clean || !all_usable(rows))
+        gaps = sort_out(chunk, scan->block_rows == 0, clean);
+    uint64_t fingerprint = 0;
+    for (size_t i = 0; hashes && i < rows->count; i++)
+        fingerprint += km_rows_weight(rows, i) != 0 ? hashes[i] : 0;
+    chunk->fingerprint = fingerprint;
+    bool fills = gaps && request->schema->fill;
+    if (fills)
+        km_batch_fill(batch, request->schema->fill);
+    if (fills || rows->count < chunk->input_count)
+        chunk->home = NULL;
+}

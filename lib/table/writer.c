@@ -1,0 +1,128 @@
+#include "table/writer.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "table/formats/kmv.h"
+
+enum { COPY_BYTES = 1 << 20 };
+
+struct km_writer {
+    km_write_options options;
+    km_output *output;
+    km_output *held; /* the rows, until their number is known */
+    uint64_t rows, held_size;
+    km_kmv_writer *frames;
+};
+
+km_encoding km_encoding_of(const char *format, km_type type)
+{
+    const km_row_format *found = km_row_format_named(format);
+    char delimiter = strcmp(format, "tsv") == 0 ? '\t' : ',';
+    return (km_encoding){.format = found,
+                         .type = found->typed ? type : found->type,
+                         .delimiter = (char)(found->text ? delimiter : 0),
+                         .header = found->text};
+}
+
+bool km_encoding_is_text(const km_encoding *encoding)
+{
+    return encoding->format->text;
+}
+
+static void write_start(km_writer *writer, uint64_t rows)
+{
+    km_buffer start = {0};
+    if (writer->options.encoding.format->begin)
+        writer->options.encoding.format->begin(&writer->options, rows, &start);
+    km_output_drain(writer->output, &start);
+    free(start.bytes);
+}
+
+static bool counts_late(const km_write_options *options)
+{
+    return options->encoding.format->counted && options->rows == KM_UNKNOWN_ROWS;
+}
+
+km_writer *km_writer_open(km_output *output, const km_write_options *options)
+{
+    km_writer *writer = km_alloc(1, sizeof *writer);
+    writer->options = *options;
+    writer->output = output;
+    if (options->encoding.format == &km_kmv_format)
+        writer->frames = km_kmv_begin(output, &writer->options);
+    else if (counts_late(options) && !km_output_is_file(output))
+        writer->held = km_output_scratch();
+    else
+        write_start(writer, counts_late(options) ? 0 : options->rows);
+    return writer;
+}
+
+static void check_values(const km_write_options *options, const km_rows *rows)
+{
+    km_type type = options->encoding.type;
+    for (size_t i = 0; type > rows->type && i < rows->count * rows->dim; i++) {
+        double value = km_rows_stored(rows, 0, i);
+        double stored = type == KM_F32 ? (float)value : round(value);
+        bool in_range = type == KM_F32 ? !isinf(stored) : stored >= 0 && stored <= UINT8_MAX;
+        if (in_range && (stored == value || options->rounds || isnan(value)))
+            continue;
+        const char *name = options->schema->names[i % rows->dim];
+        const char *holder = type == KM_F32 ? "float32" : "a byte";
+        if (isnan(value))
+            km_fail("column \"%s\": a missing value cannot be written as a byte", name);
+        km_fail("column \"%s\": %.17g does not fit in %s; km-pack --type f64 holds any value", name,
+                value, holder);
+    }
+}
+
+void km_writer_encode(const km_writer *writer, const km_rows *rows, const km_text *ids,
+                      km_buffer *out)
+{
+    check_values(&writer->options, rows);
+    writer->options.encoding.format->encode(&writer->options, rows, ids, out);
+}
+
+void km_writer_put(km_writer *writer, km_buffer *encoded, size_t count)
+{
+    writer->rows += count;
+    writer->held_size += encoded->size;
+    if (writer->frames)
+        km_kmv_put(writer->frames, (km_text){encoded->bytes, encoded->size});
+    else
+        km_output_drain(writer->held ? writer->held : writer->output, encoded);
+    encoded->size = 0;
+}
+
+static void release_held(km_writer *writer)
+{
+    write_start(writer, writer->rows);
+    char *bytes = km_resize(NULL, COPY_BYTES, 1);
+    for (uint64_t at = 0; at < writer->held_size; at += COPY_BYTES) {
+        size_t size = (size_t)KM_MIN(writer->held_size - at, COPY_BYTES);
+        km_read_at(km_output_fd(writer->held), "a temporary file", bytes, size, at);
+        km_output_write(writer->output, bytes, size);
+    }
+    free(bytes);
+    km_output_discard(writer->held);
+}
+
+uint64_t km_writer_close(km_writer *writer)
+{
+    if (writer->frames) {
+        km_kmv_end(writer->frames);
+    } else if (writer->held) {
+        release_held(writer);
+    } else if (counts_late(&writer->options)) {
+        /* A start is of one size, whatever the count in it. */
+        if (lseek(km_output_fd(writer->output), 0, SEEK_SET) != 0)
+            km_fail("cannot go back to the start of the output: %s", strerror(errno));
+        write_start(writer, writer->rows);
+    }
+    uint64_t rows = writer->rows;
+    free(writer);
+    return rows;
+}
