@@ -40,7 +40,7 @@ static km_assignment_style style_of(const km_args *args, const km_fit *fit, cons
 {
     km_assignment_style style = {
         .name = km_arg_given(args, "name") ? km_arg(args, "name") : "cluster",
-        .top = km_arg_integer(args, "top", 1, 1, fit->count),
+        .top = km_arg_integer(args, "top", 1, 1, fit->clusters.count),
         .distance = km_arg_given(args, "distance"),
         .probabilities = km_arg_given(args, "probabilities"),
         .append = km_arg_given(args, "append"),
@@ -58,7 +58,7 @@ static km_assignment_style style_of(const km_args *args, const km_fit *fit, cons
         style.guard = KM_GUARD_FORMULAS;
     if (km_text_trim(km_text_of(style.name)).size == 0)
         km_arg_reject(args, "name", "a name");
-    if (style.probabilities && fit->phase != KM_EXPECT)
+    if (style.probabilities && !km_fit_is_mixture(fit))
         km_fail("--probabilities needs a mixture: a finished fit with --method gmm");
     return style;
 }
@@ -79,9 +79,10 @@ static void keep_dialect(const km_args *args, const km_reader *reader, km_assign
         style->decimal = ',';
 }
 
-static void label_rows(km_args *args, km_reader *reader, km_scan scan, const km_output *output)
+static void label_rows(km_args *args, const km_model *model, km_reader *reader, km_scan scan,
+                       const km_output *output)
 {
-    km_row_counts counts = km_read_rows(args, reader, scan);
+    km_row_counts counts = km_read_rows(args, model, reader, scan);
     if (km_output_is_file(output))
         km_require_export(args, counts, km_arg(args, "output"));
 }
@@ -98,9 +99,8 @@ static void list_clusters(km_args *args, const km_model *model, const km_fit *fi
         km_fail("the output is also the input, and cannot be replaced; name the file itself");
     if (style.in_place)
         keep_dialect(args, reader, &style);
-    km_assignments *assignments =
-        km_assignments_begin(model, fit, &style, reader, args->pool, output);
-    label_rows(args, reader, km_assignments_scan(assignments), output);
+    km_assignments *assignments = km_assignments_begin(fit, &style, reader, args->pool, output);
+    label_rows(args, model, reader, km_assignments_scan(assignments), output);
     km_assignments_end(assignments);
     if (style.in_place)
         km_require_all_lines(args, output, style.header && !km_reader_encoding(reader).header);
@@ -114,7 +114,7 @@ static void write_array(km_args *args, const km_model *model, const km_fit *fit)
     km_output *output = km_open_result(args, "npy", 0);
     km_reader *reader = km_open_rows(args, model->schema, 0);
     km_label_array *array = km_label_array_begin(model, fit, args->pool, output);
-    label_rows(args, reader, km_label_array_scan(array), output);
+    label_rows(args, model, reader, km_label_array_scan(array), output);
     km_label_array_end(array);
     km_reader_close(reader);
     km_output_commit(output);
@@ -128,7 +128,7 @@ static void quantize(km_args *args, const km_model *model, const km_fit *fit)
         args, encoding.delimiter == '\t' ? "tsv" : encoding.format->name, KM_HOLDS_ROWS);
     km_quantizer *quantizer = km_quantizer_begin(
         model, fit, !km_arg_given(args, "no-output-header"), reader, args->pool, output);
-    label_rows(args, reader, km_quantizer_scan(quantizer), output);
+    label_rows(args, model, reader, km_quantizer_scan(quantizer), output);
     km_quantizer_end(quantizer);
     km_reader_close(reader);
     km_output_commit(output);

@@ -41,7 +41,7 @@ static km_model *open_unfinished(km_args *args)
         km_fail("%s is finished; to refit from its centers, give it to --from",
                 km_arg(args, "model"));
     /* Every pass is held to the model's own count. Bare centers have none until the first. */
-    km_expect_rows(args, km_model_is_centers(model) ? NULL : &model->census.counts);
+    km_expect_rows(args, km_model_is_centers(model) ? NULL : &model->counts);
     return model;
 }
 
@@ -74,23 +74,29 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     km_planning planning = model ? (km_planning){0} : km_planning_parse(args);
     km_reader *reader = model ? km_open_rows(args, model->schema, KM_WANT_WEIGHTS)
                               : km_planning_open_rows(args, &planning);
-    km_cache *table = km_cache_new(reader, memory, SPARE_BYTES);
-    uint64_t rows = 0;
-    if (!model) {
-        km_state *survey = km_planning_survey(args, &planning, reader, table, progress);
+    const km_schema *schema = km_reader_schema(reader);
+    km_pipeline unlearned = km_pipeline_make(schema, &planning.plan.settings.preparations);
+
+    /* Rows are kept as features, unless a preparation has yet to learn from them. */
+    const km_pipeline *pipeline = model ? &model->pipeline : &unlearned;
+    bool ready = km_pipeline_ready(pipeline), surveys = !model;
+    km_table columns = km_reader_table(reader);
+    km_cache *cache =
+        km_cache_new(ready ? km_pipeline_table(pipeline, &columns) : columns, memory, SPARE_BYTES);
+    km_table cached = km_cache_table(cache), kept = km_progress_table(progress, &cached);
+    km_table features = ready ? kept : km_pipeline_table(pipeline, &kept);
+    if (surveys) {
+        km_state *survey = km_planning_survey(args, &planning, schema, &features);
         model = km_planning_start(args, &planning, survey, progress);
-        rows = survey->counts.rows;
         km_state_free(survey);
-        if (model->schema->fill)
-            km_cache_fill(table, model->schema->fill);
+        features = ready ? kept : km_pipeline_table(&model->pipeline, &kept);
     }
-    km_scan watched = {0};
-    km_progress_watch(progress, &watched);
-    fitting->engine = km_local_passes(table, rows, args->pool, watched);
+    fitting->engine = km_local_passes(model, cache, &features, args->pool, surveys);
     km_fit_model(model, fitting);
-    km_cache_verify(table);
+    km_cache_verify(cache);
     fitting->engine->release(fitting->engine);
-    km_cache_free(table);
+    km_cache_free(cache);
+    km_pipeline_release(&unlearned);
     km_reader_close(reader);
     km_planning_release(&planning);
     return model;
@@ -132,7 +138,7 @@ int main(int argc, char **argv)
     km_model *model = km_arg_given(args, "map") ? fit_by_command(args, &fitting, output)
                                                 : fit_here(args, &fitting, narrator.progress);
     km_progress_stop(narrator.progress);
-    km_expect_rows(args, &model->census.counts);
+    km_expect_rows(args, &model->counts);
     if (!km_output_is_terminal(output))
         km_narrate_choice(args, model);
     write_result(model, output);

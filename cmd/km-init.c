@@ -24,7 +24,12 @@ static km_state *survey_input(km_args *args, km_planning *planning, km_progress 
     if (km_state_recognize(km_inputs_peek(&args->inputs, KM_RECOGNIZE_BYTES)))
         return km_planning_open_surveys(args, planning);
     km_reader *reader = km_planning_open_rows(args, planning);
-    km_state *survey = km_planning_survey(args, planning, reader, NULL, progress);
+    const km_schema *schema = km_reader_schema(reader);
+    km_pipeline pipeline = km_pipeline_make(schema, &planning->plan.settings.preparations);
+    km_table columns = km_reader_table(reader), watched = km_progress_table(progress, &columns);
+    km_table features = km_pipeline_table(&pipeline, &watched);
+    km_state *survey = km_planning_survey(args, planning, schema, &features);
+    km_pipeline_release(&pipeline);
     km_reader_close(reader);
     return survey;
 }

@@ -70,7 +70,7 @@ static km_write_options write_options(const km_args *args, const km_reader *read
         km_fail("--to %s cannot hold the weights; write kmv or csv", chosen_format(args));
     writing.na = writing.schema->origin.na;
     writing.rounds = type == KM_F32 && km_arg_given(args, "type");
-    writing.frame_rows = km_block_rows(writing.schema->dim);
+    writing.frame_rows = km_block_rows(writing.schema->width);
     return writing;
 }
 

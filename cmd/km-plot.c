@@ -37,7 +37,7 @@ static size_t feature_of(const km_args *args, const char *option, const km_schem
         return feature;
     if (name[strspn(name, "0123456789")] != '\0')
         km_fail("--%s: the model has no column \"%s\"", option, name);
-    return km_arg_integer(args, option, 0, 1, schema->dim) - 1;
+    return km_arg_integer(args, option, 0, 1, schema->width) - 1;
 }
 
 static void plot_clusters(km_buffer *svg, km_args *args, const km_model *model)
@@ -51,7 +51,7 @@ static void plot_clusters(km_buffer *svg, km_args *args, const km_model *model)
         features[1] = feature_of(args, "y-axis", model->schema);
     }
     km_gatherer *gatherer = km_gatherer_new(model, fit, args->pool);
-    km_read_rows(args, reader, km_gatherer_scan(gatherer));
+    km_read_rows(args, model, reader, km_gatherer_scan(gatherer));
     km_plotted_rows plotted = km_gatherer_finish(gatherer);
     km_plot_clusters(svg, &plotted, chosen ? features : NULL);
     km_plotted_rows_release(&plotted);

@@ -4,7 +4,6 @@
 #include "cli/models.h"
 #include "cli/reading.h"
 #include "cli/result.h"
-#include "method/method.h"
 #include "report/export.h"
 #include "report/guard.h"
 #include "report/states.h"
@@ -86,15 +85,15 @@ static void show_state(km_args *args, km_buffer *text)
 /* What -c needs, beside these centers, to give the model's labels. */
 static void note_metric(const km_model *model)
 {
-    const km_method *method = km_method_of(model);
-    if (method->mixture)
+    const km_metric *metric = model->settings.metric;
+    if (km_method_has_likelihood(model->settings.method))
         km_note("these are a mixture's means; to label rows as it does, give -c the model itself");
-    else if (method->standardizes)
+    else if (metric->standardizes)
         km_note("these centers need --metric %s and the table's spread; to label rows, give -c "
                 "the model itself",
-                method->metric);
-    else if (method->needs_direction)
-        km_note("these centers need --metric %s when given to -c or --from", method->metric);
+                metric->name);
+    else if (metric->unit_length)
+        km_note("these centers need --metric %s when given to -c or --from", metric->name);
 }
 
 static void show_model(km_args *args, km_output *output, bool npy, km_buffer *text)

@@ -1,4 +1,5 @@
 #include "cli/models.h"
+#include "cli/progress.h"
 #include "cli/reading.h"
 #include "cli/result.h"
 #include "fit/pass.h"
@@ -19,13 +20,18 @@ int main(int argc, char **argv)
     km_output *output = km_open_result(args, "state", 0);
     km_reader *reader = km_open_rows(args, model->schema, KM_WANT_WEIGHTS);
 
-    km_pass *pass = km_pass_new(args->pool);
-    km_findings findings = {0};
-    km_scan scan = km_pass_begin(pass, model);
-    scan.findings = &findings;
-    km_state *state = km_pass_end(pass, km_read_shard(args, reader, scan));
+    km_progress *progress = km_progress_start(args);
+    km_table columns = km_reader_table(reader), watched = km_progress_table(progress, &columns);
+    km_table features = km_pipeline_table(&model->pipeline, &watched);
+    km_pass *pass = km_pass_new(model->fits, model->fit_count, args->pool);
+    km_state *state = km_pass_run(pass, &features);
+    km_progress_stop(progress);
+    km_expect_rows(args, &state->counts);
     /* A state depends on the rows alone, and not on the files that they came in. */
+    km_findings findings = state->findings;
+    state->findings = (km_findings){0};
     km_skips_add(&state->findings.skips, &findings.skips);
+    state->pass = model->passes;
     /* Any other pass is held to the model's own count and fingerprint. */
     if (km_model_finished(model) || (km_model_is_centers(model) && state->counts.rows > 1))
         km_state_identify(state);

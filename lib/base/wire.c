@@ -84,3 +84,11 @@ void km_wire_string(km_wire *wire, char **string)
         (*string)[size - 1] = '\0';
     }
 }
+
+double *km_wire_not_negative(km_wire *wire, double *values, size_t count)
+{
+    values = km_wire_finite(wire, values, count);
+    for (size_t i = 0; km_wire_reading(wire) && values && i < count; i++)
+        km_wire_require(wire, values[i] >= 0);
+    return values;
+}

@@ -48,4 +48,13 @@ void km_wire_string(km_wire *wire, char **string);
 /* Marks a reading wire bad unless `condition` holds. Returns whether the wire is still good. */
 bool km_wire_require(km_wire *wire, bool condition);
 
+/* As km_wire_finite, for values that may not be negative either. */
+double *km_wire_not_negative(km_wire *wire, double *values, size_t count);
+
+/* The flag before an optional field. Returns whether the field follows. */
+static inline bool km_wire_present(km_wire *wire, const void *field)
+{
+    return km_wire_count(wire, field != NULL, 1);
+}
+
 #endif

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "cli/reading.h"
 #include "fit/start.h"
-#include "method/method.h"
 
 static void collect_centers(void *context, size_t worker, const km_block *block)
 {
@@ -32,7 +31,7 @@ static size_t width_of_raw_centers(km_args *args, const km_inputs *centers)
         options.quiet = true;
         km_inputs view = {args->inputs.paths, 1, km_inputs_view(&args->inputs)};
         km_reader *reader = km_reader_open(&view, &options, NULL);
-        dim = km_reader_schema(reader)->dim;
+        dim = km_reader_schema(reader)->width;
         km_reader_close(reader);
     }
     if (dim == 0)
@@ -61,8 +60,9 @@ static km_model *read_centers(km_args *args, km_inputs *input, km_schema **as_re
         km_fail("%s: neither a model nor centers: it has no rows", input->paths[0]);
     const km_schema *read = km_reader_schema(reader);
     km_schema *schema =
-        km_schema_new(read->dim, read->named ? (const char *const *)read->names : NULL);
-    km_model *model = km_start_from_centers(schema, (double *)centers.bytes, count);
+        km_schema_new(read->width, read->named ? (const char *const *)read->names : NULL);
+    km_model *model =
+        km_start_from_centers(schema, km_default_settings().metric, (double *)centers.bytes, count);
     if (as_read)
         *as_read = km_schema_copy(read);
     km_reader_close(reader);
@@ -105,34 +105,31 @@ static const char *model_path(const km_args *args)
 }
 
 /* Centers do not say how they are compared, so --metric does. A model knows. */
-static void apply_metric(km_model *model, const char *metric, const char *path)
+static km_model *with_metric(km_model *model, const char *name, const char *path)
 {
-    if (!metric || strcmp(metric, model->settings.metric) == 0)
-        return;
-    const km_method *method = km_method_find(NULL, metric);
+    if (!name || strcmp(name, model->settings.metric->name) == 0)
+        return model;
+    const km_metric *metric = km_metric_named(km_method_named(NULL), name);
     if (!km_model_is_centers(model))
-        km_fail("--metric %s: %s is a model, and its metric is %s", metric, path,
-                model->settings.metric);
+        km_fail("--metric %s: %s is a model, and its metric is %s", name, path,
+                model->settings.metric->name);
     /* Scales taken from the rows at hand would differ from shard to shard. */
-    if (method->standardizes)
+    if (metric->standardizes)
         km_fail("--metric %s needs the spread of the fitted table, which centers do not hold; give "
                 "-c the model, or make one: km-fit --from CENTERS --metric %s --max-iter 0 TABLE",
-                metric, metric);
-    free(model->settings.metric);
-    model->settings.metric = km_copy_string(metric);
-    model->schema->needs_direction = method->needs_direction;
-    size_t dim = model->schema->dim;
-    for (size_t c = 0; c < model->fits->count; c++)
-        if (!km_method_project(method, model->fits->centers + c * dim, dim))
-            km_fail("%s: center %zu is a zero vector, which has no direction", path, c + 1);
+                name, name);
+    const km_clusters *given = &model->fits->clusters;
+    km_model *measured =
+        km_start_from_centers(km_schema_copy(model->schema), metric, given->centers, given->count);
+    km_model_free(model);
+    return measured;
 }
 
 km_model *km_open_model(km_args *args)
 {
     const char *path = model_path(args);
     km_model *model = km_open_model_from(args, &(km_inputs){.paths = &path, .count = 1});
-    apply_metric(model, km_arg(args, "metric"), path);
-    return model;
+    return with_metric(model, km_arg(args, "metric"), path);
 }
 
 bool km_open_pending(km_args *args)

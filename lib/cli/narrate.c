@@ -8,7 +8,7 @@
 #include "report/remarks.h"
 #include "report/summary.h"
 
-static void tell_move(const km_args *args, const km_model *model, const km_fit *fit)
+static void tell_iteration(const km_args *args, const km_model *model, const km_fit *fit)
 {
     const km_iteration *last = &fit->history[fit->iterations - 1];
     km_note("k %zu, iteration %zu: objective %.10g, mean variance %.6g", fit->k, fit->iterations,
@@ -23,13 +23,13 @@ static void tell_move(const km_args *args, const km_model *model, const km_fit *
 
 static void tell_end(const km_args *args, const km_fit *fit)
 {
-    if (fit->count < fit->k && fit->restart == 0)
+    if (fit->clusters.count < fit->k && fit->restart == 0)
         km_note("k %zu: only %zu cluster%s, since the input has no more distinct rows", fit->k,
-                fit->count, km_plural(fit->count));
+                fit->clusters.count, km_plural(fit->clusters.count));
     if (!fit->converged || args->verbosity > 0)
         km_note("k %zu: %s after %zu iteration%s, with objective %.10g", fit->k,
                 fit->converged ? "converged" : "stopped by --max-iter", fit->iterations,
-                km_plural(fit->iterations), fit->objective);
+                km_plural(fit->iterations), fit->clusters.objective);
 }
 
 static void changed(void *context, const km_model *model, const km_fit *fit)
@@ -38,7 +38,7 @@ static void changed(void *context, const km_model *model, const km_fit *fit)
     if (fit->stage == KM_FINISHED && args->verbosity >= 0)
         tell_end(args, fit);
     else if (fit->stage != KM_FINISHED && args->verbosity > 0)
-        tell_move(args, model, fit);
+        tell_iteration(args, model, fit);
 }
 
 km_observer km_narrate(km_narrator *narrator)

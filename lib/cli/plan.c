@@ -10,13 +10,11 @@
 #include "fit/check.h"
 #include "fit/first_read.h"
 #include "fit/seed/seeding.h"
-#include "method/method.h"
 #include "table/input.h"
 
-/* What a survey notes, in the order of its file. */
-enum { METHOD, METRIC, COLUMNS, EXCLUDE, ID, WEIGHT, MISSING };
-static const char *const survey_options[KM_SURVEY_OPTIONS] = {
-    "method", "metric", "columns", "exclude", "id", "weight", "missing"};
+/* What a survey notes, beside the preparations. */
+static const char *const column_options[] = {"columns", "exclude", "id", "weight"};
+static const char *const other_options[] = {"method", "metric", "missing"};
 
 static void add_k(km_recipe *plan, size_t k)
 {
@@ -50,27 +48,31 @@ static void parse_ks(const km_args *args, km_recipe *plan)
 }
 
 /* What the options leave open is as it was before: in a model or a survey. Either may be NULL. */
-static const km_method *choose_method(const km_args *args, const char *old_method,
-                                      const char *old_metric)
+static void choose_method(const km_args *args, km_settings *settings, const char *old_method,
+                          const char *old_metric)
 {
     const char *method = km_arg(args, "method"), *metric = km_arg(args, "metric");
-    if (!metric && (!method || strcmp(method, km_method_find(old_method, NULL)->method) == 0))
+    settings->method = km_method_named(method ? method : old_method);
+    if (!metric && settings->method == km_method_named(old_method))
         metric = old_metric;
-    return km_method_find(method ? method : old_method, metric);
+    settings->metric = km_metric_named(settings->method, metric);
 }
 
 static km_settings parse_settings(const km_args *args, const km_model *from)
 {
-    const km_method *entry = from
-                                 ? choose_method(args, from->settings.method, from->settings.metric)
-                                 : choose_method(args, NULL, NULL);
-    const char *missing = km_arg(args, "missing");
-    if (entry->needs_direction && missing && strcmp(missing, "mean") == 0)
-        km_fail("--missing mean does not combine with --metric %s", entry->metric);
-
     km_settings settings = km_default_settings();
-    settings.method = (char *)entry->method;
-    settings.metric = (char *)entry->metric;
+    choose_method(args, &settings, from ? from->settings.method->name : NULL,
+                  from ? from->settings.metric->name : NULL);
+    const char *missing = km_arg(args, "missing");
+    if (settings.metric->unit_length && missing && strcmp(missing, "mean") == 0)
+        km_fail("--missing mean does not combine with --metric %s", settings.metric->name);
+    if (from)
+        km_choose_preparations(&settings.preparations, &from->settings.preparations);
+    for (size_t i = 0; km_preparation_at(i); i++) {
+        const char *name = km_preparation_at(i)->name;
+        if (km_arg_given(args, name))
+            km_choose(&settings.preparations, name, km_arg(args, name));
+    }
     settings.init = from ? NULL : (char *)km_seeding_find(km_arg(args, "init"));
     settings.seed = km_arg_integer(args, "seed", settings.seed, 0, UINT64_MAX);
     settings.max_iterations = km_arg_integer(args, "max-iter", settings.max_iterations, 0, 1000000);
@@ -78,19 +80,13 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
     return settings;
 }
 
-static bool wants_unit_rows(const km_recipe *plan)
-{
-    return km_method_find(plan->settings.method, plan->settings.metric)->needs_direction;
-}
-
 static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
 {
     if (!plan->from || km_model_is_centers(plan->from))
         return NULL;
     km_schema *schema = km_schema_copy(plan->from->schema);
-    free(schema->fill);
-    schema->fill = NULL;
-    schema->needs_direction = wants_unit_rows(plan);
+
+    schema->needs_direction = plan->settings.metric->unit_length;
     if (km_arg_given(args, "missing"))
         schema->missing = km_missing_parse(km_arg(args, "missing"));
     const char *na = km_arg(args, "na");
@@ -101,7 +97,7 @@ static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
     }
     if (schema->needs_direction && schema->missing == KM_MISSING_MEAN)
         km_fail("the model's --missing mean does not combine with --metric %s",
-                plan->settings.metric);
+                plan->settings.metric->name);
     return schema;
 }
 
@@ -109,7 +105,7 @@ static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
 static char *spell_features(const km_schema *schema)
 {
     km_buffer list = {0};
-    for (size_t j = 0; j < schema->dim; j++) {
+    for (size_t j = 0; j < schema->width; j++) {
         const char *name = schema->names[j];
         if (strchr(name, ',') || !name[strspn(name, "0123456789")]) {
             free(list.bytes);
@@ -125,7 +121,7 @@ static char *spell_features(const km_schema *schema)
 static void repeat_choices(km_planning *planning, km_read_options *options)
 {
     const km_schema *old = planning->known;
-    if (!options->columns && (old->named || old->origin.columns > old->dim))
+    if (!options->columns && (old->named || old->origin.columns > old->width))
         options->columns = planning->features = spell_features(old);
     if (!options->id && old->named)
         options->id = old->id_name;
@@ -159,6 +155,7 @@ km_planning km_planning_parse(km_args *args)
 void km_planning_release(km_planning *planning)
 {
     free(planning->plan.ks);
+    km_choices_release(&planning->plan.settings.preparations);
     km_schema_free(planning->plan.from_file);
     km_model_free(planning->from);
     km_schema_free(planning->known);
@@ -168,7 +165,7 @@ void km_planning_release(km_planning *planning)
 km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
 {
     km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
-    options.needs_direction = wants_unit_rows(&planning->plan);
+    options.needs_direction = planning->plan.settings.metric->unit_length;
     km_require_input(args);
     if (!planning->known || !km_args_any(args, "columns exclude id weight"))
         return km_reader_open(&args->inputs, &options, planning->known);
@@ -190,34 +187,36 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
     km_state *state = km_open_states(args);
     if (!state->survey)
         km_fail("these are states of a pass, which are for km-update");
-    char *const *noted = state->survey->options;
+    const km_choices *noted = &state->survey->choices;
     const km_schema *schema = state->survey->schema;
-    for (size_t i = COLUMNS; i < MISSING; i++)
-        require_as_surveyed(args, survey_options[i], noted[i]);
+    for (size_t i = 0; i < KM_LENGTH(column_options); i++)
+        require_as_surveyed(args, column_options[i], km_chosen(noted, column_options[i]));
+    for (size_t i = 0; km_preparation_at(i); i++)
+        require_as_surveyed(args, km_preparation_at(i)->name,
+                            km_chosen(noted, km_preparation_at(i)->name));
+    km_choose_preparations(&planning->plan.settings.preparations, noted);
     require_as_surveyed(args, "missing", km_missing_name(schema->missing));
     require_as_surveyed(args, "na", schema->origin.na);
     km_state_name_skips(state, schema);
-    if (noted[METHOD] || noted[METRIC]) {
-        const km_method *entry = choose_method(args, noted[METHOD], noted[METRIC]);
-        planning->plan.settings.method = (char *)entry->method;
-        planning->plan.settings.metric = (char *)entry->metric;
-    }
+    const char *method = km_chosen(noted, "method"), *metric = km_chosen(noted, "metric");
+    if (method || metric)
+        choose_method(args, &planning->plan.settings, method, metric);
     return state;
 }
 
-km_state *km_planning_survey(const km_args *args, const km_planning *planning, km_reader *reader,
-                             km_cache *table, km_progress *progress)
+km_state *km_planning_survey(const km_args *args, const km_planning *planning,
+                             const km_schema *schema, const km_table *features)
 {
-    const km_schema *schema = km_reader_schema(reader);
-    km_scan scan;
-    km_surveyor *surveyor = km_survey_begin(schema, planning->plan.settings.seed,
-                                            km_recipe_sample_rows(&planning->plan, schema->dim),
-                                            km_pool_size(args->pool), &scan);
-    km_progress_watch(progress, &scan);
-    km_state *state = km_survey_end(surveyor, table ? km_cache_scan(table, args->pool, &scan)
-                                                    : km_reader_scan(reader, args->pool, &scan));
-    for (size_t i = 0; i < KM_SURVEY_OPTIONS; i++)
-        state->survey->options[i] = km_copy_string(km_arg(args, survey_options[i]));
+    const km_recipe *plan = &planning->plan;
+    km_state *state = km_survey_new(km_schema_copy(schema), plan->settings.seed,
+                                    km_recipe_sample_rows(plan, schema->width));
+    km_survey_rows(state, features, args->pool);
+    km_choices *noted = &state->survey->choices;
+    for (size_t i = 0; i < KM_LENGTH(column_options); i++)
+        km_choose(noted, column_options[i], km_arg(args, column_options[i]));
+    for (size_t i = 0; i < KM_LENGTH(other_options); i++)
+        km_choose(noted, other_options[i], km_arg(args, other_options[i]));
+    km_choose_preparations(noted, &plan->settings.preparations);
     return state;
 }
 
@@ -237,7 +236,7 @@ km_model *km_planning_start(const km_args *args, km_planning *planning, km_state
     if (from)
         km_require_uncut(args, survey->counts, &survey->findings, from);
     /* A model that skipped most of its own rows was told to, and its choices carry over. */
-    if (!survey->survey->options[MISSING] && !(from && km_most_skipped(from->census.counts)))
+    if (!km_chosen(&survey->survey->choices, "missing") && !(from && km_most_skipped(from->counts)))
         km_require_most_rows(args, survey->counts);
     km_note_skipped(args, survey->counts);
     km_progress_stage(progress, "choosing first centers");

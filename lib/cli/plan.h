@@ -4,7 +4,7 @@
 
 #include "cli/progress.h"
 #include "fit/start.h"
-#include "table/cache.h"
+#include "table/reader.h"
 
 /* The options that choose a new model, as km_args_exclude takes them. Centers take --metric. */
 #define KM_START_OPTION_NAMES "clusters from method init restarts seed max-iter tol"
@@ -26,9 +26,9 @@ km_reader *km_planning_open_rows(km_args *args, km_planning *planning);
 /* The operands as surveys, merged. Their method and metric carry over unless given anew. */
 km_state *km_planning_open_surveys(km_args *args, km_planning *planning);
 
-/* The first read: through `table` if that is set, else straight from the reader. */
-km_state *km_planning_survey(const km_args *args, const km_planning *planning, km_reader *reader,
-                             km_cache *table, km_progress *progress);
+/* The first read. */
+km_state *km_planning_survey(const km_args *args, const km_planning *planning,
+                             const km_schema *schema, const km_table *features);
 
 /* Checks the survey of the whole table, and seeds. */
 km_model *km_planning_start(const km_args *args, km_planning *planning, km_state *survey,

@@ -143,3 +143,15 @@ void km_progress_stop(km_progress *progress)
     pthread_cond_destroy(&progress->stopping);
     free(progress);
 }
+
+static km_row_counts scan_watched(const km_table *table, km_pool *pool, const km_scan *scan)
+{
+    km_scan watched = *scan;
+    km_progress_watch(table->state, &watched);
+    return km_table_scan(table->source, pool, &watched);
+}
+
+km_table km_progress_table(km_progress *progress, const km_table *source)
+{
+    return (km_table){scan_watched, progress, source};
+}

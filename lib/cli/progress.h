@@ -19,4 +19,7 @@ void km_progress_watch(km_progress *progress, km_scan *scan);
 /* Erases the line and frees. */
 void km_progress_stop(km_progress *progress);
 
+/* The same rows, with their scans watched. `source` must outlive the result. */
+km_table km_progress_table(km_progress *progress, const km_table *source);
+
 #endif

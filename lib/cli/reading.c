@@ -28,7 +28,8 @@ km_read_options km_open_read_options(const km_args *args, unsigned wants)
         .truth = km_arg(args, "truth"),
         .header = km_arg_given(args, "header"),
         .no_header = km_arg_given(args, "no-header"),
-        .quiet = args->verbosity<0, .verbose = args->verbosity> 0,
+        .quiet = (args->verbosity < 0),
+        .verbose = (args->verbosity > 0),
         .wants = wants,
     };
 }
@@ -69,19 +70,16 @@ void km_note_skipped(const km_args *args, km_row_counts counts)
                 counts.skipped, km_plural(counts.skipped), counts.rows, counts.costliest);
 }
 
-km_row_counts km_read_shard(const km_args *args, km_reader *reader, km_scan scan)
+km_row_counts km_read_rows(const km_args *args, const km_model *model, km_reader *reader,
+                           km_scan scan)
 {
     km_progress *progress = km_progress_start(args);
     km_progress_watch(progress, &scan);
-    km_row_counts counts = km_reader_scan(reader, args->pool, &scan);
+    km_table columns = km_reader_table(reader),
+             features = km_pipeline_table(&model->pipeline, &columns);
+    km_row_counts counts = km_table_scan(&features, args->pool, &scan);
     km_progress_stop(progress);
     km_expect_rows(args, &counts);
-    return counts;
-}
-
-km_row_counts km_read_rows(const km_args *args, km_reader *reader, km_scan scan)
-{
-    km_row_counts counts = km_read_shard(args, reader, scan);
     if (counts.skipped > 0)
         km_require_rows(counts);
     km_note_skipped(args, counts);

@@ -4,6 +4,7 @@
 
 #include "base/readers.h"
 #include "cli/args.h"
+#include "model/model.h"
 #include "table/reader.h"
 
 /* The input options, and --truth. `wants` is as in rows/reader.h. */
@@ -18,15 +19,13 @@ km_readers km_open_readers(const km_args *args);
 /* The operands as rows. `known` may be NULL. */
 km_reader *km_open_rows(km_args *args, const km_schema *known, unsigned wants);
 
-/* km_reader_scan with a progress line, held to --expect-rows. */
-km_row_counts km_read_shard(const km_args *args, km_reader *reader, km_scan scan);
-
 void km_note_skipped(const km_args *args, km_row_counts counts);
 
 /* Holds a tally to --expect-rows. With NULL, checks only the option's form. */
 void km_expect_rows(const km_args *args, const km_row_counts *counts);
 
-/* As km_read_shard, but says how many rows were skipped, and fails if all were. */
-km_row_counts km_read_rows(const km_args *args, km_reader *reader, km_scan scan);
+/* Scans the model's features, held to --expect-rows. Names skipped rows, and fails if all were. */
+km_row_counts km_read_rows(const km_args *args, const km_model *model, km_reader *reader,
+                           km_scan scan);
 
 #endif

@@ -126,7 +126,7 @@ void km_require_uncut(const km_args *args, km_row_counts counts, const km_findin
                       const km_model *from)
 {
     uint64_t rows = counts.rows + counts.skipped;
-    uint64_t before = from->census.counts.rows + from->census.counts.skipped;
+    uint64_t before = from->counts.rows + from->counts.skipped;
     if (!findings->piped || 2 * rows >= before || count_is_meant(args))
         return;
     km_error error;

@@ -18,7 +18,7 @@ bool km_check_origin(const km_model *model, const km_state *state, km_error *err
 {
     if (state->survey)
         return km_error_set(error, "this state is a survey, which is for km-init");
-    bool same = state->model_id == km_model_id(model) && state->dim == model->schema->dim &&
+    bool same = state->model_id == km_model_id(model) && state->dim == model->geometry.dim &&
                 state->part_count == model->fit_count;
     if (!same && state->pass < model->passes)
         return km_error_set(error,
@@ -28,7 +28,7 @@ bool km_check_origin(const km_model *model, const km_state *state, km_error *err
                             state->pass + 1, model->passes + 1);
     for (size_t i = 0; same && i < model->fit_count; i++)
         same = !km_model_wants(model, &model->fits[i]) ||
-               state->parts[i].count == model->fits[i].count;
+               state->parts[i].statistics.count == model->fits[i].clusters.count;
     return same || km_error_set(error, "model check failed: the state is from a different model");
 }
 
@@ -44,9 +44,9 @@ static totals totals_about(const km_model *model, const km_state *state, size_t 
     while (!km_model_wants(model, &model->fits[index]))
         index++;
     totals all = {0};
-    for (size_t c = 0; c < model->fits[index].count; c++) {
-        km_cluster_sums sums = km_sums_of(state->parts[index].sums, state->dim, c);
-        double shift = model->fits[index].centers[c * state->dim + j] - origin;
+    for (size_t c = 0; c < model->fits[index].clusters.count; c++) {
+        km_cluster_sums sums = km_statistics_of(&state->parts[index].statistics, c);
+        double shift = model->fits[index].clusters.centers[c * state->dim + j] - origin;
         all.weight += sums.weight;
         all.offsets += sums.offsets[j] + sums.weight * shift;
         all.squares += sums.squares[j] + shift * (2 * sums.offsets[j] + sums.weight * shift);
@@ -55,37 +55,34 @@ static totals totals_about(const km_model *model, const km_state *state, size_t 
     return all;
 }
 
-km_census km_pass_census(const km_model *model, const km_state *state)
+km_moments km_pass_moments(const km_model *model, const km_state *state)
 {
-    km_census census = {.counts = state->counts,
-                        .fingerprinted = state->fingerprinted,
-                        .means = km_alloc(state->dim, sizeof(double)),
-                        .variances = km_alloc(state->dim, sizeof(double))};
+    km_moments moments = km_moments_make(state->dim);
     for (size_t j = 0; j < state->dim; j++) {
-        double origin = model->fits[0].centers[j];
+        double origin = model->fits[0].clusters.centers[j];
         totals all = totals_about(model, state, j, origin);
-        census.weight = all.weight;
-        census.means[j] = origin + all.offsets / all.weight;
-        all = totals_about(model, state, j, census.means[j]);
-        census.variances[j] = KM_MAX(all.squares / all.weight, 0);
+        moments.weight = all.weight;
+        moments.means[j] = origin + all.offsets / all.weight;
+        all = totals_about(model, state, j, moments.means[j]);
+        moments.variances[j] = KM_MAX(all.squares / all.weight, 0);
     }
-    return census;
+    return moments;
 }
 
 static bool check_totals(const km_model *model, const km_state *state, km_error *error)
 {
-    const km_census *census = &model->census;
+    const km_moments *moments = &model->geometry.table;
     for (size_t j = 0; j < state->dim; j++) {
-        totals all = totals_about(model, state, j, census->means[j]);
-        double spread = all.magnitude / all.weight, rounding = fabs(census->means[j]) * 0x1p-50;
-        if (!(fabs(all.weight - census->weight) <= TOTALS_TOLERANCE * census->weight))
+        totals all = totals_about(model, state, j, moments->means[j]);
+        double spread = all.magnitude / all.weight, rounding = fabs(moments->means[j]) * 0x1p-50;
+        if (!(fabs(all.weight - moments->weight) <= TOTALS_TOLERANCE * moments->weight))
             return km_error_set(error, "totals check failed: the weights have changed%s",
                                 frozen_advice);
         if (!(fabs(all.offsets / all.weight) <= TOTALS_TOLERANCE * sqrt(spread) + rounding &&
-              fabs(all.squares / all.weight - census->variances[j]) <=
+              fabs(all.squares / all.weight - moments->variances[j]) <=
                   TOTALS_TOLERANCE * spread + rounding * (rounding + sqrt(spread))))
             return km_error_set(error, "totals check failed: column \"%s\" has changed%s",
-                                model->schema->names[j], frozen_advice);
+                                model->pipeline.names[j], frozen_advice);
     }
     return true;
 }
@@ -114,8 +111,8 @@ bool km_check_rows(const km_model *model, const km_state *state, km_error *error
 {
     if (km_model_is_centers(model))
         return check_some_rows(state->counts, error);
-    km_row_counts seen = state->counts, expected = model->census.counts;
-    bool fingerprinted = state->fingerprinted && model->census.fingerprinted;
+    km_row_counts seen = state->counts, expected = model->counts;
+    bool fingerprinted = state->fingerprinted && model->fingerprinted;
     const char *advice =
         fingerprinted || km_model_finished(model) ? new_data_advice : frozen_advice;
     if (seen.rows != expected.rows)

@@ -11,7 +11,7 @@ bool km_check_origin(const km_model *model, const km_state *state, km_error *err
 bool km_check_rows(const km_model *model, const km_state *state, km_error *error);
 
 /* The table as a pass saw it. The caller releases the result. */
-km_census km_pass_census(const km_model *model, const km_state *state);
+km_moments km_pass_moments(const km_model *model, const km_state *state);
 
 /* Fails if there is no row to work with. */
 void km_require_rows(km_row_counts counts);

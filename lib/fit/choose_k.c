@@ -13,7 +13,6 @@
 #include "fit/separation.h"
 #include "kernel/mixture.h"
 #include "method/criteria.h"
-#include "method/method.h"
 
 /* A knee is the objective's slope before a k over its slope after, on logarithmic axes. */
 #define SLIGHT_KNEE 1.25
@@ -34,17 +33,14 @@
 /* A mixture's last component is clearly needed if it wins back its penalty this many times. */
 #define CLEAR_COMPONENT 4.0
 
-/* A variance this many times below its widening is a floor, not a measurement. */
-#define COLLAPSED 1e4
-
 #define TWO_PI 6.283185307179586
 
-enum { USUAL_WITNESSES = 8192, MOST_WITNESSES = 65536, WITNESS_BYTES = 4 << 20 };
+enum { USUAL_VALIDATION_ROWS = 8192, MOST_VALIDATION_ROWS = 65536, VALIDATION_BYTES = 4 << 20 };
 
 size_t km_validation_rows(size_t dim, size_t largest_k)
 {
-    size_t wanted = KM_MIN(KM_MAX(USUAL_WITNESSES, 256 * largest_k), MOST_WITNESSES);
-    size_t affordable = KM_MAX(WITNESS_BYTES / (dim * sizeof(double)), 16 * largest_k);
+    size_t wanted = KM_MIN(KM_MAX(USUAL_VALIDATION_ROWS, 256 * largest_k), MOST_VALIDATION_ROWS);
+    size_t affordable = KM_MAX(VALIDATION_BYTES / (dim * sizeof(double)), 16 * largest_k);
     return KM_MIN(wanted, KM_MAX(affordable, 256));
 }
 
@@ -77,8 +73,9 @@ static double slope(double ratio, size_t fewer, size_t more)
 
 static double slope_between(const km_fit *fewer, const km_fit *more)
 {
-    return fewer->objective > 0
-               ? slope(fewer->objective / more->objective, fewer->count, more->count)
+    return fewer->clusters.objective > 0
+               ? slope(fewer->clusters.objective / more->clusters.objective, fewer->clusters.count,
+                       more->clusters.count)
                : 0;
 }
 
@@ -89,15 +86,16 @@ static double slope_between(const km_fit *fewer, const km_fit *more)
 static double knee_at(const km_model *model, const km_fit *fit, km_separation *separation)
 {
     const km_fit *end = model->fits + model->fit_count;
-    double before = slope(1 + km_separation_merge_cost(separation), fit->count - 1, fit->count);
-    if (fit > model->fits && fit[-1].count < fit->count)
+    double before = slope(1 + km_separation_merge_cost(separation), fit->clusters.count - 1,
+                          fit->clusters.count);
+    if (fit > model->fits && fit[-1].clusters.count < fit->clusters.count)
         before = fmin(before, slope_between(fit - 1, fit));
 
-    double split =
-        slope(1 / (1 - km_separation_split_gain(separation)), fit->count, fit->count + 1);
+    double split = slope(1 / (1 - km_separation_split_gain(separation)), fit->clusters.count,
+                         fit->clusters.count + 1);
     double after = split * (fit + 1 == end ? REFIT_GAIN : SPLIT_TRUST);
     for (const km_fit *next = fit + 1; next < end && next <= fit + 2; next++)
-        if (next->count > fit->count)
+        if (next->clusters.count > fit->clusters.count)
             after = fmax(after, slope_between(fit, next));
     return before < SHARP_KNEE * after ? before / after : before > 0 ? SHARP_KNEE : 0;
 }
@@ -119,10 +117,10 @@ static const char *choose_by_shape(km_model *model, const km_smoothed *smoothed,
     size_t most_parted = 0;
     for (size_t i = 0; i < model->fit_count; i++) {
         const km_fit *fit = &model->fits[i];
-        if (fit->count < 2)
+        if (fit->clusters.count < 2)
             continue;
-        km_separation *separation = km_separation_new(model, fit, smoothed, pool);
-        valleys found = sum_up_valleys(separation, fit->count);
+        km_separation *separation = km_separation_new(fit, smoothed, pool);
+        valleys found = sum_up_valleys(separation, fit->clusters.count);
         double merit = merit_of(knee_at(model, fit, separation), found);
         km_separation_free(separation);
         if (merit > highest) {
@@ -146,55 +144,40 @@ static const char *choose_by_shape(km_model *model, const km_smoothed *smoothed,
 
 static double bic_of(const km_model *model, double log_likelihood, size_t components)
 {
-    const km_census *census = &model->census;
-    return km_criteria_of(log_likelihood, components, model->schema->dim, census->counts.rows,
-                          census->weight)
+    double parameters = model->settings.method->count_parameters(components, model->geometry.dim);
+    return km_criteria_of(log_likelihood, parameters, model->counts.rows,
+                          model->geometry.table.weight)
         .bic;
 }
 
-/*
- * A component that shrinks onto one row, or one value of a rounded feature, gains likelihood
- * without bound. So it is credited with no more than it would have if it were as wide as the
- * rounding, and wider by a share of the pooled variance that soon vanishes as it gets more rows.
- */
+/* A component is credited with no more likelihood than it would have were it as wide as the
+ * rounding. */
 static double rounded_bic(const km_model *model, const km_fit *fit, const double *rounding)
 {
-    size_t dim = model->schema->dim;
-    double log_likelihood = fit->objective;
-    double *pooled = km_fit_pooled_variances(model, fit);
-    for (size_t c = 0; c < fit->count; c++) {
-        double rows = fmax((double)fit->sizes[c], 1);
-        for (size_t j = 0; j < dim; j++) {
-            double variance = fit->variances[c * dim + j];
-            double ratio =
-                fmax(variance + pooled[j] / (rows * rows * rows * rows), rounding[j]) / variance;
-            /* Once collapsed, it has not even paid for its rows' deviations. */
-            log_likelihood -= fit->weights[c] / 2 * (km_log(ratio) + (ratio > COLLAPSED));
-        }
-    }
-    free(pooled);
-    return bic_of(model, log_likelihood, fit->count);
+    const km_clusters *clusters = &fit->clusters;
+    return bic_of(model, clusters->method->floored_likelihood(clusters, rounding), clusters->count);
 }
 
 static double single_gaussian_bic(const km_model *model, const double *rounding)
 {
     double deviance = 0;
-    for (size_t j = 0; j < model->schema->dim; j++) {
-        double variance = model->census.variances[j];
+    for (size_t j = 0; j < model->geometry.dim; j++) {
+        double variance = model->geometry.table.variances[j];
         /* A constant feature has the same made-up variance in every fit. */
-        deviance += km_feature_varies(model, j) ? km_log(TWO_PI * fmax(variance, rounding[j])) + 1
-                                                : km_log(TWO_PI * model->fits[0].variances[j]);
+        deviance += km_moments_vary(&model->geometry.table, j)
+                        ? km_log(TWO_PI * fmax(variance, rounding[j])) + 1
+                        : km_log(TWO_PI * model->fits[0].clusters.variances[j]);
     }
-    return bic_of(model, -deviance / 2 * model->census.weight, 1);
+    return bic_of(model, -deviance / 2 * model->geometry.table.weight, 1);
 }
 
 static bool has_valleys(const km_model *model, const km_smoothed *smoothed, km_pool *pool)
 {
     bool found = false;
     for (const km_fit *fit = model->fits; !found && fit < model->fits + model->fit_count; fit++) {
-        if (fit->count > 1) {
-            km_separation *separation = km_separation_new(model, fit, smoothed, pool);
-            found = sum_up_valleys(separation, fit->count).overall >= SURE_VALLEY;
+        if (fit->clusters.count > 1) {
+            km_separation *separation = km_separation_new(fit, smoothed, pool);
+            found = sum_up_valleys(separation, fit->clusters.count).overall >= SURE_VALLEY;
             km_separation_free(separation);
         }
     }
@@ -205,11 +188,11 @@ static bool has_valleys(const km_model *model, const km_smoothed *smoothed, km_p
 static bool stops_short(const km_model *model, const km_fit *best, const double *rounding)
 {
     const km_fit *previous = best > model->fits ? best - 1 : NULL;
-    size_t fewer = previous ? previous->count : 1;
+    size_t fewer = previous ? previous->clusters.count : 1;
     double before =
         previous ? rounded_bic(model, previous, rounding) : single_gaussian_bic(model, rounding);
     double bic = rounded_bic(model, best, rounding);
-    double penalty = bic_of(model, 0, best->count) - bic_of(model, 0, fewer);
+    double penalty = bic_of(model, 0, best->clusters.count) - bic_of(model, 0, fewer);
     return best + 1 < model->fits + model->fit_count &&
            before - bic + penalty >= CLEAR_COMPONENT * penalty;
 }
@@ -228,9 +211,9 @@ static const char *choose_by_bic(km_model *model, const km_smoothed *smoothed, k
     }
     bool needless = single_gaussian_bic(model, rounding) <= lowest;
     bool clear = stops_short(model, best, rounding);
-    if (best->count > 1 && needless)
+    if (best->clusters.count > 1 && needless)
         return "a single Gaussian has a lower BIC";
-    if (best->count > 1 && !clear && !has_valleys(model, smoothed, pool))
+    if (best->clusters.count > 1 && !clear && !has_valleys(model, smoothed, pool))
         return "BIC falls only as the components trace one cloud with no gaps in it";
     model->best_k = best->k;
     return "it has the lowest BIC, allowing for the rounding of values";
@@ -239,7 +222,7 @@ static const char *choose_by_bic(km_model *model, const km_smoothed *smoothed, k
 void km_choose_best(km_model *model, km_pool *pool)
 {
     model->best_k = 0;
-    bool mixture = model->fits[0].phase == KM_EXPECT;
+    bool mixture = km_fit_is_mixture(&model->fits[0]);
     km_smoothed smoothed = km_smooth_validation(model);
     const char *rule = (mixture ? choose_by_bic : choose_by_shape)(model, &smoothed, pool);
     km_smoothed_release(&smoothed);

@@ -6,7 +6,6 @@
 #include "fit/check.h"
 #include "fit/iterate.h"
 #include "kernel/sums.h"
-#include "method/method.h"
 
 /* A batch from SQL has no fingerprint, so its moments serve, less the bits that rounding stirs. */
 static uint64_t batch_identity(const km_model *model, const km_state *batch)
@@ -14,13 +13,13 @@ static uint64_t batch_identity(const km_model *model, const km_state *batch)
     uint64_t identity = km_mix(batch->counts.rows);
     if (batch->fingerprinted)
         return identity ^ batch->counts.fingerprint;
-    km_census census = km_pass_census(model, batch);
+    km_moments table = km_pass_moments(model, batch);
     for (size_t j = 0; j < batch->dim; j++) {
         /* A mean near 0 would be all rounding, were it not set off by the spread. */
-        float moments = (float)(fabs(census.means[j]) + sqrt(census.variances[j]));
+        float moments = (float)(fabs(table.means[j]) + sqrt(table.variances[j]));
         identity = km_salt(identity, km_checksum(&moments, sizeof moments));
     }
-    km_census_release(&census);
+    km_moments_release(&table);
     return identity;
 }
 
@@ -41,61 +40,45 @@ static void note_batch(km_model *model, uint64_t identity)
  */
 static void add_past(const km_model *model, km_fit *fit, km_part *part, double decay)
 {
-    size_t dim = model->schema->dim;
-    double half_row = model->census.weight / (double)model->census.counts.rows / 2;
+    size_t dim = model->geometry.dim;
+    double half_row = model->geometry.table.weight / (double)model->counts.rows / 2;
     fit->wants_far = false;
-    for (size_t c = 0; c < fit->count; c++) {
-        double *offsets = part->sums + c * km_sums_stride(dim);
-        double *squares = offsets + km_sums_half(dim), weight = decay * fit->weights[c];
+    for (size_t c = 0; c < fit->clusters.count; c++) {
+        double *offsets = part->statistics.sums + c * km_sums_stride(dim);
+        double *squares = offsets + km_sums_half(dim), weight = decay * fit->clusters.weights[c];
         bool fading = decay < 1 && squares[dim] == 0;
         /* Far rows slow a pass, so the next collects them only if they may be needed. */
-        fit->wants_far |= fading && fit->phase == KM_LLOYD;
+        fit->wants_far |= fading && !fit->clusters.method->split;
         if (fading && weight + offsets[dim] < half_row) {
             memset(offsets, 0, km_sums_stride(dim) * sizeof *offsets);
             continue;
         }
         /* A mixture's variance in a constant feature is made up. */
         for (size_t j = 0; j < dim; j++)
-            squares[j] += km_feature_varies(model, j) ? weight * fit->variances[c * dim + j] : 0;
+            squares[j] += km_moments_vary(&model->geometry.table, j)
+                              ? weight * fit->clusters.variances[c * dim + j]
+                              : 0;
         offsets[dim] += weight;
         /* A rounded count stops decaying at a few rows, so the weight serves where it can. */
-        bool counts_rows = !model->schema->weight_name && fit->phase == KM_LLOYD;
-        squares[dim] += round(counts_rows ? weight : decay * (double)fit->sizes[c]);
+        bool counts_rows = !model->schema->weight_name && !km_fit_is_mixture(fit);
+        squares[dim] += round(counts_rows ? weight : decay * (double)fit->clusters.sizes[c]);
     }
-    part->sums[km_part_length(part, dim) - 1] += decay * fit->objective;
+    *km_statistics_likelihood(&part->statistics) += decay * fit->clusters.objective;
 }
 
-/*
- * A mixture's pass has no far rows: its components grow to cover them. So an empty one takes half
- * of the component that holds the largest share of any feature's variance.
- */
-static void split_widest(const km_model *model, km_fit *fit, size_t empty)
+static void fold_in(km_fit *fit, const km_part *part, km_pool *pool)
 {
-    size_t dim = model->schema->dim, widest = 0, along = 0;
-    double most = 0;
-    for (size_t c = 0; c < fit->count; c++) {
-        for (size_t j = 0; j < dim; j++) {
-            double spread = fit->weights[c] * fit->variances[c * dim + j];
-            if (km_feature_varies(model, j) && spread > most * model->census.variances[j]) {
-                most = spread / model->census.variances[j];
-                widest = c;
-                along = j;
-            }
-        }
-    }
-    if (most == 0)
-        return;
-    /* The halves of a Gaussian, which together keep its mean and variance. */
-    double shift = sqrt(M_2_PI * fit->variances[widest * dim + along]);
-    fit->variances[widest * dim + along] *= 1 - M_2_PI;
-    memcpy(fit->centers + empty * dim, fit->centers + widest * dim, dim * sizeof(double));
-    memcpy(fit->variances + empty * dim, fit->variances + widest * dim, dim * sizeof(double));
-    fit->centers[widest * dim + along] -= shift;
-    fit->centers[empty * dim + along] += shift;
-    fit->weights[empty] = fit->weights[widest] /= 2;
-    fit->priors[empty] = fit->priors[widest] /= 2;
-    fit->sizes[empty] = fit->sizes[widest] / 2;
-    fit->sizes[widest] -= fit->sizes[empty];
+    km_clusters *clusters = &fit->clusters;
+    const km_method *method = clusters->method;
+    clusters->objective = method->objective(clusters, &part->statistics);
+    double gain = method->update(clusters, &part->statistics, pool);
+    km_fit_restart_empty(fit, part);
+    for (size_t c = 0; method->split && c < clusters->count; c++)
+        if (clusters->weights[c] == 0)
+            method->split(clusters, c);
+    gain += method->reshape(clusters);
+    if (!km_method_has_likelihood(method))
+        clusters->objective = fmax(clusters->objective - gain, 0);
 }
 
 void km_decay(km_model *model, km_state *batch, double decay, km_pool *pool)
@@ -107,27 +90,18 @@ void km_decay(km_model *model, km_state *batch, double decay, km_pool *pool)
     for (size_t i = 0; i < model->fit_count; i++)
         add_past(model, &model->fits[i], &batch->parts[i], decay);
 
-    km_census census = km_pass_census(model, batch);
-    census.counts.skipped += (uint64_t)round(decay * (double)model->census.counts.skipped);
-    km_census_release(&model->census);
-    model->census = census;
+    km_moments table = km_pass_moments(model, batch);
+    km_moments_release(&model->geometry.table);
+    model->geometry.table = table;
+    uint64_t past_skipped = (uint64_t)round(decay * (double)model->counts.skipped);
+    model->counts = batch->counts;
+    model->counts.skipped += past_skipped;
+    model->fingerprinted = batch->fingerprinted;
 
-    const km_method *method = km_method_of(model);
-    for (size_t i = 0; i < model->fit_count; i++) {
-        km_fit *fit = &model->fits[i];
-        fit->objective = km_fit_objective(model, fit, &batch->parts[i]);
-        double gain = km_fit_move(model, fit, &batch->parts[i], pool);
-        km_fit_restart_empty(model, fit, &batch->parts[i]);
-        for (size_t c = 0; method->mixture && c < fit->count; c++)
-            if (fit->weights[c] == 0)
-                split_widest(model, fit, c);
-        if (method->reshape)
-            gain += method->reshape(model, fit);
-        if (!method->mixture)
-            fit->objective = fmax(fit->objective - gain, 0);
-    }
-    model->census.counts.rows = 0;
-    for (size_t c = 0; c < model->fits[0].count; c++)
-        model->census.counts.rows += model->fits[0].sizes[c];
+    for (size_t i = 0; i < model->fit_count; i++)
+        fold_in(&model->fits[i], &batch->parts[i], pool);
+    model->counts.rows = 0;
+    for (size_t c = 0; c < model->fits[0].clusters.count; c++)
+        model->counts.rows += model->fits[0].clusters.sizes[c];
     model->passes++;
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "method/method.h"
 
 enum { SLICE = 512 };
 
@@ -26,16 +25,15 @@ size_t km_draw_rows(size_t k)
     return 2 * k;
 }
 
-km_farthest *km_farthest_new(const km_model *model, const km_fit *fit, km_part *part,
-                             size_t workers)
+km_farthest *km_farthest_new(const km_fit *fit, km_part *part, size_t workers)
 {
     size_t far_rows = km_sample_capacity(part->far), draws = km_sample_capacity(part->draws);
     if (far_rows + draws == 0)
         return NULL;
     km_farthest *farthest = km_alloc(1, sizeof *farthest + workers * sizeof(collection));
-    farthest->space = km_fit_space(model, fit);
-    farthest->resolution = km_method_of(model)->resolution;
-    farthest->salt = km_salt(km_fit_seed(model, fit), fit->round);
+    farthest->space = km_clusters_space(&fit->clusters);
+    farthest->resolution = fit->clusters.geometry->metric->resolution;
+    farthest->salt = km_salt(fit->seed, fit->round);
     farthest->part = part;
     farthest->workers = workers;
     size_t dim = farthest->space.dim;

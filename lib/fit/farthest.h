@@ -6,12 +6,11 @@
 
 typedef struct km_farthest km_farthest;
 
-/* How many rows a KM_DRAW pass draws, each with a chance in proportion to weight × distance. */
+/* How many rows a KM_DRAWING pass draws, each with a chance in proportion to weight × distance. */
 size_t km_draw_rows(size_t k);
 
 /* Will fill the part's `far` and `draws`. Returns NULL if neither has room. */
-km_farthest *km_farthest_new(const km_model *model, const km_fit *fit, km_part *part,
-                             size_t workers);
+km_farthest *km_farthest_new(const km_fit *fit, km_part *part, size_t workers);
 
 /* Drawing needs the block's hashes. */
 void km_farthest_offer(km_farthest *farthest, size_t worker, const km_block *block,

@@ -4,13 +4,7 @@
 
 #include "model/state.h"
 
-typedef struct km_surveyor km_surveyor;
-
-/* Sets `scan` to what must be run over the rows. */
-km_surveyor *km_survey_begin(const km_schema *schema, uint64_t seed, size_t sample_rows,
-                             size_t workers, km_scan *scan);
-
-/* Frees the surveyor. */
-km_state *km_survey_end(km_surveyor *surveyor, km_row_counts counts);
+/* Fills in a state from km_survey_new. `features` are prepared as far as they can be as yet. */
+void km_survey_rows(km_state *state, const km_table *features, km_pool *pool);
 
 #endif

@@ -15,11 +15,10 @@ struct km_runner {
     bool remote; /* passes may fail for reasons that go away, and each is worth a checkpoint */
 };
 
-/*
- * Passes over a table in this process. `progress` holds the progress fields for each scan. `rows`
- * is the table's count if it has been scanned before, else 0.
+/* Passes in this process, over `features` that come through `cache`, which may have been scanned.
  */
-km_runner *km_local_passes(km_cache *table, uint64_t rows, km_pool *pool, km_scan progress);
+km_runner *km_local_passes(const km_model *model, km_cache *cache, const km_table *features,
+                           km_pool *pool, bool scanned);
 
 /* Passes by a shell command that prints states. It finds the model at $KM_MODEL, in `directory`. */
 km_runner *km_map_passes(const char *command, const char *directory);

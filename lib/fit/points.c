@@ -2,25 +2,24 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "method/method.h"
 
 bool km_sample_is_whole(const km_model *model, const km_sample *sample)
 {
     uint64_t rows = 0;
     for (size_t rank = 0; rank < km_sample_size(sample); rank++)
         rows += km_sample_entry_at(sample, rank)->copies;
-    return rows == model->census.counts.rows;
+    return rows == model->counts.rows;
 }
 
 km_points km_points_of_sample(const km_model *model, const km_sample *sample, size_t most)
 {
-    size_t dim = model->schema->dim, count = KM_MIN(most, km_sample_size(sample));
-    const double *fill = model->schema->fill;
-    const km_method *method = km_method_of(model);
-    km_points points = {count, km_alloc_aligned(count * dim, sizeof(double)),
+    size_t width = model->schema->width, count = KM_MIN(most, km_sample_size(sample));
+
+    km_points points = {count, km_alloc_aligned(count * width, sizeof(double)),
                         km_alloc(count, sizeof(double))};
     /* In priority sampling, rows lighter than this stand for the others that were left out. */
     bool whole = count == km_sample_size(sample) && km_sample_is_whole(model, sample);
@@ -28,11 +27,12 @@ km_points km_points_of_sample(const km_model *model, const km_sample *sample, si
     for (size_t i = 0; i < count; i++) {
         const km_sample_entry *entry = km_sample_entry_at(sample, i);
         points.weights[i] = (double)entry->copies * fmax(entry->weight, least);
-        double *row =
-            memcpy(points.values + i * dim, km_sample_row_at(sample, i), dim * sizeof *row);
-        for (size_t j = 0; fill && j < dim; j++)
-            row[j] = isnan(row[j]) ? fill[j] : row[j];
-        km_method_project(method, row, dim);
+        memcpy(points.values + i * width, km_sample_row_at(sample, i), width * sizeof(double));
+    }
+    if (model->pipeline.count > 0) {
+        km_rows columns = {points.values, KM_F64, count, .dim = width};
+        points.values = km_pipeline_apply(&model->pipeline, &columns);
+        free((void *)columns.values);
     }
     return points;
 }

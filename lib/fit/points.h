@@ -8,8 +8,8 @@
 bool km_sample_is_whole(const km_model *model, const km_sample *sample);
 
 /*
- * Up to `most` rows of a sorted sample, as a pass would see them: gaps filled, and of length 1
- * where the schema says so. The weights are in proportion to the rows that each stands for.
+ * Up to `most` rows of a sorted sample, as features. The weights are in proportion to the rows that
+ * each stands for.
  */
 km_points km_points_of_sample(const km_model *model, const km_sample *sample, size_t most);
 

@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/sort.h"
+#include "fit/seed/ward.h"
 #include "kernel/nearest.h"
-#include "method/method.h"
 
 /* Rows are counted this far either side of a place, as a share of the way between two centers. */
 #define REACH (1.0 / 6)
@@ -23,7 +24,7 @@
 enum { REFINEMENTS = 6, BATCH = 64 };
 
 struct km_separation {
-    const km_fit *fit;
+    const km_clusters *clusters;
     const km_points *validation;
     km_pool *pool;
     km_space space;
@@ -32,12 +33,10 @@ struct km_separation {
     double smoothing; /* what smoothing the witnesses adds to that */
     double sum_of_squares;
     uint32_t *neighbors; /* per cluster: the nearest other */
-    double *merge_costs;
 
-    /* Made when first needed. Cluster c has the witnesses from members[starts[c]] on. */
+    /* Made when first needed. */
     km_finder *finder;
-    size_t *starts;
-    uint32_t *members;
+    km_groups groups;
 
     double *results; /* per cluster, of the task in hand */
 };
@@ -49,25 +48,26 @@ static const double *center_of(const km_separation *separation, size_t cluster)
 
 static const double *member_at(const km_separation *separation, size_t place)
 {
-    return separation->validation->values + separation->members[place] * separation->space.dim;
+    return separation->validation->values +
+           separation->groups.members[place] * separation->space.dim;
 }
 
 static double weight_at(const km_separation *separation, size_t place)
 {
-    return separation->validation->weights[separation->members[place]];
+    return separation->validation->weights[separation->groups.members[place]];
 }
 
 /* Clusters with shapes of their own are compared in their pooled shape, which has no units. */
-static double *shared_precisions(const km_model *model, const km_fit *fit)
+static double *shared_precisions(const km_clusters *clusters)
 {
-    size_t dim = model->schema->dim;
-    double *precisions = km_alloc(dim, sizeof *precisions);
-    for (size_t j = 0; j < dim; j++) {
+    km_space own = km_clusters_space(clusters), common = km_clusters_common_space(clusters);
+    double *precisions = km_alloc(own.dim, sizeof *precisions);
+    for (size_t j = 0; j < own.dim; j++) {
         double pooled = 0;
-        for (size_t c = 0; fit->precisions && c < fit->count; c++)
-            if (fit->precisions[c * dim + j] > 0)
-                pooled += fit->priors[c] / fit->precisions[c * dim + j];
-        precisions[j] = pooled > 0 ? 1 / pooled : model->precisions ? model->precisions[j] : 1;
+        for (size_t c = 0; own.precision_stride && c < own.count; c++)
+            if (km_space_precision(&own, c, j) > 0)
+                pooled += clusters->priors[c] / km_space_precision(&own, c, j);
+        precisions[j] = pooled > 0 ? 1 / pooled : km_space_precision(&common, 0, j);
     }
     return precisions;
 }
@@ -76,47 +76,40 @@ static void find_neighbor(void *context, size_t worker, size_t cluster)
 {
     (void)worker;
     km_separation *separation = context;
-    const double *weights = separation->fit->weights;
-    double nearest = INFINITY, cheapest = INFINITY;
+    double nearest = INFINITY;
     for (uint32_t other = 0; other < separation->space.count; other++) {
         if (other == cluster)
             continue;
         double gap = km_distance(&separation->space, other, center_of(separation, cluster));
-        double both = weights[cluster] + weights[other];
-        cheapest = fmin(cheapest, both > 0 ? weights[cluster] / both * weights[other] * gap : 0);
         if (gap <= nearest) {
             nearest = gap;
             separation->neighbors[cluster] = other;
         }
     }
-    separation->merge_costs[cluster] = cheapest;
 }
 
-km_separation *km_separation_new(const km_model *model, const km_fit *fit,
-                                 const km_smoothed *smoothed, km_pool *pool)
+km_separation *km_separation_new(const km_fit *fit, const km_smoothed *smoothed, km_pool *pool)
 {
     km_separation *separation = km_alloc(1, sizeof *separation);
     *separation = (km_separation){
-        .fit = fit,
+        .clusters = &fit->clusters,
         .validation = &smoothed->validation,
         .pool = pool,
-        .space = km_fit_common_space(model, fit),
-        .precisions = shared_precisions(model, fit),
-        .spreads = km_alloc(fit->count, sizeof(double)),
-        .neighbors = km_alloc(fit->count, sizeof(uint32_t)),
-        .merge_costs = km_alloc(fit->count, sizeof(double)),
+        .space = km_clusters_common_space(&fit->clusters),
+        .precisions = shared_precisions(&fit->clusters),
+        .spreads = km_alloc(fit->clusters.count, sizeof(double)),
+        .neighbors = km_alloc(fit->clusters.count, sizeof(uint32_t)),
     };
-    if (fit->precisions)
+    if (fit->clusters.parameters)
         separation->space.precisions = separation->precisions;
     size_t dim = separation->space.dim;
     for (size_t j = 0; j < dim; j++)
         separation->smoothing += smoothed->variances[j] * separation->precisions[j];
-    for (size_t c = 0; c < fit->count; c++) {
-        for (size_t j = 0; j < dim; j++)
-            separation->spreads[c] += fit->variances[c * dim + j] * separation->precisions[j];
-        separation->sum_of_squares += fit->weights[c] * separation->spreads[c];
+    for (size_t c = 0; c < fit->clusters.count; c++) {
+        separation->spreads[c] = km_clusters_spread(&fit->clusters, c, separation->precisions);
+        separation->sum_of_squares += fit->clusters.weights[c] * separation->spreads[c];
     }
-    km_pool_for(pool, fit->count, find_neighbor, separation);
+    km_pool_for(pool, fit->clusters.count, find_neighbor, separation);
     return separation;
 }
 
@@ -127,36 +120,30 @@ void km_separation_free(km_separation *separation)
     free(separation->precisions);
     free(separation->spreads);
     free(separation->neighbors);
-    free(separation->merge_costs);
-    free(separation->starts);
-    free(separation->members);
+
+    free(separation->groups.starts);
+    free(separation->groups.members);
     free(separation);
 }
 
 double km_separation_merge_cost(const km_separation *separation)
 {
-    double cheapest = INFINITY;
-    for (size_t c = 0; c < separation->space.count; c++)
-        cheapest = fmin(cheapest, separation->merge_costs[c]);
+    km_merge *merges =
+        km_ward_merges(&separation->space, separation->clusters->weights, separation->pool);
+    double cheapest = merges->cost;
+    free(merges);
     return separation->sum_of_squares > 0 ? cheapest / separation->sum_of_squares : INFINITY;
 }
 
 static void group_witnesses(km_separation *separation)
 {
-    size_t count = separation->validation->count, clusters = separation->space.count;
+    size_t count = separation->validation->count;
     km_rows rows = {separation->validation->values, KM_F64, count, .dim = separation->space.dim};
     uint32_t *labels = km_alloc(count, sizeof *labels);
     separation->finder = km_finder_new(&separation->space, separation->pool);
     km_finder_label(separation->finder, 0, &rows, 0, labels);
 
-    separation->starts = km_alloc(clusters + 2, sizeof *separation->starts);
-    separation->members = km_alloc(count, sizeof *separation->members);
-    for (size_t i = 0; i < count; i++)
-        separation->starts[labels[i] + 2]++;
-    for (size_t c = 0; c < clusters; c++)
-        separation->starts[c + 2] += separation->starts[c + 1];
-    for (uint32_t i = 0; i < count; i++)
-        separation->members[separation->starts[labels[i] + 1]++] = i;
+    separation->groups = km_group_by_label(labels, count, separation->space.count);
     free(labels);
 }
 
@@ -191,16 +178,16 @@ static void normalize(const km_separation *separation, double *axis)
 /* The longest axis of every second member, by power iteration. The caller frees it. */
 static double *longest_axis(const km_separation *separation, size_t cluster)
 {
-    size_t dim = separation->space.dim, first = separation->starts[cluster];
+    size_t dim = separation->space.dim, first = separation->groups.starts[cluster];
     const double *center = center_of(separation, cluster);
     double *axis = km_alloc(2 * dim, sizeof *axis), *next = axis + dim;
-    double unit = sqrt(separation->spreads[cluster]) * separation->fit->weights[cluster];
+    double unit = sqrt(separation->spreads[cluster]) * separation->clusters->weights[cluster];
     for (size_t j = 0; j < dim; j++)
         axis[j] = member_at(separation, first)[j] - center[j];
     normalize(separation, axis);
     for (int round = 0; round < REFINEMENTS; round++) {
         memset(next, 0, dim * sizeof *next);
-        for (size_t i = first; i < separation->starts[cluster + 1]; i += 2) {
+        for (size_t i = first; i < separation->groups.starts[cluster + 1]; i += 2) {
             const double *row = member_at(separation, i);
             double pull = weight_at(separation, i) * project(separation, row, center, axis) / unit;
             for (size_t j = 0; j < dim; j++)
@@ -218,8 +205,8 @@ static double *longest_axis(const km_separation *separation, size_t cluster)
  */
 static double halving_gain(const km_separation *separation, size_t cluster)
 {
-    size_t first = separation->starts[cluster] + 1,
-           count = (separation->starts[cluster + 1] + 1 - first) / 2;
+    size_t first = separation->groups.starts[cluster] + 1,
+           count = (separation->groups.starts[cluster + 1] + 1 - first) / 2;
     double *axis = longest_axis(separation, cluster), *places = km_alloc(count, sizeof *places);
     for (size_t i = 0; i < count; i++)
         places[i] = project(separation, member_at(separation, first + 2 * i),
@@ -248,11 +235,12 @@ static void measure_split(void *context, size_t worker, size_t cluster)
     (void)worker;
     km_separation *separation = context;
     size_t dim = separation->space.dim;
-    double weight = separation->fit->weights[cluster], gain = 0;
+    double weight = separation->clusters->weights[cluster], gain = 0;
     for (size_t j = 0; j < dim; j++)
-        gain = fmax(gain, HALVING_GAIN * separation->fit->variances[cluster * dim + j] *
+        gain = fmax(gain, HALVING_GAIN * separation->clusters->variances[cluster * dim + j] *
                               separation->precisions[j]);
-    if (gain > 0 && weight > 0 && separation->starts[cluster + 1] > separation->starts[cluster])
+    if (gain > 0 && weight > 0 &&
+        separation->groups.starts[cluster + 1] > separation->groups.starts[cluster])
         gain = fmax(gain, halving_gain(separation, cluster));
     separation->results[cluster] = weight * fmin(gain, separation->spreads[cluster]);
 }
@@ -285,10 +273,12 @@ static approach survey_approach(const km_separation *separation, size_t worker, 
 {
     const km_space *space = &separation->space;
     const double *from = center_of(separation, own), *to = center_of(separation, other);
-    double gap = km_distance(space, own, to), rows = fmax(1, (double)separation->fit->sizes[own]);
+    double gap = km_distance(space, own, to),
+           rows = fmax(1, (double)separation->clusters->sizes[own]);
     double *slid = km_alloc(BATCH * space->dim, sizeof *slid);
     approach result = {{0, 0}, {0, 0}};
-    for (size_t next = separation->starts[own], end = separation->starts[own + 1]; next < end;) {
+    for (size_t next = separation->groups.starts[own], end = separation->groups.starts[own + 1];
+         next < end;) {
         stretch *stretches[BATCH];
         double weights[BATCH];
         uint32_t labels[BATCH];
@@ -335,7 +325,8 @@ static void measure_valley(void *context, size_t worker, size_t cluster)
 {
     km_separation *separation = context;
     size_t other = separation->neighbors[cluster];
-    uint64_t fewer = KM_MIN(separation->fit->sizes[cluster], separation->fit->sizes[other]);
+    uint64_t fewer =
+        KM_MIN(separation->clusters->sizes[cluster], separation->clusters->sizes[other]);
     double gap = sqrt(km_distance(&separation->space, other, center_of(separation, cluster)));
     if (fewer < 2 || gap <= 0)
         return; /* a lone row is no evidence either way */

@@ -8,8 +8,7 @@
 typedef struct km_separation km_separation;
 
 /* The fit is finished, and has two clusters or more. */
-km_separation *km_separation_new(const km_model *model, const km_fit *fit,
-                                 const km_smoothed *smoothed, km_pool *pool);
+km_separation *km_separation_new(const km_fit *fit, const km_smoothed *smoothed, km_pool *pool);
 void km_separation_free(km_separation *separation);
 
 /* As shares of the sum of squares: what the cheapest merge adds, and the best split takes off. */

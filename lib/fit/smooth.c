@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "method/method.h"
 
 static int compare_values(const void *left, const void *right)
 {
@@ -16,8 +15,9 @@ static int compare_values(const void *left, const void *right)
 /* The step in which a feature is recorded: the least between two of its values, or 0. */
 static double step_of(const km_model *model, size_t feature)
 {
-    size_t dim = model->schema->dim, count = 0;
-    const double *fill = model->schema->fill;
+    size_t dim = model->geometry.dim, count = 0;
+    const km_transform *filling = km_pipeline_find(&model->pipeline, &km_fill_mean);
+    const double *fill = filling ? filling->parameters : NULL;
     double *column = km_alloc(model->validation.count, sizeof *column), step = INFINITY;
     for (size_t i = 0; i < model->validation.count; i++) {
         column[count] = model->validation.values[i * dim + feature];
@@ -34,8 +34,8 @@ static double step_of(const km_model *model, size_t feature)
     }
     free(column);
     /* Two values show no step. Where units count, whole numbers between them are a real gap. */
-    const km_method *method = km_method_of(model);
-    if (gaps == 1 && !method->standardizes && !method->mixture)
+    const km_metric *metric = model->geometry.metric;
+    if (gaps == 1 && !metric->standardizes && !metric->own_variances)
         return fmin(step, 1);
     return gaps ? step : 0;
 }
@@ -43,7 +43,7 @@ static double step_of(const km_model *model, size_t feature)
 /* Triangular noise of one step either way joins the bars of a histogram by straight lines. */
 km_smoothed km_smooth_validation(const km_model *model)
 {
-    size_t dim = model->schema->dim, count = model->validation.count;
+    size_t dim = model->geometry.dim, count = model->validation.count;
     km_smoothed smoothed = {
         {count, km_copy(model->validation.values, count * dim, sizeof(double)),
          km_copy(model->validation.weights, count, sizeof(double))},

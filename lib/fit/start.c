@@ -10,7 +10,6 @@
 #include "fit/iterate.h"
 #include "fit/points.h"
 #include "fit/seed/seeding.h"
-#include "method/method.h"
 
 enum {
     FEW_ROWS = 16,     /* all that is sampled where the start is given: enough to see a spread */
@@ -21,7 +20,8 @@ enum {
 
 km_settings km_default_settings(void)
 {
-    return (km_settings){.max_iterations = 300, .tolerance = 1e-5};
+    const km_method *method = km_method_named(NULL);
+    return (km_settings){method, method->metrics, .max_iterations = 300, .tolerance = 1e-5};
 }
 
 size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim)
@@ -41,11 +41,11 @@ size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim)
 static void require_spread(const km_model *model, const km_sample *sample)
 {
     double spread = 0;
-    for (size_t j = 0; j < model->schema->dim; j++)
-        if (model->census.variances[j] >= LEAST_SPREAD * LEAST_SPREAD * 1e-20)
+    for (size_t j = 0; j < model->geometry.dim; j++)
+        if (model->geometry.table.variances[j] >= LEAST_SPREAD * LEAST_SPREAD * 1e-20)
             return;
     for (size_t rank = 1; rank < km_sample_size(sample); rank++)
-        for (size_t j = 0; j < model->schema->dim; j++)
+        for (size_t j = 0; j < model->geometry.dim; j++)
             spread = fmax(spread,
                           fabs(km_sample_row_at(sample, rank)[j] - km_sample_row_at(sample, 0)[j]));
     if (spread > 0 && spread < LEAST_SPREAD && !model->schema->needs_direction)
@@ -53,30 +53,25 @@ static void require_spread(const km_model *model, const km_sample *sample)
                 LEAST_SPREAD);
 }
 
-static void take_census(km_model *model, const km_state *survey)
+static void learn_from_survey(km_model *model, const km_state *state)
 {
-    km_schema *schema = model->schema;
-    km_census_release(&model->census);
-    model->census = km_survey_census(survey);
-    if (schema->missing == KM_MISSING_MEAN) {
-        for (size_t j = 0; j < schema->dim; j++)
-            if (!(km_survey_feature_weight(survey->survey, j) > 0))
-                km_fail("--missing mean: column \"%s\" has no values", schema->names[j]);
-        free(schema->fill);
-        schema->fill = km_copy(model->census.means, schema->dim, sizeof(double));
-    }
-    if (km_method_of(model)->standardizes) {
-        model->precisions = km_alloc(schema->dim, sizeof(double));
-        for (size_t j = 0; j < schema->dim; j++)
-            if (km_feature_varies(model, j))
-                model->precisions[j] = 1 / model->census.variances[j];
-    }
+    km_geometry *geometry = &model->geometry;
+    model->counts = state->counts;
+    model->fingerprinted = state->fingerprinted;
+    km_moments_release(&geometry->table);
+    geometry->table = km_pipeline_learn(&model->pipeline, &state->survey->moments);
+    if (!geometry->metric->standardizes)
+        return;
+    geometry->precisions = km_alloc(geometry->dim, sizeof(double));
+    for (size_t j = 0; j < geometry->dim; j++)
+        if (km_moments_vary(&geometry->table, j))
+            geometry->precisions[j] = 1 / geometry->table.variances[j];
 }
 
 /* Copies of a row are evidence too, so they get a witness each, as far as there is room. */
-static void take_witnesses(km_model *model, const km_sample *sample)
+static void take_validation_sample(km_model *model, const km_sample *sample)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     size_t most = km_validation_rows(dim, model->fits[model->fit_count - 1].k);
     km_points distinct = km_points_of_sample(model, sample, most), *validation = &model->validation;
     double total = 0, repeats = 0;
@@ -93,7 +88,7 @@ static void take_witnesses(km_model *model, const km_sample *sample)
             memcpy(validation->values + validation->count * dim, distinct.values + i * dim,
                    dim * sizeof(double));
             validation->weights[validation->count++] =
-                distinct.weights[i] / total * model->census.weight / (double)copies;
+                distinct.weights[i] / total * model->geometry.table.weight / (double)copies;
         }
     }
     km_points_release(&distinct);
@@ -102,7 +97,7 @@ static void take_witnesses(km_model *model, const km_sample *sample)
 /* The given feature that stood in this column of its file, or SIZE_MAX. */
 static size_t feature_in_column(const km_schema *given, size_t column)
 {
-    for (size_t j = 0; j < given->dim; j++)
+    for (size_t j = 0; j < given->width; j++)
         if (given->origin.features[j] == column)
             return j;
     return SIZE_MAX;
@@ -115,13 +110,13 @@ static size_t feature_in_column(const km_schema *given, size_t column)
 static size_t *align(const km_schema *table, const km_recipe *plan)
 {
     const km_schema *given = plan->from_file ? plan->from_file : plan->from->schema;
-    bool whole_rows = plan->from_file && given->dim > table->dim && table->origin.features &&
+    bool whole_rows = plan->from_file && given->width > table->width && table->origin.features &&
                       given->origin.columns == table->origin.columns;
-    if (table->dim != given->dim && !whole_rows)
+    if (table->width != given->width && !whole_rows)
         km_fail("--from: the centers have %zu feature%s but the input has %zu; see --columns",
-                given->dim, km_plural(given->dim), table->dim);
-    size_t *places = km_alloc(table->dim, sizeof *places);
-    for (size_t j = 0; j < table->dim; j++) {
+                given->width, km_plural(given->width), table->width);
+    size_t *places = km_alloc(table->width, sizeof *places);
+    for (size_t j = 0; j < table->width; j++) {
         if (!table->named || !given->named)
             places[j] = whole_rows ? feature_in_column(given, table->origin.features[j]) : j;
         else if (strcmp(table->names[j], given->names[j]) == 0)
@@ -135,46 +130,42 @@ static size_t *align(const km_schema *table, const km_recipe *plan)
 }
 
 /* EM would never give rows back to a component that has none, as a hard assignment does. */
-static bool has_all_shapes(const km_fit *fit)
+static bool has_all_shapes(const km_clusters *clusters)
 {
-    for (size_t c = 0; c < fit->count; c++)
-        if (fit->priors[c] == 0)
+    for (size_t c = 0; c < clusters->count; c++)
+        if (clusters->priors[c] == 0)
             return false;
-    return fit->precisions != NULL;
+    return clusters->parameters != NULL;
 }
 
 static void inherit(km_model *model, km_fit *fit, const km_recipe *plan, const km_fit *given)
 {
     const km_model *from = plan->from;
-    size_t dim = model->schema->dim, *places = align(model->schema, plan);
-    const km_method *method = km_method_of(model);
-    bool shaped = method->reshape && method == km_method_of(from) && has_all_shapes(given);
-    km_fit_set_centers(fit, dim, given->centers, given->count);
-    for (size_t c = 0; c < fit->count; c++) {
+    size_t dim = model->geometry.dim, *places = align(model->schema, plan);
+    bool shaped =
+        model->settings.metric == from->settings.metric && has_all_shapes(&given->clusters);
+    km_fit_set_centers(fit, given->clusters.centers, given->clusters.count);
+    for (size_t c = 0; c < fit->clusters.count; c++) {
         for (size_t j = 0; j < dim; j++) {
-            size_t place = c * from->schema->dim + places[j];
-            fit->centers[c * dim + j] = given->centers[place];
-            fit->variances[c * dim + j] = shaped ? given->variances[place] : 0;
+            size_t place = c * from->geometry.dim + places[j];
+            fit->clusters.centers[c * dim + j] = given->clusters.centers[place];
+            fit->clusters.variances[c * dim + j] = shaped ? given->clusters.variances[place] : 0;
         }
-        if (!km_method_project(method, fit->centers + c * dim, dim))
+        if (!km_geometry_project(&model->geometry, fit->clusters.centers + c * dim))
             km_fail("--from: center %zu is a zero vector, which has no direction", c + 1);
-        fit->priors[c] = shaped ? given->priors[c] : 0;
+        fit->clusters.priors[c] = shaped ? given->clusters.priors[c] : 0;
         fit->numbers[c] = given->numbers[c];
     }
     free(places);
-    fit->wants_far = model->census.fingerprinted;
-    km_fit_begin_moves(model, fit);
-    if (shaped && method->mixture)
-        km_fit_begin_mixture(model, fit);
-    else if (shaped)
-        method->reshape(model, fit);
+    fit->wants_far = model->fingerprinted;
+    (shaped ? km_fit_begin_shaped : km_fit_begin)(fit, &model->settings);
 }
 
 /* The first of the fits with that k. */
 static const km_fit *given_fit(const km_model *from, size_t k)
 {
     for (const km_fit *fit = from->fits; fit < from->fits + from->fit_count; fit++)
-        if (fit->k == k && fit->phase >= KM_LLOYD)
+        if (fit->k == k && !km_fit_is_seeding(fit))
             return fit;
     if (km_model_is_centers(from))
         km_fail("-k %zu: --from has %zu center%s, and gives k itself", k, from->fits->k,
@@ -186,8 +177,8 @@ static const km_fit *given_fit(const km_model *from, size_t k)
 static void require_matching_survey(const km_recipe *plan, const km_state *state)
 {
     const km_survey *survey = state->survey;
-    const km_method *method = km_method_find(plan->settings.method, plan->settings.metric);
-    if (survey->schema->needs_direction != method->needs_direction)
+
+    if (survey->schema->needs_direction != plan->settings.metric->unit_length)
         km_fail("the survey was made for another --metric; give both steps the same");
     size_t needed = km_recipe_sample_rows(plan, state->dim), size = km_sample_size(survey->sample);
     if (size == 0)
@@ -204,34 +195,38 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     km_sample *sample = survey->survey->sample;
     km_sample_sort(sample);
     km_model *model = km_model_new(km_schema_copy(survey->survey->schema), &plan->settings);
-    take_census(model, survey);
+    learn_from_survey(model, survey);
     require_spread(model, sample);
     for (size_t i = 0; i < plan->k_count; i++)
         for (size_t restart = 0; restart < plan->restarts; restart++)
-            km_model_add_fit(model, plan->ks[i])->restart = restart;
+            km_model_add_fit(model, plan->ks[i], restart);
     if (plan->k_count > 1)
-        take_witnesses(model, sample);
+        take_validation_sample(model, sample);
     if (!plan->from) {
         km_seeding_begin(model, sample, pool);
         return model;
     }
-    model->given_start = true;
-    model->keeps_clusters = !km_model_is_centers(plan->from);
+    model->settings.given_start = true;
+    model->settings.keeps_clusters = !km_model_is_centers(plan->from);
     for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
         inherit(model, fit, plan, given_fit(plan->from, fit->k));
     return model;
 }
 
-km_model *km_start_from_centers(km_schema *schema, const double *centers, size_t count)
+km_model *km_start_from_centers(km_schema *schema, const km_metric *metric, const double *centers,
+                                size_t count)
 {
-    const km_method *plain = km_method_find(NULL, NULL);
+
     km_settings settings = km_default_settings();
-    settings.method = (char *)plain->method;
-    settings.metric = (char *)plain->metric;
+    settings.metric = metric;
+    schema->needs_direction = metric->unit_length;
     km_model *model = km_model_new(schema, &settings);
-    model->given_start = true;
-    km_fit *fit = km_model_add_fit(model, count);
-    km_fit_set_centers(fit, schema->dim, centers, count);
+    model->settings.given_start = true;
+    km_fit *fit = km_model_add_fit(model, count, 0);
+    km_fit_set_centers(fit, centers, count);
+    for (size_t c = 0; c < count; c++)
+        if (!km_geometry_project(&model->geometry, fit->clusters.centers + c * model->geometry.dim))
+            km_fail("center %zu is a zero vector, which has no direction", c + 1);
     fit->wants_far = true;
     return model;
 }

@@ -19,10 +19,10 @@ size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim);
 /* Sorts the survey's sample, and leaves the rest as it is. */
 km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool);
 
-/* Bare centers as a Euclidean model that has met no table yet. Takes over `schema`. */
-km_model *km_start_from_centers(km_schema *schema, const double *centers, size_t count);
+/* A file of centers as a model of k-means that has met no table yet. Takes over `schema`. */
+km_model *km_start_from_centers(km_schema *schema, const km_metric *metric, const double *centers,
+                                size_t count);
 
-/* The defaults, with NULL for each name. */
 km_settings km_default_settings(void);
 
 #endif

@@ -8,7 +8,6 @@
 #include "fit/choose_k.h"
 #include "fit/iterate.h"
 #include "fit/seed/seeding.h"
-#include "method/method.h"
 
 /* Restarts whose objectives differ by less than this share are tied, and the first wins. */
 #define TIED_OBJECTIVES 1e-12
@@ -18,11 +17,11 @@ typedef struct {
     const double *center;
     size_t dim;
     uint32_t index;
-} standing;
+} ranked;
 
-static int compare_standings(const void *left, const void *right)
+static int compare_ranks(const void *left, const void *right)
 {
-    const standing *a = left, *b = right;
+    const ranked *a = left, *b = right;
     if (a->size != b->size)
         return a->size > b->size ? -1 : 1;
     for (size_t j = 0; j < a->dim; j++)
@@ -37,40 +36,40 @@ static int compare_standings(const void *left, const void *right)
  */
 static void number_largest_first(const km_model *model, km_fit *fit)
 {
-    size_t dim = model->schema->dim;
-    const km_census *census = &model->census;
+    size_t dim = model->geometry.dim;
+    const km_moments *table = &model->geometry.table;
     bool weighted = model->schema->weight_name != NULL;
-    standing *standings = km_alloc(fit->count, sizeof *standings);
-    double *centers = km_alloc(fit->count * dim, sizeof *centers);
-    for (uint32_t c = 0; c < fit->count; c++) {
+    ranked *ranks = km_alloc(fit->clusters.count, sizeof *ranks);
+    double *centers = km_alloc(fit->clusters.count * dim, sizeof *centers);
+    for (uint32_t c = 0; c < fit->clusters.count; c++) {
         for (size_t j = 0; j < dim; j++)
             centers[c * dim + j] =
-                km_coarse(fit->centers[c * dim + j],
-                          sqrt(census->variances[j]) + fabs(census->means[j]) * 0x1p-16);
-        double size =
-            weighted ? km_coarse(fit->weights[c], fit->weights[c]) : (double)fit->sizes[c];
-        standings[c] = (standing){size, centers + c * dim, dim, c};
+                km_coarse(fit->clusters.centers[c * dim + j],
+                          sqrt(table->variances[j]) + fabs(table->means[j]) * 0x1p-16);
+        double size = weighted ? km_coarse(fit->clusters.weights[c], fit->clusters.weights[c])
+                               : (double)fit->clusters.sizes[c];
+        ranks[c] = (ranked){size, centers + c * dim, dim, c};
     }
-    qsort(standings, fit->count, sizeof *standings, compare_standings);
-    for (uint32_t rank = 0; rank < fit->count; rank++)
-        fit->numbers[standings[rank].index] = rank;
-    free(standings);
+    qsort(ranks, fit->clusters.count, sizeof *ranks, compare_ranks);
+    for (uint32_t rank = 0; rank < fit->clusters.count; rank++)
+        fit->numbers[ranks[rank].index] = rank;
+    free(ranks);
     free(centers);
 }
 
 static void keep_best_restarts(km_model *model)
 {
-    double sign = km_method_of(model)->mixture ? -1 : 1;
+    double sign = km_method_has_likelihood(model->settings.method) ? -1 : 1;
     size_t kept = 0;
     for (size_t i = 0; i < model->fit_count; i++) {
         km_fit fit = model->fits[i];
-        km_fit *rival = kept && model->fits[kept - 1].k == fit.k ? &model->fits[kept - 1] : NULL;
-        if (!rival) {
+        km_fit *kept_fit = kept && model->fits[kept - 1].k == fit.k ? &model->fits[kept - 1] : NULL;
+        if (!kept_fit) {
             model->fits[kept++] = fit;
-        } else if (sign * (rival->objective - fit.objective) >
-                   TIED_OBJECTIVES * fabs(fit.objective)) {
-            km_fit_release(rival);
-            *rival = fit;
+        } else if (sign * (kept_fit->clusters.objective - fit.clusters.objective) >
+                   TIED_OBJECTIVES * fabs(fit.clusters.objective)) {
+            km_fit_release(kept_fit);
+            *kept_fit = fit;
         } else {
             km_fit_release(&fit);
         }
@@ -93,19 +92,21 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
     if (km_model_finished(model))
         return;
     if (km_model_is_centers(model)) {
-        km_census_release(&model->census);
-        model->census = km_pass_census(model, state);
+        km_moments_release(&model->geometry.table);
+        model->geometry.table = km_pass_moments(model, state);
+        model->counts = state->counts;
+        model->fingerprinted = state->fingerprinted;
     }
     for (size_t i = 0; i < model->fit_count; i++) {
         km_fit *fit = &model->fits[i];
         size_t iterations = fit->iterations;
         if (fit->stage == KM_FINISHED)
             continue;
-        if (fit->phase == KM_DRAW || fit->phase == KM_WEIGH)
+        if (km_fit_is_seeding(fit))
             km_seeding_advance(model, fit, &state->parts[i], pool);
         else
-            km_fit_advance(model, fit, &state->parts[i], pool);
-        if (fit->stage == KM_FINISHED && !model->given_start)
+            km_fit_iterate(fit, &model->settings, &state->parts[i], pool);
+        if (fit->stage == KM_FINISHED && !model->settings.given_start)
             number_largest_first(model, fit);
         if (fit->stage == KM_FINISHED || fit->iterations > iterations)
             observer.changed(observer.context, model, fit);

@@ -5,7 +5,7 @@
 #include "base/threads.h"
 #include "model/state.h"
 
-/* Told of each fit that has just made a move or finished. */
+/* Told of each fit that has just made an iteration or finished. */
 typedef struct {
     void (*changed)(void *context, const km_model *model, const km_fit *fit);
     void *context;

@@ -15,8 +15,7 @@ typedef struct {
     double bic, aic; /* lower is better */
 } km_criteria;
 
-/* For diagonal components. `log_likelihood` is the weighted sum over `rows` of total `weight`. */
-km_criteria km_criteria_of(double log_likelihood, size_t components, size_t dim, uint64_t rows,
-                           double weight);
+/*  `log_likelihood` is the weighted sum over `rows` of total `weight`. */
+km_criteria km_criteria_of(double log_likelihood, double parameters, uint64_t rows, double weight);
 
 #endif

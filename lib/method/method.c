@@ -1,17 +1,10 @@
 #include "method/method.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "kernel/mixture.h"
-#include "kernel/sums.h"
-
-/* Variance floors, as shares of a feature's pooled within-cluster variance. */
-#define SHAPE_FLOOR 0.1
-#define MIXTURE_FLOOR 1e-6
-#define LEAST_MIXTURE_FLOOR 1e-16
+#include "method/kmeans.h"
 
 /*
  * The pooled variance is 0 where the clusters split a feature perfectly. This share of the
@@ -19,207 +12,87 @@
  */
 #define LEAST_WHOLE_SHARE 1e-26
 
-/* A mixture needs some variance even in a constant feature. It is the same in every component. */
-#define CONSTANT_VARIANCE 1e-6
-
-/* Where such a feature's rounding is large, its variance is this many times that of the rounding.
- */
-#define ROUNDING_MARGIN 1e12
-
 /* Keeps precisions finite. */
 #define LEAST_VARIANCE 1e-280
 
-/* A standard deviation of 16 to 32 units in the last place, as a long calculation can leave. */
-static double rounding_variance(double mean)
+extern const km_method km_gmm;
+static const km_method *const methods[] = {&km_kmeans, &km_gmm};
+
+const km_method *km_method_at(size_t index)
 {
-    return mean * mean * 0x1p-96;
+    return index < KM_LENGTH(methods) ? methods[index] : NULL;
 }
 
-bool km_varies(double mean, double variance)
+const km_method *km_method_named(const char *name)
 {
-    return isnormal(variance) && variance > rounding_variance(mean);
+    km_buffer names = {0};
+    for (size_t i = 0; i < KM_LENGTH(methods); i++)
+        if (!name || strcmp(name, methods[i]->name) == 0)
+            return methods[i];
+    for (size_t i = 0; i < KM_LENGTH(methods); i++)
+        km_buffer_printf(&names, "%s%s", i ? ", " : "", methods[i]->name);
+    km_fail("--method: \"%s\" is not one of %s", name, km_buffer_string(&names));
 }
 
-bool km_feature_varies(const km_model *model, size_t feature)
+const km_metric *km_metric_named(const km_method *method, const char *name)
 {
-    return km_varies(model->census.means[feature], model->census.variances[feature]);
+    for (const km_metric *metric = method->metrics; metric->name; metric++)
+        if (!name || strcmp(name, metric->name) == 0)
+            return metric;
+    km_buffer names = {0};
+    for (const km_metric *metric = km_kmeans_metrics; metric->name; metric++) {
+        if (strcmp(name, metric->name) == 0)
+            km_fail("--method %s does not combine with --metric %s", method->name, name);
+        km_buffer_printf(&names, "%s%s", names.size ? ", " : "", metric->name);
+    }
+    km_fail("--metric: \"%s\" is not one of %s", name, km_buffer_string(&names));
 }
 
-double km_coarse(double value, double scale)
+km_assigner km_assigner_make(const km_clusters *clusters, km_pool *pool)
 {
-    /* Round scales are common, so the step changes away from the powers of two. */
-    double step = scale > 0 ? ldexp(1, ilogb(scale * M_2_SQRTPI) - 28) : 0;
-    return step > 0 ? value - remainder(value, step) : value;
+    const km_assignment_step *step = clusters->method->assignment;
+    return (km_assigner){step, step->prepare(clusters, NULL, pool)};
 }
 
-double *km_fit_pooled_variances(const km_model *model, const km_fit *fit)
+void km_assigner_release(km_assigner *assigner)
 {
-    size_t dim = model->schema->dim;
-    double *pooled = km_alloc(dim, sizeof *pooled);
-    for (size_t c = 0; c < fit->count; c++)
-        for (size_t j = 0; j < dim; j++)
-            pooled[j] += fit->priors[c] * fit->variances[c * dim + j];
-    return pooled;
+    if (assigner->state)
+        assigner->step->release(assigner->state);
+    *assigner = (km_assigner){0};
 }
 
-static double floored(const km_model *model, size_t feature, double variance, double lowest)
+double km_floor_variance(const km_geometry *geometry, size_t feature, double variance,
+                         double lowest)
 {
-    double least = KM_MAX(LEAST_WHOLE_SHARE * model->census.variances[feature], LEAST_VARIANCE);
-    least = fmax(least, rounding_variance(model->census.means[feature]));
+    double least = fmax(LEAST_WHOLE_SHARE * geometry->table.variances[feature], LEAST_VARIANCE);
+    least = fmax(least, km_rounding_variance(geometry->table.means[feature]));
     return fmax(variance, fmax(lowest, least));
 }
 
-/*
- * Every cluster's variances get the geometric mean of the table's own, so that no cluster can gain
- * rows by growing wide, and the objective keeps one unit-free scale.
- */
-static double reshape_equal_volumes(const km_model *model, km_fit *fit)
+static km_space precision_space(const km_clusters *clusters)
 {
-    size_t dim = model->schema->dim;
-    const double *shared = model->precisions;
-    km_space old = km_fit_space(model, fit);
-    double *pooled = km_fit_pooled_variances(model, fit), gain = 0;
-    double *precisions = km_alloc(fit->count * dim, sizeof *precisions);
-    for (size_t c = 0; c < fit->count; c++) {
-        const double *variances = fit->variances + c * dim;
-        double logs = 0, varying = 0;
-        for (size_t j = 0; j < dim; j++)
-            if (shared[j] > 0) {
-                logs +=
-                    km_log(floored(model, j, variances[j], SHAPE_FLOOR * pooled[j]) * shared[j]);
-                varying++;
-            }
-        double volume = varying > 0 ? km_exp(logs / varying) : 1;
-        for (size_t j = 0; j < dim; j++) {
-            double variance = floored(model, j, variances[j], SHAPE_FLOOR * pooled[j]);
-            double precision = shared[j] > 0 ? volume / variance : 0;
-            double before = old.precisions[c * old.precision_stride + j];
-            gain += fit->weights[c] * variances[j] * (before - precision);
-            precisions[c * dim + j] = precision;
-        }
-    }
-    free(pooled);
-    free(fit->precisions);
-    fit->precisions = precisions;
-    return gain;
-}
-
-/*
- * A few rows may lie close together by chance, but many do not: a component's floor falls with the
- * square of its weight. Otherwise one wide component, such as a handful of outliers, would raise
- * the pooled variance and with it inflate every tight one.
- */
-static double floor_share(double weight)
-{
-    if (weight == 0) /* no rows gave these variances: they stand from before */
-        return 0;
-    return fmax(MIXTURE_FLOOR / fmax(weight * weight, 1), LEAST_MIXTURE_FLOOR);
-}
-
-/* A floor stops a variance from falling but never lifts it, so no move lowers the likelihood. */
-static double reshape_gaussians(const km_model *model, km_fit *fit)
-{
-    size_t dim = model->schema->dim;
-    double *pooled = km_fit_pooled_variances(model, fit);
-    if (!fit->precisions)
-        fit->precisions = km_alloc(fit->count * dim, sizeof *fit->precisions);
-    for (size_t c = 0; c < fit->count; c++) {
-        double *variances = fit->variances + c * dim, *precisions = fit->precisions + c * dim;
-        double share = floor_share(fit->weights[c]);
-        for (size_t j = 0; j < dim; j++) {
-            double before = precisions[j] > 0 ? 1 / precisions[j] : INFINITY;
-            double lowest = fmin(share * pooled[j], before);
-            variances[j] =
-                km_feature_varies(model, j)
-                    ? floored(model, j, variances[j], lowest)
-                    : fmax(CONSTANT_VARIANCE, ROUNDING_MARGIN * model->census.variances[j]);
-            precisions[j] = 1 / variances[j];
-        }
-    }
-    free(pooled);
-    return 0;
-}
-
-/* A method's first entry gives its default metric. */
-static const km_method methods[] = {
-    {"kmeans", "euclidean", "sum of squares", .distance_factor = 1},
-    {"kmeans", "cosine", "sum of cosine distances", .needs_direction = true, .distance_factor = 0.5,
-     .resolution = 1e-29},
-    {"kmeans", "standardized", "standardized sum of squares", .standardizes = true,
-     .distance_factor = 1},
-    {"kmeans", "mahalanobis", "sum of squared Mahalanobis distances", .standardizes = true,
-     .distance_factor = 1, .reshape = reshape_equal_volumes},
-    {"gmm", "euclidean", "log-likelihood", .mixture = true, .distance_factor = 1,
-     .reshape = reshape_gaussians},
-};
-
-const km_method *km_method_find(const char *method, const char *metric)
-{
-    bool known_method = false, known_metric = false;
-    method = method ? method : methods[0].method;
-    for (const km_method *entry = methods; entry < methods + KM_LENGTH(methods); entry++) {
-        bool same_method = strcmp(method, entry->method) == 0;
-        bool same_metric = !metric || strcmp(metric, entry->metric) == 0;
-        if (same_method && same_metric)
-            return entry;
-        known_method |= same_method;
-        known_metric |= same_metric;
-    }
-    if (known_method && known_metric)
-        km_fail("--method %s does not combine with --metric %s", method, metric);
-    km_buffer names = {0};
-    for (size_t i = 0; i < KM_LENGTH(methods); i++) {
-        const char *name = known_method ? methods[i].metric : methods[i].method;
-        if (!strstr(km_buffer_string(&names), name))
-            km_buffer_printf(&names, "%s%s", i ? ", " : "", name);
-    }
-    km_fail("--%s: \"%s\" is not one of %s", known_method ? "metric" : "method",
-            known_method ? metric : method, km_buffer_string(&names));
-}
-
-const km_method *km_method_of(const km_model *model)
-{
-    return km_method_find(model->settings.method, model->settings.metric);
-}
-
-km_space km_fit_common_space(const km_model *model, const km_fit *fit)
-{
-    return (km_space){fit->count, model->schema->dim, fit->centers, model->precisions, 0};
-}
-
-km_space km_fit_space(const km_model *model, const km_fit *fit)
-{
-    km_space space = km_fit_common_space(model, fit);
-    if (fit->precisions) {
-        space.precisions = fit->precisions;
+    km_space space = km_clusters_common_space(clusters);
+    if (clusters->parameters) {
+        space.precisions = clusters->parameters;
         space.precision_stride = space.dim;
     }
     return space;
 }
 
-bool km_method_project(const km_method *method, double *center, size_t dim)
+static size_t describe_precisions(const km_clusters *clusters,
+                                  km_parameter list[KM_MOST_PARAMETERS])
 {
-    if (!method->needs_direction)
-        return true;
-    double scale;
-    km_rows_unit_scales(&(km_rows){.values = center, .count = 1, .dim = dim}, &scale);
-    for (size_t j = 0; j < dim; j++)
-        center[j] *= scale;
-    return scale > 0;
+    list[0] = (km_parameter){"precisions", clusters->parameters, clusters->geometry->dim};
+    return clusters->parameters != NULL;
 }
 
-double km_fit_objective(const km_model *model, const km_fit *fit, const km_part *part)
+static void wire_precisions(km_wire *wire, km_clusters *clusters)
 {
-    km_space space = km_fit_space(model, fit);
-    if (fit->phase == KM_EXPECT)
-        return part->sums[km_part_length(part, space.dim) - 1];
-    double total = 0;
-    for (size_t c = 0; c < space.count; c++) {
-        const double *squares = km_sums_of(part->sums, space.dim, c).squares;
-        double sum = 0;
-        for (size_t j = 0; j < space.dim; j++)
-            sum += squares[j] * km_space_precision(&space, c, j);
-        total += sum;
-    }
-    return total * km_method_of(model)->distance_factor;
+    size_t count = clusters->count * clusters->geometry->dim;
+    if (km_wire_present(wire, clusters->parameters))
+        clusters->parameters = km_wire_not_negative(wire, clusters->parameters, count);
+    km_wire_require(wire, clusters->parameters || !km_method_has_likelihood(clusters->method));
 }
+
+const km_parameter_layout km_precision_layout = {precision_space, describe_precisions,
+                                                 wire_precisions};

@@ -1,54 +1,124 @@
-/* The one table of methods and metrics. Code elsewhere reads an entry; it never tests a name. */
+/*
+ * A method is a table of operations on km_clusters. Code elsewhere calls them, and never tests a
+ * method's name. A new method is a file and a row of `methods` in method.c.
+ */
 #ifndef KM_METHOD_METHOD_H
 #define KM_METHOD_METHOD_H
 
-#include "kernel/distance.h"
-#include "model/state.h"
+#include "base/wire.h"
+#include "method/clusters.h"
+#include "method/totals.h"
+#include "table/scan.h"
 
+/* Where results go, a row after another. Only a method with a likelihood fills the last two. */
 typedef struct {
-    const char *method, *metric;
-    const char *objective_name; /* for reports */
-    bool needs_direction;       /* rows and centers have length 1 */
-    bool standardizes;          /* the model's precisions come from the table's variances */
-    bool mixture;               /* fits end in KM_EXPECT, and a higher objective is better */
-    double distance_factor;     /* the metric's distance over km_distance */
-    double resolution;          /* a km_distance up to this is rounding, not a difference */
+    uint32_t *labels;      /* stored indexes */
+    double *log_densities; /* may be NULL */
+    double *memberships;   /* rows × clusters; may be NULL */
+} km_assignment;
+
+/* The step from clusters to rows: Lloyd's assignment, or EM's expectation. */
+typedef struct {
+    /*
+     * What the other operations need. `previous` is NULL, or the state of the last iteration with
+     * as many clusters, which it takes over. `pool` gives the number of workers.
+     */
+    void *(*prepare)(const km_clusters *clusters, void *previous, km_pool *pool);
+    void (*release)(void *state);
+
+    /* Workers may call these two at once. The second adds every block of a scan, once. */
+    void (*assign)(void *state, size_t worker, const km_rows *rows, km_assignment result);
+    void (*accumulate)(void *state, size_t worker, const km_block *block, uint32_t *labels,
+                       km_totals *totals);
+
+    /* Optional: every pass from now on sees the same rows. Returns the bytes it spends on that. */
+    size_t (*cache_rows)(void *state, uint64_t rows, size_t budget);
+} km_assignment_step;
+
+/* An array of a method's own parameters, as reports name it. */
+typedef struct {
+    const char *name;
+    const double *values;
+    size_t length; /* per cluster */
+} km_parameter;
+
+enum { KM_MOST_PARAMETERS = 4 };
+
+/* How a method keeps its `parameters`. */
+typedef struct {
+    km_space (*space)(const km_clusters *clusters); /* each cluster's own distance */
+    size_t (*describe)(const km_clusters *clusters, km_parameter list[KM_MOST_PARAMETERS]);
+    void (*wire)(km_wire *wire, km_clusters *clusters);
+} km_parameter_layout;
+
+typedef struct km_method {
+    const char *name;
+    const km_metric *metrics;      /* the default first; ends with a NULL name */
+    const struct km_method *start; /* a method to run first, for the first parameters; or NULL */
+    const km_assignment_step *assignment;
+    const km_parameter_layout *layout;
+    size_t (*own_sums)(const km_clusters *clusters); /* optional: see km_statistics */
+
+    /* What follows a pass. The last pass only measures. Two return their gain in the objective. */
+    double (*objective)(const km_clusters *clusters, const km_statistics *statistics);
+    void (*measure)(km_clusters *clusters, const km_statistics *statistics, km_pool *pool);
+    double (*update)(km_clusters *clusters, const km_statistics *statistics, km_pool *pool);
+    double (*reshape)(km_clusters *clusters); /* `parameters` from the weights and variances */
+    bool (*converged)(const km_clusters *clusters, double gain, double previous_objective,
+                      double tolerance);
+
+    /* Optional: gives an empty cluster rows from another. Else it restarts from a far row. */
+    void (*split)(km_clusters *clusters, size_t empty);
 
     /*
-     * Sets what a cluster has beyond its center, from the weights and variances just measured.
-     * Returns what that takes off the sum of distances. May be NULL.
+     * Optional: a row goes to the cluster with the least half distance plus this. Ranking and SQL
+     * rest on it. Without it, a row goes to the nearest.
      */
-    double (*reshape)(const km_model *model, km_fit *fit);
+    double (*penalty)(const km_clusters *clusters, size_t cluster);
+
+    /* For a method whose objective is a log-likelihood, and so rises; else NULL. */
+    double (*count_parameters)(size_t count, size_t dim);
+    /* The log-likelihood that it would have if no variance were below `floors`. */
+    double (*floored_likelihood)(const km_clusters *clusters, const double *floors);
 } km_method;
 
-/* Fails, by name, if either is unknown or the two do not combine. NULL means the default. */
-const km_method *km_method_find(const char *method, const char *metric);
-const km_method *km_method_of(const km_model *model);
+/* No parameters, or a precision per cluster and feature. */
+extern const km_parameter_layout km_precision_layout;
 
-/* The fit's centers under its metric. For KM_EXPECT, as km_mixture_new takes them. */
-km_space km_fit_space(const km_model *model, const km_fit *fit);
+/* The method at `index`, the default first; NULL past the last. */
+const km_method *km_method_at(size_t index);
 
-/* One geometry for comparing rows with each other: the fit's centers, with shared precisions. */
-km_space km_fit_common_space(const km_model *model, const km_fit *fit);
+/* Both fail, listing the names, if there is none such. NULL means the default. */
+const km_method *km_method_named(const char *name);
+const km_metric *km_metric_named(const km_method *method, const char *name);
 
-/* Whether values spread by more than float64's rounding at their mean. If not, they are constant.
- */
-bool km_varies(double mean, double variance);
-bool km_feature_varies(const km_model *model, size_t feature);
+static inline bool km_method_has_likelihood(const km_method *method)
+{
+    return method->count_parameters != NULL;
+}
 
-/*
- * Rounds to about a billionth of `scale`. Sharding and row order stir the last bits of a sum;
- * without those, it cannot change a choice.
- */
-double km_coarse(double value, double scale);
+static inline km_space km_clusters_space(const km_clusters *clusters)
+{
+    return clusters->method->layout->space(clusters);
+}
 
-/* Each feature's pooled within-cluster variance. The caller frees the result. */
-double *km_fit_pooled_variances(const km_model *model, const km_fit *fit);
+/* Clusters made ready to take rows. A zeroed one has none yet. */
+typedef struct {
+    const km_assignment_step *step;
+    void *state;
+} km_assigner;
 
-/* Puts a center where the metric allows it to be. Returns false if there is no such place. */
-bool km_method_project(const km_method *method, double *center, size_t dim);
+km_assigner km_assigner_make(const km_clusters *clusters, km_pool *pool);
+void km_assigner_release(km_assigner *assigner);
 
-/* The objective of the fit's centers over the rows that gave `part`. */
-double km_fit_objective(const km_model *model, const km_fit *fit, const km_part *part);
+static inline void km_assign(const km_assigner *assigner, size_t worker, const km_rows *rows,
+                             km_assignment result)
+{
+    assigner->step->assign(assigner->state, worker, rows, result);
+}
+
+/* For `reshape`: `variance`, but no less than `lowest`, nor than the feature's rounding. */
+double km_floor_variance(const km_geometry *geometry, size_t feature, double variance,
+                         double lowest);
 
 #endif

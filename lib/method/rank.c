@@ -5,37 +5,19 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "kernel/mixture.h"
-#include "method/method.h"
 
-/* With the distance, this is -2 log(prior × density), up to a constant. */
-static double component_handicap(const km_space *space, size_t component, double prior)
+km_ranker km_ranker_make(const km_clusters *clusters, size_t depth)
 {
-    if (prior <= 0)
-        return INFINITY;
-    double handicap = -2 * km_log(prior);
-    for (size_t j = 0; j < space->dim; j++)
-        handicap -= km_log(space->precisions[component * space->precision_stride + j]);
-    return handicap;
-}
-
-km_ranker km_ranker_make(const km_model *model, const km_fit *fit, size_t depth)
-{
-    km_ranker ranker = {
-        .space = km_fit_space(model, fit),
-        .distance_factor = km_method_of(model)->distance_factor,
-        .handicaps = km_alloc(fit->count, sizeof(double)),
-        .depth = depth,
-    };
-    if (fit->phase == KM_EXPECT)
-        for (size_t c = 0; c < fit->count; c++)
-            ranker.handicaps[c] = component_handicap(&ranker.space, c, fit->priors[c]);
+    km_ranker ranker = {km_clusters_space(clusters), clusters->geometry->metric->factor,
+                        km_alloc(clusters->count, sizeof(double)), depth};
+    for (size_t c = 0; depth > 1 && clusters->method->penalty && c < clusters->count; c++)
+        ranker.penalties[c] = 2 * clusters->method->penalty(clusters, c);
     return ranker;
 }
 
 void km_ranker_release(km_ranker *ranker)
 {
-    free(ranker->handicaps);
+    free(ranker->penalties);
 }
 
 /* The distance to cluster c is column[c × stride]. */
@@ -46,7 +28,7 @@ static void rank_row(const km_ranker *ranker, const double *column, size_t strid
     size_t filled = 1;
     ranked[0] = label;
     for (uint32_t c = 0; c < ranker->space.count; c++) {
-        double cost = column[c * stride] + ranker->handicaps[c];
+        double cost = column[c * stride] + ranker->penalties[c];
         if (c == label || (filled == ranker->depth && cost >= costs[filled - 1]))
             continue;
         size_t place = filled < ranker->depth ? filled++ : filled - 1;

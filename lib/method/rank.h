@@ -2,18 +2,17 @@
 #ifndef KM_METHOD_RANK_H
 #define KM_METHOD_RANK_H
 
-#include "kernel/distance.h"
-#include "model/model.h"
+#include "method/method.h"
 
 typedef struct {
     km_space space;
     double distance_factor;
-    double *handicaps; /* per cluster, added to a distance to rank it */
+    double *penalties; /* per cluster, added to a distance to rank it */
     size_t depth;      /* clusters per row: at least 1, at most all */
 } km_ranker;
 
-/* The model must outlive the ranker. */
-km_ranker km_ranker_make(const km_model *model, const km_fit *fit, size_t depth);
+/* The clusters must outlive the ranker. */
+km_ranker km_ranker_make(const km_clusters *clusters, size_t depth);
 void km_ranker_release(km_ranker *ranker);
 
 /*

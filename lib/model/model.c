@@ -4,18 +4,25 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "method/kmeans.h"
 
 km_model *km_model_new(km_schema *schema, const km_settings *settings)
 {
     km_model *model = km_alloc(1, sizeof *model);
     model->schema = schema;
     model->settings = *settings;
-    model->settings.method = km_copy_string(settings->method);
-    model->settings.metric = km_copy_string(settings->metric);
     model->settings.init = km_copy_string(settings->init);
-    model->census.means = km_alloc(schema->dim, sizeof(double));
-    model->census.variances = km_alloc(schema->dim, sizeof(double));
+    model->settings.preparations = (km_choices){0};
+    km_choose_preparations(&model->settings.preparations, &settings->preparations);
+    km_model_prepare(model);
+    model->geometry.table = km_moments_make(model->geometry.dim);
     return model;
+}
+
+void km_model_prepare(km_model *model)
+{
+    model->pipeline = km_pipeline_make(model->schema, &model->settings.preparations);
+    model->geometry = (km_geometry){model->settings.metric, .dim = model->pipeline.dim};
 }
 
 void km_model_free(km_model *model)
@@ -26,21 +33,14 @@ void km_model_free(km_model *model)
         km_fit_release(&model->fits[i]);
     free(model->fits);
     km_schema_free(model->schema);
-    free(model->settings.method);
-    free(model->settings.metric);
+    km_pipeline_release(&model->pipeline);
+    km_choices_release(&model->settings.preparations);
     free(model->settings.init);
-    km_census_release(&model->census);
+    km_moments_release(&model->geometry.table);
     km_points_release(&model->validation);
-    free(model->precisions);
+    free(model->geometry.precisions);
     free(model->best_rule);
     free(model);
-}
-
-void km_census_release(km_census *census)
-{
-    free(census->means);
-    free(census->variances);
-    *census = (km_census){0};
 }
 
 void km_points_release(km_points *points)
@@ -50,72 +50,63 @@ void km_points_release(km_points *points)
     *points = (km_points){0};
 }
 
-km_fit *km_model_add_fit(km_model *model, size_t k)
+km_fit *km_model_add_fit(km_model *model, size_t k, size_t restart)
 {
     model->fits = km_resize(model->fits, model->fit_count + 1, sizeof *model->fits);
     km_fit *fit = &model->fits[model->fit_count++];
-    *fit = (km_fit){.k = k, .phase = KM_LLOYD, .stage = KM_MOVING};
+    *fit = (km_fit){k, restart, km_salt(km_salt(model->settings.seed, k), restart),
+                    .clusters.geometry = &model->geometry};
+    km_fit_enter(fit, &model->settings, KM_ITERATING);
     return fit;
 }
 
-static void free_clusters(km_fit *fit)
+void km_fit_enter(km_fit *fit, const km_settings *settings, km_stage stage)
 {
-    free(fit->centers);
-    free(fit->variances);
-    free(fit->precisions);
-    free(fit->weights);
-    free(fit->priors);
-    free(fit->sizes);
-    free(fit->numbers);
+    const km_method *own = settings->method, *start = own->start ? own->start : own;
+    fit->stage = stage;
+    fit->clusters.method = km_fit_is_seeding(fit) ? &km_kmeans : stage == KM_STARTING ? start : own;
 }
 
-void km_fit_set_centers(km_fit *fit, size_t dim, const double *centers, size_t count)
+void km_fit_set_centers(km_fit *fit, const double *centers, size_t count)
 {
-    double *copy = km_copy(centers, count * dim, sizeof *copy); /* they may be the fit's own */
-    free_clusters(fit);
-    fit->count = count;
-    fit->centers = copy;
-    fit->variances = km_alloc(count * dim, sizeof *fit->variances);
-    fit->precisions = NULL;
-    fit->weights = km_alloc(count, sizeof *fit->weights);
-    fit->priors = km_alloc(count, sizeof *fit->priors);
-    fit->sizes = km_alloc(count, sizeof *fit->sizes);
-    fit->numbers = km_alloc(count, sizeof *fit->numbers);
+    km_clusters_set(&fit->clusters, centers, count);
+    fit->numbers = km_resize(fit->numbers, count, sizeof *fit->numbers);
     for (uint32_t c = 0; c < count; c++)
         fit->numbers[c] = c;
 }
 
 void km_fit_release(km_fit *fit)
 {
-    free_clusters(fit);
+    km_clusters_release(&fit->clusters);
+    free(fit->numbers);
     free(fit->history);
     *fit = (km_fit){0};
 }
 
 uint32_t *km_fit_order(const km_fit *fit)
 {
-    uint32_t *order = km_alloc(fit->count, sizeof *order);
-    for (uint32_t c = 0; c < fit->count; c++)
+    uint32_t *order = km_alloc(fit->clusters.count, sizeof *order);
+    for (uint32_t c = 0; c < fit->clusters.count; c++)
         order[fit->numbers[c]] = c;
     return order;
 }
 
-uint64_t km_fit_seed(const km_model *model, const km_fit *fit)
+bool km_fits_finished(const km_fit *fits, size_t count)
 {
-    return km_salt(km_salt(model->settings.seed, fit->k), fit->restart);
-}
-
-bool km_model_finished(const km_model *model)
-{
-    for (size_t i = 0; i < model->fit_count; i++)
-        if (model->fits[i].stage != KM_FINISHED)
+    for (size_t i = 0; i < count; i++)
+        if (fits[i].stage != KM_FINISHED)
             return false;
     return true;
 }
 
+bool km_model_finished(const km_model *model)
+{
+    return km_fits_finished(model->fits, model->fit_count);
+}
+
 bool km_model_is_centers(const km_model *model)
 {
-    return model->census.counts.rows == 0;
+    return model->counts.rows == 0;
 }
 
 bool km_model_wants(const km_model *model, const km_fit *fit)

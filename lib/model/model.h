@@ -4,8 +4,8 @@
 
 #include "base/output.h"
 #include "base/stream.h"
-#include "table/scan.h"
-#include "table/schema.h"
+#include "method/method.h"
+#include "prepare/pipeline.h"
 
 #define KM_MAX_K 1048576
 #define KM_MAX_CANDIDATES (8 * (size_t)KM_MAX_K)
@@ -15,62 +15,48 @@
 /* How much of an input is enough to recognize a model or a state. */
 #define KM_RECOGNIZE_BYTES 64
 
-/* What a pass does for a fit. All but KM_EXPECT sum each row about its nearest center. */
+/* What the next pass is for. */
 typedef enum {
-    KM_DRAW,  /* seeding: also draws rows by squared distance */
-    KM_WEIGH, /* seeding: the centers are candidates, and the sums weigh them */
-    KM_LLOYD,
-    KM_EXPECT, /* sums each row about every center, by its membership */
-} km_phase;
-
-typedef enum {
-    KM_MOVING,
-    KM_MEASURING, /* the next pass is the last, and moves nothing */
+    KM_DRAWING,  /* seeding: draws rows by their squared distance from the centers */
+    KM_WEIGHING, /* seeding: the centers are candidates, and the sums weigh them */
+    KM_STARTING, /* an iteration of the method that starts the model's own */
+    KM_ITERATING,
+    KM_MEASURING, /* the last, which leaves the centers alone */
     KM_FINISHED,
 } km_stage;
 
-/* Measured by the pass that led to a move. */
+/* Measured by the pass that led to an update. */
 typedef struct {
     double objective, mean_variance;
 } km_iteration;
 
 typedef struct {
     size_t k;       /* as asked for */
-    size_t count;   /* centers: k, or fewer if there are fewer distinct rows; any while seeding */
     size_t restart; /* which of the differently seeded fits of this k */
-    km_phase phase;
+    uint64_t seed;  /* of its own random choices */
+
+    km_clusters
+        clusters;      /* k, or fewer if there are fewer distinct rows; any number while seeding */
+    uint32_t *numbers; /* the number that users see for each: a permutation */
+
     km_stage stage;
     size_t round;   /* of seeding */
     bool wants_far; /* the next pass must collect its farthest rows */
     bool converged;
-    double objective; /* as the latest pass measured it */
-
-    /* In stored order. Until a pass has measured them, all but the centers are 0. */
-    double *centers;    /* count × dim */
-    double *variances;  /* count × dim */
-    double *precisions; /* count × dim where each cluster has its own shape, else NULL */
-    double *weights;    /* total weight */
-    double *priors;
-    uint64_t *sizes;   /* rows */
-    uint32_t *numbers; /* the number that users see: a permutation */
-
     size_t iterations;
     km_iteration *history; /* one per iteration */
 } km_fit;
 
-/* The table as the first read saw it. Every pass is checked against it. */
 typedef struct {
-    km_row_counts counts; /* no rows for bare centers, which have met no table yet */
-    bool fingerprinted;   /* false if the table was seen through SQL */
-    double weight;
-    double *means, *variances; /* per feature, weighted; of unit rows where the schema says so */
-} km_census;
-
-typedef struct {
-    char *method, *metric, *init; /* names from the tables in cluster/ */
+    const km_method *method;
+    const km_metric *metric;
+    char *init; /* the name of a seeding; NULL where the centers were given */
+    km_choices preparations;
     uint64_t seed;
     size_t max_iterations;
     double tolerance;
+    bool given_start;    /* the centers came from the user, and keep their numbers */
+    bool keeps_clusters; /* they came from a model, so none may be dropped */
 } km_settings;
 
 /* Weighted rows that stand for the table. */
@@ -83,10 +69,13 @@ typedef struct {
 typedef struct {
     km_settings settings;
     km_schema *schema;
-    km_census census;
-    double *precisions;  /* per feature, where all clusters share them, else NULL */
-    bool given_start;    /* the centers came from the user, and keep their numbers */
-    bool keeps_clusters; /* they came from a model, so none may be dropped */
+    km_pipeline pipeline;
+    km_geometry geometry;
+
+    /* The table as the first read saw it. A file of centers has met none yet, and has no rows. */
+    km_row_counts counts;
+    bool fingerprinted; /* false if the table was seen through SQL */
+
     uint64_t passes;
     uint64_t file_id; /* of the file it was read from, in whatever version; 0 once it is changed */
 
@@ -104,23 +93,39 @@ typedef struct {
 /* A model with no fits. Takes over `schema` and copies `settings`. */
 km_model *km_model_new(km_schema *schema, const km_settings *settings);
 void km_model_free(km_model *model);
-void km_census_release(km_census *census);
+
+/* Sets up the pipeline and the geometry, from the schema and the settings. */
+void km_model_prepare(km_model *model);
+
 void km_points_release(km_points *points);
 
-/* Appends a moving KM_LLOYD fit with no centers. Earlier pointers to fits become invalid. */
-km_fit *km_model_add_fit(km_model *model, size_t k);
+/* Appends an iterating fit with no centers. Earlier pointers to fits become invalid. */
+km_fit *km_model_add_fit(km_model *model, size_t k, size_t restart);
+
+/* Also gives the clusters the method of that stage. */
+void km_fit_enter(km_fit *fit, const km_settings *settings, km_stage stage);
+
+static inline bool km_fit_is_seeding(const km_fit *fit)
+{
+    return fit->stage < KM_STARTING;
+}
+
+static inline bool km_fit_is_mixture(const km_fit *fit)
+{
+    return km_method_has_likelihood(fit->clusters.method);
+}
 
 /* Gives a fit new centers, numbered in order, and forgets what was measured about the old. */
-void km_fit_set_centers(km_fit *fit, size_t dim, const double *centers, size_t count);
+void km_fit_set_centers(km_fit *fit, const double *centers, size_t count);
 void km_fit_release(km_fit *fit);
 
 /* The inverse of `numbers`: each cluster's stored index. The caller frees it. */
 uint32_t *km_fit_order(const km_fit *fit);
 
-/* The seed of one fit's own random choices. */
-uint64_t km_fit_seed(const km_model *model, const km_fit *fit);
-
+bool km_fits_finished(const km_fit *fits, size_t count);
 bool km_model_finished(const km_model *model);
+
+/* Whether it is a file of centers that has met no table yet. */
 bool km_model_is_centers(const km_model *model);
 
 /* Whether a pass computes this fit: every unfinished one, or all once the model is finished. */

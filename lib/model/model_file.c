@@ -4,19 +4,10 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "model/envelope.h"
+#include "model/fields.h"
 #include "model/model.h"
 #include "model/sql_model.h"
-
-static double *wire_optional(km_wire *wire, double *values, size_t count)
-{
-    return km_wire_count(wire, values != NULL, 1) ? km_wire_finite(wire, values, count) : NULL;
-}
-
-static void require_not_negative(km_wire *wire, const double *values, size_t count)
-{
-    for (size_t i = 0; km_wire_reading(wire) && values && i < count; i++)
-        km_wire_require(wire, values[i] >= 0);
-}
+#include "model/version1.h"
 
 static void require_permutation(km_wire *wire, const uint32_t *numbers, size_t count)
 {
@@ -29,85 +20,111 @@ static void require_permutation(km_wire *wire, const uint32_t *numbers, size_t c
     free(seen);
 }
 
-static void wire_fit(km_wire *wire, km_fit *fit, size_t dim)
+void km_wire_fit_results(km_wire *wire, km_fit *fit)
 {
-    fit->k = km_wire_count(wire, fit->k, KM_MAX_K);
-    size_t count = fit->count = km_wire_count(wire, fit->count, KM_MAX_CANDIDATES);
-    fit->restart = km_wire_count(wire, fit->restart, KM_MAX_FITS);
-    fit->phase = km_wire_count(wire, fit->phase, KM_EXPECT);
-    fit->stage = km_wire_count(wire, fit->stage, KM_FINISHED);
-    fit->round = km_wire_count(wire, fit->round, UINT32_MAX);
-    km_wire_bool(wire, &fit->wants_far);
-    km_wire_bool(wire, &fit->converged);
-    km_wire_f64(wire, &fit->objective);
-    fit->centers = km_wire_finite(wire, fit->centers, count * dim);
-    fit->variances = km_wire_finite(wire, fit->variances, count * dim);
-    fit->precisions = wire_optional(wire, fit->precisions, count * dim);
-    fit->weights = km_wire_finite(wire, fit->weights, count);
-    fit->priors = km_wire_finite(wire, fit->priors, count);
-    fit->sizes = km_wire_array(wire, fit->sizes, count, sizeof *fit->sizes);
+    km_clusters *clusters = &fit->clusters;
+    size_t count = clusters->count;
+    clusters->weights = km_wire_finite(wire, clusters->weights, count);
+    clusters->priors = km_wire_not_negative(wire, clusters->priors, count);
+    clusters->sizes = km_wire_array(wire, clusters->sizes, count, sizeof *clusters->sizes);
     fit->numbers = km_wire_array(wire, fit->numbers, count, sizeof *fit->numbers);
     fit->iterations = km_wire_count(wire, fit->iterations, UINT32_MAX);
     fit->history = km_wire_array(wire, fit->history, fit->iterations, sizeof *fit->history);
-
-    km_wire_require(wire, fit->k > 0 && count > 0);
-    km_wire_require(wire, fit->phase >= KM_LLOYD ? count <= fit->k : fit->stage == KM_MOVING);
-    km_wire_require(wire, fit->phase != KM_EXPECT || fit->precisions);
-    require_not_negative(wire, fit->precisions, count * dim);
-    require_not_negative(wire, fit->priors, count);
+    km_wire_require(wire, fit->k > 0 && count > 0 && (count <= fit->k || km_fit_is_seeding(fit)));
     require_permutation(wire, fit->numbers, count);
 }
 
-static void wire_settings(km_wire *wire, km_settings *settings)
+static void wire_fit(km_wire *wire, km_model *model, size_t index)
 {
-    km_wire_string(wire, &settings->method);
-    km_wire_string(wire, &settings->metric);
+    bool reading = km_wire_reading(wire);
+    km_fit *fit = reading ? &(km_fit){0} : &model->fits[index];
+    size_t k = km_wire_count(wire, fit->k, KM_MAX_K);
+    size_t restart = km_wire_count(wire, fit->restart, KM_MAX_FITS);
+    if (reading)
+        fit = km_model_add_fit(model, k, restart);
+    km_fit_enter(fit, &model->settings, km_wire_count(wire, fit->stage, KM_FINISHED));
+    km_wire_require(wire, fit->stage != KM_STARTING || model->settings.method->start);
+    fit->round = km_wire_count(wire, fit->round, UINT32_MAX);
+    km_wire_bool(wire, &fit->wants_far);
+    km_wire_bool(wire, &fit->converged);
+
+    km_clusters *clusters = &fit->clusters;
+    clusters->count = km_wire_count(wire, clusters->count, KM_MAX_CANDIDATES);
+    size_t values = clusters->count * model->geometry.dim;
+    km_wire_f64(wire, &clusters->objective);
+    clusters->centers = km_wire_finite(wire, clusters->centers, values);
+    clusters->variances = km_wire_finite(wire, clusters->variances, values);
+    clusters->method->layout->wire(wire, clusters);
+    km_wire_fit_results(wire, fit);
+}
+
+void km_wire_settings(km_wire *wire, km_settings *settings)
+{
+    bool reading = km_wire_reading(wire);
+    char *method = reading ? NULL : (char *)settings->method->name;
+    char *metric = reading ? NULL : (char *)settings->metric->name;
+    km_wire_string(wire, &method);
+    km_wire_string(wire, &metric);
     km_wire_string(wire, &settings->init);
     km_wire_u64(wire, &settings->seed);
     settings->max_iterations = km_wire_count(wire, settings->max_iterations, UINT32_MAX);
     km_wire_f64(wire, &settings->tolerance);
-    km_wire_require(wire, settings->method && settings->metric);
-}
-
-static void wire_census(km_wire *wire, km_census *census, size_t dim)
-{
-    km_wire_u64(wire, &census->counts.rows);
-    km_wire_u64(wire, &census->counts.skipped);
-    km_wire_u64(wire, &census->counts.fingerprint);
-    km_wire_bool(wire, &census->fingerprinted);
-    km_wire_f64(wire, &census->weight);
-    census->means = km_wire_finite(wire, census->means, dim);
-    census->variances = km_wire_finite(wire, census->variances, dim);
-}
-
-static void wire_model(km_wire *wire, km_model *model)
-{
-    wire_settings(wire, &model->settings);
-    model->schema = km_schema_wire(wire, model->schema);
-    if (wire->bad || !km_wire_require(wire, model->schema->dim > 0))
+    if (!reading)
         return;
-    size_t dim = model->schema->dim;
-    wire_census(wire, &model->census, dim);
-    model->precisions = wire_optional(wire, model->precisions, dim);
-    require_not_negative(wire, model->precisions, dim);
-    km_wire_bool(wire, &model->given_start);
-    km_wire_bool(wire, &model->keeps_clusters);
-    km_wire_u64(wire, &model->passes);
+    km_wire_require(wire, method && metric);
+    settings->method = km_method_named(method);
+    settings->metric = km_metric_named(settings->method, metric);
+    free(method);
+    free(metric);
+}
 
-    size_t fit_count = km_wire_count(wire, model->fit_count, KM_MAX_FITS);
-    km_wire_require(wire, fit_count > 0);
-    for (size_t i = 0; i < fit_count && !wire->bad; i++)
-        wire_fit(wire, km_wire_reading(wire) ? km_model_add_fit(model, 0) : &model->fits[i], dim);
+void km_wire_table(km_wire *wire, km_model *model)
+{
+    km_geometry *geometry = &model->geometry;
+    km_wire_u64(wire, &model->counts.rows);
+    km_wire_u64(wire, &model->counts.skipped);
+    km_wire_u64(wire, &model->counts.fingerprint);
+    km_wire_bool(wire, &model->fingerprinted);
+    km_wire_f64(wire, &geometry->table.weight);
+    geometry->table.means = km_wire_finite(wire, geometry->table.means, geometry->dim);
+    geometry->table.variances = km_wire_finite(wire, geometry->table.variances, geometry->dim);
+    if (km_wire_present(wire, geometry->precisions))
+        geometry->precisions = km_wire_not_negative(wire, geometry->precisions, geometry->dim);
+    km_wire_require(wire, geometry->precisions || !geometry->metric->standardizes);
+}
 
-    km_points *validation = &model->validation;
-    validation->count = km_wire_count(wire, validation->count, UINT32_MAX);
-    validation->values = km_wire_finite(wire, validation->values, validation->count * dim);
-    validation->weights = km_wire_finite(wire, validation->weights, validation->count);
+void km_wire_choice_of_k(km_wire *wire, km_model *model)
+{
+    km_wire_require(wire, model->fit_count > 0);
+    km_points *points = &model->validation;
+    points->count = km_wire_count(wire, points->count, UINT32_MAX);
+    points->values = km_wire_finite(wire, points->values, points->count * model->geometry.dim);
+    points->weights = km_wire_finite(wire, points->weights, points->count);
     model->best_k = km_wire_count(wire, model->best_k, KM_MAX_K);
     km_wire_string(wire, &model->best_rule);
     model->batch_count = km_wire_count(wire, model->batch_count, KM_RECENT_BATCHES);
     for (size_t i = 0; i < model->batch_count; i++)
         km_wire_u64(wire, &model->batches[i]);
+}
+
+static void wire_model(km_wire *wire, km_model *model)
+{
+    km_wire_settings(wire, &model->settings);
+    km_choices_wire(wire, &model->settings.preparations);
+    km_wire_bool(wire, &model->settings.given_start);
+    km_wire_bool(wire, &model->settings.keeps_clusters);
+    model->schema = km_schema_wire(wire, model->schema);
+    if (!km_wire_require(wire, model->schema->width > 0))
+        return;
+    if (km_wire_reading(wire))
+        km_model_prepare(model);
+    km_pipeline_wire(wire, &model->pipeline);
+    km_wire_table(wire, model);
+    km_wire_u64(wire, &model->passes);
+    size_t fit_count = km_wire_count(wire, model->fit_count, KM_MAX_FITS);
+    for (size_t i = 0; i < fit_count && !wire->bad; i++)
+        wire_fit(wire, model, i);
+    km_wire_choice_of_k(wire, model);
 }
 
 static km_buffer encode(const km_model *model)
@@ -155,7 +172,7 @@ km_model *km_model_read(km_stream *stream, km_error *error)
         return NULL;
     km_model *model = km_alloc(1, sizeof *model);
     model->file_id = km_checksum(wire.in.bytes, wire.in.size);
-    wire_model(&wire, model);
+    (wire.version1 ? km_version1_model : wire_model)(&wire, model);
     if (!km_wire_require(&wire, wire.in.size == 0))
         km_error_set(error, "%s: the model is malformed", stream->name);
     else if (km_stream_peek(stream, 1).size > 0)

@@ -39,15 +39,15 @@ static bool matches_center(const km_sql_line *line, const double *center, size_t
 /* Whether the lines from `next` on are the model's centers, so that no edit goes unnoticed. */
 static bool matches_centers(const km_model *model, const km_sql_result *result, size_t next)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     bool same = true;
     for (const km_fit *fit = model->fits; same && fit < model->fits + model->fit_count; fit++) {
         uint32_t *order = km_fit_order(fit);
-        same = fit->count * dim <= result->count - next;
-        for (size_t i = 0; same && i < fit->count * dim; i++) {
+        same = fit->clusters.count * dim <= result->count - next;
+        for (size_t i = 0; same && i < fit->clusters.count * dim; i++) {
             const km_sql_line *line = &result->lines[next++];
             same = line->part == (int64_t)fit->k && line->item == (int64_t)(i / dim) &&
-                   matches_center(line, fit->centers + order[i / dim] * dim, dim);
+                   matches_center(line, fit->clusters.centers + order[i / dim] * dim, dim);
         }
         free(order);
     }

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "kernel/sums.h"
 #include "model/sql_result.h"
+#include "model/version1.h"
 
 /* Far above what any engine can be asked for; it bounds what a forged result can allocate. */
 enum { MOST_VALUES = 1 << 26 };
@@ -29,12 +30,6 @@ static km_wire unseal(const km_buffer *about)
     return (km_wire){.in = body, .bad = checksum != km_checksum(body.bytes, body.size)};
 }
 
-static void wire_options(km_wire *wire, km_survey *survey)
-{
-    for (size_t i = 0; !wire->version1 && i < KM_SURVEY_OPTIONS; i++)
-        km_wire_string(wire, &survey->options[i]);
-}
-
 km_buffer km_sql_survey_about(km_survey *survey, size_t sample_rows)
 {
     km_buffer about = {0};
@@ -42,22 +37,24 @@ km_buffer km_sql_survey_about(km_survey *survey, size_t sample_rows)
     km_schema_wire(&wire, survey->schema);
     km_wire_u64(&wire, &survey->seed);
     km_wire_count(&wire, sample_rows, SIZE_MAX);
-    wire_options(&wire, survey);
+    km_choices_wire(&wire, &survey->choices);
     return seal(about);
 }
 
 static km_state *open_survey(km_wire *wire)
 {
     uint64_t seed = 0;
-    km_schema *schema = km_schema_wire(wire, NULL);
+    km_schema *schema =
+        wire->version1 ? km_version1_schema(wire, NULL) : km_schema_wire(wire, NULL);
     km_wire_u64(wire, &seed);
     size_t sample_rows = km_wire_count(wire, 0, MOST_VALUES);
-    if (!km_wire_require(wire, !wire->bad && schema->dim > 0)) {
+    if (!km_wire_require(wire, !wire->bad && schema->width > 0)) {
         km_schema_free(schema);
         return NULL;
     }
     km_state *state = km_survey_new(schema, seed, sample_rows);
-    wire_options(wire, state->survey);
+    if (!wire->version1)
+        km_choices_wire(wire, &state->survey->choices);
     return state;
 }
 
@@ -65,13 +62,13 @@ km_buffer km_sql_pass_about(const km_model *model)
 {
     km_buffer about = {0};
     km_wire wire = {.out = &about};
-    km_wire_count(&wire, model->schema->dim, SIZE_MAX);
+    km_wire_count(&wire, model->geometry.dim, SIZE_MAX);
     km_wire_count(&wire, model->fit_count, SIZE_MAX);
     km_wire_u64(&wire, &(uint64_t){km_model_id(model)});
     km_wire_u64(&wire, &(uint64_t){model->passes});
     for (size_t i = 0; i < model->fit_count; i++) {
         const km_fit *fit = &model->fits[i];
-        km_wire_count(&wire, km_model_wants(model, fit) ? fit->count : 0, SIZE_MAX);
+        km_wire_count(&wire, km_model_wants(model, fit) ? fit->clusters.count : 0, SIZE_MAX);
         km_wire_bool(&wire, &(bool){fit->wants_far});
     }
     return seal(about);
@@ -93,7 +90,8 @@ static km_state *open_pass(km_wire *wire)
         km_wire_bool(wire, &wants_far);
         room -= count;
         if (count > 0)
-            km_part_init(&state->parts[i], dim, count, wants_far ? km_far_rows(count) : 0, 0);
+            km_part_init(&state->parts[i], km_statistics_make(count, dim, 0),
+                         wants_far ? km_far_rows(count) : 0, 0);
     }
     return state;
 }
@@ -119,12 +117,13 @@ static bool add_totals(km_state *state, const km_sql_line *line)
     state->counts.weightless += (uint64_t)line->item;
     state->counts.rows += (uint64_t)rows;
     state->counts.skipped += (uint64_t)skipped;
-    km_survey_add_weight(state->survey, weight);
+    km_moment_sums_add_weight(&state->survey->moments, weight);
     bool gaps = state->survey->schema->missing == KM_MISSING_MEAN;
     for (size_t j = 0; j < state->dim; j++) {
         size_t at = KM_SQL_FEATURES + j;
-        km_survey_add_moments(state->survey, j, gaps ? sum_at(line, at + 2 * state->dim) : weight,
-                              sum_at(line, at), 0, fmax(sum_at(line, at + state->dim), 0));
+        km_moment_sums_add(&state->survey->moments, j,
+                           gaps ? sum_at(line, at + 2 * state->dim) : weight, sum_at(line, at), 0,
+                           fmax(sum_at(line, at + state->dim), 0));
     }
     return true;
 }
@@ -132,14 +131,15 @@ static bool add_totals(km_state *state, const km_sql_line *line)
 static km_part *part_of(const km_state *state, const km_sql_line *line)
 {
     bool known = line->part >= 0 && (uint64_t)line->part < state->part_count;
-    return known && state->parts[line->part].count > 0 ? &state->parts[line->part] : NULL;
+    return known && state->parts[line->part].statistics.count > 0 ? &state->parts[line->part]
+                                                                  : NULL;
 }
 
 /* Every fit sees every row, so the first speaks for the tally. */
 static bool is_first_part(const km_state *state, const km_part *part)
 {
     const km_part *first = state->parts;
-    while (first->count == 0)
+    while (first->statistics.count == 0)
         first++;
     return part == first;
 }
@@ -148,7 +148,7 @@ static bool add_sums(km_state *state, const km_sql_line *line)
 {
     km_part *part = part_of(state, line);
     double rows = km_sql_value(line, KM_SQL_ROWS), weight = sum_at(line, KM_SQL_WEIGHT);
-    if (!part || line->item >= (int64_t)part->count || !is_count(rows) || weight < 0)
+    if (!part || line->item >= (int64_t)part->statistics.count || !is_count(rows) || weight < 0)
         return false;
     if (is_first_part(state, part))
         *(line->item < 0 ? &state->counts.skipped : &state->counts.rows) += (uint64_t)rows;
@@ -156,7 +156,7 @@ static bool add_sums(km_state *state, const km_sql_line *line)
         return true;
 
     size_t dim = state->dim;
-    double *offsets = part->sums + (size_t)line->item * km_sums_stride(dim);
+    double *offsets = part->statistics.sums + (size_t)line->item * km_sums_stride(dim);
     double *squares = offsets + km_sums_half(dim);
     for (size_t j = 0; j < dim; j++) {
         offsets[j] += km_sql_value(line, KM_SQL_FEATURES + j);
@@ -166,7 +166,7 @@ static bool add_sums(km_state *state, const km_sql_line *line)
     }
     offsets[dim] += weight;
     squares[dim] += rows;
-    part->sums[km_part_length(part, dim) - 1] += sum_at(line, KM_SQL_EXTRA);
+    *km_statistics_likelihood(&part->statistics) += sum_at(line, KM_SQL_EXTRA);
     return true;
 }
 

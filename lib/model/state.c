@@ -18,15 +18,10 @@ km_state *km_state_new(size_t dim, size_t part_count)
     return state;
 }
 
-size_t km_part_length(const km_part *part, size_t dim)
+void km_part_init(km_part *part, km_statistics statistics, size_t far_rows, size_t draws)
 {
-    return part->count * km_sums_stride(dim) + 1;
-}
-
-void km_part_init(km_part *part, size_t dim, size_t count, size_t far_rows, size_t draws)
-{
-    part->count = count;
-    part->sums = km_alloc_zeroed_aligned(km_part_length(part, dim), sizeof *part->sums);
+    size_t dim = statistics.dim;
+    part->statistics = statistics;
     part->far = km_sample_new(dim, far_rows);
     part->draws = km_sample_new(dim, draws);
 }
@@ -41,7 +36,7 @@ void km_state_free(km_state *state)
     if (!state)
         return;
     for (size_t i = 0; i < state->part_count; i++) {
-        free(state->parts[i].sums);
+        free(state->parts[i].statistics.sums);
         free(state->parts[i].exact);
         km_sample_free(state->parts[i].far);
         km_sample_free(state->parts[i].draws);
@@ -56,8 +51,8 @@ void km_state_round(km_state *state)
 {
     for (size_t index = 0; index < state->part_count; index++) {
         km_part *part = &state->parts[index];
-        for (size_t i = 0; part->exact && i < km_part_length(part, state->dim); i++)
-            part->sums[i] = km_binned_value(part->exact + i * (KM_BINS + 1), KM_BINS);
+        for (size_t i = 0; part->exact && i < km_statistics_length(&part->statistics); i++)
+            part->statistics.sums[i] = km_binned_value(part->exact + i * (KM_BINS + 1), KM_BINS);
     }
 }
 
@@ -74,7 +69,7 @@ static void add_exactly(int64_t *exact, const km_part *part, size_t length)
         if (part->exact)
             km_binned_merge(sum, part->exact + i * (KM_BINS + 1), KM_BINS);
         else
-            km_binned_add(sum, KM_BINS, part->sums[i]);
+            km_binned_add(sum, KM_BINS, part->statistics.sums[i]);
     }
 }
 
@@ -89,9 +84,9 @@ static void merge_samples(km_sample **into, km_sample **from)
     km_sample_merge(*into, *from);
 }
 
-static void merge_part(km_part *into, km_part *from, size_t dim)
+static void merge_part(km_part *into, km_part *from)
 {
-    size_t length = km_part_length(into, dim);
+    size_t length = km_statistics_length(&into->statistics);
     if (!into->exact) {
         int64_t *exact = km_alloc(length, (KM_BINS + 1) * sizeof *exact);
         add_exactly(exact, into, length);
@@ -113,12 +108,13 @@ static bool merge_passes(km_state *into, km_state *from, km_error *error)
     bool alike = into->model_id == from->model_id && into->dim == from->dim &&
                  into->part_count == from->part_count;
     for (size_t i = 0; alike && i < into->part_count; i++)
-        alike = into->parts[i].count == from->parts[i].count;
+        alike = into->parts[i].statistics.count == from->parts[i].statistics.count &&
+                into->parts[i].statistics.own == from->parts[i].statistics.own;
     if (!alike)
         return km_error_set(error, "model check failed: the states come from different models");
     for (size_t i = 0; i < into->part_count; i++)
-        if (into->parts[i].count > 0)
-            merge_part(&into->parts[i], &from->parts[i], into->dim);
+        if (into->parts[i].statistics.count > 0)
+            merge_part(&into->parts[i], &from->parts[i]);
     return true;
 }
 

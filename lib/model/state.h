@@ -8,22 +8,19 @@
 
 /* What a pass found for one fit. */
 typedef struct {
-    size_t count;     /* centers; 0 if the pass left this fit out */
-    double *sums;     /* as kernel/sums.h lays them out, and then the log-likelihood */
-    int64_t *exact;   /* after a merge: the same, as binned sums. Else NULL */
-    km_sample *far;   /* keyed by minus the distance; empty unless the fit asked */
-    km_sample *draws; /* for KM_DRAW */
+    km_statistics statistics; /* of no clusters if the pass left this fit out */
+    int64_t *exact;           /* after a merge: the same, as binned sums. Else NULL */
+    km_sample *far;           /* keyed by minus the distance; empty unless the fit asked */
+    km_sample *draws;         /* for KM_DRAWING */
 } km_part;
-
-enum { KM_SURVEY_OPTIONS = 7 };
 
 /* What the first read found. */
 typedef struct {
     km_schema *schema;
     uint64_t seed;
-    char *options[KM_SURVEY_OPTIONS]; /* as typed; each NULL unless all shards had the same */
-    int64_t *moments;                 /* binned sums per feature: see km_survey_add_moments */
-    km_sample *sample;                /* keyed by km_survey_key */
+    km_choices choices; /* the options that all shards had */
+    km_moment_sums moments;
+    km_sample *sample; /* keyed by km_survey_key */
 } km_survey;
 
 typedef struct {
@@ -42,11 +39,8 @@ typedef struct {
 
 /* A pass over no rows. Parts with no centers can be given some by km_part_init. */
 km_state *km_state_new(size_t dim, size_t part_count);
-void km_part_init(km_part *part, size_t dim, size_t count, size_t far_rows, size_t draws);
+void km_part_init(km_part *part, km_statistics statistics, size_t far_rows, size_t draws);
 void km_state_free(km_state *state);
-
-/* The number of doubles in `sums`. The last is the log-likelihood. */
-size_t km_part_length(const km_part *part, size_t dim);
 
 /* How many of its farthest rows a pass keeps for a fit that wants them. */
 size_t km_far_rows(size_t centers);
@@ -54,9 +48,6 @@ size_t km_far_rows(size_t centers);
 /* A survey of no rows. Takes over `schema`. */
 km_state *km_survey_new(km_schema *schema, uint64_t seed, size_t sample_rows);
 void km_survey_free(km_survey *survey);
-
-/* The number of binned sums in `moments`. */
-size_t km_survey_sums(size_t dim);
 
 /* How many distinct rows a survey samples in order to seed up to `k` clusters. */
 size_t km_survey_sample_rows(size_t dim, size_t k);
@@ -67,21 +58,8 @@ static inline double km_survey_key(uint64_t seed, uint64_t hash, double weight)
     return km_draw(hash, km_salt(seed, 0)) / weight;
 }
 
-/* Adds values of one feature: their weight, and Σ w·t and Σ w·t² with t = x - origin. */
-void km_survey_add_moments(km_survey *survey, size_t feature, double weight, double origin,
-                           double offsets, double squares);
-
-/* Adds the weight of whole rows. It exceeds a feature's own where that feature has gaps. */
-void km_survey_add_weight(km_survey *survey, double weight);
-
-double km_survey_feature_weight(const km_survey *survey, size_t feature);
-void km_survey_merge_moments(km_survey *into, const km_survey *from);
-
 /* The part of km_state_merge that is particular to surveys. */
 bool km_survey_merge(km_state *into, km_state *from, km_error *error);
-
-/* The caller owns the arrays in the result. */
-km_census km_survey_census(const km_state *state);
 
 /* Adds `from` to `into`, and leaves `from` fit only to be freed. */
 bool km_state_merge(km_state *into, km_state *from, km_error *error);
@@ -92,7 +70,7 @@ void km_state_round(km_state *state);
 /* Lets a state that was not merged be known again if it is counted twice. */
 void km_state_identify(km_state *state);
 
-/* Sets the tally's `costliest`, which is not stored. */
+/* Sets the counts' `costliest`, which is not stored. */
 void km_state_name_skips(km_state *state, const km_schema *schema);
 
 /* Whether input that starts with these bytes is a state, binary or from SQL. */

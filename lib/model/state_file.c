@@ -7,64 +7,56 @@
 #include "base/memory.h"
 #include "kernel/sums.h"
 #include "model/envelope.h"
+#include "model/fields.h"
 #include "model/sql_state.h"
 #include "model/state.h"
-
-static int64_t *wire_binned(km_wire *wire, int64_t *sums, size_t count, size_t bins)
-{
-    sums = km_wire_array(wire, sums, count, (bins + 1) * sizeof *sums);
-    for (size_t i = 0; km_wire_reading(wire) && !wire->bad && i < count; i++)
-        km_wire_require(wire, km_binned_valid(sums + i * (bins + 1), bins));
-    return sums;
-}
+#include "model/version1.h"
 
 /* The file leaves out the padding, which belongs to the kernels. `size` is that of one sum. */
-static void wire_sums(km_wire *wire, void *sums, size_t size, size_t count, size_t dim)
+static void wire_sums(km_wire *wire, void *sums, size_t size, const km_statistics *shape)
 {
     char *half = sums;
-    for (size_t i = 0; i < 2 * count; i++, half += km_sums_half(dim) * size)
-        km_wire_bytes(wire, half, (dim + 1) * size);
-    km_wire_bytes(wire, half, size);
+    for (size_t i = 0; i < 2 * shape->count; i++, half += km_sums_half(shape->dim) * size)
+        km_wire_bytes(wire, half, (shape->dim + 1) * size);
+    km_wire_bytes(wire, half, (1 + shape->own) * size);
 }
 
-static void wire_part(km_wire *wire, km_part *part, size_t dim)
+void km_wire_part_sums(km_wire *wire, km_part *part)
 {
-    part->count = km_wire_count(wire, part->count, KM_MAX_CANDIDATES);
-    if (part->count == 0)
+    km_statistics *statistics = &part->statistics;
+    if (statistics->count == 0)
         return;
-    bool binned = km_wire_count(wire, part->exact != NULL, 1);
-    size_t length = km_part_length(part, dim);
-    size_t size = binned ? (KM_BINS + 1) * sizeof *part->exact : sizeof *part->sums;
+    bool binned = km_wire_present(wire, part->exact);
+    size_t length = km_statistics_length(statistics), dim = statistics->dim;
+    size_t size = binned ? (KM_BINS + 1) * sizeof *part->exact : sizeof(double);
     if (km_wire_reading(wire)) {
-        if (!km_wire_require(wire, 2 * part->count * (dim + 1) <= wire->in.size / size))
+        if (!km_wire_require(wire, 2 * statistics->count * (dim + 1) + statistics->own <=
+                                       wire->in.size / size))
             return;
-        part->sums = km_alloc_zeroed_aligned(length, sizeof *part->sums);
+        *statistics = km_statistics_make(statistics->count, dim, statistics->own);
         part->exact = binned ? km_alloc(length, size) : NULL;
     }
-    wire_sums(wire, binned ? (void *)part->exact : part->sums, size, part->count, dim);
+    wire_sums(wire, binned ? (void *)part->exact : statistics->sums, size, statistics);
     bool valid = true;
     for (size_t i = 0; km_wire_reading(wire) && i < length; i++)
         valid &= binned ? km_binned_valid(part->exact + i * (KM_BINS + 1), KM_BINS)
-                        : isfinite(part->sums[i]) != 0;
+                        : isfinite(statistics->sums[i]) != 0;
     km_wire_require(wire, valid);
     part->far = km_sample_wire(wire, part->far, dim);
     part->draws = km_sample_wire(wire, part->draws, dim);
 }
 
-static void wire_survey(km_wire *wire, km_survey *survey, size_t dim)
+void km_wire_observations(km_wire *wire, km_survey *survey, size_t dim)
 {
-    survey->schema = km_schema_wire(wire, survey->schema);
-    if (wire->bad || !km_wire_require(wire, survey->schema->dim == dim))
+    if (!km_wire_require(wire, survey->schema->width == dim))
         return;
     km_wire_u64(wire, &survey->seed);
-    survey->moments = wire_binned(wire, survey->moments, km_survey_sums(dim), KM_WIDE_BINS);
+    survey->moments.dim = dim;
+    km_moment_sums_wire(wire, &survey->moments);
     survey->sample = km_sample_wire(wire, survey->sample, dim);
-    /* The list of options may end early. */
-    for (size_t i = 0; i < KM_SURVEY_OPTIONS && (!km_wire_reading(wire) || wire->in.size > 0); i++)
-        km_wire_string(wire, &survey->options[i]);
 }
 
-static void wire_state(km_wire *wire, km_state *state)
+void km_wire_state_counts(km_wire *wire, km_state *state)
 {
     km_wire_u64(wire, &state->counts.rows);
     km_wire_u64(wire, &state->counts.skipped);
@@ -73,12 +65,18 @@ static void wire_state(km_wire *wire, km_state *state)
     km_wire_bool(wire, &state->fingerprinted);
     km_wire_u64(wire, &state->shards);
     state->dim = km_wire_count(wire, state->dim, KM_MAX_FEATURES);
-    if (!wire->version1)
-        km_findings_wire(wire, &state->findings, state->dim);
+}
+
+static void wire_state(km_wire *wire, km_state *state)
+{
+    km_wire_state_counts(wire, state);
+    km_findings_wire(wire, &state->findings, state->dim);
     if (km_wire_count(wire, state->survey != NULL, 1)) {
         if (!state->survey)
             state->survey = km_alloc(1, sizeof *state->survey);
-        wire_survey(wire, state->survey, state->dim);
+        state->survey->schema = km_schema_wire(wire, state->survey->schema);
+        km_choices_wire(wire, &state->survey->choices);
+        km_wire_observations(wire, state->survey, state->dim);
         return;
     }
     km_wire_u64(wire, &state->model_id);
@@ -86,8 +84,13 @@ static void wire_state(km_wire *wire, km_state *state)
     state->part_count = km_wire_count(wire, state->part_count, KM_MAX_FITS);
     if (km_wire_reading(wire))
         state->parts = km_alloc(state->part_count, sizeof *state->parts);
-    for (size_t i = 0; i < state->part_count && !wire->bad; i++)
-        wire_part(wire, &state->parts[i], state->dim);
+    for (size_t i = 0; i < state->part_count && !wire->bad; i++) {
+        km_statistics *statistics = &state->parts[i].statistics;
+        statistics->dim = state->dim;
+        statistics->count = km_wire_count(wire, statistics->count, KM_MAX_CANDIDATES);
+        statistics->own = km_wire_count(wire, statistics->own, SIZE_MAX / 64);
+        km_wire_part_sums(wire, &state->parts[i]);
+    }
 }
 
 void km_state_write(const km_state *state, km_output *output)
@@ -138,12 +141,9 @@ static km_state *read_one(km_stream *stream, km_error *error)
     if (!km_envelope_read(KM_ENVELOPE_STATE, stream, &wire, error))
         return NULL;
     km_state *state = km_alloc(1, sizeof *state);
-    wire_state(&wire, state);
-    if (km_wire_require(&wire, wire.in.size == 0)) {
-        if (wire.version1)
-            km_state_identify(state);
+    (wire.version1 ? km_version1_state : wire_state)(&wire, state);
+    if (km_wire_require(&wire, wire.in.size == 0))
         return state;
-    }
     km_error_set(error, "%s: the state is malformed", stream->name);
     km_state_free(state);
     return NULL;

@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "method/label.h"
 #include "method/rank.h"
+#include "model/model.h"
 #include "report/assignment_header.h"
 #include "table/writer.h"
 
@@ -39,7 +39,7 @@ typedef struct {
 struct km_assignments {
     km_assignment_style style;
     const km_fit *fit;
-    km_labeler *labeler;
+    km_assigner assigner;
     km_ranker ranker;
     uint32_t *order;       /* stored indexes by cluster number */
     snippet *cluster_text; /* by stored index: the delimiter and the cluster's number */
@@ -191,7 +191,7 @@ static inline void append_result(const km_assignments *self, worker_state *worke
         }
     }
     if (style->probabilities) {
-        size_t count = self->fit->count;
+        size_t count = self->fit->clusters.count;
         for (size_t number = 0; number < count; number++)
             append_value(self, text, worker->memberships[row * count + self->order[number]]);
         append_value(self, text, worker->log_densities[row]);
@@ -212,10 +212,10 @@ static size_t label_chunk(km_assignments *self, size_t worker_index, const km_ro
     worker_state *worker = &self->workers[worker_index];
     km_rows rows = km_rows_slice(all, first, KM_MIN(self->chunk_rows, all->count - first));
     if (self->style.probabilities)
-        km_labeler_weigh(self->labeler, worker_index, &rows, worker->labels, worker->log_densities,
-                         worker->memberships);
+        km_assign(&self->assigner, worker_index, &rows,
+                  (km_assignment){worker->labels, worker->log_densities, worker->memberships});
     else
-        km_labeler_label(self->labeler, worker_index, &rows, worker->labels);
+        km_assign(&self->assigner, worker_index, &rows, (km_assignment){.labels = worker->labels});
     if (ranks_rows(&self->style))
         km_rank_rows(&self->ranker, &rows, worker->labels, worker->ranked, worker->distances,
                      worker->scratch);
@@ -290,7 +290,7 @@ static void prepare_header(km_assignments *self)
 static worker_state make_worker(const km_assignments *self)
 {
     const km_assignment_style *style = &self->style;
-    size_t rows = self->chunk_rows, cells = rows * self->fit->count;
+    size_t rows = self->chunk_rows, cells = rows * self->fit->clusters.count;
     return (worker_state){
         .labels = km_alloc_aligned(rows, sizeof(uint32_t)),
         .ranked = km_alloc_aligned(rows * style->top, sizeof(uint32_t)),
@@ -314,8 +314,8 @@ static void release_worker(worker_state *worker)
 
 static void prepare_numerals(km_assignments *self)
 {
-    self->cluster_text = km_alloc(self->fit->count, sizeof *self->cluster_text);
-    for (size_t c = 0; c < self->fit->count; c++) {
+    self->cluster_text = km_alloc(self->fit->clusters.count, sizeof *self->cluster_text);
+    for (size_t c = 0; c < self->fit->clusters.count; c++) {
         snippet *cluster = &self->cluster_text[c];
         cluster->size = (uint8_t)snprintf(cluster->bytes, sizeof cluster->bytes, "%c%u",
                                           self->style.delimiter, (unsigned)self->fit->numbers[c]);
@@ -324,23 +324,22 @@ static void prepare_numerals(km_assignments *self)
         (void)snprintf(self->units[i], sizeof self->units[i], "%03u", i);
 }
 
-km_assignments *km_assignments_begin(const km_model *model, const km_fit *fit,
-                                     const km_assignment_style *style, const km_reader *reader,
-                                     km_pool *pool, km_output *output)
+km_assignments *km_assignments_begin(const km_fit *fit, const km_assignment_style *style,
+                                     const km_reader *reader, km_pool *pool, km_output *output)
 {
     km_assignments *self = km_alloc(1, sizeof *self);
     self->style = *style;
     self->fit = fit;
-    self->labeler = km_labeler_new(model, fit, pool);
-    self->ranker = km_ranker_make(model, fit, style->top);
+    self->assigner = km_assigner_make(&fit->clusters, pool);
+    self->ranker = km_ranker_make(&fit->clusters, style->top);
     self->order = km_fit_order(fit);
     self->output = output;
-    self->header = km_assignment_header_make(style, reader, fit->count);
+    self->header = km_assignment_header_make(style, reader, fit->clusters.count);
     km_encoding encoding = km_reader_encoding(reader);
     self->text_fields = km_encoding_is_text(&encoding) ? SIZE_MAX : 1;
     self->chunk_rows = CHUNK_ROWS;
     if (style->top > 1 || style->probabilities)
-        self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / fit->count + 1);
+        self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / fit->clusters.count + 1);
     prepare_numerals(self);
 
     km_turnstile_init(&self->turnstile);
@@ -371,7 +370,7 @@ void km_assignments_end(km_assignments *assignments)
     km_assignment_header_release(&assignments->header);
     km_turnstile_destroy(&assignments->turnstile);
     km_ranker_release(&assignments->ranker);
-    km_labeler_free(assignments->labeler);
+    km_assigner_release(&assignments->assigner);
     free(assignments->workers);
     free(assignments->preamble.bytes);
     free(assignments->cluster_text);

@@ -11,7 +11,7 @@ typedef struct {
     const char *name;   /* of the cluster's column */
     size_t top;         /* clusters per row: at least 1, at most all */
     bool distance;      /* each with its distance */
-    bool probabilities; /* for a fit in KM_EXPECT only */
+    bool probabilities; /* for a mixture only */
     bool append;        /* the reader has KM_WANT_RECORDS; otherwise KM_WANT_IDS */
     bool with_filename; /* and rows are counted within their file */
     bool in_place;      /* the output replaces the input */
@@ -22,9 +22,8 @@ typedef struct {
 
 typedef struct km_assignments km_assignments;
 
-km_assignments *km_assignments_begin(const km_model *model, const km_fit *fit,
-                                     const km_assignment_style *style, const km_reader *reader,
-                                     km_pool *pool, km_output *output);
+km_assignments *km_assignments_begin(const km_fit *fit, const km_assignment_style *style,
+                                     const km_reader *reader, km_pool *pool, km_output *output);
 
 /* The scan to run over the reader. */
 km_scan km_assignments_scan(km_assignments *assignments);

@@ -53,10 +53,10 @@ static void figures_of(const portrait *self, const feature_layout *layout, size_
     const km_contrast *contrast = &self->contrast;
     double center = contrast->means[layout->feature];
     double spread = contrast->deviations[layout->feature];
-    if (number < self->fit->count) {
+    if (number < self->fit->clusters.count) {
         size_t at = contrast->order[number] * contrast->dim + layout->feature;
-        center = self->fit->centers[at];
-        spread = sqrt(self->fit->variances[at]);
+        center = self->fit->clusters.centers[at];
+        spread = sqrt(self->fit->clusters.variances[at]);
     }
     *mean = km_figure_at(center, layout->scale, DEVIATION_DIGITS);
     *deviation = km_figure_at(spread, layout->scale, DEVIATION_DIGITS);
@@ -66,14 +66,16 @@ static feature_layout lay_out(const portrait *self, size_t feature)
 {
     const km_contrast *contrast = &self->contrast;
     double whole = contrast->deviations[feature], pooled = 0;
-    for (size_t c = 0; c < self->fit->count; c++)
-        pooled += self->fit->priors[c] * self->fit->variances[c * contrast->dim + feature];
+    for (size_t c = 0; c < self->fit->clusters.count; c++)
+        pooled += self->fit->clusters.priors[c] *
+                  self->fit->clusters.variances[c * contrast->dim + feature];
     /* Clusters with no spread of their own still get a few digits. */
     double fallback = (whole > 0 ? whole : fabs(contrast->means[feature])) / 10;
     feature_layout layout = {feature, sqrt(pooled) > 1e-6 * whole ? sqrt(pooled) : fallback, 0, 0};
     if (layout.scale == 0)
         layout.scale = 10;
-    for (size_t number = 0; number <= self->fit->count; number = next_shown(self, number)) {
+    for (size_t number = 0; number <= self->fit->clusters.count;
+         number = next_shown(self, number)) {
         km_figure mean, deviation;
         figures_of(self, &layout, number, &mean, &deviation);
         layout.mean_width = KM_MAX(layout.mean_width, (int)strlen(mean.text));
@@ -84,7 +86,7 @@ static feature_layout lay_out(const portrait *self, size_t feature)
 
 static size_t layout_width(const portrait *self, const feature_layout *layout)
 {
-    size_t name = KM_MIN(km_name_width(self->model->schema->names[layout->feature]), NAME_WIDTH);
+    size_t name = KM_MIN(km_name_width(self->model->pipeline.names[layout->feature]), NAME_WIDTH);
     size_t cell = (size_t)layout->mean_width + (self->measured ? layout->deviation_width + 1U : 0);
     return KM_MAX(name, cell) + 2;
 }
@@ -96,7 +98,7 @@ static void add_label(km_tabular *table, const portrait *self, size_t number)
         km_tabular_end_row(table);
     }
     char label[24] = "all";
-    if (number < self->fit->count)
+    if (number < self->fit->clusters.count)
         snprintf(label, sizeof label, "%zu", number);
     km_tabular_figure(table, label);
 }
@@ -120,11 +122,11 @@ static void write_means_block(km_buffer *out, const portrait *self, const featur
     km_tabular_text(table, "cluster");
     for (size_t i = 0; i < count; i++) {
         name.size = 0;
-        km_append_name(&name, self->model->schema->names[layouts[i].feature], NAME_WIDTH);
+        km_append_name(&name, self->model->pipeline.names[layouts[i].feature], NAME_WIDTH);
         km_tabular_text(table, km_buffer_string(&name));
     }
     km_tabular_end_row(table);
-    size_t end = self->fit->count + (self->measured && self->fit->count > 1);
+    size_t end = self->fit->clusters.count + (self->measured && self->fit->clusters.count > 1);
     for (size_t number = 0; number < end; number = next_shown(self, number)) {
         add_label(table, self, number);
         for (size_t i = 0; i < count; i++)
@@ -146,7 +148,7 @@ static void write_means(km_buffer *out, const portrait *self, bool complete)
         layouts[i] = lay_out(self, features[i]);
 
     km_buffer_append_string(out, self->measured ? "\nCenter (standard deviation)" : "\nCenters");
-    if (count < dim && self->measured && self->fit->count > 1)
+    if (count < dim && self->measured && self->fit->clusters.count > 1)
         km_buffer_printf(out, " in the %zu columns that best separate the clusters", count);
     else if (count < dim)
         km_buffer_printf(out, " in the first %zu columns", count);
@@ -173,7 +175,7 @@ static void add_traits(km_tabular *table, const portrait *self, size_t stored, d
     size_t top[TRAITS], count = km_largest(strengths, contrast->dim, TRAITS, top), width = 0;
     km_buffer text = {0};
     for (size_t i = 0; i < count && strengths[top[i]] >= least_trait; i++) {
-        const char *name = self->model->schema->names[top[i]];
+        const char *name = self->model->pipeline.names[top[i]];
         width += KM_MIN(km_name_width(name), NAME_WIDTH) + strlen(" +0.0, ");
         if (i >= LEAST_TRAITS && width > LINE_WIDTH - 22)
             break;
@@ -194,15 +196,15 @@ static void write_sizes(km_buffer *out, const portrait *self)
     km_tabular_text(table, "cluster");
     km_tabular_text(table, "rows");
     km_tabular_text(table, self->model->schema->weight_name ? "weight" : "share");
-    if (fit->count > 1)
+    if (fit->clusters.count > 1)
         km_tabular_text(table, "set apart by (standard deviations from the mean)");
     km_tabular_end_row(table);
-    for (size_t number = 0; number < fit->count; number = next_shown(self, number)) {
+    for (size_t number = 0; number < fit->clusters.count; number = next_shown(self, number)) {
         size_t stored = self->contrast.order[number];
         add_label(table, self, number);
-        km_tabular_count(table, fit->sizes[stored]);
-        km_tabular_figure(table, km_figure_share(fit->priors[stored]).text);
-        if (fit->count > 1)
+        km_tabular_count(table, fit->clusters.sizes[stored]);
+        km_tabular_figure(table, km_figure_share(fit->clusters.priors[stored]).text);
+        if (fit->clusters.count > 1)
             add_traits(table, self, stored, strengths);
         km_tabular_end_row(table);
     }
@@ -213,18 +215,18 @@ static void write_sizes(km_buffer *out, const portrait *self)
 void km_report_cluster_table(km_buffer *out, const km_model *model, const km_fit *fit,
                              bool complete)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     portrait self = {model, fit, km_contrast_of(fit, dim), km_fit_is_measured(fit), 0, 0};
-    bool cut = !complete && fit->count > MOST_CLUSTERS;
+    bool cut = !complete && fit->clusters.count > MOST_CLUSTERS;
     if (cut) {
         self.gap_start = FIRST_CLUSTERS;
-        self.gap_end = fit->count - LAST_CLUSTERS;
+        self.gap_end = fit->clusters.count - LAST_CLUSTERS;
     }
     if (self.measured)
         write_sizes(out, &self);
     write_means(out, &self, complete);
     if (cut || (!complete && dim > MOST_FEATURES))
         km_buffer_printf(out, "\nkm-show --all lists all %zu cluster%s and %zu column%s.\n",
-                         fit->count, km_plural(fit->count), dim, km_plural(dim));
+                         fit->clusters.count, km_plural(fit->clusters.count), dim, km_plural(dim));
     km_contrast_release(&self.contrast);
 }

@@ -4,12 +4,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "method/method.h"
 
 bool km_fit_is_measured(const km_fit *fit)
 {
-    for (size_t c = 0; c < fit->count; c++)
-        if (fit->priors[c] > 0)
+    for (size_t c = 0; c < fit->clusters.count; c++)
+        if (fit->clusters.priors[c] > 0)
             return true;
     return false;
 }
@@ -23,20 +22,21 @@ km_contrast km_contrast_of(const km_fit *fit, size_t dim)
                             km_alloc(dim, sizeof(double)),
                             km_alloc(dim, sizeof(double))};
     bool measured = km_fit_is_measured(fit);
-    double equal = 1.0 / (double)fit->count;
+    double equal = 1.0 / (double)fit->clusters.count;
     /* Offsets from one center keep a constant column's mean exact, and so its contrast 0. */
-    for (size_t c = 0; c < fit->count; c++)
+    for (size_t c = 0; c < fit->clusters.count; c++)
         for (size_t j = 0; j < dim; j++)
-            contrast.means[j] +=
-                (measured ? fit->priors[c] : equal) * (fit->centers[c * dim + j] - fit->centers[j]);
-    for (size_t j = 0; j < dim && fit->count > 0; j++)
-        contrast.means[j] += fit->centers[j];
-    for (size_t c = 0; c < fit->count; c++) {
-        double share = measured ? fit->priors[c] : equal;
+            contrast.means[j] += (measured ? fit->clusters.priors[c] : equal) *
+                                 (fit->clusters.centers[c * dim + j] - fit->clusters.centers[j]);
+    for (size_t j = 0; j < dim && fit->clusters.count > 0; j++)
+        contrast.means[j] += fit->clusters.centers[j];
+    for (size_t c = 0; c < fit->clusters.count; c++) {
+        double share = measured ? fit->clusters.priors[c] : equal;
         for (size_t j = 0; j < dim; j++) {
-            double offset = fit->centers[c * dim + j] - contrast.means[j];
+            double offset = fit->clusters.centers[c * dim + j] - contrast.means[j];
             contrast.separations[j] += share * offset * offset;
-            contrast.deviations[j] += share * (offset * offset + fit->variances[c * dim + j]);
+            contrast.deviations[j] +=
+                share * (offset * offset + fit->clusters.variances[c * dim + j]);
         }
     }
     for (size_t j = 0; j < dim; j++) {
@@ -57,8 +57,8 @@ void km_contrast_release(km_contrast *contrast)
 
 double km_contrast_score(const km_contrast *contrast, size_t stored, size_t feature)
 {
-    double offset =
-        contrast->fit->centers[stored * contrast->dim + feature] - contrast->means[feature];
+    double offset = contrast->fit->clusters.centers[stored * contrast->dim + feature] -
+                    contrast->means[feature];
     return contrast->deviations[feature] > 0 ? offset / contrast->deviations[feature] : 0;
 }
 

@@ -20,48 +20,51 @@ static void finish(km_output *output, km_buffer *buffer)
     free(buffer->bytes);
 }
 
-static void write_clusters(km_json *json, km_output *output, const km_fit *fit, size_t dim)
+static void write_clusters(km_json *json, km_output *output, const km_model *model,
+                           const km_fit *fit)
 {
+    const km_clusters *clusters = &fit->clusters;
+    size_t dim = model->geometry.dim;
     uint32_t *order = km_fit_order(fit);
     km_json_begin_array(json, "sizes");
-    for (size_t number = 0; number < fit->count; number++)
-        km_json_count(json, NULL, fit->sizes[order[number]]);
+    for (size_t number = 0; number < fit->clusters.count; number++)
+        km_json_count(json, NULL, fit->clusters.sizes[order[number]]);
     km_json_end_array(json);
 
-    const struct {
-        const char *key;
-        const double *values;
-        bool per_feature;
-    } fields[] = {
-        {"weights", fit->weights, false},      {"priors", fit->priors, false},
-        {"centers", fit->centers, true},       {"variances", fit->variances, true},
-        {"precisions", fit->precisions, true},
-    };
-    for (size_t i = 0; i < KM_LENGTH(fields) && fields[i].values; i++) {
-        km_json_begin_array(json, fields[i].key);
-        for (size_t number = 0; number < fit->count; number++) {
-            if (fields[i].per_feature)
-                km_json_numbers(json, NULL, fields[i].values + order[number] * dim, dim);
+    double *centers = km_pipeline_restore(&model->pipeline, clusters->centers, clusters->count);
+    enum { SCALARS = 2, SHARED = 4 };
+    km_parameter fields[SHARED + KM_MOST_PARAMETERS] = {{"weights", clusters->weights, 1},
+                                                        {"priors", clusters->priors, 1},
+                                                        {"centers", centers, dim},
+                                                        {"variances", clusters->variances, dim}};
+    size_t count = SHARED + clusters->method->layout->describe(clusters, fields + SHARED);
+    for (size_t i = 0; i < count; i++) {
+        km_json_begin_array(json, fields[i].name);
+        for (size_t number = 0; number < fit->clusters.count; number++) {
+            if (i >= SCALARS)
+                km_json_numbers(json, NULL, fields[i].values + order[number] * fields[i].length,
+                                fields[i].length);
             else
                 km_json_number(json, NULL, fields[i].values[order[number]]);
             drain_if_full(output, json->out);
         }
         km_json_end_array(json);
     }
+    free(centers);
     free(order);
 }
 
-static void write_fit(km_json *json, km_output *output, const km_fit *fit, size_t dim)
+static void write_fit(km_json *json, km_output *output, const km_model *model, const km_fit *fit)
 {
     km_json_begin_object(json, NULL);
     km_json_count(json, "k", fit->k);
-    km_json_count(json, "clusters", fit->count);
+    km_json_count(json, "clusters", fit->clusters.count);
     km_json_count(json, "restart", fit->restart);
     km_json_count(json, "iterations", fit->iterations);
     km_json_bool(json, "finished", fit->stage == KM_FINISHED);
     km_json_bool(json, "converged", fit->converged);
-    km_json_number(json, "objective", fit->objective);
-    write_clusters(json, output, fit, dim);
+    km_json_number(json, "objective", fit->clusters.objective);
+    write_clusters(json, output, model, fit);
     km_json_begin_array(json, "history");
     for (size_t i = 0; i < fit->iterations; i++) {
         km_json_begin_object(json, NULL);
@@ -73,21 +76,22 @@ static void write_fit(km_json *json, km_output *output, const km_fit *fit, size_
     km_json_end_object(json);
 }
 
-void km_export_table(km_json *json, const km_schema *schema, const km_census *census)
+void km_export_table(km_json *json, const km_schema *schema, const km_row_counts *counts,
+                     const km_moments *moments)
 {
     km_json_begin_array(json, "columns");
-    for (size_t j = 0; j < schema->dim; j++)
+    for (size_t j = 0; j < schema->width; j++)
         km_json_string(json, NULL, schema->names[j]);
     km_json_end_array(json);
     km_json_string(json, "id_column", schema->id_name);
     km_json_string(json, "weight_column", schema->weight_name);
-    km_json_count(json, "rows", census->counts.rows);
-    km_json_count(json, "skipped", census->counts.skipped);
-    if (census->counts.rows == 0)
+    km_json_count(json, "rows", counts->rows);
+    km_json_count(json, "skipped", counts->skipped);
+    if (counts->rows == 0)
         return;
-    km_json_number(json, "weight", census->weight);
-    km_json_numbers(json, "column_means", census->means, schema->dim);
-    km_json_numbers(json, "column_variances", census->variances, schema->dim);
+    km_json_number(json, "weight", moments->weight);
+    km_json_numbers(json, "column_means", moments->means, schema->width);
+    km_json_numbers(json, "column_variances", moments->variances, schema->width);
 }
 
 void km_export_choice(km_json *json, const km_model *model)
@@ -106,20 +110,20 @@ void km_export_json(km_output *output, const km_model *model, const km_fit *fit)
     km_json_begin_object(&json, NULL);
     km_json_string(&json, "kind", "model");
     km_json_string(&json, "id", km_figure_id(km_model_id(model)).text);
-    km_json_string(&json, "method", model->settings.method);
-    km_json_string(&json, "metric", model->settings.metric);
+    km_json_string(&json, "method", model->settings.method->name);
+    km_json_string(&json, "metric", model->settings.metric->name);
     km_json_string(&json, "init", model->settings.init);
     km_json_count(&json, "seed", model->settings.seed);
     km_json_count(&json, "max_iter", model->settings.max_iterations);
     km_json_number(&json, "tol", model->settings.tolerance);
-    km_export_table(&json, model->schema, &model->census);
+    km_export_table(&json, model->schema, &model->counts, &model->geometry.table);
     km_json_count(&json, "passes", model->passes);
     km_json_bool(&json, "finished", km_model_finished(model));
     km_export_choice(&json, model);
     km_json_begin_array(&json, "fits");
     for (size_t i = 0; i < model->fit_count; i++)
         if (!fit || fit == &model->fits[i])
-            write_fit(&json, output, &model->fits[i], model->schema->dim);
+            write_fit(&json, output, model, &model->fits[i]);
     km_json_end_array(&json);
     km_json_end_object(&json);
     finish(output, &text);
@@ -150,16 +154,16 @@ void km_export_history(km_output *output, const km_model *model, const km_fit *f
 size_t km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
                          km_tabular_style style)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     uint32_t *order = km_fit_order(fit);
     km_buffer text = {0};
     km_tabular *table = km_tabular_begin(&text, style);
     for (size_t j = 0; j < dim; j++)
-        km_tabular_name(table, model->schema->names[j]);
+        km_tabular_name(table, model->pipeline.names[j]);
     km_tabular_end_row(table);
-    for (size_t number = 0; number < fit->count; number++) {
+    for (size_t number = 0; number < fit->clusters.count; number++) {
         for (size_t j = 0; j < dim; j++)
-            km_tabular_number(table, fit->centers[order[number] * dim + j]);
+            km_tabular_number(table, fit->clusters.centers[order[number] * dim + j]);
         km_tabular_end_row(table);
         drain_if_full(output, &text);
     }
@@ -171,22 +175,26 @@ size_t km_export_centers(km_output *output, const km_model *model, const km_fit 
 
 void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
+    double *centers =
+        km_pipeline_restore(&model->pipeline, fit->clusters.centers, fit->clusters.count);
     uint32_t *order = km_fit_order(fit);
-    km_write_options options = {
-        .encoding = km_encoding_of("npy", KM_F64), .schema = model->schema, .rows = fit->count};
+    km_write_options options = {.encoding = km_encoding_of("npy", KM_F64),
+                                .schema = model->schema,
+                                .rows = fit->clusters.count};
     km_writer *writer = km_writer_open(output, &options);
     km_buffer encoded = {0};
-    for (size_t number = 0, held = 1; number < fit->count; number++, held++) {
+    for (size_t number = 0, held = 1; number < fit->clusters.count; number++, held++) {
         km_rows row = {
-            .values = fit->centers + order[number] * dim, .type = KM_F64, .count = 1, .dim = dim};
+            .values = centers + order[number] * dim, .type = KM_F64, .count = 1, .dim = dim};
         km_writer_encode(writer, &row, NULL, &encoded);
-        if (encoded.size >= DRAIN_BYTES || number + 1 == fit->count) {
+        if (encoded.size >= DRAIN_BYTES || number + 1 == fit->clusters.count) {
             km_writer_put(writer, &encoded, held);
             held = 0;
         }
     }
     km_writer_close(writer);
     free(encoded.bytes);
+    free(centers);
     free(order);
 }

@@ -17,7 +17,8 @@ size_t km_export_centers(km_output *output, const km_model *model, const km_fit 
 void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit);
 
 /* Adds the members that describe a table to the open object. */
-void km_export_table(km_json *json, const km_schema *schema, const km_census *census);
+void km_export_table(km_json *json, const km_schema *schema, const km_row_counts *counts,
+                     const km_moments *moments);
 
 /* The same for the best k and its rule. */
 void km_export_choice(km_json *json, const km_model *model);

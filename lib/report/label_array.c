@@ -4,13 +4,13 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "method/label.h"
+#include "model/model.h"
 #include "table/input.h"
 #include "table/writer.h"
 
 struct km_label_array {
     const km_fit *fit;
-    km_labeler *labeler;
+    km_assigner assigner;
     km_writer *writer;
     km_turnstile turnstile;
 };
@@ -33,7 +33,7 @@ static void visit(void *context, size_t worker, const km_block *block)
 {
     km_label_array *self = context;
     uint32_t *labels = km_resize(NULL, block->rows.count + 1, sizeof *labels), *next = labels;
-    km_labeler_label(self->labeler, worker, &block->rows, labels);
+    km_assign(&self->assigner, worker, &block->rows, (km_assignment){.labels = labels});
     km_buffer encoded = {0};
     int32_t *numbers = (int32_t *)km_buffer_reserve(&encoded, block->input_count * sizeof *numbers);
     for (size_t i = 0; i < block->input_count; i++)
@@ -53,7 +53,7 @@ km_label_array *km_label_array_begin(const km_model *model, const km_fit *fit, k
 {
     km_label_array *self = km_alloc(1, sizeof *self);
     self->fit = fit;
-    self->labeler = km_labeler_new(model, fit, pool);
+    self->assigner = km_assigner_make(&fit->clusters, pool);
     self->writer = km_writer_open(output, &(km_write_options){.encoding.format = &array_format,
                                                               .schema = model->schema,
                                                               .rows = KM_UNKNOWN_ROWS});
@@ -70,6 +70,6 @@ void km_label_array_end(km_label_array *array)
 {
     km_writer_close(array->writer);
     km_turnstile_destroy(&array->turnstile);
-    km_labeler_free(array->labeler);
+    km_assigner_release(&array->assigner);
     free(array);
 }

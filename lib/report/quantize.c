@@ -4,13 +4,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "method/label.h"
+#include "model/model.h"
 
 struct km_quantizer {
     const km_fit *fit;
     size_t dim;
     double *gap; /* a row of missing values */
-    km_labeler *labeler;
+    km_assigner assigner;
+    double *centers; /* in the input's units */
     km_write_options options;
     km_writer *writer;
     km_buffer *codebook; /* each center as it is written; NULL where rows also have ids */
@@ -31,7 +32,7 @@ static void visit(void *context, size_t worker, const km_block *block)
     km_quantizer *self = context;
     km_buffer encoded = self->encoded[worker];
     uint32_t *labels = km_alloc(block->rows.count, sizeof *labels), *next = labels;
-    km_labeler_label(self->labeler, worker, &block->rows, labels);
+    km_assign(&self->assigner, worker, &block->rows, (km_assignment){.labels = labels});
     for (size_t i = 0; i < block->input_count; i++) {
         const km_text *id = block->ids ? &block->ids[i] : NULL;
         if (block->skipped && block->skipped[i]) {
@@ -40,7 +41,7 @@ static void visit(void *context, size_t worker, const km_block *block)
             const km_buffer *center = &self->codebook[*next++];
             km_buffer_append(&encoded, center->bytes, center->size);
         } else {
-            encode_row(self, self->fit->centers + *next++ * self->dim, id, &encoded);
+            encode_row(self, self->centers + *next++ * self->dim, id, &encoded);
         }
     }
     free(labels);
@@ -57,11 +58,13 @@ km_quantizer *km_quantizer_begin(const km_model *model, const km_fit *fit, bool 
     km_quantizer *self = km_alloc(1, sizeof *self);
     km_encoding encoding = km_reader_encoding(reader);
     self->fit = fit;
-    self->dim = model->schema->dim;
+    self->dim = model->geometry.dim;
     self->gap = km_alloc(self->dim, sizeof *self->gap);
     for (size_t j = 0; j < self->dim; j++)
         self->gap[j] = NAN;
-    self->labeler = km_labeler_new(model, fit, pool);
+    self->centers =
+        km_pipeline_restore(&model->pipeline, fit->clusters.centers, fit->clusters.count);
+    self->assigner = km_assigner_make(&fit->clusters, pool);
     self->options = (km_write_options){
         .encoding = encoding,
         .schema = model->schema,
@@ -75,9 +78,9 @@ km_quantizer *km_quantizer_begin(const km_model *model, const km_fit *fit, bool 
     self->worker_count = km_pool_size(pool);
     self->encoded = km_alloc(self->worker_count, sizeof *self->encoded);
     if (!self->options.id_name) {
-        self->codebook = km_alloc(fit->count, sizeof *self->codebook);
-        for (size_t c = 0; c < fit->count; c++)
-            encode_row(self, fit->centers + c * self->dim, NULL, &self->codebook[c]);
+        self->codebook = km_alloc(fit->clusters.count, sizeof *self->codebook);
+        for (size_t c = 0; c < fit->clusters.count; c++)
+            encode_row(self, self->centers + c * self->dim, NULL, &self->codebook[c]);
     }
     return self;
 }
@@ -92,10 +95,11 @@ void km_quantizer_end(km_quantizer *quantizer)
     km_writer_close(quantizer->writer);
     for (size_t i = 0; i < quantizer->worker_count; i++)
         free(quantizer->encoded[i].bytes);
-    for (size_t c = 0; quantizer->codebook && c < quantizer->fit->count; c++)
+    for (size_t c = 0; quantizer->codebook && c < quantizer->fit->clusters.count; c++)
         free(quantizer->codebook[c].bytes);
     km_turnstile_destroy(&quantizer->turnstile);
-    km_labeler_free(quantizer->labeler);
+    km_assigner_release(&quantizer->assigner);
+    free(quantizer->centers);
     free(quantizer->encoded);
     free(quantizer->codebook);
     free(quantizer->gap);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "method/method.h"
 #include "report/contrast.h"
 #include "report/format.h"
 
@@ -14,21 +13,21 @@ enum { NAME_WIDTH = 40 };
 
 static void remark_on_scale(km_buffer *out, const km_model *model)
 {
-    const km_method *method = km_method_of(model);
-    size_t dim = model->schema->dim, widest = 0, varying = 0;
-    if (method->standardizes || method->needs_direction || method->mixture)
+    const km_metric *metric = model->geometry.metric;
+    size_t dim = model->geometry.dim, widest = 0, varying = 0;
+    if (metric->standardizes || metric->unit_length || metric->own_variances)
         return;
-    const double *variances = model->census.variances;
+    const double *variances = model->geometry.table.variances;
     double total = 0;
     for (size_t j = 0; j < dim; j++) {
         total += variances[j];
-        varying += km_feature_varies(model, j);
+        varying += km_moments_vary(&model->geometry.table, j);
     }
     km_largest(variances, dim, 1, &widest);
     if (varying < 2 || variances[widest] < DOMINANT_SHARE * total)
         return;
     km_buffer_append_string(out, "Column \"");
-    km_append_name(out, model->schema->names[widest], NAME_WIDTH);
+    km_append_name(out, model->pipeline.names[widest], NAME_WIDTH);
     km_buffer_printf(out,
                      "\" holds %s of the variance, so it all but decides the clusters.\n"
                      "To give every column the same say, fit with --metric standardized.\n",
@@ -39,13 +38,13 @@ static void remark_on_lone_rows(km_buffer *out, const km_fit *fit)
 {
     size_t lone = 0;
     uint32_t number = 0;
-    for (size_t c = 0; c < fit->count; c++) {
-        if (fit->sizes[c] == 1) {
+    for (size_t c = 0; c < fit->clusters.count; c++) {
+        if (fit->clusters.sizes[c] == 1) {
             lone++;
             number = fit->numbers[c];
         }
     }
-    if (lone == 0 || lone == fit->count)
+    if (lone == 0 || lone == fit->clusters.count)
         return;
     if (lone == 1)
         km_buffer_printf(out, "Cluster %" PRIu32 " has only one row, which may be an outlier.\n",

@@ -25,7 +25,7 @@ static void write_survey(km_buffer *out, const km_state *state, bool complete)
                      km_figure_count(sampled).text, km_plural(sampled), state->survey->seed);
     if (state->counts.rows == 0)
         return;
-    km_census census = km_survey_census(state);
+    km_moments moments = km_moments_of(&state->survey->moments);
     size_t shown = complete ? state->dim : KM_MIN(state->dim, MOST_LINES);
     km_buffer_append_string(out, "\n");
     km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
@@ -34,16 +34,15 @@ static void write_survey(km_buffer *out, const km_state *state, bool complete)
     km_tabular_text(table, "standard deviation");
     km_tabular_end_row(table);
     for (size_t j = 0; j < shown; j++) {
-        double deviation = sqrt(census.variances[j]);
+        double deviation = sqrt(moments.variances[j]);
         km_tabular_text(table, state->survey->schema->names[j]);
-        km_tabular_figure(table, km_figure_at(census.means[j], deviation, 4).text);
+        km_tabular_figure(table, km_figure_at(moments.means[j], deviation, 4).text);
         km_tabular_figure(table, km_figure_of(deviation, 4).text);
         km_tabular_end_row(table);
     }
     km_tabular_end(table);
     note_omission(out, shown, state->dim, "columns");
-    free(census.means);
-    free(census.variances);
+    km_moments_release(&moments);
 }
 
 static void write_pass(km_buffer *out, const km_state *state, bool complete)
@@ -57,16 +56,16 @@ static void write_pass(km_buffer *out, const km_state *state, bool complete)
     km_tabular_text(table, "rows in the largest");
     km_tabular_end_row(table);
     for (const km_part *part = state->parts; part < state->parts + shown; part++) {
-        if (part->count == 0)
+        if (part->statistics.count == 0)
             continue;
         size_t empty = 0;
         double largest = 0;
-        for (size_t c = 0; c < part->count; c++) {
-            double rows = km_sums_of(part->sums, state->dim, c).rows;
+        for (size_t c = 0; c < part->statistics.count; c++) {
+            double rows = km_statistics_of(&part->statistics, c).rows;
             empty += rows == 0;
             largest = fmax(largest, rows);
         }
-        km_tabular_count(table, part->count);
+        km_tabular_count(table, part->statistics.count);
         km_tabular_count(table, empty);
         km_tabular_figure(table, km_figure_at(largest, 1, 1).text);
         km_tabular_end_row(table);
@@ -89,22 +88,19 @@ void km_report_state(km_buffer *out, const km_state *state, bool complete)
 
 static void write_survey_json(km_json *json, const km_state *state)
 {
-    km_census census = {.counts = state->counts};
-    if (state->counts.rows > 0)
-        census = km_survey_census(state);
-    km_export_table(json, state->survey->schema, &census);
+    km_moments moments = km_moments_of(&state->survey->moments);
+    km_export_table(json, state->survey->schema, &state->counts, &moments);
     km_json_count(json, "seed", state->survey->seed);
     km_json_count(json, "sampled", km_sample_size(state->survey->sample));
-    free(census.means);
-    free(census.variances);
+    km_moments_release(&moments);
 }
 
 static void write_part_json(km_json *json, const km_part *part, size_t dim)
 {
     km_json_begin_object(json, NULL);
     km_json_begin_array(json, "centers");
-    for (size_t c = 0; c < part->count; c++) {
-        km_cluster_sums sums = km_sums_of(part->sums, dim, c);
+    for (size_t c = 0; c < part->statistics.count; c++) {
+        km_cluster_sums sums = km_statistics_of(&part->statistics, c);
         km_json_begin_object(json, NULL);
         km_json_number(json, "rows", sums.rows);
         km_json_number(json, "weight", sums.weight);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "method/method.h"
 #include "report/cluster_table.h"
 #include "report/contrast.h"
 #include "report/format.h"
@@ -14,27 +13,23 @@
 
 enum { DIGITS = 6, NAME_WIDTH = 40, MOST_FITS = 60 };
 
-static bool is_seeding(const km_fit *fit)
-{
-    return fit->phase == KM_DRAW || fit->phase == KM_WEIGH;
-}
-
 /* The part of the table's variance that the centers explain; NaN where that has no meaning. */
 static double explained(const km_model *model, const km_fit *fit)
 {
-    const km_method *method = km_method_of(model);
-    if (method->mixture || method->reshape || method->needs_direction || km_model_is_centers(model))
+    const km_metric *metric = model->geometry.metric;
+    if (metric->own_variances || metric->unit_length || km_model_is_centers(model))
         return NAN;
     double total = 0;
-    for (size_t j = 0; j < model->schema->dim; j++)
-        total += model->census.variances[j] * (model->precisions ? model->precisions[j] : 1);
-    double share = 1 - fit->objective / (total * model->census.weight);
-    return fit->count > 1 && share >= 0 ? share : NAN;
+    for (size_t j = 0; j < model->geometry.dim; j++)
+        total += model->geometry.table.variances[j] *
+                 (model->geometry.precisions ? model->geometry.precisions[j] : 1);
+    double share = 1 - fit->clusters.objective / (total * model->geometry.table.weight);
+    return fit->clusters.count > 1 && share >= 0 ? share : NAN;
 }
 
 static const char *status_of(const km_fit *fit)
 {
-    if (is_seeding(fit))
+    if (km_fit_is_seeding(fit))
         return "seeding";
     if (fit->stage != KM_FINISHED)
         return "unfinished";
@@ -51,15 +46,14 @@ void km_report_table_size(km_buffer *out, km_row_counts counts, size_t dim)
 
 void km_report_method(km_buffer *out, const km_model *model)
 {
-    const km_method *method = km_method_of(model);
-    km_buffer_printf(out, "method %s", method->method);
-    if (!method->mixture)
-        km_buffer_printf(out, ", metric %s", method->metric);
+    km_buffer_printf(out, "method %s", model->settings.method->name);
+    if (model->settings.method->metrics[1].name)
+        km_buffer_printf(out, ", metric %s", model->settings.metric->name);
 }
 
 static void write_heading(km_buffer *out, const km_model *model)
 {
-    km_report_table_size(out, model->census.counts, model->schema->dim);
+    km_report_table_size(out, model->counts, model->geometry.dim);
     if (model->schema->weight_name) {
         km_buffer_append_string(out, ", weighted by ");
         km_append_name(out, model->schema->weight_name, NAME_WIDTH);
@@ -74,12 +68,12 @@ static void write_heading(km_buffer *out, const km_model *model)
 
 void km_report_outcome(km_buffer *out, const km_fit *fit)
 {
-    if (is_seeding(fit)) {
+    if (km_fit_is_seeding(fit)) {
         km_buffer_printf(out, "k = %zu: still seeding", fit->k);
         return;
     }
-    km_buffer_printf(out, "%zu cluster%s", fit->count, km_plural(fit->count));
-    if (fit->count < fit->k)
+    km_buffer_printf(out, "%zu cluster%s", fit->clusters.count, km_plural(fit->clusters.count));
+    if (fit->clusters.count < fit->k)
         km_buffer_printf(out, " (not %zu: too few distinct rows)", fit->k);
     km_buffer_printf(out, ", %s after %zu iteration%s", status_of(fit), fit->iterations,
                      km_plural(fit->iterations));
@@ -89,11 +83,11 @@ static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, 
 {
     km_report_outcome(out, fit);
     km_buffer_append_string(out, ".\n");
-    if (is_seeding(fit))
+    if (km_fit_is_seeding(fit))
         return;
     if (km_fit_is_measured(fit)) {
-        km_buffer_printf(out, "The %s is %s", km_method_of(model)->objective_name,
-                         km_figure_of(fit->objective, DIGITS).text);
+        km_buffer_printf(out, "The %s is %s", model->geometry.metric->objective_name,
+                         km_figure_of(fit->clusters.objective, DIGITS).text);
         if (!isnan(explained(model, fit)))
             km_buffer_printf(out, ", so %s of the variance is explained",
                              km_figure_share(explained(model, fit)).text);
@@ -105,10 +99,10 @@ static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, 
 static void add_overview_row(km_tabular *table, const km_model *model, const km_fit *fit,
                              bool shares)
 {
-    bool measured = !is_seeding(fit) && km_fit_is_measured(fit);
+    bool measured = !km_fit_is_seeding(fit) && km_fit_is_measured(fit);
     double share = measured ? explained(model, fit) : NAN;
     km_tabular_count(table, fit->k);
-    km_tabular_number(table, measured ? fit->objective : NAN);
+    km_tabular_number(table, measured ? fit->clusters.objective : NAN);
     if (shares)
         km_tabular_figure(table, isnan(share) ? "-" : km_figure_share(share).text);
     km_tabular_count(table, fit->iterations);
@@ -125,7 +119,7 @@ static void write_overview(km_buffer *out, const km_model *model, bool complete)
     km_buffer_append_string(out, "\n");
     km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
     km_tabular_text(table, "k");
-    km_tabular_text(table, km_method_of(model)->objective_name);
+    km_tabular_text(table, model->geometry.metric->objective_name);
     if (shares)
         km_tabular_text(table, "explained");
     km_tabular_text(table, "iterations");
@@ -158,7 +152,7 @@ static const km_fit *write_choice(km_buffer *out, const km_model *model)
 static void write_report(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
 {
     if (km_model_is_centers(model)) {
-        size_t count = model->fits[0].count, dim = model->schema->dim;
+        size_t count = model->fits[0].clusters.count, dim = model->geometry.dim;
         km_buffer_printf(out, "%zu bare center%s of %zu column%s.\n", count, km_plural(count), dim,
                          km_plural(dim));
         km_report_cluster_table(out, model, &model->fits[0], complete);
@@ -200,13 +194,14 @@ static void write_values(km_buffer *out, const char *label, const double *values
 
 void km_report_clusters(km_buffer *out, const km_model *model, const km_fit *fit)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     uint32_t *order = km_fit_order(fit);
-    for (size_t number = 0; number < fit->count; number++) {
+    for (size_t number = 0; number < fit->clusters.count; number++) {
         size_t stored = order[number];
-        km_buffer_printf(out, "  cluster %zu: prior %.*g\n", number, DIGITS, fit->priors[stored]);
-        write_values(out, "means", fit->centers + stored * dim, dim);
-        write_values(out, "variances", fit->variances + stored * dim, dim);
+        km_buffer_printf(out, "  cluster %zu: prior %.*g\n", number, DIGITS,
+                         fit->clusters.priors[stored]);
+        write_values(out, "means", fit->clusters.centers + stored * dim, dim);
+        write_values(out, "variances", fit->clusters.variances + stored * dim, dim);
     }
     free(order);
 }

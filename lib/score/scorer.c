@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "kernel/sums.h"
 #include "method/criteria.h"
-#include "method/method.h"
 #include "score/silhouette.h"
 
 /* The rows measured against every mean at a time. */
@@ -18,18 +17,17 @@ enum { SILHOUETTES, SQUARES, RADII };
 typedef struct {
     uint32_t *labels;
     double *log_densities;
-    double *sums; /* as in a km_part */
+    double *sums; /* as in km_statistics */
     double *measures;
     double *distances; /* means × TILE */
 } workspace;
 
 struct km_scorer {
-    const km_model *model;
     const km_fit *fit;
-    km_labeler *labeler;
+    km_assigner assigner;
     size_t worker_count;
     workspace *workers;
-    km_part part;
+    km_statistics statistics;
     double *measures;
 
     uint64_t rows;
@@ -43,31 +41,30 @@ struct km_scorer {
 
 km_scorer *km_scorer_new(const km_model *model, const km_fit *fit, km_pool *pool, size_t block_rows)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     km_scorer *scorer = km_alloc(1, sizeof *scorer);
     *scorer = (km_scorer){
-        .model = model,
+
         .fit = fit,
-        .labeler = km_labeler_new(model, fit, pool),
+        .assigner = km_assigner_make(&fit->clusters, pool),
         .worker_count = km_pool_size(pool),
         .workers = km_alloc(km_pool_size(pool), sizeof(workspace)),
-        .part = {.count = fit->count},
-        .measures = km_alloc(RADII + fit->count, sizeof(double)),
-        .centroids = km_copy(fit->centers, fit->count * dim, sizeof(double)),
-        .means = km_fit_common_space(model, fit),
-        .weights = km_alloc(fit->count, sizeof(double)),
-        .spreads = km_alloc(fit->count, sizeof(double)),
+        .statistics = km_statistics_make(fit->clusters.count, dim, 0),
+        .measures = km_alloc(RADII + fit->clusters.count, sizeof(double)),
+        .centroids = km_copy(fit->clusters.centers, fit->clusters.count * dim, sizeof(double)),
+        .means = km_clusters_common_space(&fit->clusters),
+        .weights = km_alloc(fit->clusters.count, sizeof(double)),
+        .spreads = km_alloc(fit->clusters.count, sizeof(double)),
     };
     scorer->means.centers = scorer->centroids;
-    size_t length = km_part_length(&scorer->part, dim);
-    scorer->part.sums = km_alloc(length, sizeof(double));
+    size_t length = km_statistics_length(&scorer->statistics);
     for (size_t i = 0; i < scorer->worker_count; i++)
         scorer->workers[i] = (workspace){
             .labels = km_alloc_aligned(block_rows, sizeof(uint32_t)),
             .log_densities = km_alloc_aligned(block_rows, sizeof(double)),
             .sums = km_alloc(length, sizeof(double)),
-            .measures = km_alloc(RADII + fit->count, sizeof(double)),
-            .distances = km_alloc_aligned(fit->count * TILE, sizeof(double)),
+            .measures = km_alloc(RADII + fit->clusters.count, sizeof(double)),
+            .distances = km_alloc_aligned(fit->clusters.count * TILE, sizeof(double)),
         };
     return scorer;
 }
@@ -82,9 +79,9 @@ void km_scorer_free(km_scorer *scorer)
         free(work->measures);
         free(work->distances);
     }
-    km_labeler_free(scorer->labeler);
+    km_assigner_release(&scorer->assigner);
     free(scorer->workers);
-    free(scorer->part.sums);
+    free(scorer->statistics.sums);
     free(scorer->measures);
     free(scorer->centroids);
     free(scorer->weights);
@@ -92,9 +89,9 @@ void km_scorer_free(km_scorer *scorer)
     free(scorer);
 }
 
-km_labeler *km_scorer_labeler(const km_scorer *scorer)
+const km_assigner *km_scorer_assigner(const km_scorer *scorer)
 {
-    return scorer->labeler;
+    return &scorer->assigner;
 }
 
 const double *km_scorer_weights(const km_scorer *scorer)
@@ -104,30 +101,31 @@ const double *km_scorer_weights(const km_scorer *scorer)
 
 static size_t likelihood_index(const km_scorer *scorer)
 {
-    return km_part_length(&scorer->part, scorer->means.dim) - 1;
+    return km_statistics_length(&scorer->statistics) - 1;
 }
 
 void km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *rows)
 {
     workspace *work = &scorer->workers[worker];
-    if (scorer->fit->phase == KM_EXPECT) {
-        km_labeler_weigh(scorer->labeler, worker, rows, work->labels, work->log_densities, NULL);
+    if (km_fit_is_mixture(scorer->fit)) {
+        km_assign(&scorer->assigner, worker, rows,
+                  (km_assignment){work->labels, work->log_densities, NULL});
         double likelihood = 0;
         for (size_t i = 0; i < rows->count; i++)
             likelihood += km_rows_weight(rows, i) * work->log_densities[i];
         work->sums[likelihood_index(scorer)] = likelihood;
     } else {
-        km_labeler_label(scorer->labeler, worker, rows, work->labels);
+        km_assign(&scorer->assigner, worker, rows, (km_assignment){.labels = work->labels});
     }
-    km_space centers = km_fit_space(scorer->model, scorer->fit);
+    km_space centers = km_clusters_space(&scorer->fit->clusters);
     km_sums_add_rows(&centers, rows, work->labels, NULL, rows->count, work->sums);
 }
 
 void km_scorer_fold_sums(km_scorer *scorer, size_t worker)
 {
-    double *sums = scorer->workers[worker].sums, *totals = scorer->part.sums;
+    double *sums = scorer->workers[worker].sums, *totals = scorer->statistics.sums;
     size_t dim = scorer->means.dim, stride = km_sums_stride(dim), last = likelihood_index(scorer);
-    for (size_t c = 0; c < scorer->fit->count; c++)
+    for (size_t c = 0; c < scorer->fit->clusters.count; c++)
         if (km_sums_of(sums, dim, c).rows > 0)
             km_sums_fold(totals + c * stride, sums + c * stride, stride);
     totals[last] += sums[last];
@@ -137,15 +135,14 @@ double km_scorer_find_means(km_scorer *scorer, uint64_t rows)
 {
     size_t dim = scorer->means.dim;
     const double *precisions = scorer->means.precisions;
-    for (size_t c = 0; c < scorer->fit->count; c++) {
-        km_cluster_sums sums = km_sums_of(scorer->part.sums, dim, c);
+    for (size_t c = 0; c < scorer->fit->clusters.count; c++) {
+        km_cluster_sums sums = km_sums_of(scorer->statistics.sums, dim, c);
         scorer->spreads[c] = sums.weight > 0 ? 0 : INFINITY;
         if (sums.weight <= 0)
             continue;
         for (size_t j = 0; j < dim; j++) {
-            double shift = sums.offsets[j] / sums.weight;
-            double variance = KM_MAX(0, sums.squares[j] / sums.weight - shift * shift);
-            scorer->centroids[c * dim + j] += shift;
+            double variance = km_sums_variance(sums, j);
+            scorer->centroids[c * dim + j] += km_sums_shift(sums, j);
             scorer->spreads[c] += precisions ? variance * precisions[j] : variance;
         }
         scorer->weights[c] = sums.weight;
@@ -200,7 +197,7 @@ static void measure_tile(const km_scorer *scorer, workspace *work, const km_rows
 void km_scorer_measure(km_scorer *scorer, size_t worker, const km_rows *rows)
 {
     workspace *work = &scorer->workers[worker];
-    km_labeler_label(scorer->labeler, worker, rows, work->labels);
+    km_assign(&scorer->assigner, worker, rows, (km_assignment){.labels = work->labels});
     for (size_t first = 0; first < rows->count; first += TILE) {
         km_rows tile = km_rows_slice(rows, first, KM_MIN(TILE, rows->count - first));
         measure_tile(scorer, work, &tile, work->labels + first);
@@ -209,7 +206,8 @@ void km_scorer_measure(km_scorer *scorer, size_t worker, const km_rows *rows)
 
 void km_scorer_fold_measures(km_scorer *scorer, size_t worker)
 {
-    km_sums_fold(scorer->measures, scorer->workers[worker].measures, RADII + scorer->fit->count);
+    km_sums_fold(scorer->measures, scorer->workers[worker].measures,
+                 RADII + scorer->fit->clusters.count);
 }
 
 static double between_ss(const km_scorer *scorer)
@@ -271,7 +269,7 @@ km_score km_scorer_result(const km_scorer *scorer)
     const km_fit *fit = scorer->fit;
     km_score score = {
         .k = fit->k,
-        .objective = km_fit_objective(scorer->model, fit, &scorer->part),
+        .objective = fit->clusters.method->objective(&fit->clusters, &scorer->statistics),
         .within_ss = scorer->measures[SQUARES],
         .between_ss = between_ss(scorer),
     };
@@ -287,10 +285,12 @@ km_score km_scorer_result(const km_scorer *scorer)
     if (scorer->occupied > 1 && score.within_ss > 0)
         score.calinski_harabasz =
             score.between_ss / score.within_ss * ((rows - clusters) / (clusters - 1));
-    if (fit->phase == KM_EXPECT) {
-        score.log_likelihood = scorer->part.sums[likelihood_index(scorer)];
-        km_criteria criteria = km_criteria_of(score.log_likelihood, fit->count, scorer->means.dim,
-                                              scorer->rows, scorer->weight);
+    if (km_fit_is_mixture(fit)) {
+        score.log_likelihood = scorer->statistics.sums[likelihood_index(scorer)];
+        km_criteria criteria = km_criteria_of(
+            score.log_likelihood,
+            fit->clusters.method->count_parameters(fit->clusters.count, scorer->means.dim),
+            scorer->rows, scorer->weight);
         score.bic = criteria.bic;
         score.aic = criteria.aic;
     }

@@ -6,7 +6,7 @@
 #ifndef KM_SCORE_SCORER_H
 #define KM_SCORE_SCORER_H
 
-#include "method/label.h"
+#include "model/model.h"
 #include "score/scores.h"
 
 typedef struct km_scorer km_scorer;
@@ -15,7 +15,7 @@ km_scorer *km_scorer_new(const km_model *model, const km_fit *fit, km_pool *pool
                          size_t block_rows);
 void km_scorer_free(km_scorer *scorer);
 
-km_labeler *km_scorer_labeler(const km_scorer *scorer);
+const km_assigner *km_scorer_assigner(const km_scorer *scorer);
 
 /* The first scan. */
 void km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *rows);

@@ -11,7 +11,6 @@
 #include "fit/check.h"
 #include "fit/pass.h"
 #include "kernel/sums.h"
-#include "method/method.h"
 #include "score/agreement.h"
 #include "score/scorer.h"
 #include "score/silhouette.h"
@@ -69,8 +68,8 @@ static void tabulate_block(void *context, size_t worker, const km_block *block)
     size_t count = block->rows.count;
     uint32_t *labels = km_alloc_aligned(request->count * count, sizeof *labels);
     for (size_t f = 0; f < request->count; f++)
-        km_labeler_label(km_scorer_labeler(job->scorers[f]), worker, &block->rows,
-                         labels + f * count);
+        km_assign(km_scorer_assigner(job->scorers[f]), worker, &block->rows,
+                  (km_assignment){.labels = labels + f * count});
     km_buffer encoded = {0};
     km_writer_encode(job->saved_rows, &block->rows, NULL, &encoded);
 
@@ -83,7 +82,7 @@ static void tabulate_block(void *context, size_t worker, const km_block *block)
         bool classed = weight > 0 && !is_missing(request->reading, name);
         double *cells = classed ? km_crosstab_class(job->crosstab, name) : NULL;
         job->unclassed += weight > 0 && !cells;
-        for (size_t f = 0; cells && f < request->count; cells += request->fits[f++].count)
+        for (size_t f = 0; cells && f < request->count; cells += request->fits[f++].clusters.count)
             cells[labels[f * count + row]] += weight;
         row++;
     }
@@ -126,27 +125,30 @@ static void announce(const evaluation *job, const char *stage, km_scan *scan)
         job->request->announce(job->request->context, stage, scan);
 }
 
-static km_row_counts scan_table(evaluation *job, km_cache *table, const char *stage, km_scan scan)
+static km_row_counts scan_table(evaluation *job, const km_table *table, const char *stage,
+                                km_scan scan)
 {
     scan.block_rows = job->block_rows;
     scan.context = job;
     announce(job, stage, &scan);
     km_turnstile_init(&job->turnstile);
-    km_row_counts counts = km_cache_scan(table, job->request->pool, &scan);
+    km_row_counts counts = km_table_scan(table, job->request->pool, &scan);
     km_turnstile_destroy(&job->turnstile);
     return counts;
 }
 
-static km_row_counts scan_twice(evaluation *job, km_reader *reader)
+static km_row_counts scan_twice(evaluation *job, km_reader *reader, const km_pipeline *pipeline)
 {
-    km_cache *table = km_cache_new(reader, RESIDENT_BYTES, 0);
-    km_row_counts counts = scan_table(job, table, "finding means",
+    km_table columns = km_reader_table(reader);
+    km_cache *cache = km_cache_new(km_pipeline_table(pipeline, &columns), RESIDENT_BYTES, 0);
+    km_table table = km_cache_table(cache);
+    km_row_counts counts = scan_table(job, &table, "finding means",
                                       (km_scan){.visit = sum_block, .hashes = job->sample != NULL});
     km_require_rows(counts);
     for (size_t f = 0; f < job->request->count; f++)
         job->rows_per_weight = km_scorer_find_means(job->scorers[f], counts.rows);
-    scan_table(job, table, "scoring", (km_scan){.visit = measure_block});
-    km_cache_free(table);
+    scan_table(job, &table, "scoring", (km_scan){.visit = measure_block});
+    km_cache_free(cache);
     return counts;
 }
 
@@ -163,7 +165,9 @@ static km_row_counts tabulate(evaluation *job, km_reader *reader, const km_schem
     km_scan scan = {.visit = tabulate_block, .context = job};
     announce(job, "counting classes", &scan);
     km_turnstile_init(&job->turnstile);
-    km_row_counts counts = km_reader_scan(reader, job->request->pool, &scan);
+    km_table columns = km_reader_table(reader);
+    km_table features = km_pipeline_table(&job->request->model->pipeline, &columns);
+    km_row_counts counts = km_table_scan(&features, job->request->pool, &scan);
     km_turnstile_destroy(&job->turnstile);
     km_writer_close(job->saved_rows);
     km_require_rows(counts);
@@ -186,7 +190,9 @@ static km_row_counts scan_with_truth(evaluation *job, km_reader *reader)
     km_inputs inputs = {&name, 1, km_stream_adopt(fd, name)};
     km_read_options options = {.format = "kmv", .quiet = true, .wants = KM_WANT_WEIGHTS};
     km_reader *saved = km_reader_open(&inputs, &options, schema);
-    km_row_counts counts = scan_twice(job, saved);
+    km_pipeline pipeline = km_pipeline_make(schema, &(km_choices){0});
+    km_row_counts counts = scan_twice(job, saved, &pipeline);
+    km_pipeline_release(&pipeline);
     km_reader_close(saved);
     km_schema_free(schema);
     counts.skipped = first.skipped;
@@ -226,12 +232,14 @@ static void add_silhouettes(const evaluation *job, km_scores *scores)
     km_grouping *groupings = km_alloc(request->count, sizeof *groupings);
     uint32_t *labels = km_alloc(request->count * sample.count, sizeof *labels);
     for (size_t f = 0; f < request->count; f++) {
-        km_labeler_label(km_scorer_labeler(job->scorers[f]), 0, &rows, labels + f * sample.count);
-        groupings[f] = (km_grouping){.clusters = request->fits[f].count,
+        km_assign(km_scorer_assigner(job->scorers[f]), 0, &rows,
+                  (km_assignment){.labels = labels + f * sample.count});
+        groupings[f] = (km_grouping){.clusters = request->fits[f].clusters.count,
                                      .labels = labels + f * sample.count,
                                      .weights = km_scorer_weights(job->scorers[f])};
     }
-    km_silhouettes(&sample, request->model->precisions, groupings, request->count, request->pool);
+    km_silhouettes(&sample, request->model->geometry.precisions, groupings, request->count,
+                   request->pool);
     for (size_t f = 0; f < request->count; f++)
         scores->fits[f].silhouette = groupings[f].silhouette;
     scores->silhouette_rows = sample.whole ? 0 : sample.count;
@@ -248,7 +256,7 @@ static void add_agreements(const evaluation *job, km_scores *scores)
         km_fail("--truth: the column is missing in every row");
     scores->unclassed = job->unclassed;
     for (size_t f = 0, first = 0; f < scores->count; f++) {
-        size_t count = job->request->fits[f].count;
+        size_t count = job->request->fits[f].clusters.count;
         km_agreement agreement =
             km_crosstab_agreement(job->crosstab, first, count, job->rows_per_weight);
         scores->fits[f].adjusted_rand = agreement.adjusted_rand;
@@ -259,9 +267,9 @@ static void add_agreements(const evaluation *job, km_scores *scores)
 
 static evaluation begin_evaluation(const km_scoring *request)
 {
-    size_t dim = request->model->schema->dim, workers = km_pool_size(request->pool), clusters = 0;
+    size_t dim = request->model->geometry.dim, workers = km_pool_size(request->pool), clusters = 0;
     for (size_t f = 0; f < request->count; f++)
-        clusters += request->fits[f].count;
+        clusters += request->fits[f].clusters.count;
     km_require_memory((double)clusters * (double)(km_sums_stride(dim) * sizeof(double)) *
                           (double)(workers + 2),
                       "scoring this model");
@@ -274,7 +282,7 @@ static evaluation begin_evaluation(const km_scoring *request)
         .crosstab = request->has_truth ? km_crosstab_new(clusters) : NULL,
     };
     /* Between unit rows 1 - cos is half the squared distance, so the two silhouettes are one. */
-    if (!km_method_of(request->model)->needs_direction)
+    if (!request->model->geometry.metric->unit_length)
         job.sample = km_sample_new(dim, SILHOUETTE_ROWS);
     for (size_t f = 0; f < request->count; f++)
         job.scorers[f] =
@@ -298,9 +306,10 @@ km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
     evaluation job = begin_evaluation(scoring);
     km_scores *scores = km_alloc(1, sizeof *scores + scoring->count * sizeof(km_score));
     scores->count = scoring->count;
-    scores->mixture = km_method_of(scoring->model)->mixture;
+    scores->mixture = km_method_has_likelihood(scoring->model->settings.method);
     scores->has_truth = scoring->has_truth;
-    scores->counts = job.crosstab ? scan_with_truth(&job, reader) : scan_twice(&job, reader);
+    scores->counts = job.crosstab ? scan_with_truth(&job, reader)
+                                  : scan_twice(&job, reader, &scoring->model->pipeline);
     announce(&job, "comparing a sample's rows", NULL);
     for (size_t f = 0; f < scores->count; f++) {
         scores->fits[f] = km_scorer_result(job.scorers[f]);

@@ -7,7 +7,8 @@
 
 /*
  * A score that is not defined, such as the silhouette of one cluster, is NaN. Sums of squares and
- * the scores built on them are taken in km_fit_common_space, about the means of these very rows.
+ * the scores built on them are taken in km_clusters_common_space, about the means of these very
+ * rows.
  */
 typedef struct {
     size_t k;

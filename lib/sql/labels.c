@@ -1,9 +1,10 @@
 #include "sql/labels.h"
 
+#include <math.h>
+
 #include "base/memory.h"
 #include "kernel/mixture.h"
 #include "kernel/mixture_tile.h"
-#include "method/method.h"
 #include "sql/source.h"
 
 /* The cost of a component whose prior is 0. */
@@ -26,27 +27,14 @@ static const char *distance(km_sql *sql, const km_space *space, size_t center)
     return km_sql_sum(sql, terms, space->dim);
 }
 
-/* The log of a component's prior times its density, at its own mean. */
-static double peak_of(const km_fit *fit, const km_space *space, size_t center)
-{
-    if (fit->priors[center] == 0)
-        return -hopeless;
-    km_space one = {1, space->dim, space->centers + center * space->dim,
-                    space->precisions + center * space->precision_stride, space->dim};
-    km_mixture *mixture = km_mixture_new(&one, &fit->priors[center], 1);
-    km_rows mean = {.values = one.centers, .count = 1, .dim = one.dim};
-    double peak;
-    km_mixture_label(mixture, 0, &mean, &(uint32_t){0}, &peak, NULL);
-    km_mixture_free(mixture);
-    return peak;
-}
-
 static const char *cost(km_sql *sql, const km_fit *fit, const km_space *space, size_t center)
 {
-    if (fit->phase != KM_EXPECT)
+    const km_clusters *clusters = &fit->clusters;
+    if (!clusters->method->penalty)
         return distance(sql, space, center);
+    double penalty = fmin(clusters->method->penalty(clusters, center), hopeless);
     return km_sql_piece(sql, "%s / 2 + %s", distance(sql, space, center),
-                        km_sql_number(sql, -peak_of(fit, space, center)));
+                        km_sql_number(sql, penalty));
 }
 
 /* Level 0 holds the costs. Each further level holds the least of each group in the one before. */
@@ -102,12 +90,12 @@ static bool add_level(km_sql *sql, size_t level, size_t fit, size_t count)
 static void add_label(km_sql *sql, const km_fit *fit, size_t index)
 {
     km_sql_column(sql, "CASE");
-    for (size_t c = 0; c < fit->count; c++)
+    for (size_t c = 0; c < fit->clusters.count; c++)
         km_sql_put(sql, " WHEN %s = least_%zu THEN %zu", entry(sql, 0, index, c), index, c);
     km_sql_put(sql, " ELSE -1 END AS label_%zu", index);
 
     /* The cut-off is the kernel's. It also spares PostgreSQL an underflow, which fails there. */
-    for (size_t c = 0; fit->phase == KM_EXPECT && c < fit->count; c++) {
+    for (size_t c = 0; km_fit_is_mixture(fit) && c < fit->clusters.count; c++) {
         const char *gap = km_sql_piece(sql, "least_%zu - %s", index, entry(sql, 0, index, c));
         const char *cutoff = km_sql_number(sql, KM_NEGLIGIBLE);
         km_sql_column(
@@ -118,10 +106,10 @@ static void add_label(km_sql *sql, const km_fit *fit, size_t index)
 
 static void add_total(km_sql *sql, const km_fit *fit, size_t index)
 {
-    const char **odds = km_sql_pieces(sql, fit->count);
-    for (size_t c = 0; c < fit->count; c++)
+    const char **odds = km_sql_pieces(sql, fit->clusters.count);
+    for (size_t c = 0; c < fit->clusters.count; c++)
         odds[c] = km_sql_piece(sql, "odds_%zu_%zu", index, c);
-    km_sql_column(sql, "%s AS total_%zu", km_sql_sum(sql, odds, fit->count), index);
+    km_sql_column(sql, "%s AS total_%zu", km_sql_sum(sql, odds, fit->clusters.count), index);
 }
 
 void km_sql_check_size(const km_sql *sql, size_t centers, size_t dim)
@@ -134,14 +122,14 @@ static void write_costs(km_sql *sql, const km_model *model, const size_t *fits, 
 {
     size_t centers = 0;
     for (size_t i = 0; i < count; i++)
-        centers += model->fits[fits[i]].count;
-    km_sql_check_size(sql, centers, model->schema->dim);
+        centers += model->fits[fits[i]].clusters.count;
+    km_sql_check_size(sql, centers, model->geometry.dim);
     km_sql_extend(sql, "km_costs");
     for (size_t i = 0; i < count; i++) {
         const km_fit *fit = &model->fits[fits[i]];
-        km_space space = km_fit_space(model, fit);
+        km_space space = km_clusters_space(&fit->clusters);
         /* CASE also keeps DuckDB from a search for common terms, which takes quadratic time. */
-        for (size_t c = 0; c < fit->count; c++)
+        for (size_t c = 0; c < fit->clusters.count; c++)
             km_sql_column(sql, "CASE WHEN w IS NOT NULL THEN %s END AS %s",
                           cost(sql, fit, &space, c), entry(sql, 0, fits[i], c));
     }
@@ -156,14 +144,14 @@ void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_
         km_sql_extend(sql, km_sql_piece(sql, "km_least%zu", level));
         more = false;
         for (size_t i = 0; i < count; i++)
-            more |= add_level(sql, level, fits[i], model->fits[fits[i]].count);
+            more |= add_level(sql, level, fits[i], model->fits[fits[i]].clusters.count);
         km_sql_end(sql, NULL);
     }
 
     km_sql_extend(sql, "km_labels");
     for (size_t i = 0; i < count; i++) {
         add_label(sql, &model->fits[fits[i]], fits[i]);
-        mixture |= model->fits[fits[i]].phase == KM_EXPECT;
+        mixture |= km_fit_is_mixture(&model->fits[fits[i]]);
     }
     km_sql_end(sql, NULL);
     if (!mixture)
@@ -171,7 +159,7 @@ void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_
 
     km_sql_extend(sql, "km_odds");
     for (size_t i = 0; i < count; i++)
-        if (model->fits[fits[i]].phase == KM_EXPECT)
+        if (km_fit_is_mixture(&model->fits[fits[i]]))
             add_total(sql, &model->fits[fits[i]], fits[i]);
     km_sql_end(sql, NULL);
 }

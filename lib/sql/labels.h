@@ -9,9 +9,9 @@
  * Extends a stage of scaled rows, for the fits whose indexes are listed. Fit f adds:
  *
  *     label_f   the stored index of the row's center, or -1 if the row is skipped
- *     least_f   its distance; for KM_EXPECT, minus the logarithm of its prior times its density
+ *     least_f   its distance; for a mixture, minus the logarithm of its prior times its density
  *
- * and for KM_EXPECT what the two functions below need.
+ * and for a mixture what the two functions below need.
  */
 void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_t count);
 

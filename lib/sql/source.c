@@ -31,9 +31,9 @@ static const char *element_name(km_sql *sql, const char *array, size_t feature)
 
 static km_schema *features_of(km_sql *sql, const km_sql_source *source, const km_schema *earlier)
 {
-    size_t dim = source->dim || !earlier ? source->dim : earlier->dim;
+    size_t dim = source->dim || !earlier ? source->dim : earlier->width;
     if (!source->columns && !source->array && earlier && earlier->named)
-        return km_schema_new(earlier->dim, (const char *const *)earlier->names);
+        return km_schema_new(earlier->width, (const char *const *)earlier->names);
     if (source->columns) {
         km_sql_names columns = split(sql, source->columns, ',');
         km_sql_limit(sql, columns.count, sql->dialect->most_columns, "features");
@@ -74,7 +74,7 @@ static const char *array_of(km_sql *sql, const km_sql_source *source, const km_s
     const char *first = schema->names[0];
     int length = (int)strlen(first) - (int)strlen(element_name(sql, "", 0));
     const char *array = length > 0 ? km_sql_piece(sql, "%.*s", length, first) : NULL;
-    for (size_t j = 0; array && j < schema->dim; j++)
+    for (size_t j = 0; array && j < schema->width; j++)
         if (strcmp(schema->names[j], element_name(sql, array, j)) != 0)
             return NULL;
     return array;
@@ -85,11 +85,11 @@ static km_sql_names columns_of(km_sql *sql, const km_sql_source *source, const k
     if (!source->columns && !schema->named)
         km_fail("the model's features have no names: give --columns or --array");
     if (!source->columns)
-        return (km_sql_names){(const char **)schema->names, schema->dim};
+        return (km_sql_names){(const char **)schema->names, schema->width};
     km_sql_names columns = split(sql, source->columns, ',');
-    if (columns.count != schema->dim)
+    if (columns.count != schema->width)
         km_fail("--columns names %zu column%s, and the model has %zu", columns.count,
-                km_plural(columns.count), schema->dim);
+                km_plural(columns.count), schema->width);
     return columns;
 }
 
@@ -129,6 +129,7 @@ static const char *cell(km_sql *sql, const char *column)
 
 typedef struct {
     const km_schema *schema;
+    const double *fill;         /* the means for gaps, or NULL */
     const char *array, *weight; /* names, or NULL */
     km_sql_names columns, ids;
     bool labels; /* the rows are to be labeled, not summed */
@@ -171,7 +172,7 @@ static void write_numbers(km_sql *sql, const layout *self, const char *from)
         carry_ids(sql, self->ids.count);
         km_sql_column(sql, "given");
         km_sql_column(sql, "%s AS dim", km_sql_expand(sql, dialect->array_length, "a", NULL));
-        for (size_t j = 0; j < self->schema->dim; j++)
+        for (size_t j = 0; j < self->schema->width; j++)
             add_number(sql, self, j,
                        km_sql_expand(sql, dialect->element, "a", km_sql_piece(sql, "%zu", j + 1)));
     }
@@ -179,20 +180,21 @@ static void write_numbers(km_sql *sql, const layout *self, const char *from)
 }
 
 /* Feature j, from 0, with its gaps filled. */
-static const char *feature(km_sql *sql, const km_schema *schema, size_t j)
+static const char *feature(km_sql *sql, const layout *self, size_t j)
 {
-    if (!schema->fill)
+    if (!self->fill)
         return km_sql_piece(sql, "x%zu", j + 1);
-    return km_sql_piece(sql, "coalesce(x%zu, %s)", j + 1, km_sql_coordinate(sql, schema->fill[j]));
+    return km_sql_piece(sql, "coalesce(x%zu, %s)", j + 1, km_sql_coordinate(sql, self->fill[j]));
 }
 
 /* The sum of `pattern` over the features: NULL if one of them is. */
-static const char *sum_over(km_sql *sql, const km_schema *schema, const char *pattern)
+static const char *sum_over(km_sql *sql, const layout *self, const char *pattern)
 {
-    const char **terms = km_sql_pieces(sql, schema->dim);
-    for (size_t j = 0; j < schema->dim; j++)
-        terms[j] = km_sql_expand(sql, pattern, feature(sql, schema, j), NULL);
-    return km_sql_sum(sql, terms, schema->dim);
+    const km_schema *schema = self->schema;
+    const char **terms = km_sql_pieces(sql, schema->width);
+    for (size_t j = 0; j < schema->width; j++)
+        terms[j] = km_sql_expand(sql, pattern, feature(sql, self, j), NULL);
+    return km_sql_sum(sql, terms, schema->width);
 }
 
 static void add_fault(km_sql *sql, km_buffer *faults, const char *condition, const char *column,
@@ -206,7 +208,7 @@ static void add_fault(km_sql *sql, km_buffer *faults, const char *condition, con
 static void add_feature_faults(km_sql *sql, km_buffer *faults, const layout *self,
                                const char *condition, const char *problem)
 {
-    for (size_t j = 0; j < self->schema->dim; j++)
+    for (size_t j = 0; j < self->schema->width; j++)
         add_fault(sql, faults,
                   km_sql_expand(sql, condition, km_sql_piece(sql, "x%zu", j + 1), NULL),
                   self->array ? self->array : self->columns.names[j], problem);
@@ -228,8 +230,8 @@ static const char *fault_of(km_sql *sql, const layout *self)
                   km_sql_piece(sql, "given < 0 OR given > %s", km_sql_number(sql, KM_MAX_WEIGHT)),
                   self->weight, "a weight is not a number from 0 to 1e50");
     if (self->array)
-        add_fault(sql, &faults, km_sql_piece(sql, "dim <> %zu", schema->dim), self->array,
-                  km_sql_piece(sql, "an array does not have %zu values", schema->dim));
+        add_fault(sql, &faults, km_sql_piece(sql, "dim <> %zu", schema->width), self->array,
+                  km_sql_piece(sql, "an array does not have %zu values", schema->width));
     add_feature_faults(sql, &faults, self,
                        km_sql_piece(sql, "abs($1) > %s", km_sql_number(sql, KM_MAX_MAGNITUDE)),
                        "a value is not a number within 1e100");
@@ -241,7 +243,7 @@ static const char *fault_of(km_sql *sql, const layout *self)
         add_feature_faults(sql, &faults, self, "$1 IS NULL", "a value is missing");
     if (strict && schema->needs_direction)
         km_buffer_printf(&faults, "\n  WHEN %s = 0 THEN 'km: a row is a zero vector'",
-                         sum_over(sql, schema, "$1 * $1"));
+                         sum_over(sql, self, "$1 * $1"));
     const char *fault = km_sql_piece(sql, "CASE%s END", km_buffer_string(&faults));
     free(faults.bytes);
     return fault;
@@ -256,11 +258,11 @@ static void add_weight(km_sql *sql, const layout *self)
     const km_schema *schema = self->schema;
     const char *usable = self->labels ? "given >= 0" : "given > 0";
     if (schema->needs_direction) {
-        const char *squares = sum_over(sql, schema, "$1 * $1");
+        const char *squares = sum_over(sql, self, "$1 * $1");
         km_sql_column(sql, "1 / sqrt(nullif(%s, 0)) AS scale", squares);
         usable = km_sql_piece(sql, "%s AND %s > 0", usable, squares);
     } else if (schema->missing == KM_MISSING_SKIP || (self->labels && self->weight)) {
-        usable = km_sql_piece(sql, "%s AND %s IS NOT NULL", usable, sum_over(sql, schema, NULL));
+        usable = km_sql_piece(sql, "%s AND %s IS NOT NULL", usable, sum_over(sql, self, NULL));
     }
     km_sql_column(sql, "CASE WHEN %s THEN %s\n  WHEN %s THEN given END AS w",
                   km_sql_expand(sql, sql->dialect->complaint, fault_of(sql, self), NULL),
@@ -268,16 +270,20 @@ static void add_weight(km_sql *sql, const layout *self)
 }
 
 static void write_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema,
-                       const km_sql_names *ids, bool keep_weightless)
+                       const double *fill, const km_sql_names *ids, bool keep_weightless)
 {
     /* Only sums are slow to plan. */
     bool narrow = sql->dialect->most_features && !ids;
-    km_sql_limit(sql, schema->dim,
+    km_sql_limit(sql, schema->width,
                  narrow ? sql->dialect->most_features : sql->dialect->most_columns, "features");
-    if (source->dim && source->dim != schema->dim)
-        km_fail("--dim is %zu, and the model has %zu features", source->dim, schema->dim);
-    layout self = {schema, array_of(sql, source, schema), schema->weight_name,
-                   .ids = ids ? *ids : (km_sql_names){0}, .labels = ids != NULL};
+    if (source->dim && source->dim != schema->width)
+        km_fail("--dim is %zu, and the model has %zu features", source->dim, schema->width);
+    layout self = {schema,
+                   fill,
+                   array_of(sql, source, schema),
+                   schema->weight_name,
+                   .ids = ids ? *ids : (km_sql_names){0},
+                   .labels = ids != NULL};
     if (!self.array)
         self.columns = columns_of(sql, source, schema);
     km_request_init(&self.na, &(km_read_options){.na = source->na}, schema);
@@ -286,9 +292,9 @@ static void write_rows(km_sql *sql, const km_sql_source *source, const km_schema
 
     km_sql_begin(sql, "km_rows");
     carry_ids(sql, self.ids.count);
-    for (size_t j = 0; j < schema->dim; j++) {
-        km_sql_column(sql, "%s", feature(sql, schema, j));
-        if (schema->fill)
+    for (size_t j = 0; j < schema->width; j++) {
+        km_sql_column(sql, "%s", feature(sql, &self, j));
+        if (fill)
             km_sql_put(sql, " AS x%zu", j + 1);
     }
     km_sql_column(sql, "given");
@@ -299,7 +305,7 @@ static void write_rows(km_sql *sql, const km_sql_source *source, const km_schema
 
 void km_sql_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema)
 {
-    write_rows(sql, source, schema, NULL, true);
+    write_rows(sql, source, schema, NULL, NULL, true);
 }
 
 const char *km_sql_unit(km_sql *sql, size_t feature)
@@ -307,16 +313,21 @@ const char *km_sql_unit(km_sql *sql, size_t feature)
     return km_sql_coarse(sql, km_sql_piece(sql, "x%zu * scale", feature));
 }
 
-void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema,
+void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_model *model,
                         const km_sql_names *ids)
 {
-    write_rows(sql, source, schema, ids, ids != NULL);
+    const km_schema *schema = model->schema;
+    if (model->settings.preparations.count > 0)
+        km_fail("SQL cannot express --%s; export the table",
+                model->settings.preparations.items->name);
+    const km_transform *filling = km_pipeline_find(&model->pipeline, &km_fill_mean);
+    write_rows(sql, source, schema, filling ? filling->parameters : NULL, ids, ids != NULL);
     if (!schema->needs_direction)
         return;
     km_sql_begin(sql, "km_units");
     carry_ids(sql, ids ? ids->count : 0);
     km_sql_column(sql, "w");
-    for (size_t j = 1; j <= schema->dim; j++)
+    for (size_t j = 1; j <= schema->width; j++)
         km_sql_column(sql, "%s AS x%zu", km_sql_unit(sql, j), j);
     km_sql_end(sql, NULL);
 }

@@ -2,8 +2,8 @@
 #ifndef KM_SQL_SOURCE_H
 #define KM_SQL_SOURCE_H
 
+#include "model/model.h"
 #include "sql/writer.h"
-#include "table/schema.h"
 
 /* The user's options, as typed; NULL where not given. */
 typedef struct {
@@ -37,7 +37,7 @@ void km_sql_rows(km_sql *sql, const km_sql_source *source, const km_schema *sche
  * As km_sql_rows, but the last stage has the features scaled, and no rows of weight 0. With `ids`,
  * those columns come along as id1, id2, ..., such rows stay, and the table need have no weights.
  */
-void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema,
+void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_model *model,
                         const km_sql_names *ids);
 
 /* A feature of km_rows, from 1, as it is in the row of length 1. */

@@ -1,11 +1,10 @@
 /*
  * A pass as one GROUP BY. Each labeled row is paired with every slot: a fit has one slot, or in
- * KM_EXPECT one per component. A pair is summed about its center, at its share of the row.
+ * a mixture one per component. A pair is summed about its center, at its share of the row.
  */
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "method/method.h"
 #include "model/sql_state.h"
 #include "sql/labels.h"
 #include "sql/queries.h"
@@ -19,13 +18,13 @@ typedef struct {
 
 static plan plan_of(const km_model *model)
 {
-    plan pass = {model, model->schema->dim, .fits = km_alloc(model->fit_count, sizeof(size_t))};
+    plan pass = {model, model->geometry.dim, .fits = km_alloc(model->fit_count, sizeof(size_t))};
     for (size_t i = 0; i < model->fit_count; i++) {
         const km_fit *fit = &model->fits[i];
         if (!km_model_wants(model, fit))
             continue;
         pass.fits[pass.count++] = i;
-        pass.mixture |= fit->phase == KM_EXPECT;
+        pass.mixture |= km_fit_is_mixture(fit);
         pass.far |= fit->wants_far;
     }
     return pass;
@@ -41,8 +40,8 @@ static void write_slots(km_sql *sql, const plan *pass)
 {
     km_sql_stage(sql, "km_slots", "slot, part, component");
     for (size_t i = 0, slot = 0; i < pass->count; i++) {
-        bool soft = fit_at(pass, i)->phase == KM_EXPECT;
-        for (size_t c = 0; c < (soft ? fit_at(pass, i)->count : 1); c++, slot++)
+        bool soft = km_fit_is_mixture(fit_at(pass, i));
+        for (size_t c = 0; c < (soft ? fit_at(pass, i)->clusters.count : 1); c++, slot++)
             km_sql_put(sql, "%s(%zu, %zu, %d)", slot ? ", " : "VALUES ", slot, pass->fits[i],
                        soft ? (int)c : -1);
     }
@@ -55,10 +54,11 @@ static void write_centers(km_sql *sql, const plan *pass)
                  km_sql_piece(sql, "fit, center, %s", km_sql_series(sql, "c", pass->dim)));
     for (size_t i = 0; i < pass->count; i++) {
         const km_fit *fit = fit_at(pass, i);
-        for (size_t c = 0; c < fit->count; c++) {
+        for (size_t c = 0; c < fit->clusters.count; c++) {
             km_sql_put(sql, "%s\n  (%zu, %zu", i || c ? "," : "VALUES", pass->fits[i], c);
             for (size_t j = 0; j < pass->dim; j++)
-                km_sql_put(sql, ", %s", km_sql_coordinate(sql, fit->centers[c * pass->dim + j]));
+                km_sql_put(sql, ", %s",
+                           km_sql_coordinate(sql, fit->clusters.centers[c * pass->dim + j]));
             km_sql_put(sql, ")");
         }
     }
@@ -80,14 +80,14 @@ static void add_shares(km_sql *sql, const plan *pass)
     const km_schema *schema = pass->model->schema;
     km_buffer shares = {0}, densities = {0};
     for (size_t i = 0, slot = 0; i < pass->count; i++) {
-        if (fit_at(pass, i)->phase != KM_EXPECT) {
+        if (!km_fit_is_mixture(fit_at(pass, i))) {
             slot++;
             continue;
         }
         const char *density = km_sql_log_density(sql, pass->fits[i]);
         km_buffer_printf(&densities, " WHEN %zu THEN %s", slot,
                          km_sql_weigh(sql, schema, "w", density, 1));
-        for (size_t c = 0; c < fit_at(pass, i)->count; c++)
+        for (size_t c = 0; c < fit_at(pass, i)->clusters.count; c++)
             km_buffer_printf(
                 &shares, " WHEN %zu THEN %s", slot++,
                 km_sql_weigh(sql, schema, "w", km_sql_membership(sql, pass->fits[i], c), 1));
@@ -168,11 +168,11 @@ static km_sql_lines far_rows(km_sql *sql, const plan *pass)
 
     km_sql_extend(sql, "km_far");
     km_sql_put(sql, "\nFROM km_ranks WHERE reach > %s AND place <= CASE part",
-               km_sql_number(sql, km_method_of(pass->model)->resolution));
+               km_sql_number(sql, pass->model->geometry.metric->resolution));
     for (size_t i = 0; i < pass->count; i++)
         if (fit_at(pass, i)->wants_far)
             km_sql_put(sql, " WHEN %zu THEN %zu", pass->fits[i],
-                       km_far_rows(fit_at(pass, i)->count));
+                       km_far_rows(fit_at(pass, i)->clusters.count));
     km_sql_put(sql, " END)");
     return km_sql_row_lines(sql, pass->dim, "part", "reach");
 }
@@ -181,7 +181,7 @@ void km_sql_step(km_sql *sql, const km_sql_source *source, const km_model *model
 {
     plan pass = plan_of(model);
     km_sql_setup(sql, sql->dialect->result_setup);
-    km_sql_scaled_rows(sql, source, model->schema, NULL);
+    km_sql_scaled_rows(sql, source, model, NULL);
     km_sql_labels(sql, model, pass.fits, pass.count);
     const char *labeled = km_sql_piece(sql, "%s", sql->stage);
     write_slots(sql, &pass);

@@ -49,20 +49,20 @@ static void add_summary(store *self, const km_fit *fit)
     begin_row(self);
     km_sql_put(sql, "%zu, %d, %s, %s, %" PRIu64 ", %" PRIu64 ", %zu, %d, %s)", fit->k,
                model->fit_count == 1 || model->best_k == fit->k,
-               km_sql_string(sql, model->settings.method),
-               km_sql_string(sql, model->settings.metric), model->census.counts.rows,
-               model->census.counts.skipped, fit->iterations, fit->converged,
-               km_sql_number(sql, fit->objective));
+               km_sql_string(sql, model->settings.method->name),
+               km_sql_string(sql, model->settings.metric->name), model->counts.rows,
+               model->counts.skipped, fit->iterations, fit->converged,
+               km_sql_number(sql, fit->clusters.objective));
 }
 
 static void add_clusters(store *self, const km_fit *fit)
 {
     km_sql *sql = self->sql;
-    for (size_t c = 0; c < fit->count; c++) {
+    for (size_t c = 0; c < fit->clusters.count; c++) {
         begin_row(self);
         km_sql_put(sql, "%zu, %" PRIu32 ", %" PRIu64 ", %s, %s)", fit->k, fit->numbers[c],
-                   fit->sizes[c], km_sql_number(sql, fit->weights[c]),
-                   km_sql_number(sql, fit->priors[c]));
+                   fit->clusters.sizes[c], km_sql_number(sql, fit->clusters.weights[c]),
+                   km_sql_number(sql, fit->clusters.priors[c]));
     }
 }
 
@@ -70,11 +70,13 @@ static void add_centers(store *self, const km_fit *fit)
 {
     km_sql *sql = self->sql;
     const km_schema *schema = self->model->schema;
-    for (size_t i = 0; i < fit->count * schema->dim; i++) {
+    for (size_t i = 0; i < fit->clusters.count * schema->width; i++) {
         begin_row(self);
-        km_sql_put(sql, "%zu, %" PRIu32 ", %zu, %s, %s, %s)", fit->k, fit->numbers[i / schema->dim],
-                   i % schema->dim + 1, km_sql_string(sql, schema->names[i % schema->dim]),
-                   km_sql_number(sql, fit->centers[i]), km_sql_number(sql, fit->variances[i]));
+        km_sql_put(sql, "%zu, %" PRIu32 ", %zu, %s, %s, %s)", fit->k,
+                   fit->numbers[i / schema->width], i % schema->width + 1,
+                   km_sql_string(sql, schema->names[i % schema->width]),
+                   km_sql_number(sql, fit->clusters.centers[i]),
+                   km_sql_number(sql, fit->clusters.variances[i]));
     }
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "method/method.h"
 #include "model/sql_state.h"
 #include "sql/labels.h"
 #include "sql/queries.h"
@@ -40,14 +39,14 @@ static const char *mean_of(km_sql *sql, const km_schema *schema, const char *val
 static void write_origins(km_sql *sql, const km_schema *schema)
 {
     km_sql_begin(sql, "km_origins");
-    for (size_t j = 1; j <= schema->dim; j++)
+    for (size_t j = 1; j <= schema->width; j++)
         km_sql_column(sql, "%s AS o%zu", mean_of(sql, schema, value_of(sql, schema, j), j), j);
     km_sql_end(sql, "km_rows");
 }
 
 static km_sql_lines totals(km_sql *sql, const km_schema *schema)
 {
-    size_t dim = schema->dim;
+    size_t dim = schema->width;
     const char **values = km_sql_pieces(sql, KM_SQL_FEATURES + 3 * dim);
     const char *weightless = "count(CASE WHEN given = 0 THEN 1 END)";
     values[KM_SQL_ROWS] = "count(w)";
@@ -116,14 +115,15 @@ static void try_queries(const km_sql *sql, const km_sql_source *source, const km
     size_t centers = 0;
     for (size_t i = 0; i < plan->k_count; i++)
         centers += plan->ks[i];
-    km_sql_check_size(sql, centers, schema->dim);
-    double *zeros = km_alloc(centers * schema->dim, sizeof *zeros);
+    km_sql_check_size(sql, centers, schema->width);
+    double *zeros = km_alloc(centers * schema->width, sizeof *zeros);
     km_model *model = km_model_new(km_schema_copy(schema), &plan->settings);
     for (size_t i = 0; i < plan->k_count; i++) {
-        km_fit *fit = km_model_add_fit(model, plan->ks[i]);
-        km_fit_set_centers(fit, schema->dim, zeros, fit->k);
+        km_fit *fit = km_model_add_fit(model, plan->ks[i], 0);
+        km_fit_set_centers(fit, zeros, fit->k);
         fit->wants_far = true;
-        fit->phase = km_method_of(model)->mixture ? KM_EXPECT : KM_LLOYD;
+        if (km_fit_is_mixture(fit))
+            fit->clusters.method->reshape(&fit->clusters);
     }
     km_sql trial = {.dialect = sql->dialect};
     km_sql_step(&trial, source, model);
@@ -141,22 +141,23 @@ void km_sql_survey(km_sql *sql, const km_sql_source *source, const km_recipe *pl
                    const char *method, const char *metric)
 {
     km_schema *schema = km_sql_source_schema(sql, source, plan->from ? plan->from->schema : NULL);
-    schema->needs_direction =
-        km_method_find(plan->settings.method, plan->settings.metric)->needs_direction;
+    schema->needs_direction = plan->settings.metric->unit_length;
     try_queries(sql, source, plan, schema);
 
     uint64_t seed = plan->settings.seed;
-    size_t rows = km_recipe_sample_rows(plan, schema->dim);
+    size_t rows = km_recipe_sample_rows(plan, schema->width);
     km_sql_setup(sql, sql->dialect->result_setup);
     km_sql_rows(sql, source, schema);
     write_origins(sql, schema);
 
-    km_survey survey = {schema, seed,
-                        .options = {(char *)method, (char *)metric,
-                                    [KM_SURVEY_OPTIONS - 1] = (char *)source->missing}};
+    km_survey survey = {schema, .seed = seed};
+    km_choose(&survey.choices, "method", method);
+    km_choose(&survey.choices, "metric", metric);
+    km_choose(&survey.choices, "missing", source->missing);
     km_sql_lines lines[3] = {km_sql_about(sql, KM_SQL_SURVEY, km_sql_survey_about(&survey, rows))};
     lines[1] = totals(sql, schema);
-    lines[2] = sample(sql, schema->dim, seed, rows);
+    lines[2] = sample(sql, schema->width, seed, rows);
     km_sql_result_of(sql, KM_SQL_STATE_TAG, lines, 3);
+    km_choices_release(&survey.choices);
     km_schema_free(schema);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "table/scan.h"
 
 void *km_store_reset(km_buffer *store, size_t count, size_t size)
 {
@@ -105,22 +106,15 @@ void km_batch_append(km_batch *batch, const km_rows *rows, const uint64_t *hashe
     append_values(batch, rows);
     all->weights =
         extend(&batch->weight_store, all->weights, all->count, rows->weights, rows->count);
-    all->scales = extend(&batch->scale_store, all->scales, all->count, rows->scales, rows->count);
+
     batch->hashes = extend(&batch->hash_store, batch->hashes, all->count, hashes, rows->count);
     all->count += rows->count;
 }
 
-void km_batch_fill(km_batch *batch, const double *fill)
+size_t km_block_rows(size_t dim)
 {
-    km_rows *rows = &batch->rows;
-    double *values = km_batch_own(batch, KM_F64);
-    for (size_t i = 0; i < rows->count; i++, values += rows->dim)
-        for (size_t j = 0; j < rows->dim; j++)
-            values[j] = isnan(values[j]) ? fill[j] : values[j];
-    if (rows->scales) {
-        double *scales = km_store_reset(&batch->scale_store, rows->count, sizeof *scales);
-        rows->scales = NULL;
-        km_rows_unit_scales(rows, scales);
-        rows->scales = scales;
-    }
+    /* Narrow rows make small blocks. Wide ones need numbers, to share each visit to the totals. */
+    size_t narrow = km_rows_within(1 << 18, dim, 16, 16384),
+           middle = km_rows_within(1 << 19, dim, 16, 4096);
+    return KM_MAX(KM_MAX(narrow, middle), km_rows_within(1 << 21, dim, 16, 2048));
 }

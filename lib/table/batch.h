@@ -42,9 +42,6 @@ void km_batch_append(km_batch *batch, const km_rows *rows, const uint64_t *hashe
 /* Makes the values the batch's own and of `type`, which must hold them. Returns them. */
 void *km_batch_own(km_batch *batch, km_type type);
 
-/* Puts fill[j] wherever feature j is NaN, and scales again if there are scales. */
-void km_batch_fill(km_batch *batch, const double *fill);
-
 /* Stores `rows`' values as `type`, rounding or clamping any that it cannot hold. */
 void km_rows_convert(const km_rows *rows, km_type type, void *values);
 

@@ -17,12 +17,13 @@ enum {
 };
 
 typedef struct {
-    km_home home; /* values that have none are in the spool, after the weights and scales */
+    km_home home; /* values that have none are in the spool, after weights, scales and hashes */
     uint64_t place;
     uint64_t fingerprint; /* of values that have a home */
     uint32_t count;
     uint8_t type;
     bool weighted, scaled, gaps;
+    bool hashed;   /* its values are features, and so do not give the hashes of its rows */
     bool resident; /* its home stays mapped; otherwise it is read on every scan */
 } entry;
 
@@ -32,14 +33,14 @@ typedef struct {
 } workspace;
 
 struct km_cache {
-    km_reader *reader;
-    size_t dim, budget, spare;
+    km_table source;
+    _Atomic size_t dim;
+    size_t budget, spare;
     const km_scan *scan; /* the one under way */
     km_pool *pool;
     size_t workers;
     bool scanned, trusted, verified;
     km_row_counts counts;
-    double *fill;
 
     pthread_mutex_t lock;
     km_spool *spool;
@@ -70,11 +71,10 @@ static size_t value_bytes(const km_cache *cache, const entry *block)
     return block->count * cache->dim * km_type_size(block->type);
 }
 
-km_cache *km_cache_new(km_reader *reader, size_t budget, size_t spare)
+km_cache *km_cache_new(km_table source, size_t budget, size_t spare)
 {
     km_cache *cache = km_alloc(1, sizeof *cache);
-    cache->reader = reader;
-    cache->dim = km_reader_schema(reader)->dim;
+    cache->source = source;
     cache->budget = budget;
     cache->spare = spare;
     cache->spool = km_spool_new(budget);
@@ -102,7 +102,7 @@ void km_cache_free(km_cache *cache)
     free(cache->workspaces);
     free(cache->entry_store.bytes);
     free(cache->mapping_store.bytes);
-    free(cache->fill);
+
     free(cache);
 }
 
@@ -138,12 +138,13 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
 {
     km_cache *cache = context;
     const km_rows *rows = &block->rows;
+    cache->dim = rows->dim;
     entry noted = {.count = (uint32_t)rows->count,
                    .type = (uint8_t)rows->type,
                    .weighted = rows->weights != NULL,
                    .scaled = rows->scales != NULL,
-                   .gaps = km_reader_schema(cache->reader)->missing == KM_MISSING_MEAN &&
-                           !km_rows_inspect(rows, NULL)};
+                   .gaps = block->gaps,
+                   .hashed = block->columns.values && block->columns.values != rows->values};
     bool at_home = block->home.mapping && hold(cache, block->home.mapping);
     if (at_home) {
         noted.home = block->home;
@@ -151,6 +152,7 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
     }
     km_text parts[] = {{(const char *)rows->weights, noted.weighted * rows->count * sizeof(double)},
                        {(const char *)rows->scales, noted.scaled * rows->count * sizeof(double)},
+                       {(const char *)block->hashes, noted.hashed * rows->count * sizeof(uint64_t)},
                        {rows->values, at_home ? 0 : value_bytes(cache, &noted)}};
     if (!at_home || noted.weighted || noted.scaled)
         noted.place = km_spool_put(cache->spool, parts, KM_LENGTH(parts));
@@ -239,12 +241,13 @@ static void scan_first(km_cache *cache, km_pool *pool)
     noting.visit = note_and_visit;
     noting.hashes = true;
     noting.context = cache;
-    cache->counts = km_reader_scan(cache->reader, pool, &noting);
+    cache->counts = km_table_scan(&cache->source, pool, &noting);
     cache->scanned = true;
     share_budget(cache);
 }
 
-static km_rows fetch(const km_cache *cache, const entry *block, workspace *own)
+static km_rows fetch(const km_cache *cache, const entry *block, workspace *own,
+                     const uint64_t **hashes)
 {
     km_rows rows = {.values = in_place(cache, block),
                     .type = block->type,
@@ -252,14 +255,15 @@ static km_rows fetch(const km_cache *cache, const entry *block, workspace *own)
                     .dim = cache->dim};
     if (block->home.mapping && !rows.values)
         rows.values = copy_from_home(cache, block, &own->copy);
-    size_t extras = (size_t)(block->weighted + block->scaled) * block->count;
+    size_t extras = (size_t)(block->weighted + block->scaled + block->hashed) * block->count;
     size_t size = extras * sizeof(double) + (rows.values ? 0 : value_bytes(cache, block));
     if (size == 0)
         return rows;
     const double *stored =
         (const double *)km_spool_get(cache->spool, block->place, size, &own->store);
     rows.weights = block->weighted ? stored : NULL;
-    rows.scales = block->scaled ? stored + extras - block->count : NULL;
+    rows.scales = block->scaled ? stored + (size_t)block->weighted * block->count : NULL;
+    *hashes = block->hashed ? (const uint64_t *)(stored + extras - block->count) : NULL;
     if (!rows.values)
         rows.values = stored + extras;
     return rows;
@@ -292,22 +296,16 @@ static void visit_again(void *context, size_t worker, size_t index)
     const km_scan *scan = cache->scan;
     const entry *noted = &entries(cache)[index];
     km_batch *batch = &cache->workspaces[worker].batch;
-    km_block block = {.index = index,
-                      .rows = fetch(cache, noted, &cache->workspaces[worker]),
-                      .first_row = (uint64_t)index * scan->block_rows};
+    km_block block = {index, .first_row = (uint64_t)index * scan->block_rows, .gaps = noted->gaps};
+    block.rows = fetch(cache, noted, &cache->workspaces[worker], &block.hashes);
     bool verifies = !cache->trusted && noted->home.mapping;
-    if (scan->hashes || verifies) {
+    if ((scan->hashes && !block.hashes) || verifies) {
         uint64_t *hashes = km_store_reset(&batch->hash_store, noted->count, sizeof *hashes);
         km_rows_inspect(&block.rows, hashes);
         block.hashes = hashes;
         if (verifies && sum_of(hashes, noted->count) != noted->fingerprint)
             km_fail("%s: the file changed while it was being read",
                     km_mapping_path(noted->home.mapping));
-    }
-    if (noted->gaps && cache->fill) {
-        batch->rows = block.rows;
-        km_batch_fill(batch, cache->fill);
-        block.rows = batch->rows;
     }
     block.rows.upcoming = find_upcoming(cache, index);
     scan->visit(scan->context, worker, &block);
@@ -327,8 +325,9 @@ static void scan_again(km_cache *cache, km_pool *pool)
     km_pool_for(pool, entry_count(cache), visit_again, cache);
 }
 
-km_row_counts km_cache_scan(km_cache *cache, km_pool *pool, const km_scan *scan)
+static km_row_counts scan_cache(const km_table *table, km_pool *pool, const km_scan *scan)
 {
+    km_cache *cache = table->state;
     cache->scan = scan;
     cache->pool = pool;
     cache->workers = km_pool_size(pool);
@@ -342,6 +341,11 @@ km_row_counts km_cache_scan(km_cache *cache, km_pool *pool, const km_scan *scan)
     for (size_t i = 0; i < count; i++)
         km_mapping_check(held[i]);
     return cache->counts;
+}
+
+km_table km_cache_table(km_cache *cache)
+{
+    return (km_table){scan_cache, cache, NULL};
 }
 
 void km_cache_trust(km_cache *cache, bool trusted)
@@ -359,13 +363,7 @@ void km_cache_verify(km_cache *cache)
     static const km_scan idle = {.visit = pass_over};
     cache->trusted = false;
     if (cache->scanned && !cache->verified && cache->mapped_bytes > 0)
-        km_cache_scan(cache, cache->pool, &idle);
-}
-
-void km_cache_fill(km_cache *cache, const double *fill)
-{
-    free(cache->fill);
-    cache->fill = km_copy(fill, cache->dim, sizeof *fill);
+        scan_cache(&(km_table){.state = cache}, cache->pool, &idle);
 }
 
 size_t km_cache_lend(km_cache *cache, size_t bytes)

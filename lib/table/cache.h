@@ -6,20 +6,20 @@
 #ifndef KM_TABLE_CACHE_H
 #define KM_TABLE_CACHE_H
 
-#include "table/reader.h"
+#include "table/scan.h"
 
 typedef struct km_cache km_cache;
 
 /*
- * `reader` must be unread, and outlive the table. `budget` is in bytes; `spare` is more
+ * `source` is scanned once. `budget` is in bytes; `spare` is more
  * that only keeps files mapped, once the first scan has freed its buffers.
  */
-km_cache *km_cache_new(km_reader *reader, size_t budget, size_t spare);
+km_cache *km_cache_new(km_table source, size_t budget, size_t spare);
 void km_cache_free(km_cache *cache);
 
-/* As km_reader_scan. Every scan must have the same `block_rows`, which is not 0, and a
- * pool that outlives the table. */
-km_row_counts km_cache_scan(km_cache *cache, km_pool *pool, const km_scan *scan);
+/* Every scan must have the same `block_rows`, which is not 0, and a pool that outlives the cache.
+ */
+km_table km_cache_table(km_cache *cache);
 
 /*
  * A file can change and keep its size and time, so later scans hash what they read in place. While
@@ -29,9 +29,6 @@ void km_cache_trust(km_cache *cache, bool trusted);
 
 /* Hashes the rows that are read in place, unless the latest scan did. */
 void km_cache_verify(km_cache *cache);
-
-/* After a first scan that delivered gaps as NaN: what later scans put in their place. */
-void km_cache_fill(km_cache *cache, const double *fill);
 
 /*
  * After the first scan: takes up to `bytes` out of the budget for the caller's own caches, and

@@ -112,8 +112,8 @@ void km_skips_add(km_buffer *into, const km_buffer *from)
 static void append_cause(km_buffer *out, const km_schema *schema, size_t cause, uint64_t rows)
 {
     km_buffer_append_string(out, out->size ? ", " : ": ");
-    const char *name = cause < schema->dim ? schema->names[cause] : schema->weight_name;
-    if (cause == schema->dim + KM_SKIP_ZEROS)
+    const char *name = cause < schema->width ? schema->names[cause] : schema->weight_name;
+    if (cause == schema->width + KM_SKIP_ZEROS)
         km_buffer_printf(out, "%" PRIu64 " of all zeros", rows);
     else
         km_buffer_printf(out, "%" PRIu64 " without \"%.60s\"", rows, name ? name : "weight");
@@ -121,7 +121,7 @@ static void append_cause(km_buffer *out, const km_schema *schema, size_t cause, 
 
 void km_skips_describe(const km_buffer *skips, const km_schema *schema, char *text, size_t size)
 {
-    size_t count = KM_MIN(skips->size / sizeof(uint64_t), schema->dim + KM_SKIP_OTHERS);
+    size_t count = KM_MIN(skips->size / sizeof(uint64_t), schema->width + KM_SKIP_OTHERS);
     uint64_t *left = km_copy(skips->bytes, count, sizeof *left);
     size_t causes = 0;
     for (size_t i = 0; i < count; i++)

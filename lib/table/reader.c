@@ -103,7 +103,7 @@ static char **list_fields(const km_input *input)
     const char **names = km_alloc(count, sizeof *names);
     for (size_t i = 0; i < count; i++)
         names[i] = layout->fields[i].name;
-    for (size_t i = 0; !layout->named && count == layout->column_count && i < schema->dim; i++)
+    for (size_t i = 0; !layout->named && count == layout->column_count && i < schema->width; i++)
         names[input->plan.features[i]] = schema->names[i];
     size_t shift = !input->format->text && layout->fields[count - 1].content == KM_IDS;
     char **listed = km_alloc(count, sizeof *listed);
@@ -325,4 +325,14 @@ bool km_feed_is_tiny(const km_reader *reader)
     const km_source *source = reader->current ? reader->current->source : NULL;
     return reader->opened == reader->inputs->count &&
            (!source || (source->ended && source->position + source->rest.size < TINY_BYTES));
+}
+
+static km_row_counts scan_reader(const km_table *table, km_pool *pool, const km_scan *scan)
+{
+    return km_reader_scan(table->state, pool, scan);
+}
+
+km_table km_reader_table(km_reader *reader)
+{
+    return (km_table){scan_reader, reader, NULL};
 }

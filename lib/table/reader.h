@@ -59,4 +59,6 @@ km_encoding km_reader_encoding(const km_reader *reader);
 /* Reads all the input, once. */
 km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *scan);
 
+km_table km_reader_table(km_reader *reader);
+
 #endif

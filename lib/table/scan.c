@@ -297,6 +297,8 @@ static void gather(const engine *self, const piece *pieces, size_t count, km_bat
     block->rows = batch->rows;
     block->rows.upcoming = NULL;
     block->hashes = batch->hashes;
+    block->gaps = km_reader_schema(self->reader)->missing == KM_MISSING_MEAN &&
+                  !km_rows_inspect(&block->rows, NULL);
     block->home = find_home(pieces, count);
     if (block->home.mapping) {
         km_text file = km_mapping_text(block->home.mapping);
@@ -377,7 +379,7 @@ km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *sc
 {
     engine self = {.reader = reader,
                    .scan = scan,
-                   .dim = km_reader_schema(reader)->dim,
+                   .dim = km_reader_schema(reader)->width,
                    .workers = km_feed_is_tiny(reader) ? 1 : km_pool_size(pool)};
     pthread_mutex_init(&self.lock, NULL);
     pthread_cond_init(&self.changed, NULL);

@@ -30,6 +30,8 @@ typedef struct {
     uint64_t first_row;     /* how many used rows came before */
     const uint64_t *hashes; /* per used row, if the scan asks for them */
     km_home home;
+    bool gaps;       /* some value may be NaN, as --missing mean allows */
+    km_rows columns; /* for features straight from a preparation: the rows that it took */
 
     /* The rest is set for a listing only, and runs over input rows, skipped ones included. */
     size_t input_count;
@@ -64,5 +66,28 @@ typedef struct {
 
     km_findings *findings; /* optional; a read of the input adds to it */
 } km_scan;
+
+/* Rows that can be scanned: a reader's, a cache's, or those of a `source` in another form. */
+typedef struct km_table {
+    km_row_counts (*scan)(const struct km_table *table, km_pool *pool, const km_scan *scan);
+    void *state;
+    const struct km_table *source;
+} km_table;
+
+static inline km_row_counts km_table_scan(const km_table *table, km_pool *pool, const km_scan *scan)
+{
+    return table->scan(table, pool, scan);
+}
+
+/* A power of two from `fewest` to `most`: the greatest such that so many rows fit in `room`. */
+static inline size_t km_rows_within(size_t room, size_t row_size, size_t fewest, size_t most)
+{
+    while (most > fewest && most * row_size > room)
+        most /= 2;
+    return most;
+}
+
+/* The rows in a block. Sums round block by block, so this is part of the result's definition. */
+size_t km_block_rows(size_t dim);
 
 #endif

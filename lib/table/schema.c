@@ -30,7 +30,7 @@ char *km_name_make_up(size_t position)
 km_schema *km_schema_new(size_t dim, const char *const *names)
 {
     km_schema *schema = km_alloc(1, sizeof *schema);
-    schema->dim = dim;
+    schema->width = dim;
     schema->named = names != NULL;
     schema->names = km_alloc(dim, sizeof *schema->names);
     for (size_t i = 0; i < dim; i++)
@@ -42,14 +42,13 @@ km_schema *km_schema_new(size_t dim, const char *const *names)
 km_schema *km_schema_copy(const km_schema *schema)
 {
     km_schema *copy = km_copy(schema, 1, sizeof *schema);
-    copy->names = km_alloc(schema->dim, sizeof *copy->names);
-    for (size_t i = 0; i < schema->dim; i++)
+    copy->names = km_alloc(schema->width, sizeof *copy->names);
+    for (size_t i = 0; i < schema->width; i++)
         copy->names[i] = km_copy_string(schema->names[i]);
     copy->id_name = km_copy_string(schema->id_name);
     copy->weight_name = km_copy_string(schema->weight_name);
-    copy->fill = km_copy(schema->fill, schema->dim, sizeof *schema->fill);
-    copy->origin.features = km_copy(schema->origin.features, schema->dim, sizeof(size_t));
-    copy->origin.units = km_copy(schema->origin.units, schema->dim, sizeof(km_unit));
+    copy->origin.features = km_copy(schema->origin.features, schema->width, sizeof(size_t));
+    copy->origin.units = km_copy(schema->origin.units, schema->width, sizeof(km_unit));
     copy->origin.lone_header = km_copy_string(schema->origin.lone_header);
     copy->origin.format = km_copy_string(schema->origin.format);
     copy->origin.na = km_copy_string(schema->origin.na);
@@ -60,23 +59,18 @@ void km_schema_free(km_schema *schema)
 {
     if (!schema)
         return;
-    for (size_t i = 0; i < schema->dim; i++)
+    for (size_t i = 0; i < schema->width; i++)
         free(schema->names[i]);
     free(schema->names);
     free(schema->id_name);
     free(schema->weight_name);
-    free(schema->fill);
+
     free(schema->origin.features);
     free(schema->origin.units);
     free(schema->origin.lone_header);
     free(schema->origin.format);
     free(schema->origin.na);
     free(schema);
-}
-
-static bool wire_presence(km_wire *wire, const void *pointer)
-{
-    return km_wire_count(wire, pointer != NULL, 1);
 }
 
 static void wire_dialect(km_wire *wire, km_dialect *dialect)
@@ -89,11 +83,11 @@ static void wire_dialect(km_wire *wire, km_dialect *dialect)
                     !dialect->delimiter || dialect->decimal == '.' || dialect->decimal == ',');
 }
 
-static void wire_origin(km_wire *wire, km_origin *origin, size_t dim)
+void km_origin_wire_places(km_wire *wire, km_origin *origin, size_t dim)
 {
     origin->columns = km_wire_count(wire, origin->columns, UINT32_MAX);
     origin->fields = km_wire_count(wire, origin->fields, origin->columns);
-    if (wire_presence(wire, origin->features)) {
+    if (km_wire_present(wire, origin->features)) {
         if (km_wire_reading(wire))
             origin->features = km_alloc(dim, sizeof *origin->features);
         km_wire_require(wire, origin->fields > 0);
@@ -108,22 +102,14 @@ static void wire_origin(km_wire *wire, km_origin *origin, size_t dim)
     km_wire_string(wire, &origin->na);
     origin->skip = km_wire_count(wire, origin->skip, SIZE_MAX);
     km_wire_u64(wire, &origin->skip_checksum);
-    if (wire->version1)
-        return;
-    km_wire_u64(wire, &origin->header_checksum);
-    km_wire_bool(wire, &origin->dialect.undecided);
-    km_wire_bool(wire, &origin->listed);
-    if (wire_presence(wire, origin->units))
-        origin->units = km_wire_array(wire, origin->units, dim, sizeof *origin->units);
-    km_wire_string(wire, &origin->lone_header);
 }
 
-km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
+km_schema *km_schema_wire_names(km_wire *wire, km_schema *schema)
 {
-    size_t dim = km_wire_count(wire, km_wire_reading(wire) ? 0 : schema->dim, KM_MAX_FEATURES);
+    size_t dim = km_wire_count(wire, km_wire_reading(wire) ? 0 : schema->width, KM_MAX_FEATURES);
     if (km_wire_reading(wire)) {
         schema = km_alloc(1, sizeof *schema);
-        schema->dim = dim;
+        schema->width = dim;
         schema->names = km_alloc(dim, sizeof *schema->names);
     }
     for (size_t i = 0; i < dim; i++) {
@@ -134,16 +120,27 @@ km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
     km_wire_string(wire, &schema->id_name);
     km_wire_string(wire, &schema->weight_name);
     schema->missing = km_wire_count(wire, schema->missing, KM_MISSING_MEAN);
-    if (wire_presence(wire, schema->fill))
-        schema->fill = km_wire_finite(wire, schema->fill, dim);
+    return schema;
+}
+
+km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
+{
+    schema = km_schema_wire_names(wire, schema);
+    km_origin *origin = &schema->origin;
     km_wire_bool(wire, &schema->needs_direction);
-    wire_origin(wire, &schema->origin, dim);
+    km_origin_wire_places(wire, origin, schema->width);
+    km_wire_u64(wire, &origin->header_checksum);
+    km_wire_bool(wire, &origin->dialect.undecided);
+    km_wire_bool(wire, &origin->listed);
+    if (km_wire_present(wire, origin->units))
+        origin->units = km_wire_array(wire, origin->units, schema->width, sizeof *origin->units);
+    km_wire_string(wire, &origin->lone_header);
     return schema;
 }
 
 size_t km_schema_find(const km_schema *schema, const char *name)
 {
-    for (size_t i = 0; i < schema->dim; i++)
+    for (size_t i = 0; i < schema->width; i++)
         if (km_name_compare(schema->names[i], name) == 0)
             return i;
     return SIZE_MAX;

@@ -55,14 +55,12 @@ typedef struct {
 } km_origin;
 
 typedef struct {
-    size_t dim;   /* 0 if the input was empty */
-    char **names; /* one per feature; made up from positions unless `named` */
+    size_t width; /* the columns taken; 0 if the input was empty */
+    char **names; /* made up from positions unless `named` */
     bool named;
     char *id_name, *weight_name; /* NULL where there is no such column */
     km_missing missing;
-    double *fill; /* for KM_MISSING_MEAN, the means. While NULL, gaps are delivered as NaN */
-    bool needs_direction; /* rows come with the scales that give them length 1; zero rows are
-                             missing */
+    bool needs_direction; /* a row of zeros counts as missing */
     km_origin origin;
 } km_schema;
 
@@ -78,6 +76,10 @@ void km_schema_free(km_schema *schema);
 
 /* Returns `schema` when writing; else a new one, to be freed even if the wire went bad. */
 km_schema *km_schema_wire(km_wire *wire, km_schema *schema);
+
+/* The parts of that which every format version has had. They may not change. */
+km_schema *km_schema_wire_names(km_wire *wire, km_schema *schema);
+void km_origin_wire_places(km_wire *wire, km_origin *origin, size_t dim);
 
 /* Orders names as strcmp(3) does, but ignoring letter case and surrounding spaces. */
 int km_name_compare(const char *a, const char *b);

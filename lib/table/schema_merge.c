@@ -10,23 +10,23 @@
 
 static bool same_features(const km_schema *a, const km_schema *b, km_error *error)
 {
-    if (a->dim != b->dim)
-        return km_error_set(error, "one has %zu features and another %zu%s", KM_MIN(a->dim, b->dim),
-                            KM_MAX(a->dim, b->dim),
+    if (a->width != b->width)
+        return km_error_set(error, "one has %zu features and another %zu%s",
+                            KM_MIN(a->width, b->width), KM_MAX(a->width, b->width),
                             a->named != b->named
                                 ? ", and only one has a header to choose by; " SAME_COLUMNS
                                 : "; give each the same --columns");
     bool by_name = a->named && b->named;
     bool by_place = !by_name && a->origin.features && b->origin.features &&
                     a->origin.columns == b->origin.columns;
-    for (size_t i = 0; i < a->dim; i++)
+    for (size_t i = 0; i < a->width; i++)
         if ((by_name && km_name_compare(a->names[i], b->names[i]) != 0) ||
             (by_place && a->origin.features[i] != b->origin.features[i]))
             return km_error_set(error,
                                 "feature %zu is \"%s\" in one and \"%s\" in another; "
                                 "give each the same --columns",
                                 i + 1, a->names[i], b->names[i]);
-    for (size_t i = 0; a->origin.units && b->origin.units && i < a->dim; i++)
+    for (size_t i = 0; a->origin.units && b->origin.units && i < a->width; i++)
         if (a->origin.units[i] && b->origin.units[i] && a->origin.units[i] != b->origin.units[i])
             return km_error_set(error, "they differ in the currency of \"%.200s\"",
                                 (a->named ? a : b)->names[i]);
@@ -103,7 +103,7 @@ static bool name_columns(km_schema *schema, const char *const *names, km_error *
     km_origin *origin = &schema->origin;
     bool *own = km_alloc(origin->fields, sizeof *own), good = true;
     km_names_mark_own(names, origin->fields, "cluster", own);
-    for (size_t j = 0; good && j < schema->dim; j++) {
+    for (size_t j = 0; good && j < schema->width; j++) {
         char *element, *name = schema->names[j];
         size_t field = strtoul(name + strcspn(name, "0123456789"), &element, 10) - 1;
         if (field >= origin->fields)
@@ -160,8 +160,8 @@ static void learn_notation(km_schema *schema, const km_origin *other)
         dialect->grouped = other->dialect.grouped;
     }
     if (other->units && !origin->units)
-        origin->units = km_alloc(schema->dim, sizeof *origin->units);
-    for (size_t j = 0; other->units && j < schema->dim; j++)
+        origin->units = km_alloc(schema->width, sizeof *origin->units);
+    for (size_t j = 0; other->units && j < schema->width; j++)
         origin->units[j] = origin->units[j] ? origin->units[j] : other->units[j];
     origin->listed &= other->listed;
 }
@@ -178,14 +178,14 @@ static km_schema *merge_empty(const km_schema *a, const km_schema *b, km_error *
 
 km_schema *km_schema_merge(const km_schema *a, const km_schema *b, km_error *error)
 {
-    if (a->dim == 0 && b->dim == 0)
+    if (a->width == 0 && b->width == 0)
         return merge_empty(a, b, error);
-    if (a->dim && b->dim && !(same_features(a, b, error) && same_treatment(a, b, error)))
+    if (a->width && b->width && !(same_features(a, b, error) && same_treatment(a, b, error)))
         return NULL;
-    bool first = a->dim && (b->dim == 0 || outranks(a, b));
+    bool first = a->width && (b->width == 0 || outranks(a, b));
     const km_schema *other = first ? b : a;
     km_schema *merged = km_schema_copy(first ? a : b);
-    if (other->dim > 0)
+    if (other->width > 0)
         learn_notation(merged, &other->origin);
     if (take_header(merged, other->origin.lone_header, error))
         return merged;

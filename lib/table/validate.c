@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-typedef enum { USED, GAPS, SKIPPED, FAULTY } verdict;
+typedef enum { USED, SKIPPED, FAULTY } verdict;
 
 static bool is_listed(const km_request *request, double value, km_type type)
 {
@@ -52,6 +52,17 @@ static verdict missing(km_chunk *chunk, size_t row, size_t column, const char *w
     return SKIPPED;
 }
 
+static bool has_direction(const km_rows *rows, size_t row)
+{
+    for (size_t j = 0; j < rows->dim; j++)
+        if (fabs(km_rows_stored(rows, row, j)) > 1e-300)
+            return true;
+    double scale;
+    km_rows one = km_rows_slice(rows, row, 1);
+    km_rows_unit_scales(&one, &scale);
+    return scale != 0;
+}
+
 static verdict judge(km_chunk *chunk, size_t row, bool values_are_clean)
 {
     static const char gap[] = "the value is missing, which --missing error forbids";
@@ -72,16 +83,14 @@ static verdict judge(km_chunk *chunk, size_t row, bool values_are_clean)
                                  : "past the limit of 1e50 for a weight");
     if (isnan(weight))
         return missing(chunk, row, plan->weight, gap);
-    verdict found = USED;
-    if (first_gap != KM_NO_COLUMN && chunk->input->request->missing == KM_MISSING_MEAN)
-        found = GAPS;
-    else if (first_gap != KM_NO_COLUMN)
-        found = weight == 0 ? SKIPPED : missing(chunk, row, first_gap, gap);
-    else if (rows->scales && rows->scales[row] == 0)
-        found = weight == 0 ? SKIPPED
-                            : missing(chunk, row, plan->features[0],
-                                      "the row is all zeros, and so has no direction");
-    return found;
+    const km_request *request = chunk->input->request;
+    if (first_gap != KM_NO_COLUMN && request->missing != KM_MISSING_MEAN)
+        return weight == 0 ? SKIPPED : missing(chunk, row, first_gap, gap);
+    if (request->needs_direction && !has_direction(rows, row))
+        return weight == 0 ? SKIPPED
+                           : missing(chunk, row, plan->features[0],
+                                     "the row is all zeros, and so has no direction");
+    return USED;
 }
 
 static void move_items(km_buffer *store, const void *in_use, size_t to, size_t from, size_t count,
@@ -102,7 +111,7 @@ static void drop_rows(km_batch *batch, const bool *dropped)
         size_t count = end - first;
         move_items(&batch->value_store, rows->values, kept, first, count, km_row_size(rows));
         move_items(&batch->weight_store, rows->weights, kept, first, count, sizeof(double));
-        move_items(&batch->scale_store, rows->scales, kept, first, count, sizeof(double));
+
         move_items(&batch->hash_store, batch->hashes, kept, first, count, sizeof(uint64_t));
         kept += count;
     }
@@ -124,38 +133,35 @@ static void count_skip(km_chunk *chunk, size_t row)
     chunk->skipped_count++;
 }
 
-/* Returns whether any row that stays has gaps. */
-static bool sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
+static void sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
 {
     km_batch *batch = &chunk->batch;
     bool *dropped = km_store_reset(&chunk->skipped, batch->rows.count, sizeof *dropped);
-    bool any_dropped = false, gaps = false;
+    bool any_dropped = false;
     for (size_t i = 0; i < batch->rows.count; i++) {
         verdict found = judge(chunk, i, values_are_clean);
         if (found == FAULTY)
-            return false;
+            return;
         bool weightless = km_rows_weight(&batch->rows, i) == 0;
         dropped[i] = found == SKIPPED || (weightless && !listing);
         chunk->weightless_count += weightless;
         if (found == SKIPPED && !weightless)
             count_skip(chunk, i);
         any_dropped |= dropped[i];
-        gaps |= found == GAPS;
     }
     if (any_dropped)
         drop_rows(batch, dropped);
     else
         chunk->skipped.size = 0;
-    return gaps;
 }
 
-static bool all_usable(const km_rows *rows)
+static bool all_usable(const km_rows *rows, bool needs_direction)
 {
     bool usable = true;
     for (size_t i = 0; rows->weights && i < rows->count; i++)
         usable &= (rows->weights[i] > 0) & (rows->weights[i] <= KM_MAX_WEIGHT);
-    for (size_t i = 0; rows->scales && i < rows->count; i++)
-        usable &= rows->scales[i] != 0;
+    for (size_t i = 0; needs_direction && i < rows->count; i++)
+        usable &= has_direction(rows, i);
     return usable;
 }
 
@@ -172,21 +178,13 @@ void km_validate(km_chunk *chunk, const km_scan *scan)
     uint64_t *hashes = NULL;
     if (scan->block_rows > 0 || scan->hashes)
         batch->hashes = hashes = km_store_reset(&batch->hash_store, rows->count, sizeof *hashes);
-    bool clean = km_rows_inspect(rows, hashes), gaps = false;
-    if (request->needs_direction) {
-        double *scales = km_store_reset(&batch->scale_store, rows->count, sizeof *scales);
-        km_rows_unit_scales(rows, scales);
-        rows->scales = scales;
-    }
-    if (!clean || !all_usable(rows))
-        gaps = sort_out(chunk, scan->block_rows == 0, clean);
+    bool clean = km_rows_inspect(rows, hashes);
+    if (!clean || !all_usable(rows, request->needs_direction))
+        sort_out(chunk, scan->block_rows == 0, clean);
     uint64_t fingerprint = 0;
     for (size_t i = 0; hashes && i < rows->count; i++)
         fingerprint += km_rows_weight(rows, i) != 0 ? hashes[i] : 0;
     chunk->fingerprint = fingerprint;
-    bool fills = gaps && request->schema->fill;
-    if (fills)
-        km_batch_fill(batch, request->schema->fill);
-    if (fills || rows->count < chunk->input_count)
+    if (rows->count < chunk->input_count)
         chunk->home = NULL;
 }

@@ -17,25 +17,13 @@ enum { ROUNDS = 3, BINS = 32 };
 
 typedef struct {
     const km_seeder *seeder;
-    const km_fit *fit;
+    const km_clusters *clusters;
     bool at_random;
     uint64_t salt;
     double *distances;
-    size_t *starts;    /* of each cluster in `members`, and the end of the last */
-    uint32_t *members; /* rows, grouped by cluster */
+    km_groups groups;
     km_splits splits;
 } splitting;
-
-static void group_rows(splitting *job, const uint32_t *labels)
-{
-    size_t count = job->seeder->rows.count, *ends = job->starts + 1;
-    for (size_t i = 0; i < count; i++)
-        ends[labels[i] + 1]++;
-    for (size_t c = 0; c < job->fit->count; c++)
-        ends[c + 1] += ends[c];
-    for (uint32_t i = 0; i < count; i++)
-        job->members[ends[labels[i]]++] = i;
-}
 
 /* SIZE_MAX if every row lies on the center. */
 static size_t starting_row(const splitting *job, const uint32_t *members, size_t count)
@@ -127,7 +115,7 @@ static double center_sides(const km_space *pair, double *halves, const km_rows *
         km_cluster_sums own = km_sums_of(sums, dim, side);
         weights[side] = own.weight;
         for (size_t j = 0; j < dim; j++)
-            halves[side * dim + j] += own.offsets[j] / own.weight;
+            halves[side * dim + j] += km_sums_shift(own, j);
     }
     free(sums);
     return km_distance(pair, 0, halves + dim) * weights[0] *
@@ -138,13 +126,14 @@ static void split_cluster(void *context, size_t worker, size_t c)
 {
     const splitting *job = context;
     const km_rows *all = &job->seeder->rows;
-    const uint32_t *members = job->members + job->starts[c];
-    size_t count = job->starts[c + 1] - job->starts[c], start = starting_row(job, members, count);
+    const uint32_t *members = job->groups.members + job->groups.starts[c];
+    size_t count = job->groups.starts[c + 1] - job->groups.starts[c],
+           start = starting_row(job, members, count);
     (void)worker;
     if (start == SIZE_MAX)
         return;
     double *halves = job->splits.halves + 2 * c * all->dim;
-    memcpy(halves, job->fit->centers + c * all->dim, all->dim * sizeof *halves);
+    memcpy(halves, job->clusters->centers + c * all->dim, all->dim * sizeof *halves);
     km_rows_get(all, start, halves + all->dim);
     km_space pair = km_seeder_space(job->seeder, halves, 2);
     km_rows rows = gather(all, members, count);
@@ -158,27 +147,25 @@ static void split_cluster(void *context, size_t worker, size_t c)
     free(sides);
 }
 
-km_splits km_bisect(km_seeder *seeder, const km_fit *fit, bool at_random)
+km_splits km_bisect(km_seeder *seeder, const km_clusters *clusters, bool at_random)
 {
     size_t count = seeder->rows.count;
     splitting job = {seeder,
-                     fit,
+                     clusters,
                      at_random,
                      .salt = km_salt(seeder->seed, seeder->draws++),
                      .distances = km_alloc(count, sizeof(double)),
-                     .starts = km_alloc(fit->count + 2, sizeof(size_t)),
-                     .members = km_alloc(count, sizeof(uint32_t)),
-                     .splits = {km_alloc(fit->count, sizeof(double)),
-                                km_alloc(2 * fit->count * seeder->rows.dim, sizeof(double))}};
+                     .splits = {km_alloc(clusters->count, sizeof(double)),
+                                km_alloc(2 * clusters->count * seeder->rows.dim, sizeof(double))}};
     uint32_t *labels = km_alloc(count, sizeof *labels);
-    km_space space = km_seeder_space(seeder, fit->centers, fit->count);
+    km_space space = km_seeder_space(seeder, clusters->centers, clusters->count);
     km_seeder_nearest(seeder, &space, labels, job.distances);
-    group_rows(&job, labels);
-    km_pool_for(km_seeder_pool(seeder, 2), fit->count, split_cluster, &job);
+    job.groups = km_group_by_label(labels, count, clusters->count);
+    km_pool_for(km_seeder_pool(seeder, 2), clusters->count, split_cluster, &job);
     seeder->work += 2 * ROUNDS * km_seeder_pass_work(seeder, 2);
     free(labels);
     free(job.distances);
-    free(job.starts);
-    free(job.members);
+    free(job.groups.starts);
+    free(job.groups.members);
     return job.splits;
 }

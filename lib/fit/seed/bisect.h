@@ -13,6 +13,6 @@ typedef struct {
  * A cut starts across the line from the center to one row: the farthest, or `at_random` one drawn
  * by distance. The caller frees both arrays.
  */
-km_splits km_bisect(km_seeder *seeder, const km_fit *fit, bool at_random);
+km_splits km_bisect(km_seeder *seeder, const km_clusters *clusters, bool at_random);
 
 #endif

@@ -13,8 +13,8 @@
 enum {
     FIRST_BREATH = 5, /* centers, or a tenth of k if that is more */
     PATIENCE = 7,     /* breaths in a row that may gain nothing */
-    INHALE_MOVES = 3,
-    EXHALE_MOVES = 12,
+    INHALE_ITERATIONS = 3,
+    EXHALE_ITERATIONS = 12,
     LEAST_PASSES = 12,
     MOST_PASSES = 3000,
     MOST_STARTS = 24,
@@ -31,22 +31,22 @@ enum {
  * Cuts up to `added` clusters in two: those that gain most, or after failures a draw that favors
  * them.
  */
-static void inhale(km_seeder *seeder, const km_fit *fit, km_fit *trial, size_t added,
+static void inhale(km_seeder *seeder, const km_clusters *clusters, km_clusters *trial, size_t added,
                    size_t failures)
 {
-    size_t dim = seeder->rows.dim, bytes = dim * sizeof(double), count = fit->count;
-    km_splits splits = km_bisect(seeder, fit, failures % 2);
-    km_keyed *order = km_alloc(fit->count, sizeof *order);
-    for (size_t c = 0; c < fit->count; c++)
+    size_t dim = seeder->rows.dim, bytes = dim * sizeof(double), count = clusters->count;
+    km_splits splits = km_bisect(seeder, clusters, failures % 2);
+    km_keyed *order = km_alloc(clusters->count, sizeof *order);
+    for (size_t c = 0; c < clusters->count; c++)
         order[c] = (km_keyed){-splits.gains[c] / (failures > 1 ? km_seeder_draw(seeder) : 1), c};
-    km_sort_by_key(order, fit->count);
-    double *centers = memcpy(km_alloc(count + added, bytes), fit->centers, count * bytes);
-    for (size_t i = 0; i < KM_MIN(added, fit->count) && order[i].key < 0; i++) {
+    km_sort_by_key(order, clusters->count);
+    double *centers = memcpy(km_alloc(count + added, bytes), clusters->centers, count * bytes);
+    for (size_t i = 0; i < KM_MIN(added, clusters->count) && order[i].key < 0; i++) {
         const double *halves = splits.halves + 2 * order[i].index * dim;
         memcpy(centers + order[i].index * dim, halves, bytes);
         memcpy(centers + count++ * dim, halves + dim, bytes);
     }
-    km_fit_set_centers(trial, dim, centers, count);
+    km_clusters_set(trial, centers, count);
     free(centers);
     free(order);
     free(splits.gains);
@@ -54,93 +54,94 @@ static void inhale(km_seeder *seeder, const km_fit *fit, km_fit *trial, size_t a
 }
 
 /* Joins the cheapest pairs, each cluster at most once, until at least `k` clusters are left. */
-static void join_pairs(km_seeder *seeder, km_fit *fit, size_t k)
+static void join_pairs(km_seeder *seeder, km_clusters *clusters, size_t k)
 {
     enum { UNTOUCHED, GROWN, GONE };
-    size_t dim = seeder->rows.dim, surplus = fit->count - k, kept = 0;
-    km_space space = km_seeder_space(seeder, fit->centers, fit->count);
-    km_merge *pairings = km_ward_merges(&space, fit->weights, seeder->pool);
-    char *fates = km_alloc(fit->count, 1);
+    size_t dim = seeder->rows.dim, surplus = clusters->count - k, kept = 0;
+    km_space space = km_seeder_space(seeder, clusters->centers, clusters->count);
+    km_merge *merges = km_ward_merges(&space, clusters->weights, seeder->pool);
+    char *fates = km_alloc(clusters->count, 1);
     /* A cluster whose partner is taken may yet have a cheaper pairing than those further down. */
-    for (size_t i = 0, last = surplus; i < KM_MIN(last, fit->count) && surplus > 0; i++) {
-        size_t a = pairings[i].cluster, b = pairings[i].partner;
+    for (size_t i = 0, last = surplus; i < KM_MIN(last, clusters->count) && surplus > 0; i++) {
+        size_t a = merges[i].cluster, b = merges[i].partner;
         last += fates[a] != UNTOUCHED;
         if (fates[a] != UNTOUCHED || fates[b] != UNTOUCHED)
             continue;
-        fit->weights[b] += fit->weights[a];
-        double share = fit->weights[a] > 0 ? fit->weights[a] / fit->weights[b] : 0;
+        clusters->weights[b] += clusters->weights[a];
+        double share = clusters->weights[a] > 0 ? clusters->weights[a] / clusters->weights[b] : 0;
         for (size_t j = 0; j < dim; j++)
-            fit->centers[b * dim + j] +=
-                share * (fit->centers[a * dim + j] - fit->centers[b * dim + j]);
+            clusters->centers[b * dim + j] +=
+                share * (clusters->centers[a * dim + j] - clusters->centers[b * dim + j]);
         fates[a] = GONE;
         fates[b] = GROWN;
         surplus--;
     }
-    for (size_t c = 0; c < fit->count; c++)
+    for (size_t c = 0; c < clusters->count; c++)
         if (fates[c] != GONE) {
-            memmove(fit->centers + kept * dim, fit->centers + c * dim, dim * sizeof(double));
-            fit->weights[kept++] = fit->weights[c];
+            memmove(clusters->centers + kept * dim, clusters->centers + c * dim,
+                    dim * sizeof(double));
+            clusters->weights[kept++] = clusters->weights[c];
         }
-    seeder->work += 8 * (double)(fit->count * fit->count) * (double)(dim + 6);
-    fit->count = kept;
+    seeder->work += 8 * (double)(clusters->count * clusters->count) * (double)(dim + 6);
+    clusters->count = kept;
     free(fates);
-    free(pairings);
+    free(merges);
 }
 
-static void keep_better(km_fit *best, km_fit *trial)
+static void keep_better(km_clusters *best, km_clusters *trial)
 {
     if (trial->count >= best->count && trial->objective < best->objective) {
-        km_fit worse = *best;
+        km_clusters worse = *best;
         *best = *trial;
         *trial = worse;
     }
 }
 
-void km_breathe(km_seeder *seeder, km_fit *fit)
+void km_breathe(km_seeder *seeder, km_clusters *clusters)
 {
-    double pass = km_seeder_pass_work(seeder, fit->count);
+    double pass = km_seeder_pass_work(seeder, clusters->count);
     double limit = seeder->work + fmin(fmax(SEARCH_WORK, LEAST_PASSES * pass), MOST_PASSES * pass);
-    km_seeder_lloyd(seeder, fit, EXHALE_MOVES, TOLERANCE);
-    size_t k = fit->count, breath = KM_MAX(FIRST_BREATH, k / 10);
-    km_fit trial = {0};
+    km_seeder_lloyd(seeder, clusters, EXHALE_ITERATIONS, TOLERANCE);
+    size_t k = clusters->count, breath = KM_MAX(FIRST_BREATH, k / 10);
+    km_clusters trial = km_seeder_clusters(seeder);
     for (size_t failures = 0; k > 1 && failures < PATIENCE && seeder->work < limit;) {
-        inhale(seeder, fit, &trial, breath, failures);
+        inhale(seeder, clusters, &trial, breath, failures);
         if (trial.count == k)
             break;
-        km_seeder_lloyd(seeder, &trial, INHALE_MOVES, TOLERANCE);
+        km_seeder_lloyd(seeder, &trial, INHALE_ITERATIONS, TOLERANCE);
         while (trial.count > k)
             join_pairs(seeder, &trial, k);
-        km_seeder_lloyd(seeder, &trial, EXHALE_MOVES, TOLERANCE);
+        km_seeder_lloyd(seeder, &trial, EXHALE_ITERATIONS, TOLERANCE);
         /* A center put right gains a fair part of one cluster's error. Less is mere settling. */
-        bool gained = trial.objective < fit->objective * (1 - 0.01 / (double)k);
-        keep_better(fit, &trial);
+        bool gained = trial.objective < clusters->objective * (1 - 0.01 / (double)k);
+        keep_better(clusters, &trial);
         failures = gained ? 0 : failures + 1;
         if (!gained)
             breath = KM_MAX(breath * 3 / 4, 2);
     }
-    km_fit_release(&trial);
+    km_clusters_release(&trial);
 }
 
-void km_breathing_kmeans(km_seeder *seeder, km_fit *fit, size_t k, bool whole)
+void km_breathing_kmeans(km_seeder *seeder, km_clusters *clusters, size_t k, bool whole)
 {
     size_t rows = seeder->rows.count, agreeing = 0;
     /* Few rows make a rugged objective, on which fresh starts pay and cost little. */
     bool rugged = whole && k > 1 && (rows <= FEW_ROWS || rows / k < 4 * seeder->rows.dim) &&
                   km_seeder_pass_work(seeder, k) < HARTIGAN_PASS_WORK;
-    km_fit trial = {0};
-    km_fit_release(fit);
-    fit->objective = INFINITY;
+    km_clusters trial = km_seeder_clusters(seeder);
+    km_clusters_release(clusters);
+    clusters->objective = INFINITY;
     for (size_t start = 0; start < MOST_STARTS && agreeing < AGREEING_STARTS; start++) {
         km_kmeanspp(seeder, &trial, k);
         km_breathe(seeder, &trial);
         if (rugged)
             km_hartigan(seeder, &trial);
-        if (trial.objective < fit->objective * (1 - 1e-9))
+        if (trial.objective < clusters->objective * (1 - 1e-9))
             agreeing = 0;
-        agreeing += trial.objective <= fit->objective * (1 + 1e-9);
-        keep_better(fit, &trial);
+        agreeing += trial.objective <= clusters->objective * (1 + 1e-9);
+        keep_better(clusters, &trial);
         if (!rugged || seeder->work > RESTART_WORK)
             break;
     }
-    km_fit_release(&trial);
+    km_clusters_release(&trial);
 }

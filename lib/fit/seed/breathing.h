@@ -9,9 +9,9 @@
 #include "fit/seed/seeder.h"
 
 /* Improves the fit's centers, and leaves it as km_seeder_lloyd does. */
-void km_breathe(km_seeder *seeder, km_fit *fit);
+void km_breathe(km_seeder *seeder, km_clusters *clusters);
 
 /* The same from greedy k-means++. `whole` says that the cloud is the table, not a sample of it. */
-void km_breathing_kmeans(km_seeder *seeder, km_fit *fit, size_t k, bool whole);
+void km_breathing_kmeans(km_seeder *seeder, km_clusters *clusters, size_t k, bool whole);
 
 #endif

@@ -7,7 +7,7 @@
 enum { SLICE = 64, MOST_SWEEPS = 30 };
 
 typedef struct {
-    km_fit *fit;
+    km_clusters *clusters;
     km_space space;
     uint32_t *labels;
     double *row;
@@ -29,9 +29,9 @@ static double cost(double cluster_weight, double weight, double distance)
 /* A negative weight takes the row out. */
 static void add_row(partition *parts, size_t cluster, double weight)
 {
-    double *center = parts->fit->centers + cluster * parts->space.dim;
-    parts->fit->weights[cluster] += weight;
-    double share = weight / parts->fit->weights[cluster];
+    double *center = parts->clusters->centers + cluster * parts->space.dim;
+    parts->clusters->weights[cluster] += weight;
+    double share = weight / parts->clusters->weights[cluster];
     for (size_t j = 0; j < parts->space.dim; j++)
         center[j] += share * (parts->row[j] - center[j]);
 }
@@ -40,7 +40,7 @@ static void add_row(partition *parts, size_t cluster, double weight)
 static bool try_row(partition *parts, const km_rows *rows, size_t i, const double *distances,
                     uint32_t *label)
 {
-    const double *weights = parts->fit->weights;
+    const double *weights = parts->clusters->weights;
     double weight = km_rows_weight(rows, i);
     size_t from = *label, to = from;
     double least = saving(weights[from], weight, distances[from * rows->count + i]);
@@ -63,17 +63,17 @@ static bool try_row(partition *parts, const km_rows *rows, size_t i, const doubl
     return true;
 }
 
-void km_hartigan(km_seeder *seeder, km_fit *fit)
+void km_hartigan(km_seeder *seeder, km_clusters *clusters)
 {
     size_t count = seeder->rows.count;
-    partition parts = {fit, km_seeder_space(seeder, fit->centers, fit->count),
+    partition parts = {clusters, km_seeder_space(seeder, clusters->centers, clusters->count),
                        km_alloc(count, sizeof(uint32_t)),
                        km_alloc(seeder->rows.dim, sizeof(double))};
-    double *distances = km_alloc(KM_MAX(count, SLICE * fit->count), sizeof *distances);
+    double *distances = km_alloc(KM_MAX(count, SLICE * clusters->count), sizeof *distances);
     /* Labels, and then the means and weights that go with exactly those labels. */
     km_seeder_nearest(seeder, &parts.space, parts.labels, distances);
-    for (size_t c = 0; c < fit->count; c++)
-        fit->weights[c] = 0;
+    for (size_t c = 0; c < clusters->count; c++)
+        clusters->weights[c] = 0;
     for (size_t i = 0; i < count; i++) {
         km_rows_get(&seeder->rows, i, parts.row);
         add_row(&parts, parts.labels[i], km_rows_weight(&seeder->rows, i));
@@ -88,10 +88,10 @@ void km_hartigan(km_seeder *seeder, km_fit *fit)
             for (size_t i = 0; i < rows.count; i++)
                 moved |= try_row(&parts, &rows, i, distances, &parts.labels[first + i]);
         }
-        seeder->work += km_seeder_pass_work(seeder, 4 * fit->count);
+        seeder->work += km_seeder_pass_work(seeder, 4 * clusters->count);
     }
     free(parts.labels);
     free(parts.row);
     free(distances);
-    km_seeder_lloyd(seeder, fit, 2, 0);
+    km_seeder_lloyd(seeder, clusters, 2, 0);
 }

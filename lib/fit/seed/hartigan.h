@@ -8,6 +8,6 @@
 #include "fit/seed/seeder.h"
 
 /* Takes and leaves a fit as km_seeder_lloyd leaves it. */
-void km_hartigan(km_seeder *seeder, km_fit *fit);
+void km_hartigan(km_seeder *seeder, km_clusters *clusters);
 
 #endif

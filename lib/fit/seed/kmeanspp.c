@@ -108,7 +108,7 @@ static void take_all_candidates(spreading *job)
 }
 
 /* Returns false if the rows ran out of distinct values first. */
-static bool spread(km_seeder *seeder, km_fit *fit, size_t k, size_t rows, size_t trials)
+static bool spread(km_seeder *seeder, km_clusters *clusters, size_t k, size_t rows, size_t trials)
 {
     size_t slices = (rows + SLICE - 1) / SLICE;
     spreading job = {
@@ -129,7 +129,7 @@ static bool spread(km_seeder *seeder, km_fit *fit, size_t k, size_t rows, size_t
             break;
         (trials ? take_best_candidate : take_all_candidates)(&job);
     }
-    km_fit_set_centers(fit, seeder->rows.dim, job.centers, job.count);
+    km_clusters_set(clusters, job.centers, job.count);
     free(job.centers);
     free(job.nearest);
     free(job.distances);
@@ -137,7 +137,7 @@ static bool spread(km_seeder *seeder, km_fit *fit, size_t k, size_t rows, size_t
     return job.count == k;
 }
 
-void km_kmeanspp(km_seeder *seeder, km_fit *fit, size_t k)
+void km_kmeanspp(km_seeder *seeder, km_clusters *clusters, size_t k)
 {
     size_t all = seeder->rows.count;
     k = KM_MIN(k, all);
@@ -145,8 +145,8 @@ void km_kmeanspp(km_seeder *seeder, km_fit *fit, size_t k)
     double affordable = GREEDY_WORK / ((double)(k * trials) * (double)(seeder->rows.dim + 16));
     size_t rows = (size_t)KM_MIN((double)all, affordable);
     if (rows < KM_MIN(all, LEAST_ROWS_PER_CENTER * k) ||
-        (!spread(seeder, fit, k, rows, trials) && rows < all))
-        spread(seeder, fit, k, all, 0);
+        (!spread(seeder, clusters, k, rows, trials) && rows < all))
+        spread(seeder, clusters, k, all, 0);
 }
 
 static km_keyed *shuffle(km_seeder *seeder, bool by_weight)
@@ -160,7 +160,7 @@ static km_keyed *shuffle(km_seeder *seeder, bool by_weight)
 }
 
 /* Deals the first `dealt` rows of a shuffle round the clusters, and takes each one's mean. */
-static void deal(km_seeder *seeder, km_fit *fit, size_t k, size_t dealt)
+static void deal(km_seeder *seeder, km_clusters *clusters, size_t k, size_t dealt)
 {
     size_t dim = seeder->rows.dim;
     km_keyed *tickets = shuffle(seeder, dealt == k);
@@ -175,19 +175,19 @@ static void deal(km_seeder *seeder, km_fit *fit, size_t k, size_t dealt)
                 means[c * dim + j] += (row[j] - means[c * dim + j]) * (weight / total);
         }
     }
-    km_fit_set_centers(fit, dim, means, k);
+    km_clusters_set(clusters, means, k);
     free(tickets);
     free(means);
     free(row);
 }
 
-void km_random_centers(km_seeder *seeder, km_fit *fit, size_t k)
+void km_random_centers(km_seeder *seeder, km_clusters *clusters, size_t k)
 {
     k = KM_MIN(k, seeder->rows.count);
-    deal(seeder, fit, k, k);
+    deal(seeder, clusters, k, k);
 }
 
-void km_random_partition(km_seeder *seeder, km_fit *fit, size_t k)
+void km_random_partition(km_seeder *seeder, km_clusters *clusters, size_t k)
 {
-    deal(seeder, fit, KM_MIN(k, seeder->rows.count), seeder->rows.count);
+    deal(seeder, clusters, KM_MIN(k, seeder->rows.count), seeder->rows.count);
 }

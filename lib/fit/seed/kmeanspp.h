@@ -5,12 +5,12 @@
 #include "fit/seed/seeder.h"
 
 /* Greedy k-means++. Gives fewer than `k` centers only if there are fewer distinct rows. */
-void km_kmeanspp(km_seeder *seeder, km_fit *fit, size_t k);
+void km_kmeanspp(km_seeder *seeder, km_clusters *clusters, size_t k);
 
 /* Rows drawn by weight alone. */
-void km_random_centers(km_seeder *seeder, km_fit *fit, size_t k);
+void km_random_centers(km_seeder *seeder, km_clusters *clusters, size_t k);
 
 /* The means of a random partition. */
-void km_random_partition(km_seeder *seeder, km_fit *fit, size_t k);
+void km_random_partition(km_seeder *seeder, km_clusters *clusters, size_t k);
 
 #endif

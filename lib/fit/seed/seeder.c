@@ -7,9 +7,9 @@
 #include "fit/iterate.h"
 #include "fit/pass.h"
 #include "kernel/nearest.h"
-#include "method/method.h"
+#include "method/kmeans.h"
 
-enum { SLICE = 1024, MEMORY_BYTES = 64 << 20, FEW_MOVES = 4 };
+enum { SLICE = 1024, MEMORY_BYTES = 64 << 20, FEW_ITERATIONS = 4 };
 
 /* Below this, waking other threads takes longer than they would save. */
 #define SHARED_WORK 3e6
@@ -19,20 +19,14 @@ double km_seeder_draw(km_seeder *seeder)
     return km_draw(km_salt(seeder->seed, seeder->draws++), 0);
 }
 
-static int compare_tickets(const void *left, const void *right)
+km_clusters km_seeder_clusters(const km_seeder *seeder)
 {
-    const km_keyed *a = left, *b = right;
-    return a->key != b->key ? (a->key < b->key ? -1 : 1) : (a->index < b->index ? -1 : 1);
-}
-
-void km_sort_by_key(km_keyed *tickets, size_t count)
-{
-    qsort(tickets, count, sizeof *tickets, compare_tickets);
+    return (km_clusters){&km_kmeans, .geometry = &seeder->geometry};
 }
 
 km_space km_seeder_space(const km_seeder *seeder, const double *centers, size_t count)
 {
-    return (km_space){count, seeder->rows.dim, centers, seeder->precisions, 0};
+    return (km_space){count, seeder->rows.dim, centers, seeder->geometry.precisions, 0};
 }
 
 double km_seeder_pass_work(const km_seeder *seeder, size_t centers)
@@ -77,56 +71,49 @@ void km_seeder_nearest(km_seeder *seeder, const km_space *space, uint32_t *label
 
 typedef struct {
     const km_rows *rows;
-    km_scan scan;
+    const km_scan *scan;
 } walk;
 
 static void visit_block(void *context, size_t worker, size_t index)
 {
     const walk *job = context;
-    size_t first = index * job->scan.block_rows;
-    size_t count = KM_MIN(job->scan.block_rows, job->rows->count - first);
+    size_t first = index * job->scan->block_rows;
+    size_t count = KM_MIN(job->scan->block_rows, job->rows->count - first);
     km_block block = {index, km_rows_slice(job->rows, first, count), .first_row = first};
-    job->scan.visit(job->scan.context, worker, &block);
-}
-
-static double error_of(const km_seeder *seeder, const km_fit *fit, size_t cluster)
-{
-    km_space space = km_seeder_space(seeder, fit->centers, fit->count);
-    double variance = 0;
-    for (size_t j = 0; j < space.dim; j++)
-        variance += fit->variances[cluster * space.dim + j] * km_space_precision(&space, 0, j);
-    return variance * fit->weights[cluster];
+    job->scan->visit(job->scan->context, worker, &block);
 }
 
 /* The cloud is a table like any other, so the ordinary pass and move do the work. */
-void km_seeder_lloyd(km_seeder *seeder, km_fit *fit, size_t moves, double tolerance)
+static km_row_counts scan_rows(const km_table *table, km_pool *pool, const km_scan *scan)
 {
-    const km_method *plain = km_method_find(NULL, NULL);
-    km_model model = {
-        .settings = {(char *)plain->method, (char *)plain->metric, .max_iterations = moves,
-                     .tolerance = tolerance},
-        .schema = &(km_schema){.dim = seeder->rows.dim},
-        .precisions = (double *)seeder->precisions,
-        .fit_count = 1,
-        .fits = fit,
-    };
-    fit->k = fit->count;
-    fit->iterations = 0;
-    km_fit_begin_moves(&model, fit);
-    km_pool *pool = km_seeder_pool(seeder, fit->count);
-    km_pass *pass = km_pass_new(pool);
-    if (moves > FEW_MOVES)
+    walk job = {table->state, scan};
+    km_pool_for(pool, (job.rows->count - 1) / scan->block_rows + 1, visit_block, &job);
+    return (km_row_counts){.rows = job.rows->count};
+}
+
+/* Rows in memory are a table like any other, so the ordinary pass and update do the work. */
+void km_seeder_lloyd(km_seeder *seeder, km_clusters *clusters, size_t most, double tolerance)
+{
+    km_settings settings = {&km_kmeans, .max_iterations = most, .tolerance = tolerance};
+    km_fit fit = {clusters->count, .clusters = *clusters};
+    km_fit_begin(&fit, &settings);
+
+    km_pool *pool = km_seeder_pool(seeder, clusters->count);
+    km_pass *pass = km_pass_new(&fit, 1, pool);
+    if (most > FEW_ITERATIONS)
         km_pass_remember(pass, seeder->rows.count, MEMORY_BYTES);
-    while (fit->stage == KM_MOVING) {
-        walk job = {&seeder->rows, km_pass_begin(pass, &model)};
-        km_pool_for(pool, (seeder->rows.count - 1) / job.scan.block_rows + 1, visit_block, &job);
-        km_state *state = km_pass_end(pass, (km_row_counts){0});
-        km_fit_advance(&model, fit, state->parts, pool);
+    while (fit.stage == KM_ITERATING) {
+        km_state *state = km_pass_run(pass, &(km_table){scan_rows, &seeder->rows, NULL});
+        km_fit_iterate(&fit, &settings, state->parts, pool);
         km_state_free(state);
-        seeder->work += km_seeder_pass_work(seeder, fit->count);
+        seeder->work += km_seeder_pass_work(seeder, fit.clusters.count);
     }
     km_pass_free(pass);
-    fit->objective = 0;
-    for (size_t c = 0; c < fit->count; c++)
-        fit->objective += error_of(seeder, fit, c);
+    *clusters = fit.clusters;
+    fit.clusters = (km_clusters){0};
+    km_fit_release(&fit);
+    clusters->objective = 0;
+    for (size_t c = 0; c < clusters->count; c++)
+        clusters->objective +=
+            km_clusters_spread(clusters, c, seeder->geometry.precisions) * clusters->weights[c];
 }

@@ -16,10 +16,10 @@
 #include "fit/seed/kmeanspp.h"
 #include "fit/seed/ward.h"
 #include "kernel/sums.h"
-#include "method/method.h"
+#include "method/kmeans.h"
 
 enum {
-    POLISH_MOVES = 30,
+    POLISH_ITERATIONS = 30,
     PARALLEL_ROUNDS = 2,
     MOST_AUDIT_ROUNDS = 4,
     WELL_SAMPLED = 20, /* a group that expects this many rows in the sample cannot be missed */
@@ -29,7 +29,7 @@ enum {
 
 typedef struct {
     const char *name;
-    void (*on_sample)(km_seeder *seeder, km_fit *fit, size_t k);
+    void (*on_sample)(km_seeder *seeder, km_clusters *clusters, size_t k);
     bool searches;  /* on_sample is NULL: the sample is clustered in full, and passes audit that */
     bool in_passes; /* the centers come from passes, where the table allows them */
 } seeding;
@@ -61,8 +61,9 @@ const char *km_seeding_find(const char *name)
 /* Sharding stirs the last bits of a variance. Without those, it cannot change a choice. */
 static double *coarse_precisions(const km_model *model)
 {
-    double *precisions = km_copy(model->precisions, model->schema->dim, sizeof *precisions);
-    for (size_t j = 0; precisions && j < model->schema->dim; j++) {
+    double *precisions =
+        km_copy(model->geometry.precisions, model->geometry.dim, sizeof *precisions);
+    for (size_t j = 0; precisions && j < model->geometry.dim; j++) {
         int exponent;
         double fraction = frexp(precisions[j], &exponent);
         precisions[j] = ldexp(round(fraction * 0x1p16) * 0x1p-16, exponent);
@@ -72,16 +73,20 @@ static double *coarse_precisions(const km_model *model)
 
 static km_seeder seeder_for(const km_model *model, const km_fit *fit, km_rows rows, km_pool *pool)
 {
-    return (km_seeder){rows, coarse_precisions(model), km_method_of(model)->resolution, pool,
-                       .seed = km_salt(km_fit_seed(model, fit), UINT32_MAX + fit->round)};
+    return (km_seeder){rows,
+                       {km_kmeans_metrics, rows.dim, .precisions = coarse_precisions(model)},
+                       model->geometry.metric->resolution,
+                       pool,
+                       .seed = km_salt(fit->seed, UINT32_MAX + fit->round)};
 }
 
 static void take_centers(const km_model *model, km_fit *fit, const double *centers, size_t count)
 {
-    size_t dim = model->schema->dim;
-    km_fit_set_centers(fit, dim, centers, count);
-    for (double *center = fit->centers; center < fit->centers + count * dim; center += dim)
-        if (!km_method_project(km_method_of(model), center, dim))
+    size_t dim = model->geometry.dim;
+    km_fit_set_centers(fit, centers, count);
+    for (double *center = fit->clusters.centers; center < fit->clusters.centers + count * dim;
+         center += dim)
+        if (!km_geometry_project(&model->geometry, center))
             center[0] = 1; /* Its rows point opposite ways, so any direction is as good. */
 }
 
@@ -97,36 +102,37 @@ static void begin_fit(void *context, size_t worker, size_t index)
     const start *job = context;
     const km_model *model = job->model;
     /* Largest first, so that no worker is left with it at the end. */
-    km_fit *fit = &model->fits[model->fit_count - 1 - index], found = {0};
+    km_fit *fit = &model->fits[model->fit_count - 1 - index];
     const seeding *kind = find(model->settings.init);
     size_t dim = job->rows.dim;
     size_t sampled = KM_MIN(job->rows.count, km_survey_sample_rows(dim, fit->k));
     bool whole = job->whole && sampled == job->rows.count;
     /* SQL cannot draw, since it does not share km's hash. */
-    bool draws = model->census.fingerprinted && fit->k > 1 &&
-                 (kind->in_passes || (kind->searches && !whole));
+    bool draws =
+        model->fingerprinted && fit->k > 1 && (kind->in_passes || (kind->searches && !whole));
     (void)worker;
 
     km_seeder seeder = seeder_for(model, fit, km_rows_slice(&job->rows, 0, sampled), job->pool);
+    km_clusters found = km_seeder_clusters(&seeder);
     if (kind->searches) {
         km_breathing_kmeans(&seeder, &found, fit->k, whole);
-        km_seeder_lloyd(&seeder, &found, POLISH_MOVES, POLISH_TOLERANCE);
+        km_seeder_lloyd(&seeder, &found, POLISH_ITERATIONS, POLISH_TOLERANCE);
     } else {
         kind->on_sample(&seeder, &found, draws ? 1 : fit->k);
     }
     take_centers(model, fit, found.centers, found.count);
     if (draws)
-        fit->phase = KM_DRAW;
+        km_fit_enter(fit, &model->settings, KM_DRAWING);
     else
-        km_fit_begin_moves(model, fit);
-    fit->wants_far = model->census.fingerprinted;
-    km_fit_release(&found);
-    free((double *)seeder.precisions);
+        km_fit_begin(fit, &model->settings);
+    fit->wants_far = model->fingerprinted;
+    km_clusters_release(&found);
+    free(seeder.geometry.precisions);
 }
 
 void km_seeding_begin(km_model *model, km_sample *sample, km_pool *pool)
 {
-    size_t dim = model->schema->dim, largest = model->fits[model->fit_count - 1].k;
+    size_t dim = model->geometry.dim, largest = model->fits[model->fit_count - 1].k;
     km_points points = km_points_of_sample(model, sample, km_survey_sample_rows(dim, largest));
     bool across_fits = model->fit_count >= 2 * km_pool_size(pool);
     start job = {model, km_points_compact(&points, dim), .pool = across_fits ? NULL : pool};
@@ -143,12 +149,12 @@ static void append_rows(km_buffer *centers, const km_sample *sample, size_t dim)
 
 static void add_candidates(const km_model *model, km_fit *fit, const km_part *part)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     km_buffer centers = {0};
-    km_buffer_append(&centers, fit->centers, fit->count * dim * sizeof(double));
+    km_buffer_append(&centers, fit->clusters.centers, fit->clusters.count * dim * sizeof(double));
     append_rows(&centers, part->draws, dim);
     append_rows(&centers, part->far, dim);
-    km_fit_set_centers(fit, dim, (double *)centers.bytes, centers.size / sizeof(double) / dim);
+    km_fit_set_centers(fit, (double *)centers.bytes, centers.size / sizeof(double) / dim);
     free(centers.bytes);
 }
 
@@ -168,12 +174,12 @@ static double largest_error(const km_sample *far, double stands_for)
 static bool may_hide_group(const km_model *model, const km_fit *fit, const km_part *part,
                            km_pool *pool)
 {
-    km_space space = km_fit_space(model, fit);
-    km_merge *pairings = km_ward_merges(&space, fit->weights, pool);
-    double cheapest = fit->count < fit->k ? 0 : pairings[0].cost;
-    free(pairings);
-    double unseen =
-        WELL_SAMPLED * model->census.weight / (double)km_survey_sample_rows(space.dim, fit->k);
+    km_space space = km_clusters_space(&fit->clusters);
+    km_merge *merges = km_ward_merges(&space, fit->clusters.weights, pool);
+    double cheapest = fit->clusters.count < fit->k ? 0 : merges[0].cost;
+    free(merges);
+    double unseen = WELL_SAMPLED * model->geometry.table.weight /
+                    (double)km_survey_sample_rows(space.dim, fit->k);
     return largest_error(part->far, unseen) > cheapest;
 }
 
@@ -182,39 +188,38 @@ static void after_draw(const km_model *model, km_fit *fit, const km_part *part, 
     bool audit = find(model->settings.init)->searches;
     km_sample_sort(part->far);
     km_sample_sort(part->draws);
-    fit->objective = km_fit_objective(model, fit, part);
+    fit->clusters.objective = km_kmeans_objective(&fit->clusters, &part->statistics);
     if (audit) {
-        fit->objective -= km_fit_move(model, fit, part, pool);
-        if (fit->count == fit->k && !may_hide_group(model, fit, part, pool)) {
+        fit->clusters.objective -= km_clusters_move(&fit->clusters, &part->statistics, pool);
+        if (fit->clusters.count == fit->k && !may_hide_group(model, fit, part, pool)) {
             fit->wants_far = false;
-            km_fit_begin_moves(model, fit);
+            km_fit_begin(fit, &model->settings);
             return;
         }
     }
     add_candidates(model, fit, part);
     if (++fit->round >= PARALLEL_ROUNDS || audit) {
-        fit->phase = KM_WEIGH;
+        fit->stage = KM_WEIGHING;
         fit->wants_far = false;
     }
 }
 
 /* Each candidate's rows as one point at their mean. Returns the error that this leaves out. */
-static double condense(const km_model *model, const km_fit *fit, const km_part *part,
-                       km_points *cells)
+static double condense(const km_fit *fit, const km_part *part, km_points *cells)
 {
-    km_space space = km_fit_space(model, fit);
+    km_space space = km_clusters_space(&fit->clusters);
     size_t dim = space.dim;
     double within = 0;
-    *cells = (km_points){0, km_alloc(fit->count * dim, sizeof(double)),
-                         km_alloc(fit->count, sizeof(double))};
-    for (size_t c = 0; c < fit->count; c++) {
-        km_cluster_sums sums = km_sums_of(part->sums, dim, c);
+    *cells = (km_points){0, km_alloc(fit->clusters.count * dim, sizeof(double)),
+                         km_alloc(fit->clusters.count, sizeof(double))};
+    for (size_t c = 0; c < fit->clusters.count; c++) {
+        km_cluster_sums sums = km_statistics_of(&part->statistics, c);
         if (!(sums.weight > 0))
             continue;
         for (size_t j = 0; j < dim; j++) {
-            double shift = sums.offsets[j] / sums.weight;
-            cells->values[cells->count * dim + j] =
-                km_coarse(fit->centers[c * dim + j] + shift, sqrt(sums.squares[j] / sums.weight));
+            double shift = km_sums_shift(sums, j);
+            cells->values[cells->count * dim + j] = km_coarse(
+                fit->clusters.centers[c * dim + j] + shift, sqrt(sums.squares[j] / sums.weight));
             within +=
                 (sums.squares[j] - shift * sums.offsets[j]) * km_space_precision(&space, c, j);
         }
@@ -225,37 +230,38 @@ static double condense(const km_model *model, const km_fit *fit, const km_part *
 
 static void after_weigh(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
 {
-    size_t dim = model->schema->dim;
+    size_t dim = model->geometry.dim;
     bool audit = find(model->settings.init)->searches;
     km_points cells;
-    double within = condense(model, fit, part, &cells);
+    double within = condense(fit, part, &cells);
     km_rows rows = {cells.values, KM_F64, cells.count, dim, .weights = cells.weights};
     km_seeder seeder = seeder_for(model, fit, rows, pool);
-    km_fit found = {0};
+    km_clusters found = km_seeder_clusters(&seeder);
     /* In an audit the first candidates are the centers that were to be audited. */
-    size_t before = KM_MIN(fit->k, fit->count);
+    size_t before = KM_MIN(fit->k, fit->clusters.count);
     if (audit && cells.count > before) {
-        km_fit_set_centers(&found, dim, fit->centers, before);
+        km_clusters_set(&found, fit->clusters.centers, before);
         km_breathe(&seeder, &found);
     } else if (cells.count > 0) {
         km_breathing_kmeans(&seeder, &found, fit->k, false);
     }
     /* No row is worse off than with its whole cell, so the new objective is at most this. */
-    double bound = (within + found.objective) * km_method_of(model)->distance_factor;
-    bool better = found.count > 0 && (!audit || bound < fit->objective * (1 - 1e-3));
-    take_centers(model, fit, better ? found.centers : fit->centers, better ? found.count : before);
+    double bound = (within + found.objective) * model->geometry.metric->factor;
+    bool better = found.count > 0 && (!audit || bound < fit->clusters.objective * (1 - 1e-3));
+    take_centers(model, fit, better ? found.centers : fit->clusters.centers,
+                 better ? found.count : before);
     if (audit && better && fit->round < MOST_AUDIT_ROUNDS) {
-        fit->phase = KM_DRAW;
+        km_fit_enter(fit, &model->settings, KM_DRAWING);
         fit->wants_far = true;
     } else {
-        km_fit_begin_moves(model, fit);
+        km_fit_begin(fit, &model->settings);
     }
-    km_fit_release(&found);
+    km_clusters_release(&found);
     km_points_release(&cells);
-    free((double *)seeder.precisions);
+    free(seeder.geometry.precisions);
 }
 
 void km_seeding_advance(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
 {
-    (fit->phase == KM_DRAW ? after_draw : after_weigh)(model, fit, part, pool);
+    (fit->stage == KM_DRAWING ? after_draw : after_weigh)(model, fit, part, pool);
 }

@@ -8,10 +8,10 @@
 /* The name as the table spells it; fails if there is none such. NULL means the default. */
 const char *km_seeding_find(const char *name);
 
-/* Gives every fit its first centers and its first phase. */
+/* Gives every fit its first centers and its first stage. */
 void km_seeding_begin(km_model *model, km_sample *sample, km_pool *pool);
 
-/* What follows a KM_DRAW or KM_WEIGH pass. */
+/* What follows a pass of a fit that is seeding. */
 void km_seeding_advance(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool);
 
 #endif

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "method/method.h"
 #include "report/plot/axes.h"
 #include "report/plot/plot.h"
 #include "report/summary.h"
@@ -105,7 +104,8 @@ void km_plot_scores(km_buffer *out, const km_model *model, const km_scores *scor
             xs[i] = (double)scores->fits[i].k;
             memcpy(&ys[i], (const char *)&scores->fits[i] + panels[p].offset, sizeof *ys);
         }
-        const char *label = panels[p].label ? panels[p].label : km_method_of(model)->objective_name;
+        const char *label =
+            panels[p].label ? panels[p].label : model->geometry.metric->objective_name;
         draw_panel(out, p,
                    &(curve){panels[p].title, "k", label, scores->count, xs, ys, model->best_k});
     }
@@ -130,7 +130,7 @@ void km_plot_history(km_buffer *out, const km_model *model, const km_fit *fit)
     km_buffer caption = {0};
     km_report_outcome(&caption, fit);
     begin_panels(out, 2, title, km_buffer_string(&caption));
-    const char *name = km_method_of(model)->objective_name;
+    const char *name = model->geometry.metric->objective_name;
     draw_panel(out, 0, &(curve){"Objective", "iteration", name, count, xs, objectives, 0});
     draw_panel(out, 1,
                &(curve){"Mean variance within clusters", "iteration", "variance", count, xs,

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "fit/pass.h"
-#include "method/label.h"
+#include "model/model.h"
 #include "table/sample.h"
 
 enum {
@@ -25,7 +25,7 @@ typedef struct {
 struct km_gatherer {
     const km_model *model;
     const km_fit *fit;
-    km_labeler *labeler;
+    km_assigner assigner;
     double *rarities; /* per cluster, up to 1: a row's chance of being drawn is divided by it */
     workspace *workspaces;
     size_t workers;
@@ -35,22 +35,24 @@ struct km_gatherer {
 
 km_gatherer *km_gatherer_new(const km_model *model, const km_fit *fit, km_pool *pool)
 {
-    size_t dim = model->schema->dim, capacity = KM_MIN(MOST_POINTS, MOST_VALUES / dim);
+    size_t dim = model->geometry.dim, capacity = KM_MIN(MOST_POINTS, MOST_VALUES / dim);
     km_gatherer *self = km_alloc(1, sizeof *self);
     self->model = model;
     self->fit = fit;
-    self->labeler = km_labeler_new(model, fit, pool);
+    self->assigner = km_assigner_make(&fit->clusters, pool);
     self->workers = km_pool_size(pool);
     self->workspaces = km_alloc(self->workers, sizeof *self->workspaces);
     self->sample = km_sample_new(dim, capacity);
     pthread_mutex_init(&self->lock, NULL);
 
     /* Small clusters together may claim a quarter of the sample. */
-    double least_share = fmin(LEAST_PER_CLUSTER / (double)capacity, 0.25 / (double)fit->count);
-    double least_rows = least_share * (double)model->census.counts.rows;
-    self->rarities = km_alloc(fit->count, sizeof *self->rarities);
-    for (size_t c = 0; c < fit->count; c++)
-        self->rarities[c] = fit->sizes[c] ? fmin(1, (double)fit->sizes[c] / least_rows) : 1;
+    double least_share =
+        fmin(LEAST_PER_CLUSTER / (double)capacity, 0.25 / (double)fit->clusters.count);
+    double least_rows = least_share * (double)model->counts.rows;
+    self->rarities = km_alloc(fit->clusters.count, sizeof *self->rarities);
+    for (size_t c = 0; c < fit->clusters.count; c++)
+        self->rarities[c] =
+            fit->clusters.sizes[c] ? fmin(1, (double)fit->clusters.sizes[c] / least_rows) : 1;
     return self;
 }
 
@@ -61,9 +63,9 @@ static void gather(void *context, size_t worker, const km_block *block)
     const km_rows *rows = &block->rows;
     if (!own->labels)
         *own = (workspace){km_alloc(km_block_rows(rows->dim), sizeof *own->labels),
-                           km_alloc(self->fit->count, sizeof *own->sizes),
+                           km_alloc(self->fit->clusters.count, sizeof *own->sizes),
                            km_alloc(rows->dim, sizeof *own->row)};
-    km_labeler_label(self->labeler, worker, rows, own->labels);
+    km_assign(&self->assigner, worker, rows, (km_assignment){.labels = own->labels});
 
     pthread_mutex_lock(&self->lock);
     double threshold = km_sample_threshold(self->sample);
@@ -83,7 +85,7 @@ static void gather(void *context, size_t worker, const km_block *block)
 
 km_scan km_gatherer_scan(km_gatherer *gatherer)
 {
-    return (km_scan){.block_rows = km_block_rows(gatherer->model->schema->dim),
+    return (km_scan){.block_rows = km_block_rows(gatherer->model->geometry.dim),
                      .hashes = true,
                      .visit = gather,
                      .context = gatherer};
@@ -91,7 +93,7 @@ km_scan km_gatherer_scan(km_gatherer *gatherer)
 
 static void take_points(km_plotted_rows *plotted, km_gatherer *self)
 {
-    size_t dim = self->model->schema->dim, count = km_sample_size(self->sample);
+    size_t dim = self->model->geometry.dim, count = km_sample_size(self->sample);
     km_points *points = &plotted->points;
     *points =
         (km_points){count, km_alloc(count * dim, sizeof(double)), km_alloc(count, sizeof(double))};
@@ -100,7 +102,7 @@ static void take_points(km_plotted_rows *plotted, km_gatherer *self)
     for (size_t i = 0; i < count; i++)
         memcpy(points->values + i * dim, km_sample_row_at(self->sample, i), dim * sizeof(double));
     km_rows rows = {.values = points->values, .type = KM_F64, .count = count, .dim = dim};
-    km_labeler_label(self->labeler, 0, &rows, plotted->labels);
+    km_assign(&self->assigner, 0, &rows, (km_assignment){.labels = plotted->labels});
 
     uint64_t copies = 0;
     double threshold = fmin(km_sample_threshold(self->sample), 1);
@@ -116,10 +118,10 @@ static void take_points(km_plotted_rows *plotted, km_gatherer *self)
 km_plotted_rows km_gatherer_finish(km_gatherer *gatherer)
 {
     km_plotted_rows plotted = {.model = gatherer->model, .fit = gatherer->fit};
-    plotted.sizes = km_alloc(plotted.fit->count, sizeof *plotted.sizes);
+    plotted.sizes = km_alloc(plotted.fit->clusters.count, sizeof *plotted.sizes);
     for (size_t worker = 0; worker < gatherer->workers; worker++) {
         workspace *own = &gatherer->workspaces[worker];
-        for (size_t c = 0; own->sizes && c < plotted.fit->count; c++) {
+        for (size_t c = 0; own->sizes && c < plotted.fit->clusters.count; c++) {
             plotted.sizes[c] += own->sizes[c];
             plotted.rows += own->sizes[c];
         }
@@ -132,7 +134,7 @@ km_plotted_rows km_gatherer_finish(km_gatherer *gatherer)
     take_points(&plotted, gatherer);
     pthread_mutex_destroy(&gatherer->lock);
     km_sample_free(gatherer->sample);
-    km_labeler_free(gatherer->labeler);
+    km_assigner_release(&gatherer->assigner);
     free(gatherer->workspaces);
     free(gatherer->rarities);
     free(gatherer);

@@ -50,7 +50,8 @@ static km_figure color_of(double score)
 static km_figure value_of(const heat_map *self, size_t number, size_t feature)
 {
     const km_contrast *contrast = &self->contrast;
-    double center = contrast->fit->centers[contrast->order[number] * contrast->dim + feature];
+    double center =
+        contrast->fit->clusters.centers[contrast->order[number] * contrast->dim + feature];
     return km_figure_at(center, contrast->deviations[feature], DIGITS);
 }
 
@@ -81,7 +82,7 @@ static void lay_out(heat_map *self)
 {
     size_t name_width = strlen("cluster"), value_width = strlen("100.0%");
     for (size_t i = 0; i < self->feature_count; i++) {
-        size_t width = km_name_width(self->model->schema->names[self->features[i]]);
+        size_t width = km_name_width(self->model->pipeline.names[self->features[i]]);
         name_width = KM_MAX(name_width, KM_MIN(width, KM_SVG_NAME_WIDTH));
         for (size_t number = 0; number < self->cluster_count; number++) {
             km_figure value = value_of(self, number, self->features[i]);
@@ -107,7 +108,7 @@ static void draw_headings(km_buffer *out, const heat_map *self)
         km_svg_text(out, end, MAP_TOP - 12, KM_SVG_END " fill=\"" KM_SVG_FAINT_INK "\"", "share");
     for (size_t number = 0; number < self->cluster_count; number++) {
         double x = self->left + ((double)number + 0.5) * self->cell_width;
-        double share = self->contrast.fit->priors[self->contrast.order[number]];
+        double share = self->contrast.fit->clusters.priors[self->contrast.order[number]];
         km_svg_text(out, x, y, KM_SVG_MIDDLE " font-weight=\"bold\"", km_figure_count(number).text);
         if (self->has_shares)
             km_svg_text(out, x, MAP_TOP - 12, KM_SVG_MIDDLE " fill=\"" KM_SVG_FAINT_INK "\"",
@@ -117,7 +118,7 @@ static void draw_headings(km_buffer *out, const heat_map *self)
 
 static void draw_feature(km_buffer *out, const heat_map *self, size_t feature, double top)
 {
-    char *name = km_svg_name(self->model->schema->names[feature]);
+    char *name = km_svg_name(self->model->pipeline.names[feature]);
     double middle = top + CELL_HEIGHT / 2.0;
     km_svg_text(out, self->left - KM_SVG_LETTER, middle, KM_SVG_END, name);
     free(name);
@@ -151,9 +152,9 @@ static void draw_key(km_buffer *out, double top)
 static void write_caption(km_buffer *caption, const heat_map *self)
 {
     km_buffer_append_string(caption, "centers");
-    if (self->cluster_count < self->contrast.fit->count)
+    if (self->cluster_count < self->contrast.fit->clusters.count)
         km_buffer_printf(caption, " of the first %zu of %s clusters", self->cluster_count,
-                         km_figure_count(self->contrast.fit->count).text);
+                         km_figure_count(self->contrast.fit->clusters.count).text);
     if (self->feature_count < self->contrast.dim)
         km_buffer_printf(caption, " in the %zu of %s columns that most set one apart",
                          self->feature_count, km_figure_count(self->contrast.dim).text);
@@ -163,8 +164,8 @@ static void write_caption(km_buffer *caption, const heat_map *self)
 
 void km_plot_profile(km_buffer *out, const km_model *model, const km_fit *fit)
 {
-    heat_map self = {.model = model, .contrast = km_contrast_of(fit, model->schema->dim)};
-    self.cluster_count = KM_MIN(fit->count, MOST_CLUSTERS);
+    heat_map self = {.model = model, .contrast = km_contrast_of(fit, model->geometry.dim)};
+    self.cluster_count = KM_MIN(fit->clusters.count, MOST_CLUSTERS);
     choose_features(&self);
     lay_out(&self);
     double right = self.left + (double)self.cluster_count * self.cell_width;

@@ -3,7 +3,6 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "method/method.h"
 #include "report/format.h"
 #include "report/plot/axes.h"
 #include "report/plot/components.h"
@@ -48,16 +47,16 @@ typedef struct {
 static const double *row_of(const scatter *self, size_t i)
 {
     const km_plotted_rows *plotted = self->plotted;
-    size_t dim = plotted->model->schema->dim;
+    size_t dim = plotted->model->geometry.dim;
     if (i < plotted->points.count)
         return plotted->points.values + i * dim;
-    return plotted->fit->centers + self->order[i - plotted->points.count] * dim;
+    return plotted->fit->clusters.centers + self->order[i - plotted->points.count] * dim;
 }
 
 static void place_on_features(scatter *self, const size_t features[2])
 {
     for (size_t axis = 0; axis < 2; axis++) {
-        self->labels[axis] = km_svg_name(self->plotted->model->schema->names[features[axis]]);
+        self->labels[axis] = km_svg_name(self->plotted->model->pipeline.names[features[axis]]);
         for (size_t i = 0; i < self->plotted->points.count + self->center_count; i++)
             self->points[i].at[axis] = row_of(self, i)[features[axis]];
     }
@@ -67,7 +66,7 @@ static void place_on_features(scatter *self, const size_t features[2])
 static void place_on_line(scatter *self)
 {
     size_t count = self->plotted->points.count;
-    self->labels[0] = km_svg_name(self->plotted->model->schema->names[0]);
+    self->labels[0] = km_svg_name(self->plotted->model->pipeline.names[0]);
     for (size_t i = 0; i < count + self->center_count; i++)
         self->points[i] = (place){{row_of(self, i)[0], i < count ? km_draw(i, 1) : 0.5}};
 }
@@ -75,7 +74,7 @@ static void place_on_line(scatter *self)
 static void place_on_components(scatter *self)
 {
     const km_plotted_rows *plotted = self->plotted;
-    km_space space = km_fit_common_space(plotted->model, plotted->fit);
+    km_space space = km_clusters_common_space(&plotted->fit->clusters);
     km_components components = km_components_of(&plotted->points, space.dim, space.precisions);
     for (size_t i = 0; i < plotted->points.count + self->center_count; i++)
         km_components_project(&components, row_of(self, i), self->points[i].at);
@@ -177,7 +176,7 @@ static void draw_legend(km_buffer *out, const scatter *self)
 {
     const km_plotted_rows *plotted = self->plotted;
     double left = WIDTH - LEGEND_WIDTH, right = WIDTH - KM_SVG_MARGIN, y = KM_SVG_HEADING + 6;
-    size_t count = plotted->fit->count, shown = KM_MIN(count, MOST_IN_LEGEND);
+    size_t count = plotted->fit->clusters.count, shown = KM_MIN(count, MOST_IN_LEGEND);
     km_buffer_append_string(out, "<g id=\"legend\">\n");
     km_svg_text(out, left, y, " font-weight=\"bold\"", "cluster");
     km_svg_text(out, right, y, KM_SVG_END " font-weight=\"bold\"", "rows");
@@ -205,7 +204,7 @@ static void draw_legend(km_buffer *out, const scatter *self)
 static void begin(km_buffer *out, const scatter *self)
 {
     const km_plotted_rows *plotted = self->plotted;
-    size_t count = plotted->fit->count;
+    size_t count = plotted->fit->clusters.count;
     char *title =
         km_format("%s cluster%s in %s row%s", km_figure_count(count).text, km_plural(count),
                   km_figure_count(plotted->rows).text, km_plural(plotted->rows));
@@ -224,9 +223,9 @@ static void begin(km_buffer *out, const scatter *self)
 
 void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size_t *features)
 {
-    size_t dim = plotted->model->schema->dim;
+    size_t dim = plotted->model->geometry.dim;
     scatter self = {.plotted = plotted, .order = km_fit_order(plotted->fit)};
-    self.center_count = KM_MIN(plotted->fit->count, MOST_CENTERS);
+    self.center_count = KM_MIN(plotted->fit->clusters.count, MOST_CENTERS);
     self.points = km_alloc(plotted->points.count + self.center_count, sizeof *self.points);
     self.centers = self.points + plotted->points.count;
     self.styles = km_alloc(self.center_count, sizeof *self.styles);

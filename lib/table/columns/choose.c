@@ -155,13 +155,13 @@ bool km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *re
         return false;
     if (plan->dim == 0)
         return refuse_featureless(plan, layout, error);
-    if (!options->columns && !(request->schema && request->schema->dim == plan->dim))
+    if (!options->columns && !(request->schema && request->schema->width == plan->dim))
         prefer_vectors(plan, layout);
     if (plan->dim > KM_MAX_FEATURES)
         return km_error_set(error, "%zu features are past the limit of %d", plan->dim,
                             KM_MAX_FEATURES);
     bool settled = options->columns || options->centers ||
-                   (request->schema && request->schema->dim == plan->dim);
+                   (request->schema && request->schema->width == plan->dim);
     if (!settled && plan->features[0] == 0 && plan->dim > 1 && layout->fields[0].counts_up &&
         km_name_classify(layout->fields[0].name) != KM_NAME_WORD)
         return km_error_set(error,

@@ -100,7 +100,7 @@ bool km_header_check_late(const km_input *input, km_error *error)
         return true;
     km_plan plan = {0};
     bool same = !km_plan_choose(&plan, layout, input->request, error) ||
-                (plan.dim == schema->dim &&
+                (plan.dim == schema->width &&
                  !memcmp(plan.features, schema->origin.features, plan.dim * sizeof *plan.features));
     km_plan_release(&plan);
     return same ||

@@ -53,7 +53,7 @@ static size_t pick_namesake(const km_layout *layout, const size_t *sorted, size_
 static bool match_in_place(km_plan *plan, const km_layout *layout, const km_schema *schema,
                            const size_t *places)
 {
-    for (size_t i = 0; i < schema->dim; i++) {
+    for (size_t i = 0; i < schema->width; i++) {
         size_t column = plan->features[i] = places ? places[i] : i;
         if (column >= layout->column_count ||
             strcmp(layout->columns[column].name, schema->names[i]) != 0)
@@ -69,7 +69,7 @@ static bool match_names(km_plan *plan, const km_layout *layout, const km_schema 
     const size_t *places = packed ? NULL : schema->origin.features;
     if (((places && layout->column_count == schema->origin.columns) &&
          match_in_place(plan, layout, schema, places)) ||
-        ((packed || layout->column_count == schema->dim) &&
+        ((packed || layout->column_count == schema->width) &&
          match_in_place(plan, layout, schema, NULL)))
         return true;
     size_t *sorted = km_alloc(layout->column_count, sizeof *sorted);
@@ -77,7 +77,7 @@ static bool match_names(km_plan *plan, const km_layout *layout, const km_schema 
         sorted[i] = i;
     qsort_r(sorted, layout->column_count, sizeof *sorted, compare_columns, (void *)layout);
     bool good = true;
-    for (size_t i = 0; good && i < schema->dim; i++) {
+    for (size_t i = 0; good && i < schema->width; i++) {
         const char *name = schema->names[i];
         size_t at = lower_bound(layout, sorted, name);
         if (at == layout->column_count || !has_name(layout, sorted[at], name))
@@ -110,13 +110,13 @@ static bool has_old_shape(const km_layout *layout, const km_schema *schema)
     bool binary = !layout->dialect.delimiter, was_binary = !origin->dialect.delimiter;
     if (layout->fields[0].content == KM_FEATURES && !was_binary)
         return false;
-    return layout->column_count != schema->dim || !binary || was_binary;
+    return layout->column_count != schema->width || !binary || was_binary;
 }
 
 /* Names such as km-show and km-pack make up for a table that has none. */
 static bool names_are_made_up(const km_schema *schema)
 {
-    for (size_t i = 0; i < schema->dim; i++)
+    for (size_t i = 0; i < schema->width; i++)
         if (!km_text_starts(km_text_of(schema->names[i]), "column") ||
             strspn(schema->names[i] + 6, "0123456789[]") != strlen(schema->names[i] + 6))
             return false;
@@ -131,10 +131,10 @@ static bool choose_again(km_plan *plan, const km_layout *layout, const km_reques
     if (!km_plan_choose(plan, layout, request, error))
         return false;
     plan->watched_count = 0;
-    return plan->dim == request->schema->dim ||
+    return plan->dim == request->schema->width ||
            km_error_set(error, "the rows have %zu feature%s, but %zu %s expected", plan->dim,
-                        km_plural(plan->dim), request->schema->dim,
-                        request->schema->dim == 1 ? "is" : "are");
+                        km_plural(plan->dim), request->schema->width,
+                        request->schema->width == 1 ? "is" : "are");
 }
 
 typedef enum { NO_MATCH, BY_NAME, BY_PLACE, IN_ORDER, CHOSEN } match;
@@ -145,8 +145,8 @@ static match match_features(km_plan *plan, const km_layout *layout, const km_req
     const km_schema *schema = request->schema;
     const km_read_options *options = &request->options;
     bool listed = !request->fresh && options->columns;
-    plan->dim = schema->dim;
-    plan->features = km_alloc(schema->dim, sizeof *plan->features);
+    plan->dim = schema->width;
+    plan->features = km_alloc(schema->width, sizeof *plan->features);
     if (layout->named && !listed) {
         if (match_names(plan, layout, schema, error))
             return BY_NAME;
@@ -155,8 +155,8 @@ static match match_features(km_plan *plan, const km_layout *layout, const km_req
     }
     bool placed = has_old_shape(layout, schema);
     bool narrowed = !request->fresh && (options->exclude || options->id || options->weight);
-    if (!listed && (placed || (value_columns(layout) == schema->dim && !options->truth))) {
-        for (size_t i = 0; i < schema->dim; i++)
+    if (!listed && (placed || (value_columns(layout) == schema->width && !options->truth))) {
+        for (size_t i = 0; i < schema->width; i++)
             plan->features[i] = placed ? schema->origin.features[i] : i;
         return placed ? BY_PLACE : IN_ORDER;
     }
@@ -165,7 +165,7 @@ static match match_features(km_plan *plan, const km_layout *layout, const km_req
         return choose_again(plan, layout, request, error) ? CHOSEN : NO_MATCH;
     km_error_set(error, "the rows have %zu column%s, but %zu %s expected", value_columns(layout),
                  km_plural(value_columns(layout)),
-                 layout->dialect.delimiter ? schema->origin.columns : schema->dim,
+                 layout->dialect.delimiter ? schema->origin.columns : schema->width,
                  schema->origin.columns == 1 ? "is" : "are");
     return NO_MATCH;
 }

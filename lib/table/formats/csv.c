@@ -108,11 +108,11 @@ static void begin_text(const km_write_options *options, uint64_t rows, km_buffer
 {
     (void)rows;
     char delimiter = delimiter_of(options);
-    if (options->headless || options->schema->dim == 0)
+    if (options->headless || options->schema->width == 0)
         return;
     if (options->id_name)
         append_field(out, km_text_of(options->id_name), delimiter);
-    for (size_t j = 0; j < options->schema->dim; j++)
+    for (size_t j = 0; j < options->schema->width; j++)
         append_field(out, km_text_of(options->schema->names[j]), delimiter);
     if (options->weight_name)
         append_field(out, km_text_of(options->weight_name), delimiter);

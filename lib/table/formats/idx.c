@@ -56,7 +56,7 @@ static void begin_idx(const km_write_options *options, uint64_t rows, km_buffer 
         if (types[i].element.kind == element.kind && types[i].element.size == element.size)
             magic[2] = types[i].code;
     uint32_t lengths[] = {__builtin_bswap32(km_array_count_32(rows)),
-                          __builtin_bswap32((uint32_t)options->schema->dim)};
+                          __builtin_bswap32((uint32_t)options->schema->width)};
     km_buffer_append(out, magic, sizeof magic);
     km_buffer_append(out, lengths, sizeof lengths);
 }

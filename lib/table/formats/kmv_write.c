@@ -22,7 +22,7 @@ struct km_kmv_writer {
 static size_t item_size(const km_write_options *options, size_t section)
 {
     if (section == VALUES)
-        return options->schema->dim * km_type_size(options->encoding.type);
+        return options->schema->width * km_type_size(options->encoding.type);
     if (section == WEIGHTS)
         return options->weight_name ? sizeof(double) : 0;
     return options->id_name ? sizeof(uint32_t) : 0;
@@ -71,11 +71,11 @@ km_kmv_writer *km_kmv_begin(km_output *output, const km_write_options *options)
     writer->output = output;
     writer->options = options;
     writer->frame_rows =
-        options->frame_rows ? options->frame_rows : DEFAULT_FRAME_VALUES / KM_MAX(schema->dim, 1);
+        options->frame_rows ? options->frame_rows : DEFAULT_FRAME_VALUES / KM_MAX(schema->width, 1);
     km_store_reset(&writer->sections[VALUES], 1, sizeof(km_kmv_part));
-    km_kmv_head head = {schema->dim, schema->named, schema->names, (char *)options->weight_name,
+    km_kmv_head head = {schema->width, schema->named, schema->names, (char *)options->weight_name,
                         (char *)options->id_name};
-    if (schema->dim > 0) {
+    if (schema->width > 0) {
         km_wire wire = {.out = &writer->sections[VALUES]};
         km_kmv_head_wire(&wire, &head);
         km_wire_string(&wire, &(char *){(char *)options->na});

@@ -110,7 +110,7 @@ static void begin_npy(const km_write_options *options, uint64_t rows, km_buffer 
     km_buffer_append(out, &(uint16_t){WRITTEN_HEADER - MAGIC_SIZE - 4}, sizeof(uint16_t));
     km_buffer_printf(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%llu, %zu), }",
                      element.size == 1 ? '|' : '<', element.kind, element.size,
-                     (unsigned long long)rows, options->schema->dim);
+                     (unsigned long long)rows, options->schema->width);
     km_buffer_printf(out, "%*s", (int)(start + WRITTEN_HEADER - out->size), "\n");
 }
 

@@ -6,7 +6,7 @@ static bool open_raw(km_input *input)
     const km_schema *schema = input->request->schema;
     size_t dim = input->request->dim;
     if (dim == 0 && schema)
-        dim = schema->origin.format ? schema->origin.columns : schema->dim;
+        dim = schema->origin.format ? schema->origin.columns : schema->width;
     if (dim == 0)
         return km_input_fail(input, 0, "raw %s values need --dim, the length of a row",
                              input->format->name);

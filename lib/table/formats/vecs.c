@@ -59,7 +59,7 @@ static bool open_bin(km_input *input)
 
 static void begin_bin(const km_write_options *options, uint64_t rows, km_buffer *out)
 {
-    uint32_t shape[] = {km_array_count_32(rows), (uint32_t)options->schema->dim};
+    uint32_t shape[] = {km_array_count_32(rows), (uint32_t)options->schema->width};
     km_buffer_append(out, shape, sizeof shape);
 }
 

@@ -56,7 +56,7 @@ static bool starts_as_known(km_preview start, const km_request *request)
     if (row && origin->columns != origin->fields)
         row = memchr(first->kinds, KM_CELL_VECTOR, first->count) ||
               (!schema->named && memchr(first->kinds, KM_CELL_MISSING, first->count));
-    for (size_t i = 0; row && origin->columns == origin->fields && i < schema->dim; i++)
+    for (size_t i = 0; row && origin->columns == origin->fields && i < schema->width; i++)
         row = !km_cell_is_text(km_cell_classify(request, first->cells[origin->features[i]]));
     km_preview_release(&start);
     return header || row;

@@ -156,8 +156,8 @@ static bool has_name(const km_record *record, const char *name)
 static bool has_known_names(const guess *self, const km_record *record)
 {
     const km_schema *schema = self->input->request->schema;
-    return schema && schema->named && schema->dim > 0 && has_name(record, schema->names[0]) &&
-           has_name(record, schema->names[schema->dim - 1]);
+    return schema && schema->named && schema->width > 0 && has_name(record, schema->names[0]) &&
+           has_name(record, schema->names[schema->width - 1]);
 }
 
 /* How many columns of numbers a line would name; 0 if it is no header. */
@@ -233,8 +233,8 @@ static bool has_names_in_place(const km_schema *schema, const km_record *record)
 {
     const km_origin *origin = &schema->origin;
     bool placed = origin->features && record->count == origin->columns;
-    bool same = schema->named && schema->dim > 0 && (placed || record->count == schema->dim);
-    for (size_t i = 0; same && i < schema->dim; i++)
+    bool same = schema->named && schema->width > 0 && (placed || record->count == schema->width);
+    for (size_t i = 0; same && i < schema->width; i++)
         same = km_text_is(km_text_trim(record->cells[placed ? origin->features[i] : i]),
                           schema->names[i]);
     return same;

@@ -1,0 +1,54 @@
+/* What a pass finds for one set of clusters: flat sums, which add up over blocks and shards. */
+#ifndef KM_METHOD_STATISTICS_H
+#define KM_METHOD_STATISTICS_H
+
+#include "kernel/sums.h"
+
+/*
+ * Each cluster's sums about its center, as kernel/sums.h lays them out; then the log-likelihood;
+ * then `own` more, which only the method can read.
+ */
+typedef struct {
+    size_t count, dim, own;
+    double *sums;
+} km_statistics;
+
+/* All zero. The caller frees `sums`. */
+km_statistics km_statistics_make(size_t count, size_t dim, size_t own);
+
+static inline size_t km_statistics_length(const km_statistics *statistics)
+{
+    return statistics->count * km_sums_stride(statistics->dim) + 1 + statistics->own;
+}
+
+static inline km_cluster_sums km_statistics_of(const km_statistics *statistics, size_t cluster)
+{
+    return km_sums_of(statistics->sums, statistics->dim, cluster);
+}
+
+/* The method's own sums follow it. */
+static inline double *km_statistics_likelihood(const km_statistics *statistics)
+{
+    return statistics->sums + statistics->count * km_sums_stride(statistics->dim);
+}
+
+static inline bool km_statistics_empty(const km_statistics *statistics, size_t cluster)
+{
+    return !(km_statistics_of(statistics, cluster).weight > 0);
+}
+
+/* Of a cluster that is not empty: how far its mean lies from its center, in one feature. */
+static inline double km_sums_shift(km_cluster_sums sums, size_t feature)
+{
+    return sums.offsets[feature] / sums.weight;
+}
+
+/* The variance about that mean. */
+static inline double km_sums_variance(km_cluster_sums sums, size_t feature)
+{
+    double shift = km_sums_shift(sums, feature);
+    double variance = sums.squares[feature] / sums.weight - shift * shift;
+    return variance > 0 ? variance : 0;
+}
+
+#endif
