@@ -59,11 +59,11 @@ bootstrap() {
 }
 
 @test "the check of layers refuses an include of a later layer, and intrinsics out of place" {
-    mkdir -p lib/rows
-    printf '#include "base/text.h"\n#include "rows/scan.h"\n' >lib/rows/good.c
-    printf '#include "model/model.h"\n#include <immintrin.h>\n' >lib/rows/bad.c
-    "$ROOT/scripts/check-layers" lib/rows/good.c
-    run -1 "$ROOT/scripts/check-layers" lib/rows/good.c lib/rows/bad.c
-    [ "${lines[0]}" = "lib/rows/bad.c:1: rows may not use model, a later layer" ]
-    [ "${lines[1]}" = "lib/rows/bad.c:2: intrinsics belong in lib/kernel" ]
+    mkdir -p lib/table
+    printf '#include "base/text.h"\n#include "table/scan.h"\n' >lib/table/good.c
+    printf '#include "model/model.h"\n#include <immintrin.h>\n' >lib/table/bad.c
+    "$ROOT/scripts/check-layers" lib/table/good.c
+    run -1 "$ROOT/scripts/check-layers" lib/table/good.c lib/table/bad.c
+    [ "${lines[0]}" = "lib/table/bad.c:1: table may not use model, a later layer" ]
+    [ "${lines[1]}" = "lib/table/bad.c:2: intrinsics belong in lib/kernel" ]
 }

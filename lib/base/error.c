@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,12 +44,37 @@ void km_note(const char *format, ...)
     va_end(arguments);
 }
 
+typedef struct {
+    jmp_buf resume;
+    km_error *error;
+} attempt;
+
+static _Thread_local attempt *innermost;
+
+bool km_try(void (*work)(void *context), void *context, km_error *error)
+{
+    attempt here = {.error = error}, *outer = innermost;
+    innermost = &here;
+    if (setjmp(here.resume) != 0) {
+        innermost = outer;
+        return false;
+    }
+    work(context);
+    innermost = outer;
+    return true;
+}
+
 void km_fail(const char *format, ...)
 {
     static pthread_mutex_t first_failure = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&first_failure);
     va_list arguments;
     va_start(arguments, format);
+    if (innermost) {
+        vsnprintf(innermost->error->text, sizeof innermost->error->text, format, arguments);
+        va_end(arguments);
+        longjmp(innermost->resume, 1);
+    }
+    pthread_mutex_lock(&first_failure);
     say(format, arguments);
     va_end(arguments);
     km_abandon();

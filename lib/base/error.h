@@ -20,6 +20,13 @@ void km_note(const char *format, ...) KM_PRINTF(1);
 /* As km_note, then km_abandon. Any thread may call it; only the first caller speaks. */
 _Noreturn void km_fail(const char *format, ...) KM_PRINTF(1);
 
+/*
+ * Runs `work`. If that calls km_fail on this thread, returns false with the message in `error`
+ * instead of ending the process: for a retry, or to report an earlier fault first. What `work` has
+ * allocated by then stays allocated, so it should be reachable from `context`.
+ */
+bool km_try(void (*work)(void *context), void *context, km_error *error);
+
 /* Removes temporary files and exits with status 2. */
 _Noreturn void km_abandon(void);
 

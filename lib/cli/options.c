@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/memory.h"
+#include "prepare/preparation.h"
 
 static const km_option model_options[] = {
     {"model", 'c', "MODEL", "the model, or bare centers in any input format"},
@@ -70,6 +71,19 @@ static const km_option common_options[] = {
     {0},
 };
 
+/* Each preparation declares its own. NULL if none has one. */
+static const km_option *preparation_options(void)
+{
+    static km_option options[16];
+    size_t count = 0;
+    for (size_t i = 0; km_preparation_at(i) && count + 1 < KM_LENGTH(options); i++) {
+        const km_preparation *each = km_preparation_at(i);
+        if (each->help)
+            options[count++] = (km_option){each->name, 0, each->value, each->help};
+    }
+    return count ? options : NULL;
+}
+
 size_t km_option_groups(const km_tool *tool, km_option_group *groups)
 {
     const km_option_group all[KM_MOST_GROUPS] = {
@@ -79,6 +93,7 @@ size_t km_option_groups(const km_tool *tool, km_option_group *groups)
         {KM_OPTIONS_PICK, pick_options, NULL},
         {0, tool->options, NULL},
         {KM_OPTIONS_START, tuning_options, "fitting"},
+        {KM_OPTIONS_START, preparation_options(), "prepare"},
         {KM_OPTIONS_COLUMNS, column_options, "columns"},
         {KM_OPTIONS_INPUT, input_options, "input"},
         {0, common_options, "general"},

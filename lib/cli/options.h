@@ -10,7 +10,7 @@ typedef struct {
     const char *title; /* if set, --help gives only the names, after this */
 } km_option_group;
 
-enum { KM_MOST_GROUPS = 9 };
+enum { KM_MOST_GROUPS = 10 };
 
 /* Fills `groups` with the tool's own options and those that it shares. Returns how many. */
 size_t km_option_groups(const km_tool *tool, km_option_group *groups);
