@@ -40,7 +40,7 @@ static km_model *open_unfinished(km_args *args)
     if (km_model_finished(model))
         km_fail("%s is finished; to refit from its centers, give it to --from",
                 km_arg(args, "model"));
-    /* Every pass is held to the model's own count. Bare centers have none until the first. */
+    /* Every pass is held to the model's own count. A file of centers has none until the first. */
     km_expect_rows(args, km_model_is_centers(model) ? NULL : &model->counts);
     return model;
 }

@@ -11,13 +11,15 @@ km_model *km_open_model(km_args *args);
 /* The same from any input. */
 km_model *km_open_model_from(km_args *args, km_inputs *input);
 
-/* The same from --from. For bare centers, also the schema of their file; the caller frees it. */
+/* The same from --from. For a file of centers, also the schema of their file; the caller frees it.
+ */
 km_model *km_open_start(km_args *args, km_schema **as_read);
 
 /* Whether passes remain for what -c names. */
 bool km_open_pending(km_args *args);
 
-/* Refuses a model that is still being fitted, unless --unfinished was given. Bare centers pass. */
+/* Refuses a model that is still being fitted, unless --unfinished was given. A file of centers
+ * passes. */
 void km_require_finished(const km_args *args, const km_model *model);
 
 /* The fit that -k picks; else the only one, or the best. */

@@ -10,7 +10,7 @@ typedef struct {
     km_progress *progress;
 } km_narrator;
 
-/* Tells of moves under -v, and of any fit that ends short of what was asked. */
+/* Tells of iterations under -v, and of any fit that ends short of what was asked. */
 km_observer km_narrate(km_narrator *narrator);
 
 /* Names the coming pass in the progress line. `context` is the narrator. */

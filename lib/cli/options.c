@@ -4,7 +4,7 @@
 #include "prepare/preparation.h"
 
 static const km_option model_options[] = {
-    {"model", 'c', "MODEL", "the model, or bare centers in any input format"},
+    {"model", 'c', "MODEL", "the model, or a file of centers in any input format"},
     {"centers-format", 0, "f32|f64|u8", "the centers are raw values: f32, f64 or u8"},
     {0},
 };
@@ -33,8 +33,8 @@ static const km_option start_options[] = {
 static const km_option tuning_options[] = {
     {"restarts", 0, "N", "differently seeded fits per k; the best stays (default 1)"},
     {"seed", 0, "N", "seed of all random choices (default 0)"},
-    {"max-iter", 0, "N", "most moves (default 300)"},
-    {"tol", 0, "T", "stop once a move gains at most this share (default 1e-5)"},
+    {"max-iter", 0, "N", "most iterations (default 300)"},
+    {"tol", 0, "T", "stop at an iteration that gains this share (default 1e-5)"},
     {0},
 };
 

@@ -21,7 +21,7 @@ km_reader *km_open_rows(km_args *args, const km_schema *known, unsigned wants);
 
 void km_note_skipped(const km_args *args, km_row_counts counts);
 
-/* Holds a tally to --expect-rows. With NULL, checks only the option's form. */
+/* Holds counts to --expect-rows. With NULL, checks only the option's form. */
 void km_expect_rows(const km_args *args, const km_row_counts *counts);
 
 /* Scans the model's features, held to --expect-rows. Names skipped rows, and fails if all were. */

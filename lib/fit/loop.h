@@ -33,7 +33,7 @@ typedef struct {
     const km_output *result; /* whose permissions a checkpoint gets */
     km_readers readers;      /* of the table, some of whose rows a checkpoint may hold */
     void (*starting_pass)(void *context, const km_model *model);
-    /* Told of the first pass with bare centers, so that it may refuse the table. */
+    /* Told of the first pass with a file of centers, so that it may refuse the table. */
     void (*check_table)(void *context, km_state *state);
 } km_fitting;
 
