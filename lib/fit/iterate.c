@@ -147,8 +147,7 @@ void km_fit_iterate(km_fit *fit, const km_settings *settings, const km_part *par
     km_clusters *clusters = &fit->clusters;
     clusters->objective = clusters->method->objective(clusters, &part->statistics);
     bool empty = !clusters->method->split && has_empty_cluster(&part->statistics);
-    /* The last update may have emptied a cluster. That is no place to stop while more may follow.
-     */
+    /* The last update may have emptied a cluster. That is no place to stop if more may follow. */
     if (fit->stage == KM_MEASURING && empty)
         decide_stage(fit, settings, false);
 

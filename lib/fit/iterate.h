@@ -13,7 +13,7 @@ void km_fit_begin_shaped(km_fit *fit, const km_settings *settings);
 /* All that follows a pass once seeding is over: restarts, the update, history and stopping. */
 void km_fit_iterate(km_fit *fit, const km_settings *settings, const km_part *part, km_pool *pool);
 
-/* Moves the clusters with no weight in `part` to its farthest rows, as far as those go round. */
+/* Restarts the clusters with no weight in `part` from its farthest rows, while those last. */
 void km_fit_restart_empty(km_fit *fit, const km_part *part);
 
 #endif

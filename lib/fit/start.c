@@ -12,11 +12,11 @@
 #include "fit/seed/seeding.h"
 
 enum {
-    FEW_ROWS = 16,     /* all that is sampled where the start is given: enough to see a spread */
-    COPIES_IN_USE = 8, /* of each center: model, sums, screens and files */
+    FEW_ROWS = 16,     /* all that is sampled where the start is given: enough to see it vary */
+    COPIES_IN_USE = 8, /* of each center: model, sums, finders and files */
 };
 
-#define LEAST_SPREAD 1e-100
+#define LEAST_RANGE 1e-100
 
 km_settings km_default_settings(void)
 {
@@ -38,19 +38,19 @@ size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim)
 }
 
 /* Below the limit, squared differences would vanish and every row would look alike. */
-static void require_spread(const km_model *model, const km_sample *sample)
+static void require_range(const km_model *model, const km_sample *sample)
 {
-    double spread = 0;
+    double range = 0;
     for (size_t j = 0; j < model->geometry.dim; j++)
-        if (model->geometry.table.variances[j] >= LEAST_SPREAD * LEAST_SPREAD * 1e-20)
+        if (model->geometry.table.variances[j] >= LEAST_RANGE * LEAST_RANGE * 1e-20)
             return;
     for (size_t rank = 1; rank < km_sample_size(sample); rank++)
         for (size_t j = 0; j < model->geometry.dim; j++)
-            spread = fmax(spread,
-                          fabs(km_sample_row_at(sample, rank)[j] - km_sample_row_at(sample, 0)[j]));
-    if (spread > 0 && spread < LEAST_SPREAD && !model->schema->needs_direction)
-        km_fail("the table varies by about %.1g, below the limit of %g; rescale it", spread,
-                LEAST_SPREAD);
+            range = fmax(range,
+                         fabs(km_sample_row_at(sample, rank)[j] - km_sample_row_at(sample, 0)[j]));
+    if (range > 0 && range < LEAST_RANGE && !model->schema->needs_direction)
+        km_fail("the table varies by about %.1g, below the limit of %g; rescale it", range,
+                LEAST_RANGE);
 }
 
 static void learn_from_survey(km_model *model, const km_state *state)
@@ -68,7 +68,7 @@ static void learn_from_survey(km_model *model, const km_state *state)
             geometry->precisions[j] = 1 / geometry->table.variances[j];
 }
 
-/* Copies of a row are evidence too, so they get a witness each, as far as there is room. */
+/* Copies of a row are evidence too, so each is listed, as far as there is room. */
 static void take_validation_sample(km_model *model, const km_sample *sample)
 {
     size_t dim = model->geometry.dim;
@@ -177,7 +177,6 @@ static const km_fit *given_fit(const km_model *from, size_t k)
 static void require_matching_survey(const km_recipe *plan, const km_state *state)
 {
     const km_survey *survey = state->survey;
-
     if (survey->schema->needs_direction != plan->settings.metric->unit_length)
         km_fail("the survey was made for another --metric; give both steps the same");
     size_t needed = km_recipe_sample_rows(plan, state->dim), size = km_sample_size(survey->sample);
@@ -196,7 +195,7 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     km_sample_sort(sample);
     km_model *model = km_model_new(km_schema_copy(survey->survey->schema), &plan->settings);
     learn_from_survey(model, survey);
-    require_spread(model, sample);
+    require_range(model, sample);
     for (size_t i = 0; i < plan->k_count; i++)
         for (size_t restart = 0; restart < plan->restarts; restart++)
             km_model_add_fit(model, plan->ks[i], restart);
@@ -216,7 +215,6 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
 km_model *km_start_from_centers(km_schema *schema, const km_metric *metric, const double *centers,
                                 size_t count)
 {
-
     km_settings settings = km_default_settings();
     settings.metric = metric;
     schema->needs_direction = metric->unit_length;

@@ -9,8 +9,8 @@ typedef struct {
     km_settings settings;
     size_t *ks; /* rising */
     size_t k_count, restarts;
-    const km_model *from; /* to start from, in place of seeding; may be bare centers */
-    km_schema *from_file; /* if those are bare centers, where they stood in their file */
+    const km_model *from; /* to start from, in place of seeding; may be a file of centers */
+    km_schema *from_file; /* for a file of centers: the columns of that file */
 } km_recipe;
 
 /* How many rows a survey must sample for this plan. Fails if the model would not fit in memory. */

@@ -77,16 +77,6 @@ static void keep_best_restarts(km_model *model)
     model->fit_count = kept;
 }
 
-static void finish(km_model *model, km_pool *pool)
-{
-    keep_best_restarts(model);
-    if (model->fit_count > 1)
-        km_choose_best(model, pool);
-    else
-        model->best_k = model->fits[0].k;
-    km_points_release(&model->validation);
-}
-
 void km_update(km_model *model, const km_state *state, km_pool *pool, km_observer observer)
 {
     if (km_model_finished(model))
@@ -112,6 +102,12 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
             observer.changed(observer.context, model, fit);
     }
     model->passes++;
-    if (km_model_finished(model))
-        finish(model, pool);
+    if (!km_model_finished(model))
+        return;
+    keep_best_restarts(model);
+    if (model->fit_count > 1)
+        km_choose_best(model, pool);
+    else
+        model->best_k = model->fits[0].k;
+    km_points_release(&model->validation);
 }

@@ -1,7 +1,6 @@
 /*
  * The scores of one fit, from two scans of the rows. The first finds the clusters' means, and the
- * second measures each row against them. In both, workers take blocks at once; then each folds its
- * block in, one at a time and in order, which makes the sums the same for any number of workers.
+ * second measures each row against them. Workers take blocks at once.
  */
 #ifndef KM_SCORE_SCORER_H
 #define KM_SCORE_SCORER_H
@@ -9,29 +8,27 @@
 #include "model/model.h"
 #include "score/scores.h"
 
-typedef struct km_scorer km_scorer;
+typedef struct {
+    const km_fit *fit;
+    km_assigner assigner;
+    km_totals sums, measures; /* of the first scan, and of the second */
 
-km_scorer *km_scorer_new(const km_model *model, const km_fit *fit, km_pool *pool,
-                         size_t block_rows);
+    km_geometry geometry; /* Euclidean, with the precisions that all centers share */
+    km_clusters means;    /* of these very rows, with their weights and variances */
+    double *variances;    /* mean squared distance from each mean; infinite for an empty cluster */
+    size_t occupied;      /* clusters with a row */
+    double weight, rows_per_weight;
+} km_scorer;
+
+km_scorer *km_scorer_new(const km_fit *fit, km_pool *pool);
 void km_scorer_free(km_scorer *scorer);
 
-const km_assigner *km_scorer_assigner(const km_scorer *scorer);
-
-/* The first scan. */
-void km_scorer_sum(km_scorer *scorer, size_t worker, const km_rows *rows);
-void km_scorer_fold_sums(km_scorer *scorer, size_t worker);
-
-/* Between the scans. Returns what turns a weight into a number of rows. */
-double km_scorer_find_means(km_scorer *scorer, uint64_t rows);
-
-/* After that: the weight of each cluster. */
-const double *km_scorer_weights(const km_scorer *scorer);
-
-/* The second scan. */
-void km_scorer_measure(km_scorer *scorer, size_t worker, const km_rows *rows);
-void km_scorer_fold_measures(km_scorer *scorer, size_t worker);
+/* The first scan, what follows it, and the second. */
+void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block);
+void km_scorer_find_means(km_scorer *scorer, uint64_t rows);
+void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block);
 
 /* The usual silhouette and the agreement with the truth are left NaN. */
-km_score km_scorer_result(const km_scorer *scorer);
+km_score km_scorer_result(const km_scorer *scorer, uint64_t rows);
 
 #endif

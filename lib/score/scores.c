@@ -32,7 +32,6 @@ typedef struct {
     km_crosstab *crosstab; /* NULL without a truth */
     uint64_t unclassed;
     km_writer *saved_rows;
-    double rows_per_weight;
 } evaluation;
 
 static void sample_block(evaluation *job, const km_block *block)
@@ -68,7 +67,7 @@ static void tabulate_block(void *context, size_t worker, const km_block *block)
     size_t count = block->rows.count;
     uint32_t *labels = km_alloc_aligned(request->count * count, sizeof *labels);
     for (size_t f = 0; f < request->count; f++)
-        km_assign(km_scorer_assigner(job->scorers[f]), worker, &block->rows,
+        km_assign(&job->scorers[f]->assigner, worker, &block->rows,
                   (km_assignment){.labels = labels + f * count});
     km_buffer encoded = {0};
     km_writer_encode(job->saved_rows, &block->rows, NULL, &encoded);
@@ -95,13 +94,9 @@ static void tabulate_block(void *context, size_t worker, const km_block *block)
 static void sum_block(void *context, size_t worker, const km_block *block)
 {
     evaluation *job = context;
-    size_t count = job->request->count;
-    for (size_t f = 0; f < count; f++)
-        km_scorer_sum(job->scorers[f], worker, &block->rows);
-
+    for (size_t f = 0; f < job->request->count; f++)
+        km_scorer_sum(job->scorers[f], worker, block);
     km_turnstile_wait(&job->turnstile, block->index);
-    for (size_t f = 0; f < count; f++)
-        km_scorer_fold_sums(job->scorers[f], worker);
     if (job->sample)
         sample_block(job, block);
     km_turnstile_pass(&job->turnstile);
@@ -111,12 +106,7 @@ static void measure_block(void *context, size_t worker, const km_block *block)
 {
     evaluation *job = context;
     for (size_t f = 0; f < job->request->count; f++)
-        km_scorer_measure(job->scorers[f], worker, &block->rows);
-
-    km_turnstile_wait(&job->turnstile, block->index);
-    for (size_t f = 0; f < job->request->count; f++)
-        km_scorer_fold_measures(job->scorers[f], worker);
-    km_turnstile_pass(&job->turnstile);
+        km_scorer_measure(job->scorers[f], worker, block);
 }
 
 static void announce(const evaluation *job, const char *stage, km_scan *scan)
@@ -146,7 +136,7 @@ static km_row_counts scan_twice(evaluation *job, km_reader *reader, const km_pip
                                       (km_scan){.visit = sum_block, .hashes = job->sample != NULL});
     km_require_rows(counts);
     for (size_t f = 0; f < job->request->count; f++)
-        job->rows_per_weight = km_scorer_find_means(job->scorers[f], counts.rows);
+        km_scorer_find_means(job->scorers[f], counts.rows);
     scan_table(job, &table, "scoring", (km_scan){.visit = measure_block});
     km_cache_free(cache);
     return counts;
@@ -200,56 +190,6 @@ static km_row_counts scan_with_truth(evaluation *job, km_reader *reader)
     return counts;
 }
 
-static km_silhouette_sample unpack_sample(const evaluation *job, uint64_t rows)
-{
-    km_sample_sort(job->sample);
-    size_t count = km_sample_size(job->sample), dim = job->dim;
-    km_silhouette_sample sample = {
-        .count = count,
-        .dim = dim,
-        .values = km_alloc_aligned(count * dim, sizeof(double)),
-        .masses = km_alloc(count, sizeof(double)),
-        .selves = km_alloc(count, sizeof(double)),
-    };
-    for (size_t i = 0; i < count; i++) {
-        const km_sample_entry *entry = km_sample_entry_at(job->sample, i);
-        double mass = entry->weight * job->rows_per_weight;
-        memcpy(sample.values + i * dim, km_sample_row_at(job->sample, i), dim * sizeof(double));
-        sample.masses[i] = mass * (double)entry->copies;
-        sample.selves[i] = KM_MIN(mass, 1);
-        rows -= entry->copies;
-    }
-    sample.whole = rows == 0;
-    return sample;
-}
-
-static void add_silhouettes(const evaluation *job, km_scores *scores)
-{
-    const km_scoring *request = job->request;
-    km_silhouette_sample sample = unpack_sample(job, scores->counts.rows);
-    km_rows rows = {
-        .values = sample.values, .type = KM_F64, .count = sample.count, .dim = job->dim};
-    km_grouping *groupings = km_alloc(request->count, sizeof *groupings);
-    uint32_t *labels = km_alloc(request->count * sample.count, sizeof *labels);
-    for (size_t f = 0; f < request->count; f++) {
-        km_assign(km_scorer_assigner(job->scorers[f]), 0, &rows,
-                  (km_assignment){.labels = labels + f * sample.count});
-        groupings[f] = (km_grouping){.clusters = request->fits[f].clusters.count,
-                                     .labels = labels + f * sample.count,
-                                     .weights = km_scorer_weights(job->scorers[f])};
-    }
-    km_silhouettes(&sample, request->model->geometry.precisions, groupings, request->count,
-                   request->pool);
-    for (size_t f = 0; f < request->count; f++)
-        scores->fits[f].silhouette = groupings[f].silhouette;
-    scores->silhouette_rows = sample.whole ? 0 : sample.count;
-    free(labels);
-    free(groupings);
-    free(sample.values);
-    free(sample.masses);
-    free(sample.selves);
-}
-
 static void add_agreements(const evaluation *job, km_scores *scores)
 {
     if (!km_crosstab_classes(job->crosstab))
@@ -257,8 +197,8 @@ static void add_agreements(const evaluation *job, km_scores *scores)
     scores->unclassed = job->unclassed;
     for (size_t f = 0, first = 0; f < scores->count; f++) {
         size_t count = job->request->fits[f].clusters.count;
-        km_agreement agreement =
-            km_crosstab_agreement(job->crosstab, first, count, job->rows_per_weight);
+        km_agreement agreement = km_crosstab_agreement(
+            job->crosstab, first, count, job->scorers[scores->count - 1]->rows_per_weight);
         scores->fits[f].adjusted_rand = agreement.adjusted_rand;
         scores->fits[f].nmi = agreement.nmi;
         first += count;
@@ -285,8 +225,7 @@ static evaluation begin_evaluation(const km_scoring *request)
     if (!request->model->geometry.metric->unit_length)
         job.sample = km_sample_new(dim, SILHOUETTE_ROWS);
     for (size_t f = 0; f < request->count; f++)
-        job.scorers[f] =
-            km_scorer_new(request->model, &request->fits[f], request->pool, job.block_rows);
+        job.scorers[f] = km_scorer_new(&request->fits[f], request->pool);
     return job;
 }
 
@@ -312,12 +251,12 @@ km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
                                   : scan_twice(&job, reader, &scoring->model->pipeline);
     announce(&job, "comparing a sample's rows", NULL);
     for (size_t f = 0; f < scores->count; f++) {
-        scores->fits[f] = km_scorer_result(job.scorers[f]);
+        scores->fits[f] = km_scorer_result(job.scorers[f], scores->counts.rows);
         if (!job.sample)
             scores->fits[f].silhouette = scores->fits[f].silhouette_squared;
     }
     if (job.sample)
-        add_silhouettes(&job, scores);
+        km_silhouettes(job.sample, job.scorers, scores, scoring->pool);
     if (job.crosstab)
         add_agreements(&job, scores);
     end_evaluation(&job);

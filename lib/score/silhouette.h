@@ -2,29 +2,14 @@
 #ifndef KM_SCORE_SILHOUETTE_H
 #define KM_SCORE_SILHOUETTE_H
 
-#include "base/threads.h"
-#include "kernel/distance.h"
+#include "score/scorer.h"
+#include "table/sample.h"
 
-/* Distinct rows, in random order. Weights are scaled so that they count rows. */
-typedef struct {
-    size_t count, dim;
-    double *values;
-    double *masses; /* of all the row's copies */
-    double *selves; /* the part of that which is the row itself, and not its company */
-    bool whole;     /* the sample is all of the table */
-} km_silhouette_sample;
-
-/* One way to cluster the sample. */
-typedef struct {
-    size_t clusters;
-    const uint32_t *labels;
-    const double *weights; /* of each cluster in the whole table */
-    double silhouette;     /* the result; NaN with fewer than two clusters */
-} km_grouping;
-
-/* Scores groupings that share `precisions`, which may be NULL, and so share all distances. */
-void km_silhouettes(const km_silhouette_sample *sample, const double *precisions,
-                    km_grouping *groupings, size_t count, km_pool *pool);
+/*
+ * Sets each fit's silhouette in `scores`, and the size of the sample. The scorers have found their
+ * means, and are of one model, so all distances are shared.
+ */
+void km_silhouettes(km_sample *sample, km_scorer *const *scorers, km_scores *scores, km_pool *pool);
 
 /* One row's silhouette, from its mean distance to its own cluster and to the nearest other. */
 static inline double km_silhouette_of(double own, double other)

@@ -22,10 +22,11 @@ typedef struct {
     uint64_t salt;
     double *distances;
     km_groups groups;
-    km_splits splits;
+    double *gains;  /* per cluster: the fall in the sum of squares; 0 if it cannot be cut */
+    double *halves; /* per cluster: the two new centers */
 } splitting;
 
-/* SIZE_MAX if every row lies on the center. */
+/* The farthest row, or one drawn by distance. SIZE_MAX if every row lies on the center. */
 static size_t starting_row(const splitting *job, const uint32_t *members, size_t count)
 {
     size_t start = SIZE_MAX;
@@ -132,7 +133,7 @@ static void split_cluster(void *context, size_t worker, size_t c)
     (void)worker;
     if (start == SIZE_MAX)
         return;
-    double *halves = job->splits.halves + 2 * c * all->dim;
+    double *halves = job->halves + 2 * c * all->dim;
     memcpy(halves, job->clusters->centers + c * all->dim, all->dim * sizeof *halves);
     km_rows_get(all, start, halves + all->dim);
     km_space pair = km_seeder_space(job->seeder, halves, 2);
@@ -140,32 +141,49 @@ static void split_cluster(void *context, size_t worker, size_t c)
     double *scratch = km_alloc_aligned(2 * count, sizeof *scratch);
     uint32_t *sides = km_alloc_aligned(count, sizeof *sides);
     for (size_t round = 0; round < ROUNDS && choose_sides(&pair, &rows, scratch, sides); round++)
-        job->splits.gains[c] = center_sides(&pair, halves, &rows, sides);
+        job->gains[c] = center_sides(&pair, halves, &rows, sides);
     free((void *)rows.values);
     free((void *)rows.weights);
     free(scratch);
     free(sides);
 }
 
-km_splits km_bisect(km_seeder *seeder, const km_clusters *clusters, bool at_random)
+void km_bisect(km_seeder *seeder, const km_clusters *clusters, size_t added, size_t attempt,
+               km_clusters *grown)
 {
-    size_t count = seeder->rows.count;
-    splitting job = {seeder,
-                     clusters,
-                     at_random,
-                     .salt = km_salt(seeder->seed, seeder->draws++),
-                     .distances = km_alloc(count, sizeof(double)),
-                     .splits = {km_alloc(clusters->count, sizeof(double)),
-                                km_alloc(2 * clusters->count * seeder->rows.dim, sizeof(double))}};
-    uint32_t *labels = km_alloc(count, sizeof *labels);
-    km_space space = km_seeder_space(seeder, clusters->centers, clusters->count);
-    km_seeder_nearest(seeder, &space, labels, job.distances);
-    job.groups = km_group_by_label(labels, count, clusters->count);
-    km_pool_for(km_seeder_pool(seeder, 2), clusters->count, split_cluster, &job);
+    size_t dim = seeder->rows.dim, bytes = dim * sizeof(double), count = clusters->count;
+    km_space space = km_clusters_space(clusters);
+    km_labeling found = km_seeder_nearest(seeder, &space);
+    splitting job = {
+        .seeder = seeder,
+        .clusters = clusters,
+        .at_random = attempt % 2,
+        .salt = km_salt(seeder->seed, seeder->draws++),
+        .distances = found.distances,
+        .groups = km_group_by_label(found.labels, seeder->rows.count, count),
+        .gains = km_alloc(count, sizeof(double)),
+        .halves = km_alloc(2 * count, bytes),
+    };
+    km_pool_for(km_seeder_pool(seeder, 2), count, split_cluster, &job);
     seeder->work += 2 * ROUNDS * km_seeder_pass_work(seeder, 2);
-    free(labels);
-    free(job.distances);
+
+    km_keyed *order = km_alloc(count, sizeof *order);
+    for (size_t c = 0; c < count; c++)
+        order[c] = (km_keyed){-job.gains[c] / (attempt > 1 ? km_seeder_draw(seeder) : 1), c};
+    km_sort_by_key(order, count);
+    double *centers = memcpy(km_alloc(count + added, bytes), clusters->centers, count * bytes);
+    for (size_t i = 0; i < KM_MIN(added, clusters->count) && order[i].key < 0; i++) {
+        const double *halves = job.halves + 2 * order[i].index * dim;
+        memcpy(centers + order[i].index * dim, halves, bytes);
+        memcpy(centers + count++ * dim, halves + dim, bytes);
+    }
+    km_clusters_set(grown, centers, count);
+    free(centers);
+    free(order);
+    free(found.labels);
+    free(found.distances);
     free(job.groups.starts);
     free(job.groups.members);
-    return job.splits;
+    free(job.gains);
+    free(job.halves);
 }

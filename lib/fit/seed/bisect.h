@@ -1,18 +1,14 @@
-/* How each cluster would best be cut in two. */
+/* Cutting clusters in two, as bisecting k-means does. */
 #ifndef KM_FIT_SEED_BISECT_H
 #define KM_FIT_SEED_BISECT_H
 
 #include "fit/seed/seeder.h"
 
-typedef struct {
-    double *gains;  /* per cluster: the fall in the sum of squares; 0 if it cannot be cut */
-    double *halves; /* per cluster: the two new centers */
-} km_splits;
-
 /*
- * A cut starts across the line from the center to one row: the farthest, or `at_random` one drawn
- * by distance. The caller frees both arrays.
+ * Sets `grown` to the centers after cutting up to `added` clusters: those whose sum of squares
+ * falls most. Each `attempt` after 0 leaves more of the choice to chance.
  */
-km_splits km_bisect(km_seeder *seeder, const km_clusters *clusters, bool at_random);
+void km_bisect(km_seeder *seeder, const km_clusters *clusters, size_t added, size_t attempt,
+               km_clusters *grown);
 
 #endif

@@ -23,45 +23,19 @@ enum {
 };
 
 #define TOLERANCE 1e-4
-#define SEARCH_WORK 4e11
+#define BREATHING_WORK 4e11
 #define HARTIGAN_PASS_WORK 1e8
 #define RESTART_WORK 3e9
-
-/*
- * Cuts up to `added` clusters in two: those that gain most, or after failures a draw that favors
- * them.
- */
-static void inhale(km_seeder *seeder, const km_clusters *clusters, km_clusters *trial, size_t added,
-                   size_t failures)
-{
-    size_t dim = seeder->rows.dim, bytes = dim * sizeof(double), count = clusters->count;
-    km_splits splits = km_bisect(seeder, clusters, failures % 2);
-    km_keyed *order = km_alloc(clusters->count, sizeof *order);
-    for (size_t c = 0; c < clusters->count; c++)
-        order[c] = (km_keyed){-splits.gains[c] / (failures > 1 ? km_seeder_draw(seeder) : 1), c};
-    km_sort_by_key(order, clusters->count);
-    double *centers = memcpy(km_alloc(count + added, bytes), clusters->centers, count * bytes);
-    for (size_t i = 0; i < KM_MIN(added, clusters->count) && order[i].key < 0; i++) {
-        const double *halves = splits.halves + 2 * order[i].index * dim;
-        memcpy(centers + order[i].index * dim, halves, bytes);
-        memcpy(centers + count++ * dim, halves + dim, bytes);
-    }
-    km_clusters_set(trial, centers, count);
-    free(centers);
-    free(order);
-    free(splits.gains);
-    free(splits.halves);
-}
 
 /* Joins the cheapest pairs, each cluster at most once, until at least `k` clusters are left. */
 static void join_pairs(km_seeder *seeder, km_clusters *clusters, size_t k)
 {
     enum { UNTOUCHED, GROWN, GONE };
     size_t dim = seeder->rows.dim, surplus = clusters->count - k, kept = 0;
-    km_space space = km_seeder_space(seeder, clusters->centers, clusters->count);
+    km_space space = km_clusters_space(clusters);
     km_merge *merges = km_ward_merges(&space, clusters->weights, seeder->pool);
     char *fates = km_alloc(clusters->count, 1);
-    /* A cluster whose partner is taken may yet have a cheaper pairing than those further down. */
+    /* A cluster whose partner is taken may yet have a cheaper merger than those further down. */
     for (size_t i = 0, last = surplus; i < KM_MIN(last, clusters->count) && surplus > 0; i++) {
         size_t a = merges[i].cluster, b = merges[i].partner;
         last += fates[a] != UNTOUCHED;
@@ -100,12 +74,13 @@ static void keep_better(km_clusters *best, km_clusters *trial)
 void km_breathe(km_seeder *seeder, km_clusters *clusters)
 {
     double pass = km_seeder_pass_work(seeder, clusters->count);
-    double limit = seeder->work + fmin(fmax(SEARCH_WORK, LEAST_PASSES * pass), MOST_PASSES * pass);
+    double limit =
+        seeder->work + fmin(fmax(BREATHING_WORK, LEAST_PASSES * pass), MOST_PASSES * pass);
     km_seeder_lloyd(seeder, clusters, EXHALE_ITERATIONS, TOLERANCE);
     size_t k = clusters->count, breath = KM_MAX(FIRST_BREATH, k / 10);
     km_clusters trial = km_seeder_clusters(seeder);
     for (size_t failures = 0; k > 1 && failures < PATIENCE && seeder->work < limit;) {
-        inhale(seeder, clusters, &trial, breath, failures);
+        km_bisect(seeder, clusters, breath, failures, &trial);
         if (trial.count == k)
             break;
         km_seeder_lloyd(seeder, &trial, INHALE_ITERATIONS, TOLERANCE);

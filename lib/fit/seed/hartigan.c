@@ -9,7 +9,6 @@ enum { SLICE = 64, MOST_SWEEPS = 30 };
 typedef struct {
     km_clusters *clusters;
     km_space space;
-    uint32_t *labels;
     double *row;
 } partition;
 
@@ -66,17 +65,16 @@ static bool try_row(partition *parts, const km_rows *rows, size_t i, const doubl
 void km_hartigan(km_seeder *seeder, km_clusters *clusters)
 {
     size_t count = seeder->rows.count;
-    partition parts = {clusters, km_seeder_space(seeder, clusters->centers, clusters->count),
-                       km_alloc(count, sizeof(uint32_t)),
+    partition parts = {clusters, km_clusters_space(clusters),
                        km_alloc(seeder->rows.dim, sizeof(double))};
-    double *distances = km_alloc(KM_MAX(count, SLICE * clusters->count), sizeof *distances);
     /* Labels, and then the means and weights that go with exactly those labels. */
-    km_seeder_nearest(seeder, &parts.space, parts.labels, distances);
+    km_labeling found = km_seeder_nearest(seeder, &parts.space);
+    double *distances = km_resize(found.distances, SLICE * clusters->count, sizeof *distances);
     for (size_t c = 0; c < clusters->count; c++)
         clusters->weights[c] = 0;
     for (size_t i = 0; i < count; i++) {
         km_rows_get(&seeder->rows, i, parts.row);
-        add_row(&parts, parts.labels[i], km_rows_weight(&seeder->rows, i));
+        add_row(&parts, found.labels[i], km_rows_weight(&seeder->rows, i));
     }
 
     bool moved = true;
@@ -86,11 +84,11 @@ void km_hartigan(km_seeder *seeder, km_clusters *clusters)
             km_rows rows = km_rows_slice(&seeder->rows, first, KM_MIN(SLICE, count - first));
             km_distances_all(&parts.space, &rows, distances);
             for (size_t i = 0; i < rows.count; i++)
-                moved |= try_row(&parts, &rows, i, distances, &parts.labels[first + i]);
+                moved |= try_row(&parts, &rows, i, distances, &found.labels[first + i]);
         }
         seeder->work += km_seeder_pass_work(seeder, 4 * clusters->count);
     }
-    free(parts.labels);
+    free(found.labels);
     free(parts.row);
     free(distances);
     km_seeder_lloyd(seeder, clusters, 2, 0);

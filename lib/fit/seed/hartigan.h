@@ -7,7 +7,7 @@
 
 #include "fit/seed/seeder.h"
 
-/* Takes and leaves a fit as km_seeder_lloyd leaves it. */
+/* Improves the clusters, and leaves them as km_seeder_lloyd does. */
 void km_hartigan(km_seeder *seeder, km_clusters *clusters);
 
 #endif

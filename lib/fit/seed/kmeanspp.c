@@ -22,42 +22,42 @@ typedef struct {
     double *distances; /* per slice, candidate and row */
     double *costs;     /* per slice and candidate: what would remain if it were chosen */
     km_space candidates;
-} spreading;
+} sampling;
 
-static double chance_of(const spreading *job, size_t row)
+static double chance_of(const sampling *job, size_t row)
 {
     double distance = job->count ? job->nearest[row] : 1;
     return distance > job->seeder->resolution ? distance * km_rows_weight(&job->rows, row) : 0;
 }
 
 /* Draws up to `wanted` different rows by weight × distance: one from each equal stretch of that. */
-static void draw_candidates(spreading *job, size_t wanted)
+static void draw_candidates(sampling *job, size_t wanted)
 {
     double total = 0, passed = 0;
     for (size_t i = 0; i < job->rows.count; i++)
         total += chance_of(job, i);
     double *next = job->centers + job->count * job->rows.dim, stretch = total / (double)wanted;
     job->candidates = km_seeder_space(job->seeder, next, 0);
-    double mark = km_seeder_draw(job->seeder) * stretch;
-    for (size_t i = 0, marks = 0; i < job->rows.count && marks < wanted; i++) {
+    double point = km_seeder_draw(job->seeder) * stretch;
+    for (size_t i = 0, points = 0; i < job->rows.count && points < wanted; i++) {
         double chance = chance_of(job, i);
         passed += chance;
-        if (passed < mark || chance == 0)
+        if (passed < point || chance == 0)
             continue;
         km_rows_get(&job->rows, i, next + job->candidates.count++ * job->rows.dim);
-        while (mark <= passed && ++marks < wanted)
-            mark = ((double)marks + km_seeder_draw(job->seeder)) * stretch;
+        while (point <= passed && ++points < wanted)
+            point = ((double)points + km_seeder_draw(job->seeder)) * stretch;
     }
 }
 
-static km_rows slice_of(const spreading *job, size_t index)
+static km_rows slice_of(const sampling *job, size_t index)
 {
     return km_rows_slice(&job->rows, index * SLICE, KM_MIN(SLICE, job->rows.count - index * SLICE));
 }
 
 static void try_on_slice(void *context, size_t worker, size_t index)
 {
-    const spreading *job = context;
+    const sampling *job = context;
     km_rows rows = slice_of(job, index);
     double *distances = job->distances + index * SLICE * job->trials, costs[MOST_TRIALS] = {0};
     (void)worker;
@@ -70,7 +70,7 @@ static void try_on_slice(void *context, size_t worker, size_t index)
     memcpy(job->costs + index * MOST_TRIALS, costs, sizeof costs);
 }
 
-static void take_best_candidate(spreading *job)
+static void take_best_candidate(sampling *job)
 {
     size_t slices = (job->rows.count + SLICE - 1) / SLICE, dim = job->rows.dim, best = 0;
     double work = (double)(job->rows.count * job->trials * (dim + 6)), least = INFINITY;
@@ -95,23 +95,22 @@ static void take_best_candidate(spreading *job)
             dim * sizeof(double));
 }
 
-static void take_all_candidates(spreading *job)
+static void take_all_candidates(sampling *job)
 {
-    uint32_t *labels = km_alloc(job->rows.count, sizeof *labels);
-    double *distances = km_alloc(job->rows.count, sizeof *distances);
-    km_seeder_nearest(job->seeder, &job->candidates, labels, distances);
+    km_labeling found = km_seeder_nearest(job->seeder, &job->candidates);
     for (size_t i = 0; i < job->rows.count; i++)
-        job->nearest[i] = KM_MIN(distances[i], job->nearest[i]);
+        job->nearest[i] = KM_MIN(found.distances[i], job->nearest[i]);
     job->count += job->candidates.count;
-    free(labels);
-    free(distances);
+    free(found.labels);
+    free(found.distances);
 }
 
 /* Returns false if the rows ran out of distinct values first. */
-static bool spread(km_seeder *seeder, km_clusters *clusters, size_t k, size_t rows, size_t trials)
+static bool sample_centers(km_seeder *seeder, km_clusters *clusters, size_t k, size_t rows,
+                           size_t trials)
 {
     size_t slices = (rows + SLICE - 1) / SLICE;
-    spreading job = {
+    sampling job = {
         .seeder = seeder,
         .rows = km_rows_slice(&seeder->rows, 0, rows),
         .trials = trials,
@@ -145,38 +144,32 @@ void km_kmeanspp(km_seeder *seeder, km_clusters *clusters, size_t k)
     double affordable = GREEDY_WORK / ((double)(k * trials) * (double)(seeder->rows.dim + 16));
     size_t rows = (size_t)KM_MIN((double)all, affordable);
     if (rows < KM_MIN(all, LEAST_ROWS_PER_CENTER * k) ||
-        (!spread(seeder, clusters, k, rows, trials) && rows < all))
-        spread(seeder, clusters, k, all, 0);
-}
-
-static km_keyed *shuffle(km_seeder *seeder, bool by_weight)
-{
-    km_keyed *tickets = km_alloc(seeder->rows.count, sizeof *tickets);
-    for (size_t i = 0; i < seeder->rows.count; i++)
-        tickets[i] = (km_keyed){
-            km_seeder_draw(seeder) / (by_weight ? km_rows_weight(&seeder->rows, i) : 1), i};
-    km_sort_by_key(tickets, seeder->rows.count);
-    return tickets;
+        (!sample_centers(seeder, clusters, k, rows, trials) && rows < all))
+        sample_centers(seeder, clusters, k, all, 0);
 }
 
 /* Deals the first `dealt` rows of a shuffle round the clusters, and takes each one's mean. */
 static void deal(km_seeder *seeder, km_clusters *clusters, size_t k, size_t dealt)
 {
     size_t dim = seeder->rows.dim;
-    km_keyed *tickets = shuffle(seeder, dealt == k);
+    km_keyed *order = km_alloc(seeder->rows.count, sizeof *order);
+    for (size_t i = 0; i < seeder->rows.count; i++)
+        order[i] = (km_keyed){
+            km_seeder_draw(seeder) / (dealt == k ? km_rows_weight(&seeder->rows, i) : 1), i};
+    km_sort_by_key(order, seeder->rows.count);
     double *means = km_alloc(k * dim, sizeof *means), *row = km_alloc(dim, sizeof *row);
     for (size_t c = 0; c < k; c++) {
         double total = 0;
         for (size_t i = c; i < dealt; i += k) {
-            double weight = km_rows_weight(&seeder->rows, tickets[i].index);
-            km_rows_get(&seeder->rows, tickets[i].index, row);
+            double weight = km_rows_weight(&seeder->rows, order[i].index);
+            km_rows_get(&seeder->rows, order[i].index, row);
             total += weight;
             for (size_t j = 0; j < dim; j++)
                 means[c * dim + j] += (row[j] - means[c * dim + j]) * (weight / total);
         }
     }
     km_clusters_set(clusters, means, k);
-    free(tickets);
+    free(order);
     free(means);
     free(row);
 }

@@ -1,4 +1,4 @@
-/* First centers from a cloud whose rows are in random order. Each fills a zeroed or used fit. */
+/* First centers from rows in random order. Each function replaces what `clusters` held. */
 #ifndef KM_FIT_SEED_KMEANSPP_H
 #define KM_FIT_SEED_KMEANSPP_H
 

@@ -9,7 +9,7 @@
 #include "kernel/nearest.h"
 #include "method/kmeans.h"
 
-enum { SLICE = 1024, MEMORY_BYTES = 64 << 20, FEW_ITERATIONS = 4 };
+enum { BLOCK_ROWS = 1024, MEMORY_BYTES = 64 << 20, FEW_ITERATIONS = 4 };
 
 /* Below this, waking other threads takes longer than they would save. */
 #define SHARED_WORK 3e6
@@ -42,35 +42,6 @@ km_pool *km_seeder_pool(const km_seeder *seeder, size_t centers)
 
 typedef struct {
     const km_rows *rows;
-    const km_space *space;
-    km_finder *finder;
-    uint32_t *labels;
-    double *distances;
-} labeling;
-
-static void label_slice(void *context, size_t worker, size_t index)
-{
-    const labeling *job = context;
-    size_t first = index * SLICE;
-    km_rows rows = km_rows_slice(job->rows, first, KM_MIN(SLICE, job->rows->count - first));
-    km_finder_label(job->finder, worker, &rows, 0, job->labels + first);
-    km_distances_own(job->space, &rows, job->labels + first, job->distances + first);
-}
-
-void km_seeder_nearest(km_seeder *seeder, const km_space *space, uint32_t *labels,
-                       double *distances)
-{
-    km_pool *pool = km_seeder_pool(seeder, space->count);
-    labeling job = {&seeder->rows, space, .finder = km_finder_new(space, pool)};
-    job.labels = labels;
-    job.distances = distances;
-    km_pool_for(pool, (seeder->rows.count + SLICE - 1) / SLICE, label_slice, &job);
-    km_finder_free(job.finder);
-    seeder->work += km_seeder_pass_work(seeder, space->count);
-}
-
-typedef struct {
-    const km_rows *rows;
     const km_scan *scan;
 } walk;
 
@@ -83,12 +54,38 @@ static void visit_block(void *context, size_t worker, size_t index)
     job->scan->visit(job->scan->context, worker, &block);
 }
 
-/* The cloud is a table like any other, so the ordinary pass and move do the work. */
 static km_row_counts scan_rows(const km_table *table, km_pool *pool, const km_scan *scan)
 {
     walk job = {table->state, scan};
     km_pool_for(pool, (job.rows->count - 1) / scan->block_rows + 1, visit_block, &job);
     return (km_row_counts){.rows = job.rows->count};
+}
+
+typedef struct {
+    const km_space *space;
+    km_finder *finder;
+    km_labeling found;
+} labeler;
+
+static void label_block(void *context, size_t worker, const km_block *block)
+{
+    const labeler *job = context;
+    uint32_t *labels = job->found.labels + block->first_row;
+    km_finder_label(job->finder, worker, &block->rows, 0, labels);
+    km_distances_own(job->space, &block->rows, labels, job->found.distances + block->first_row);
+}
+
+km_labeling km_seeder_nearest(km_seeder *seeder, const km_space *space)
+{
+    km_pool *pool = km_seeder_pool(seeder, space->count);
+    km_labeling found = {km_alloc(seeder->rows.count, sizeof(uint32_t)),
+                         km_alloc(seeder->rows.count, sizeof(double))};
+    labeler job = {space, km_finder_new(space, pool), found};
+    scan_rows(&(km_table){.state = &seeder->rows}, pool,
+              &(km_scan){BLOCK_ROWS, .visit = label_block, .context = &job});
+    km_finder_free(job.finder);
+    seeder->work += km_seeder_pass_work(seeder, space->count);
+    return found;
 }
 
 /* Rows in memory are a table like any other, so the ordinary pass and update do the work. */

@@ -14,7 +14,7 @@ typedef struct {
     double work; /* spent so far, in multiplications. Unlike time, it is the same on every run */
 } km_seeder;
 
-/* None yet, for the functions below. */
+/* No clusters yet, in the seeder's geometry: what the seedings fill. */
 km_clusters km_seeder_clusters(const km_seeder *seeder);
 
 /* The next random number, above 0 and below 1. */
@@ -22,9 +22,13 @@ double km_seeder_draw(km_seeder *seeder);
 
 km_space km_seeder_space(const km_seeder *seeder, const double *centers, size_t count);
 
-/* Each row's nearest center, and its distance from that. */
-void km_seeder_nearest(km_seeder *seeder, const km_space *space, uint32_t *labels,
-                       double *distances);
+/* Each row's nearest center, and its distance from that. The caller frees both. */
+typedef struct {
+    uint32_t *labels;
+    double *distances;
+} km_labeling;
+
+km_labeling km_seeder_nearest(km_seeder *seeder, const km_space *space);
 
 /* The work of one Lloyd pass with that many centers. */
 double km_seeder_pass_work(const km_seeder *seeder, size_t centers);

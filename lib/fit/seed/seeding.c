@@ -21,7 +21,7 @@
 enum {
     POLISH_ITERATIONS = 30,
     PARALLEL_ROUNDS = 2,
-    MOST_AUDIT_ROUNDS = 4,
+    MOST_ROUNDS = 4,
     WELL_SAMPLED = 20, /* a group that expects this many rows in the sample cannot be missed */
 };
 
@@ -29,13 +29,13 @@ enum {
 
 typedef struct {
     const char *name;
+    /* NULL: breathing k-means on the sample, and then passes that look for groups it missed. */
     void (*on_sample)(km_seeder *seeder, km_clusters *clusters, size_t k);
-    bool searches;  /* on_sample is NULL: the sample is clustered in full, and passes audit that */
     bool in_passes; /* the centers come from passes, where the table allows them */
 } seeding;
 
 static const seeding seedings[] = {
-    {"auto", .searches = true},
+    {.name = "auto"},
     {"kmeans++", .on_sample = km_kmeanspp},
     {"kmeans-parallel", km_kmeanspp, .in_passes = true},
     {"random", .on_sample = km_random_centers},
@@ -109,12 +109,12 @@ static void begin_fit(void *context, size_t worker, size_t index)
     bool whole = job->whole && sampled == job->rows.count;
     /* SQL cannot draw, since it does not share km's hash. */
     bool draws =
-        model->fingerprinted && fit->k > 1 && (kind->in_passes || (kind->searches && !whole));
+        model->fingerprinted && fit->k > 1 && (kind->in_passes || (!kind->on_sample && !whole));
     (void)worker;
 
     km_seeder seeder = seeder_for(model, fit, km_rows_slice(&job->rows, 0, sampled), job->pool);
     km_clusters found = km_seeder_clusters(&seeder);
-    if (kind->searches) {
+    if (!kind->on_sample) {
         km_breathing_kmeans(&seeder, &found, fit->k, whole);
         km_seeder_lloyd(&seeder, &found, POLISH_ITERATIONS, POLISH_TOLERANCE);
     } else {
@@ -185,11 +185,11 @@ static bool may_hide_group(const km_model *model, const km_fit *fit, const km_pa
 
 static void after_draw(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
 {
-    bool audit = find(model->settings.init)->searches;
+    bool refining = !find(model->settings.init)->on_sample;
     km_sample_sort(part->far);
     km_sample_sort(part->draws);
     fit->clusters.objective = km_kmeans_objective(&fit->clusters, &part->statistics);
-    if (audit) {
+    if (refining) {
         fit->clusters.objective -= km_clusters_move(&fit->clusters, &part->statistics, pool);
         if (fit->clusters.count == fit->k && !may_hide_group(model, fit, part, pool)) {
             fit->wants_far = false;
@@ -198,7 +198,7 @@ static void after_draw(const km_model *model, km_fit *fit, const km_part *part, 
         }
     }
     add_candidates(model, fit, part);
-    if (++fit->round >= PARALLEL_ROUNDS || audit) {
+    if (++fit->round >= PARALLEL_ROUNDS || refining) {
         fit->stage = KM_WEIGHING;
         fit->wants_far = false;
     }
@@ -231,15 +231,15 @@ static double condense(const km_fit *fit, const km_part *part, km_points *cells)
 static void after_weigh(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
 {
     size_t dim = model->geometry.dim;
-    bool audit = find(model->settings.init)->searches;
+    bool refining = !find(model->settings.init)->on_sample;
     km_points cells;
     double within = condense(fit, part, &cells);
     km_rows rows = {cells.values, KM_F64, cells.count, dim, .weights = cells.weights};
     km_seeder seeder = seeder_for(model, fit, rows, pool);
     km_clusters found = km_seeder_clusters(&seeder);
-    /* In an audit the first candidates are the centers that were to be audited. */
+    /* When refining, the first candidates are the centers found so far. */
     size_t before = KM_MIN(fit->k, fit->clusters.count);
-    if (audit && cells.count > before) {
+    if (refining && cells.count > before) {
         km_clusters_set(&found, fit->clusters.centers, before);
         km_breathe(&seeder, &found);
     } else if (cells.count > 0) {
@@ -247,10 +247,10 @@ static void after_weigh(const km_model *model, km_fit *fit, const km_part *part,
     }
     /* No row is worse off than with its whole cell, so the new objective is at most this. */
     double bound = (within + found.objective) * model->geometry.metric->factor;
-    bool better = found.count > 0 && (!audit || bound < fit->clusters.objective * (1 - 1e-3));
+    bool better = found.count > 0 && (!refining || bound < fit->clusters.objective * (1 - 1e-3));
     take_centers(model, fit, better ? found.centers : fit->clusters.centers,
                  better ? found.count : before);
-    if (audit && better && fit->round < MOST_AUDIT_ROUNDS) {
+    if (refining && better && fit->round < MOST_ROUNDS) {
         km_fit_enter(fit, &model->settings, KM_DRAWING);
         fit->wants_far = true;
     } else {

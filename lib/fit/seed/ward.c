@@ -9,8 +9,8 @@ enum { SLICE = 64 };
 
 typedef struct {
     const km_space *space;
-    double *lightness; /* 1 / weight: a merger costs its distance over the sum of two */
-    km_merge *pairings;
+    double *inverse_weights; /* 1 / weight: a merger costs its distance over the sum of two */
+    km_merge *merges;
 } matching;
 
 static void pair_slice(void *context, size_t worker, size_t index)
@@ -19,12 +19,12 @@ static void pair_slice(void *context, size_t worker, size_t index)
     size_t first = index * SLICE, count = job->space->count, dim = job->space->dim;
     km_rows rows = {job->space->centers + first * dim, KM_F64, KM_MIN(SLICE, count - first),
                     .dim = dim};
-    km_merge *pairings = job->pairings + first;
-    const double *lightness = job->lightness + first;
+    km_merge *merges = job->merges + first;
+    const double *inverse_weights = job->inverse_weights + first;
     double distances[SLICE * SLICE];
     (void)worker;
     for (size_t i = 0; i < rows.count; i++)
-        pairings[i] = (km_merge){INFINITY, first + i, first + i};
+        merges[i] = (km_merge){INFINITY, first + i, first + i};
     for (size_t start = 0; start < count; start += SLICE) {
         km_space others = *job->space;
         others.count = KM_MIN(SLICE, count - start);
@@ -35,14 +35,14 @@ static void pair_slice(void *context, size_t worker, size_t index)
         for (size_t other = start; other < start + others.count; other++)
             for (size_t i = 0; i < rows.count; i++) {
                 double distance = distances[(other - start) * rows.count + i];
-                double divisor = lightness[i] + job->lightness[other];
-                if (!(distance >= pairings[i].cost * divisor) && other != first + i)
-                    pairings[i] = (km_merge){distance / divisor, first + i, other};
+                double divisor = inverse_weights[i] + job->inverse_weights[other];
+                if (!(distance >= merges[i].cost * divisor) && other != first + i)
+                    merges[i] = (km_merge){distance / divisor, first + i, other};
             }
     }
 }
 
-static int compare_pairings(const void *left, const void *right)
+static int compare_merges(const void *left, const void *right)
 {
     const km_merge *a = left, *b = right;
     return a->cost != b->cost ? (a->cost < b->cost ? -1 : 1) : (a->cluster < b->cluster ? -1 : 1);
@@ -53,9 +53,9 @@ km_merge *km_ward_merges(const km_space *space, const double *weights, km_pool *
     matching job = {space, km_alloc(space->count, sizeof(double)),
                     km_alloc(space->count, sizeof(km_merge))};
     for (size_t c = 0; c < space->count; c++)
-        job.lightness[c] = 1 / weights[c];
+        job.inverse_weights[c] = 1 / weights[c];
     km_pool_for(pool, (space->count + SLICE - 1) / SLICE, pair_slice, &job);
-    qsort(job.pairings, space->count, sizeof *job.pairings, compare_pairings);
-    free(job.lightness);
-    return job.pairings;
+    qsort(job.merges, space->count, sizeof *job.merges, compare_merges);
+    free(job.inverse_weights);
+    return job.merges;
 }
