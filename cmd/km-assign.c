@@ -7,7 +7,7 @@
 #include "report/assignments.h"
 #include "report/label_array.h"
 #include "report/quantize.h"
-#include "table/input.h"
+#include "table/source.h"
 
 static const km_option options[] = {
     {"distance", 0, NULL, "add the squared distance to the center (cosine: 1 - cos)"},

@@ -10,7 +10,7 @@
 #include "fit/check.h"
 #include "fit/first_read.h"
 #include "fit/seed/seeding.h"
-#include "table/input.h"
+#include "table/source.h"
 
 /* What a survey notes, beside the preparations. */
 static const char *const column_options[] = {"columns", "exclude", "id", "weight"};

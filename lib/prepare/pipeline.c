@@ -74,7 +74,7 @@ static void prepare_block(const km_pipeline *pipeline, km_block *block, km_batch
         pipeline->transforms[i].preparation->apply(&pipeline->transforms[i], block, &batches[i]);
     }
     if (block->rows.values != block->columns.values) {
-        block->home = (km_home){0};
+        block->extent = (km_extent){0};
         block->rows.upcoming = NULL;
     }
 }

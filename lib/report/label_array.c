@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "model/model.h"
-#include "table/input.h"
+#include "table/source.h"
 #include "table/writer.h"
 
 struct km_label_array {

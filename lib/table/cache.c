@@ -17,14 +17,14 @@ enum {
 };
 
 typedef struct {
-    km_home home; /* values that have none are in the spool, after weights, scales and hashes */
+    km_extent extent; /* values that have none are in the spool, after weights, scales and hashes */
     uint64_t place;
-    uint64_t fingerprint; /* of values that have a home */
+    uint64_t fingerprint; /* of values that have an extent */
     uint32_t count;
     uint8_t type;
     bool weighted, scaled, gaps;
     bool hashed;   /* its values are features, and so do not give the hashes of its rows */
-    bool resident; /* its home stays mapped; otherwise it is read on every scan */
+    bool resident; /* its extent stays mapped; otherwise it is read on every scan */
 } entry;
 
 typedef struct {
@@ -145,16 +145,16 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
                    .scaled = rows->scales != NULL,
                    .gaps = block->gaps,
                    .hashed = block->columns.values && block->columns.values != rows->values};
-    bool at_home = block->home.mapping && hold(cache, block->home.mapping);
-    if (at_home) {
-        noted.home = block->home;
+    bool in_file = block->extent.mapping && hold(cache, block->extent.mapping);
+    if (in_file) {
+        noted.extent = block->extent;
         noted.fingerprint = sum_of(block->hashes, rows->count);
     }
     km_text parts[] = {{(const char *)rows->weights, noted.weighted * rows->count * sizeof(double)},
                        {(const char *)rows->scales, noted.scaled * rows->count * sizeof(double)},
                        {(const char *)block->hashes, noted.hashed * rows->count * sizeof(uint64_t)},
-                       {rows->values, at_home ? 0 : value_bytes(cache, &noted)}};
-    if (!at_home || noted.weighted || noted.scaled)
+                       {rows->values, in_file ? 0 : value_bytes(cache, &noted)}};
+    if (!in_file || noted.weighted || noted.scaled)
         noted.place = km_spool_put(cache->spool, parts, KM_LENGTH(parts));
 
     pthread_mutex_lock(&cache->lock);
@@ -169,33 +169,34 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
 
 static size_t rows_in_run(const entry *block, size_t run)
 {
-    return run == 0 ? block->home.first_count : block->count - block->home.first_count;
+    return run == 0 ? block->extent.first_count : block->count - block->extent.first_count;
 }
 
 /* From the start of the run's first row to the end of its last. */
 static km_text run_of(const km_cache *cache, const entry *block, size_t run)
 {
     size_t row_size = cache->dim * km_type_size(block->type);
-    return (km_text){block->home.starts[run],
-                     (rows_in_run(block, run) - 1) * block->home.stride + row_size};
+    return (km_text){block->extent.starts[run],
+                     (rows_in_run(block, run) - 1) * block->extent.stride + row_size};
 }
 
 /* The values, if a kernel can use them where they lie; else NULL. */
 static const char *in_place(const km_cache *cache, const entry *block)
 {
     bool packed = block->resident && run_of(cache, block, 0).size == value_bytes(cache, block);
-    return packed && !block->home.starts[1] ? block->home.starts[0] : NULL;
+    return packed && !block->extent.starts[1] ? block->extent.starts[0] : NULL;
 }
 
-static const char *copy_from_home(const km_cache *cache, const entry *block, km_buffer *store)
+static const char *copy_from_file(const km_cache *cache, const entry *block, km_buffer *store)
 {
-    size_t row_size = cache->dim * km_type_size(block->type), stride = block->home.stride;
+    size_t row_size = cache->dim * km_type_size(block->type), stride = block->extent.stride;
     char *to = km_store_reset(store, block->count, stride);
-    for (size_t run = 0; run < KM_LENGTH(block->home.starts) && block->home.starts[run]; run++) {
+    for (size_t run = 0; run < KM_LENGTH(block->extent.starts) && block->extent.starts[run];
+         run++) {
         km_text from = run_of(cache, block, run);
         size_t rows = rows_in_run(block, run);
         if (!block->resident) {
-            km_mapping_copy(block->home.mapping, from, to);
+            km_mapping_copy(block->extent.mapping, from, to);
             from.bytes = to;
         }
         if (block->resident && stride == row_size)
@@ -216,11 +217,11 @@ static void share_budget(km_cache *cache)
     size_t covered = 0; /* of that file */
     for (size_t i = 0; i < entry_count(cache); i++) {
         entry *block = &entries(cache)[i];
-        km_mapping *mapping = block->home.mapping;
+        km_mapping *mapping = block->extent.mapping;
         if (!mapping)
             continue;
         km_text file = km_mapping_text(mapping),
-                last = run_of(cache, block, block->home.starts[1] != NULL);
+                last = run_of(cache, block, block->extent.starts[1] != NULL);
         if (mapping != previous) {
             km_mapping_keep(mapping, left > 0 ? file.size : 0);
             covered = 0;
@@ -253,8 +254,8 @@ static km_rows fetch(const km_cache *cache, const entry *block, workspace *own,
                     .type = block->type,
                     .count = block->count,
                     .dim = cache->dim};
-    if (block->home.mapping && !rows.values)
-        rows.values = copy_from_home(cache, block, &own->copy);
+    if (block->extent.mapping && !rows.values)
+        rows.values = copy_from_file(cache, block, &own->copy);
     size_t extras = (size_t)(block->weighted + block->scaled + block->hashed) * block->count;
     size_t size = extras * sizeof(double) + (rows.values ? 0 : value_bytes(cache, block));
     if (size == 0)
@@ -276,8 +277,8 @@ static const void *find_upcoming(const km_cache *cache, size_t index)
     const entry *block = &entries(cache)[index], *next = block + cache->workers;
     if (value_bytes(cache, next) < value_bytes(cache, block))
         return NULL;
-    if (next->home.mapping)
-        return next->resident ? next->home.starts[0] : NULL;
+    if (next->extent.mapping)
+        return next->resident ? next->extent.starts[0] : NULL;
     return km_spool_find(cache->spool, next->place);
 }
 
@@ -298,14 +299,14 @@ static void visit_again(void *context, size_t worker, size_t index)
     km_batch *batch = &cache->workspaces[worker].batch;
     km_block block = {index, .first_row = (uint64_t)index * scan->block_rows, .gaps = noted->gaps};
     block.rows = fetch(cache, noted, &cache->workspaces[worker], &block.hashes);
-    bool verifies = !cache->trusted && noted->home.mapping;
+    bool verifies = !cache->trusted && noted->extent.mapping;
     if ((scan->hashes && !block.hashes) || verifies) {
         uint64_t *hashes = km_store_reset(&batch->hash_store, noted->count, sizeof *hashes);
         km_rows_inspect(&block.rows, hashes);
         block.hashes = hashes;
         if (verifies && sum_of(hashes, noted->count) != noted->fingerprint)
             km_fail("%s: the file changed while it was being read",
-                    km_mapping_path(noted->home.mapping));
+                    km_mapping_path(noted->extent.mapping));
     }
     block.rows.upcoming = find_upcoming(cache, index);
     scan->visit(scan->context, worker, &block);

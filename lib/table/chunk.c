@@ -27,7 +27,7 @@ void km_chunk_clear(km_chunk *chunk)
     chunk->places = chunk->input_count = 0;
     chunk->skipped_count = chunk->weightless_count = chunk->fingerprint = 0;
     chunk->unfinished = (km_text){0};
-    chunk->home = NULL;
+    chunk->in_place = NULL;
     chunk->failed = chunk->blanked = false;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct km_chunk {
     /* Set by the format's `cut`. */
-    struct km_input *input;
+    struct km_source *source;
     km_text bytes;
     km_buffer store;
     km_mapping *mapping;   /* a reference, if `bytes` lie in one */
@@ -23,7 +23,7 @@ typedef struct km_chunk {
 
     /* Set by `decode`, which stops at a fault. */
     km_batch batch;
-    const char *home; /* the first row within `bytes`, while the values there are the batch's */
+    const char *in_place; /* the first row within `bytes`, while the values there are the batch's */
     size_t stride;
     km_cells ids, truths, listed;
     km_buffer row_lines; /* for text, a uint32_t per row: lines before it in the chunk */

@@ -2,7 +2,7 @@
 #ifndef KM_TABLE_FEED_H
 #define KM_TABLE_FEED_H
 
-#include "table/input.h"
+#include "table/source.h"
 
 /*
  * Cuts the next chunk, of `rows` rows where the format leaves a choice. Returns false at the end.

@@ -179,7 +179,7 @@ static void open_shard(sharding *self)
     free(path);
 }
 
-static void deal_block(void *context, size_t worker, const km_block *block)
+static void distribute_block(void *context, size_t worker, const km_block *block)
 {
     (void)worker;
     sharding *self = context;
@@ -195,7 +195,7 @@ static void deal_block(void *context, size_t worker, const km_block *block)
     }
 }
 
-static void deal(sharding *self, const km_output *packed)
+static void distribute(sharding *self, const km_output *packed)
 {
     static const char *const name = "a temporary file";
     int fd = dup(km_output_fd(packed));
@@ -210,7 +210,7 @@ static void deal(sharding *self, const km_output *packed)
     km_read_options options = {
         .missing = "mean", .quiet = true, .wants = KM_WANT_IDS | KM_WANT_WEIGHTS};
     km_reader *reader = km_reader_open(&inputs, &options, NULL);
-    km_reader_scan(reader, NULL, &(km_scan){.visit = deal_block, .context = self});
+    km_reader_scan(reader, NULL, &(km_scan){.visit = distribute_block, .context = self});
     km_reader_close(reader);
     while (self->opened < self->count)
         open_shard(self);
@@ -237,7 +237,7 @@ km_row_counts km_pack_shards(const km_packing *packing, const char *directory, s
     /* Where a directory cannot be locked, runs may still mix, but a start from the mix fails. */
     bool locked = flock(dirfd(listing), LOCK_EX) == 0;
     refuse_other_shards(&self, listing);
-    deal(&self, packed);
+    distribute(&self, packed);
     km_output_discard(packed);
     km_output_commit_all(self.outputs, count);
     if (locked)

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "table/input.h"
+#include "table/source.h"
 
 km_text km_list_next(km_text *list)
 {

@@ -1,7 +1,7 @@
 /*
  * The scan. Chunks are cut one at a time and decoded on all workers. They then pass in order
  * through a short step under the lock, which numbers their lines and queues their rows. An idle
- * worker deals itself the next block from that queue before it would cut another chunk.
+ * worker takes the next block from that queue before it would cut another chunk.
  */
 #include "table/scan.h"
 
@@ -24,7 +24,7 @@ typedef struct job {
     double fraction;
     const char *file;
     uint64_t first_input, first_in_file;
-    size_t dealt, visited; /* used rows */
+    size_t taken, visited; /* used rows */
 } job;
 
 typedef struct {
@@ -50,7 +50,7 @@ typedef struct {
     job *waiting; /* the first in `decoding` that no worker has taken */
     job *spare;
     km_buffer unfinished, joined; /* a record that a chunk's end split */
-    uint64_t inputs, inputs_in_file, rows_ready, rows_dealt, blocks_dealt;
+    uint64_t inputs, inputs_in_file, rows_ready, rows_taken, blocks_taken;
     km_row_counts counts;
     km_findings findings;
 } engine;
@@ -78,8 +78,8 @@ static void recycle(engine *self, job *done)
 
 static void decode(const engine *self, km_chunk *chunk)
 {
-    if (!*chunk->input->error.text && (chunk->records > 0 || !chunk->failed)) {
-        chunk->input->format->decode(chunk->input, chunk);
+    if (!*chunk->source->error.text && (chunk->records > 0 || !chunk->failed)) {
+        chunk->source->format->decode(chunk->source, chunk);
         km_validate(chunk, self->scan);
     }
 }
@@ -100,13 +100,13 @@ static void decode_again(engine *self, km_chunk *chunk)
 
 static _Noreturn void report(const km_chunk *chunk)
 {
-    const km_input *input = chunk->input;
-    if (*input->error.text)
-        km_fail("%s", input->error.text);
+    const km_source *source = chunk->source;
+    if (*source->error.text)
+        km_fail("%s", source->error.text);
     if (chunk->failed_place == SIZE_MAX)
-        km_fail("%s: %s", input->name, chunk->error.text);
-    km_fail(input->format->text ? "%s:%llu: %s" : "%s: row %llu: %s", input->name,
-            (unsigned long long)input->place + chunk->failed_place + 1, chunk->error.text);
+        km_fail("%s: %s", source->name, chunk->error.text);
+    km_fail(source->format->text ? "%s:%llu: %s" : "%s: row %llu: %s", source->name,
+            (unsigned long long)source->place + chunk->failed_place + 1, chunk->error.text);
 }
 
 /* A block of very many small chunks would hold on to all their buffers and files. */
@@ -116,13 +116,13 @@ static bool merge_small(engine *self, job *added)
     if (batch->rows.count * km_row_size(&batch->rows) >= SMALL_CHUNK)
         return false;
     job *last = self->ready.first ? self->ready.last : NULL;
-    if (!last || last->dealt > 0 || km_chunk_borrows(&last->chunk) ||
+    if (!last || last->taken > 0 || km_chunk_borrows(&last->chunk) ||
         last->chunk.batch.rows.count >= self->scan->block_rows) {
         km_batch_own(batch, batch->rows.type);
         return false;
     }
     km_batch_append(&last->chunk.batch, &batch->rows, batch->hashes);
-    last->chunk.home = NULL;
+    last->chunk.in_place = NULL;
     return true;
 }
 
@@ -143,12 +143,12 @@ static void count(engine *self, job *next)
         self->scan->progress(self->scan->progress_context, self->inputs, next->fraction);
 }
 
-static void end_input(engine *self, km_input *input, uint64_t rows)
+static void end_input(engine *self, km_source *source, uint64_t rows)
 {
-    input->findings.declared_rows = input->declared_rows;
-    input->findings.undeclared_rows = input->declared_rows ? 0 : rows;
-    km_findings_merge(&self->findings, &input->findings);
-    km_input_close(input);
+    source->findings.declared_rows = source->declared_rows;
+    source->findings.undeclared_rows = source->declared_rows ? 0 : rows;
+    km_findings_merge(&self->findings, &source->findings);
+    km_source_close(source);
 }
 
 static void put_in_order(engine *self, job *next)
@@ -156,8 +156,8 @@ static void put_in_order(engine *self, job *next)
     km_chunk *chunk = &next->chunk;
     if (self->unfinished.size > 0 && !(chunk->failed && chunk->failed_place == SIZE_MAX))
         decode_again(self, chunk);
-    const km_row_format *format = chunk->input->format;
-    if (!chunk->failed && format->settle && format->settle(chunk->input, chunk)) {
+    const km_row_format *format = chunk->source->format;
+    if (!chunk->failed && format->settle && format->settle(chunk->source, chunk)) {
         km_chunk_clear(chunk);
         decode(self, chunk);
     }
@@ -165,10 +165,10 @@ static void put_in_order(engine *self, job *next)
         report(chunk);
     self->unfinished.size = 0;
     km_buffer_append(&self->unfinished, chunk->unfinished.bytes, chunk->unfinished.size);
-    chunk->input->place += chunk->places;
-    next->file = chunk->input->name;
+    chunk->source->place += chunk->places;
+    next->file = chunk->source->name;
     if (chunk->last)
-        end_input(self, chunk->input, self->inputs_in_file + chunk->input_count);
+        end_input(self, chunk->source, self->inputs_in_file + chunk->input_count);
     count(self, next);
     if (self->scan->block_rows == 0 ? chunk->input_count == 0
                                     : chunk->batch.rows.count == 0 || merge_small(self, next))
@@ -196,7 +196,7 @@ static void cut_next(engine *self)
     pthread_mutex_unlock(&self->lock);
 
     next->decoded = false;
-    next->dealt = next->visited = 0;
+    next->taken = next->visited = 0;
     km_chunk_clear(&next->chunk);
     bool got = km_feed_cut(self->reader, &next->chunk, rows);
     next->fraction = km_feed_fraction(self->reader);
@@ -234,50 +234,50 @@ static void decode_next(engine *self)
 
 static bool block_is_ready(const engine *self)
 {
-    return self->ready.first && (self->rows_ready - self->rows_dealt >= self->scan->block_rows ||
+    return self->ready.first && (self->rows_ready - self->rows_taken >= self->scan->block_rows ||
                                  (self->all_cut && !self->decoding.first));
 }
 
 static bool blocks_pile_up(const engine *self)
 {
-    return self->ready.first && self->rows_ready - self->rows_dealt >= 2 * self->scan->block_rows;
+    return self->ready.first && self->rows_ready - self->rows_taken >= 2 * self->scan->block_rows;
 }
 
 /* Takes the next block's rows off the queue, as pieces. A listing's block is one whole chunk. */
-static size_t deal(engine *self, km_buffer *pieces)
+static size_t take_block(engine *self, km_buffer *pieces)
 {
     size_t block_rows = self->scan->block_rows, rows = 0;
     pieces->size = 0;
     do {
         job *owner = self->ready.first;
-        size_t left = owner->chunk.batch.rows.count - owner->dealt;
-        piece part = {owner, owner->dealt, block_rows ? KM_MIN(left, block_rows - rows) : left};
+        size_t left = owner->chunk.batch.rows.count - owner->taken;
+        piece part = {owner, owner->taken, block_rows ? KM_MIN(left, block_rows - rows) : left};
         km_buffer_append(pieces, &part, sizeof part);
-        owner->dealt += part.count;
+        owner->taken += part.count;
         rows += part.count;
         if (part.count == left)
             pop(&self->ready);
     } while (rows < block_rows && self->ready.first);
-    self->rows_dealt += rows;
+    self->rows_taken += rows;
     return pieces->size / sizeof(piece);
 }
 
-static km_home find_home(const piece *pieces, size_t count)
+static km_extent find_extent(const piece *pieces, size_t count)
 {
     const km_chunk *first = &pieces->owner->chunk;
-    km_home home = {first->mapping, {NULL}, (uint32_t)pieces->count, (uint32_t)first->stride};
+    km_extent extent = {first->mapping, {NULL}, (uint32_t)pieces->count, (uint32_t)first->stride};
     for (size_t i = 0; i < count; i++) {
         const km_chunk *chunk = &pieces[i].owner->chunk;
-        if (i == KM_LENGTH(home.starts) || !chunk->home || chunk->mapping != home.mapping ||
-            chunk->stride != home.stride)
-            return (km_home){0};
-        home.starts[i] = chunk->home + pieces[i].first * chunk->stride;
+        if (i == KM_LENGTH(extent.starts) || !chunk->in_place || chunk->mapping != extent.mapping ||
+            chunk->stride != extent.stride)
+            return (km_extent){0};
+        extent.starts[i] = chunk->in_place + pieces[i].first * chunk->stride;
     }
-    if (count == 2 && home.starts[1] == home.starts[0] + pieces->count * first->stride) {
-        home.first_count += (uint32_t)pieces[1].count;
-        home.starts[1] = NULL;
+    if (count == 2 && extent.starts[1] == extent.starts[0] + pieces->count * first->stride) {
+        extent.first_count += (uint32_t)pieces[1].count;
+        extent.starts[1] = NULL;
     }
-    return home;
+    return extent;
 }
 
 static void gather(const engine *self, const piece *pieces, size_t count, km_batch *batch,
@@ -299,11 +299,11 @@ static void gather(const engine *self, const piece *pieces, size_t count, km_bat
     block->hashes = batch->hashes;
     block->gaps = km_reader_schema(self->reader)->missing == KM_MISSING_MEAN &&
                   !km_rows_inspect(&block->rows, NULL);
-    block->home = find_home(pieces, count);
-    if (block->home.mapping) {
-        km_text file = km_mapping_text(block->home.mapping);
-        const char *start = block->home.starts[0];
-        size_t size = block->rows.count * block->home.stride;
+    block->extent = find_extent(pieces, count);
+    if (block->extent.mapping) {
+        km_text file = km_mapping_text(block->extent.mapping);
+        const char *start = block->extent.starts[0];
+        size_t size = block->rows.count * block->extent.stride;
         if ((size_t)(file.bytes + file.size - start) > (self->workers + 1) * size)
             block->rows.upcoming = start + self->workers * size;
     }
@@ -324,8 +324,8 @@ static void add_listing(job *owner, km_block *block)
 
 static void visit_next(engine *self, size_t worker, km_buffer *piece_store, km_batch *batch)
 {
-    km_block block = {.index = self->blocks_dealt++, .first_row = self->rows_dealt};
-    size_t count = deal(self, piece_store);
+    km_block block = {.index = self->blocks_taken++, .first_row = self->rows_taken};
+    size_t count = take_block(self, piece_store);
     const piece *pieces = (const piece *)piece_store->bytes;
     pthread_mutex_unlock(&self->lock);
 

@@ -21,7 +21,7 @@ typedef struct {
     const char *starts[2];      /* of two runs of rows; the second may be NULL */
     uint32_t first_count;       /* rows in the first */
     uint32_t stride;            /* bytes from one row to the next */
-} km_home;
+} km_extent;
 
 /* Valid during the visit only. */
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
     km_rows rows;           /* the used rows, in input order */
     uint64_t first_row;     /* how many used rows came before */
     const uint64_t *hashes; /* per used row, if the scan asks for them */
-    km_home home;
+    km_extent extent;
     bool gaps;       /* some value may be NaN, as --missing mean allows */
     km_rows columns; /* for features straight from a preparation: the rows that it took */
 

@@ -33,9 +33,9 @@ static bool blank_listed(km_batch *batch, const km_request *request)
 
 static verdict refuse(km_chunk *chunk, size_t row, size_t column, double value, const char *why)
 {
-    const km_input *input = chunk->input;
-    size_t place = input->format->text ? ((const uint32_t *)chunk->row_lines.bytes)[row] : row;
-    const char *name = input->layout.columns[column].name;
+    const km_source *source = chunk->source;
+    size_t place = source->format->text ? ((const uint32_t *)chunk->row_lines.bytes)[row] : row;
+    const char *name = source->layout.columns[column].name;
     if (isnan(value))
         km_chunk_fail(chunk, place, "column \"%.200s\": %s", name, why);
     else if (isinf(value))
@@ -47,7 +47,7 @@ static verdict refuse(km_chunk *chunk, size_t row, size_t column, double value, 
 
 static verdict missing(km_chunk *chunk, size_t row, size_t column, const char *what)
 {
-    if (chunk->input->request->missing == KM_MISSING_ERROR)
+    if (chunk->source->request->missing == KM_MISSING_ERROR)
         return refuse(chunk, row, column, NAN, what);
     return SKIPPED;
 }
@@ -67,7 +67,7 @@ static verdict judge(km_chunk *chunk, size_t row, bool values_are_clean)
 {
     static const char gap[] = "the value is missing, which --missing error forbids";
     const km_rows *rows = &chunk->batch.rows;
-    const km_plan *plan = &chunk->input->plan;
+    const km_plan *plan = &chunk->source->plan;
     size_t first_gap = KM_NO_COLUMN;
     for (size_t j = 0; !values_are_clean && j < rows->dim; j++) {
         double value = km_rows_stored(rows, row, j);
@@ -83,7 +83,7 @@ static verdict judge(km_chunk *chunk, size_t row, bool values_are_clean)
                                  : "past the limit of 1e50 for a weight");
     if (isnan(weight))
         return missing(chunk, row, plan->weight, gap);
-    const km_request *request = chunk->input->request;
+    const km_request *request = chunk->source->request;
     if (first_gap != KM_NO_COLUMN && request->missing != KM_MISSING_MEAN)
         return weight == 0 ? SKIPPED : missing(chunk, row, first_gap, gap);
     if (request->needs_direction && !has_direction(rows, row))
@@ -123,7 +123,7 @@ static void count_skip(km_chunk *chunk, size_t row)
     const km_rows *rows = &chunk->batch.rows;
     uint64_t *skips = km_skips_of(&chunk->skips, rows->dim);
     bool no_weight = isnan(km_rows_weight(rows, row)), gaps = false;
-    for (size_t j = 0; chunk->input->request->missing != KM_MISSING_MEAN && j < rows->dim; j++) {
+    for (size_t j = 0; chunk->source->request->missing != KM_MISSING_MEAN && j < rows->dim; j++) {
         bool gap = isnan(km_rows_stored(rows, row, j));
         skips[j] += gap;
         gaps |= gap;
@@ -167,14 +167,14 @@ static bool all_usable(const km_rows *rows, bool needs_direction)
 
 void km_validate(km_chunk *chunk, const km_scan *scan)
 {
-    const km_request *request = chunk->input->request;
+    const km_request *request = chunk->source->request;
     km_batch *batch = &chunk->batch;
     km_rows *rows = &batch->rows;
     chunk->input_count = rows->count;
     if (rows->count == 0)
         return;
     if (request->na_value_count > 0 && !chunk->blanked && blank_listed(batch, request))
-        chunk->home = NULL;
+        chunk->in_place = NULL;
     uint64_t *hashes = NULL;
     if (scan->block_rows > 0 || scan->hashes)
         batch->hashes = hashes = km_store_reset(&batch->hash_store, rows->count, sizeof *hashes);
@@ -186,5 +186,5 @@ void km_validate(km_chunk *chunk, const km_scan *scan)
         fingerprint += km_rows_weight(rows, i) != 0 ? hashes[i] : 0;
     chunk->fingerprint = fingerprint;
     if (rows->count < chunk->input_count)
-        chunk->home = NULL;
+        chunk->in_place = NULL;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "table/bytes/source.h"
+#include "table/bytes/bytes.h"
 
 enum { INPUT_BYTES = 32 << 10 };
 
@@ -15,26 +15,26 @@ typedef struct {
     char bytes[2 * INPUT_BYTES];
 } recoder;
 
-static bool convert_some(km_source *source, recoder *state)
+static bool convert_some(km_bytes *bytes, recoder *state)
 {
-    km_text wide = km_source_peek(source->inner, INPUT_BYTES);
+    km_text wide = km_bytes_peek(bytes->inner, INPUT_BYTES);
     char *in = (char *)wide.bytes, *out = state->bytes;
     size_t in_left = wide.size, out_left = sizeof state->bytes;
     if (wide.size == 0)
         return false;
     iconv(state->converter, &in, &in_left, &out, &out_left);
-    km_source_skip(source->inner, wide.size - in_left);
+    km_bytes_skip(bytes->inner, wide.size - in_left);
     state->ready = (km_text){state->bytes, sizeof state->bytes - out_left};
-    return in_left < wide.size || km_error_set(&source->error, "the UTF-16 text is damaged");
+    return in_left < wide.size || km_error_set(&bytes->error, "the UTF-16 text is damaged");
 }
 
-static size_t read_utf16(km_source *source, char *bytes, size_t size)
+static size_t read_utf16(km_bytes *bytes, char *out, size_t size)
 {
-    recoder *state = source->state;
+    recoder *state = bytes->state;
     size_t filled = 0;
-    while (filled < size && (state->ready.size > 0 || convert_some(source, state))) {
+    while (filled < size && (state->ready.size > 0 || convert_some(bytes, state))) {
         size_t part = KM_MIN(size - filled, state->ready.size);
-        memcpy(bytes + filled, state->ready.bytes, part);
+        memcpy(out + filled, state->ready.bytes, part);
         state->ready = km_text_after(state->ready, part);
         filled += part;
     }
@@ -47,12 +47,12 @@ static void close_utf16(void *state)
     free(state);
 }
 
-km_source *km_source_from_utf16(km_source *inner)
+km_bytes *km_bytes_from_utf16(km_bytes *inner)
 {
     static const km_filter filter = {read_utf16, close_utf16};
     recoder *state = km_alloc(1, sizeof *state);
     state->converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)state->converter == -1)
         km_fail("%s: cannot convert UTF-16: %s", inner->name, strerror(errno));
-    return km_source_filter(inner, &filter, state);
+    return km_bytes_filter(inner, &filter, state);
 }

@@ -15,13 +15,13 @@ static void append_name(km_buffer *out, const char *name)
     km_buffer_append(out, "\n", 1);
 }
 
-char *km_header_of(const km_input *input)
+char *km_header_of(const km_source *source)
 {
-    const km_layout *layout = &input->layout;
+    const km_layout *layout = &source->layout;
     km_buffer out = {0};
-    for (size_t at = 0; at < input->lone_header.size;
-         at += strlen(input->lone_header.bytes + at) + 1)
-        append_name(&out, input->lone_header.bytes + at);
+    for (size_t at = 0; at < source->lone_header.size;
+         at += strlen(source->lone_header.bytes + at) + 1)
+        append_name(&out, source->lone_header.bytes + at);
     for (size_t i = 0; layout->named && layout->dialect.delimiter && i < layout->field_count; i++)
         append_name(&out, layout->fields[i].content == KM_IDS ? "" : layout->fields[i].name);
     return out.size ? (char *)km_buffer_string(&out) : NULL;
@@ -39,7 +39,7 @@ static bool starts_with_numbers(km_stream *stream)
            (size == start.size || start.bytes[size] == '\n' || start.bytes[size] == '\r');
 }
 
-char *km_header_find(const km_inputs *inputs, size_t next, const km_input *first)
+char *km_header_find(const km_inputs *inputs, size_t next, const km_source *first)
 {
     km_request request = *first->request;
     request.options.quiet = true;
@@ -55,11 +55,11 @@ char *km_header_find(const km_inputs *inputs, size_t next, const km_input *first
             km_stream_close(stream);
             continue;
         }
-        km_input *input = km_input_open(stream, &request);
-        size_t width = input->layout.field_count;
-        if (!*input->error.text && (width == 0 || width == first->layout.field_count))
-            header = km_header_of(input);
-        km_input_close(input);
+        km_source *source = km_source_open(stream, &request);
+        size_t width = source->layout.field_count;
+        if (!*source->error.text && (width == 0 || width == first->layout.field_count))
+            header = km_header_of(source);
+        km_source_close(source);
     }
     return header;
 }
@@ -85,21 +85,21 @@ bool km_header_lend(const char *header, km_layout *layout, km_error *error)
                         layout->field_count, count, km_plural(count));
 }
 
-bool km_header_check_late(const km_input *input, km_error *error)
+bool km_header_check_late(const km_source *source, km_error *error)
 {
-    const km_schema *schema = input->request->schema;
-    const km_layout *layout = &input->layout;
-    if (!input->request->fresh || !schema || schema->named || schema->origin.listed ||
+    const km_schema *schema = source->request->schema;
+    const km_layout *layout = &source->layout;
+    if (!source->request->fresh || !schema || schema->named || schema->origin.listed ||
         !schema->origin.dialect.delimiter)
         return true;
-    if (input->lone_header.size > 0)
+    if (source->lone_header.size > 0)
         return km_error_set(error, "it is a header for rows that were read without one; "
                                    "give this input first");
     if (!layout->named || !layout->dialect.delimiter ||
         layout->column_count != schema->origin.columns)
         return true;
     km_plan plan = {0};
-    bool same = !km_plan_choose(&plan, layout, input->request, error) ||
+    bool same = !km_plan_choose(&plan, layout, source->request, error) ||
                 (plan.dim == schema->width &&
                  !memcmp(plan.features, schema->origin.features, plan.dim * sizeof *plan.features));
     km_plan_release(&plan);

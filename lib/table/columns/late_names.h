@@ -2,13 +2,13 @@
 #ifndef KM_TABLE_COLUMNS_LATE_NAMES_H
 #define KM_TABLE_COLUMNS_LATE_NAMES_H
 
-#include "table/input.h"
+#include "table/source.h"
 
 /* An input's header as names that each end in a line feed, or NULL. The caller frees it. */
-char *km_header_of(const km_input *input);
+char *km_header_of(const km_source *source);
 
 /* The header for a table whose first rows have none, from the regular files from `next` on. */
-char *km_header_find(const km_inputs *inputs, size_t next, const km_input *first);
+char *km_header_find(const km_inputs *inputs, size_t next, const km_source *first);
 
 /* Gives the names to text that has none, and fails if they do not fit. */
 bool km_header_lend(const char *header, km_layout *layout, km_error *error);
@@ -17,6 +17,6 @@ bool km_header_lend(const char *header, km_layout *layout, km_error *error);
  * For a header that came down a pipe after rows were read without it: fails if it calls for other
  * features than those rows gave.
  */
-bool km_header_check_late(const km_input *input, km_error *error);
+bool km_header_check_late(const km_source *source, km_error *error);
 
 #endif

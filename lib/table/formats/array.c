@@ -28,57 +28,57 @@ static km_type type_that_holds(km_element element)
     return element.size <= (element.kind == 'f' ? 4 : 2) ? KM_F32 : KM_F64;
 }
 
-static bool check_size(km_input *input, const array_state *state, uint64_t size)
+static bool check_size(km_source *source, const array_state *state, uint64_t size)
 {
     unsigned long long rows = state->array.rows, found = size / state->row_size;
     if (found < rows)
-        return km_input_fail(input, 0, "cut short: it has %llu of the %llu rows that it declares",
-                             found, rows);
+        return km_source_fail(source, 0, "cut short: it has %llu of the %llu rows that it declares",
+                              found, rows);
     return size == rows * state->row_size ||
-           km_input_fail(input, 0, "more bytes follow the %llu rows that it declares", rows);
+           km_source_fail(source, 0, "more bytes follow the %llu rows that it declares", rows);
 }
 
 /* Columns can only be interleaved from a file, so a pipe is copied to one. */
-static bool settle_columns(km_input *input, array_state *state)
+static bool settle_columns(km_source *source, array_state *state)
 {
-    state->fd = km_source_file(input->source, &state->offset);
+    state->fd = km_bytes_file(source->bytes, &state->offset);
     if (state->fd >= 0)
         return true;
     state->scratch = km_output_scratch();
     state->fd = km_output_fd(state->scratch);
     uint64_t size = 0;
     for (km_text part; size / state->row_size <= state->array.rows &&
-                       (part = km_source_peek(input->source, SPOOL_STEP)).size > 0;) {
+                       (part = km_bytes_peek(source->bytes, SPOOL_STEP)).size > 0;) {
         km_output_write(state->scratch, part.bytes, part.size);
-        km_source_skip(input->source, part.size);
+        km_bytes_skip(source->bytes, part.size);
         size += part.size;
     }
-    return *input->source->error.text ? km_input_fail(input, 0, "cannot be read")
-                                      : check_size(input, state, size);
+    return *source->bytes->error.text ? km_source_fail(source, 0, "cannot be read")
+                                      : check_size(source, state, size);
 }
 
-bool km_array_open(km_input *input, km_array array)
+bool km_array_open(km_source *source, km_array array)
 {
     if (array.dim > KM_MAX_FEATURES)
-        return km_input_fail(input, 0, "rows of %llu values are past the limit of %d features",
-                             (unsigned long long)array.dim, KM_MAX_FEATURES);
+        return km_source_fail(source, 0, "rows of %llu values are past the limit of %d features",
+                              (unsigned long long)array.dim, KM_MAX_FEATURES);
     if (array.dim == 0 && array.rows == 0)
         return true;
     if (array.dim == 0)
-        return km_input_fail(input, 0, "its rows hold no values");
-    array_state *state = input->state = km_alloc(1, sizeof *state);
+        return km_source_fail(source, 0, "its rows hold no values");
+    array_state *state = source->state = km_alloc(1, sizeof *state);
     state->array = array;
     state->array.by_column &= array.rows > 0 && array.axis_count + (array.rows > 1) > 1;
     state->row_size = (array.prefixed ? sizeof(int32_t) : 0) + array.dim * array.element.size;
-    const km_source *source = input->source;
-    if (array.rows != KM_UNKNOWN_ROWS && source->size > 0 &&
-        !check_size(input, state, source->size - KM_MIN(source->position, source->size)))
+    const km_bytes *bytes = source->bytes;
+    if (array.rows != KM_UNKNOWN_ROWS && bytes->size > 0 &&
+        !check_size(source, state, bytes->size - KM_MIN(bytes->position, bytes->size)))
         return false;
-    if (array.prefixed && km_source_peek(input->source, state->row_size).size < state->row_size)
-        return km_input_fail(input, 0, "cut short within its first row");
-    input->type = type_that_holds(array.element);
-    km_layout_init(&input->layout, array.dim);
-    return !state->array.by_column || settle_columns(input, state);
+    if (array.prefixed && km_bytes_peek(source->bytes, state->row_size).size < state->row_size)
+        return km_source_fail(source, 0, "cut short within its first row");
+    source->type = type_that_holds(array.element);
+    km_layout_init(&source->layout, array.dim);
+    return !state->array.by_column || settle_columns(source, state);
 }
 
 void km_array_close(void *state)
@@ -88,9 +88,9 @@ void km_array_close(void *state)
     free(state);
 }
 
-void km_array_cut(km_input *input, km_chunk *chunk, size_t rows)
+void km_array_cut(km_source *source, km_chunk *chunk, size_t rows)
 {
-    array_state *state = input->state;
+    array_state *state = source->state;
     unsigned long long declared = state->array.rows;
     chunk->first_record = state->rows_cut;
     chunk->records = (size_t)KM_MIN(rows, declared - state->rows_cut);
@@ -99,7 +99,7 @@ void km_array_cut(km_input *input, km_chunk *chunk, size_t rows)
         chunk->last = state->rows_cut == declared;
         return;
     }
-    if (!km_input_take(input, chunk, chunk->records * state->row_size))
+    if (!km_source_take(source, chunk, chunk->records * state->row_size))
         return;
     chunk->records = chunk->bytes.size / state->row_size;
     state->rows_cut += chunk->records;
@@ -194,16 +194,16 @@ static size_t stored_column(const km_array *array, size_t feature)
 }
 
 /* Reads the chunk's part of each column, and returns the elements in row order. */
-static const char *gather_columns(const km_input *input, km_chunk *chunk)
+static const char *gather_columns(const km_source *source, km_chunk *chunk)
 {
-    const array_state *state = input->state;
+    const array_state *state = source->state;
     size_t size = state->array.element.size, dim = state->array.dim, rows = chunk->records;
     char *out = km_store_reset(&chunk->store, rows * (dim + COLUMN_GROUP), size);
     char *columns = out + rows * dim * size;
     for (size_t first = 0; first < dim; first += COLUMN_GROUP) {
         size_t width = KM_MIN(dim - first, COLUMN_GROUP);
         for (size_t j = 0; j < width; j++)
-            km_read_at(state->fd, input->name, columns + j * rows * size, rows * size,
+            km_read_at(state->fd, source->name, columns + j * rows * size, rows * size,
                        state->offset +
                            (stored_column(&state->array, first + j) * state->array.rows +
                             chunk->first_record) *
@@ -235,25 +235,25 @@ static void widen_prefixed(const array_state *state, km_chunk *chunk, char *valu
     }
 }
 
-void km_array_decode(const km_input *input, km_chunk *chunk)
+void km_array_decode(const km_source *source, km_chunk *chunk)
 {
-    const array_state *state = input->state;
+    const array_state *state = source->state;
     const km_array *array = &state->array;
-    const char *bytes = array->by_column ? gather_columns(input, chunk) : chunk->bytes.bytes;
+    const char *bytes = array->by_column ? gather_columns(source, chunk) : chunk->bytes.bytes;
     km_batch *batch = &chunk->batch;
     size_t count = chunk->places = chunk->records;
     if (array->prefixed)
-        widen_prefixed(state, chunk, km_batch_start(batch, input->type, count, array->dim));
+        widen_prefixed(state, chunk, km_batch_start(batch, source->type, count, array->dim));
     else if (is_native(array->element))
         batch->rows =
-            (km_rows){.values = bytes, .type = input->type, .count = count, .dim = array->dim};
+            (km_rows){.values = bytes, .type = source->type, .count = count, .dim = array->dim};
     else
         widen(array->element, bytes, count * array->dim,
-              km_batch_start(batch, input->type, count, array->dim));
+              km_batch_start(batch, source->type, count, array->dim));
     if (is_native(array->element) && !array->by_column)
-        chunk->home = bytes + (array->prefixed ? sizeof(int32_t) : 0);
+        chunk->in_place = bytes + (array->prefixed ? sizeof(int32_t) : 0);
     chunk->stride = state->row_size;
-    km_array_select(input, chunk, NULL);
+    km_array_select(source, chunk, NULL);
 }
 
 void km_array_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,

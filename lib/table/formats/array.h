@@ -2,7 +2,7 @@
 #ifndef KM_TABLE_FORMATS_ARRAY_H
 #define KM_TABLE_FORMATS_ARRAY_H
 
-#include "table/input.h"
+#include "table/source.h"
 
 /* As NumPy describes it. */
 typedef struct {
@@ -24,9 +24,9 @@ typedef struct {
 km_element km_element_of(km_type type);
 
 /* For a format's `open`, once the source stands at the first value. Checks the sizes. */
-bool km_array_open(km_input *input, km_array array);
-void km_array_cut(km_input *input, km_chunk *chunk, size_t rows);
-void km_array_decode(const km_input *input, km_chunk *chunk);
+bool km_array_open(km_source *source, km_array array);
+void km_array_cut(km_source *source, km_chunk *chunk, size_t rows);
+void km_array_decode(const km_source *source, km_chunk *chunk);
 void km_array_close(void *state);
 
 #define KM_ARRAY_READER .cut = km_array_cut, .decode = km_array_decode, .close = km_array_close
@@ -42,6 +42,6 @@ void km_array_encode(const km_write_options *options, const km_rows *rows, const
  * Carries out the input's plan on a batch of all the columns that hold values. The layout's later
  * columns, if it has any, are the batch's weights and then `ids`.
  */
-void km_array_select(const km_input *input, km_chunk *chunk, const km_text *ids);
+void km_array_select(const km_source *source, km_chunk *chunk, const km_text *ids);
 
 #endif

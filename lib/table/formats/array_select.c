@@ -95,22 +95,22 @@ static void check_ids(const all_columns *all, size_t column, km_chunk *chunk)
         }
 }
 
-void km_array_select(const km_input *input, km_chunk *chunk, const km_text *ids)
+void km_array_select(const km_source *source, km_chunk *chunk, const km_text *ids)
 {
-    const km_plan *plan = &input->plan;
+    const km_plan *plan = &source->plan;
     km_batch *batch = &chunk->batch;
-    all_columns all = {&input->layout, batch->rows, ids};
+    all_columns all = {&source->layout, batch->rows, ids};
     if (!check_roles(plan, &all, chunk)) {
         km_batch_clear(batch);
         return;
     }
-    if (km_input_wants_ids(input)) {
+    if (km_source_wants_ids(source)) {
         check_ids(&all, plan->id, chunk);
         list_column(&chunk->ids, &all, plan->id);
     }
     if (plan->truth != KM_NO_COLUMN)
         list_column(&chunk->truths, &all, plan->truth);
-    if (input->request->options.wants & KM_WANT_RECORDS)
+    if (source->request->options.wants & KM_WANT_RECORDS)
         list_records(&chunk->listed, &all);
 
     double *weights = NULL;
@@ -121,7 +121,7 @@ void km_array_select(const km_input *input, km_chunk *chunk, const km_text *ids)
     }
     if (plan->dim != all.rows.dim || !km_plan_is_run(plan)) {
         take_features(batch, plan, &all.rows);
-        chunk->home = NULL;
+        chunk->in_place = NULL;
     }
     batch->rows.weights = weights;
 }

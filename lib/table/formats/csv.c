@@ -37,7 +37,7 @@ static size_t cut_outside_quotes(km_text text)
  * The size of the lines that make the chunk, or 0. A tail is left over, so that the last chunk has
  * the last line. So are empty lines, which count only if a row follows.
  */
-static size_t choose_cut(const km_input *input, km_text text)
+static size_t choose_cut(const km_source *source, km_text text)
 {
     size_t solid = km_solid_size(text);
     if (solid <= TAIL_BYTES)
@@ -48,25 +48,25 @@ static size_t choose_cut(const km_input *input, km_text text)
     else if (text.size <= KM_MAX_RECORD)
         return 0;
     text = lines;
-    const km_text_table *table = input->state;
+    const km_text_table *table = source->state;
     return table->multiline ? cut_outside_quotes(text) : text.size;
 }
 
-static void cut_text(km_input *input, km_chunk *chunk, size_t rows)
+static void cut_text(km_source *source, km_chunk *chunk, size_t rows)
 {
     (void)rows;
-    km_text_table *table = input->state;
+    km_text_table *table = source->state;
     chunk->first_record = !table->at_start;
     table->at_start = false;
-    for (size_t size = CHUNK_BYTES; km_input_take(input, chunk, size); size *= 2) {
+    for (size_t size = CHUNK_BYTES; km_source_take(source, chunk, size); size *= 2) {
         if (chunk->last)
             return;
-        size_t kept = choose_cut(input, chunk->bytes);
+        size_t kept = choose_cut(source, chunk->bytes);
         if (kept == 0 && size > KM_MAX_RECORD) {
             km_chunk_fail(chunk, 0, "%s", km_split_fault(KM_SPLIT_TOO_LONG));
             return;
         }
-        km_source_untake(input->source, km_text_after(chunk->bytes, kept));
+        km_bytes_untake(source->bytes, km_text_after(chunk->bytes, kept));
         chunk->bytes.size = kept;
         if (kept > 0)
             return;

@@ -28,13 +28,13 @@ static bool recognize_idx(km_text start)
     return find_element(start) != NULL;
 }
 
-static bool open_idx(km_input *input)
+static bool open_idx(km_source *source)
 {
-    km_text start = km_source_peek(input->source, MAGIC_SIZE + MOST_AXES * sizeof(uint32_t));
+    km_text start = km_bytes_peek(source->bytes, MAGIC_SIZE + MOST_AXES * sizeof(uint32_t));
     const km_element *element = find_element(start);
     size_t axes = element ? (size_t)start.bytes[3] : 0;
     if (!element || start.size < MAGIC_SIZE + axes * sizeof(uint32_t))
-        return km_input_fail(input, 0, "not an IDX file, or one cut short");
+        return km_source_fail(source, 0, "not an IDX file, or one cut short");
     km_array array = {.element = *element, .dim = 1};
     for (size_t i = 0; i < axes; i++) {
         uint32_t length;
@@ -44,8 +44,8 @@ static bool open_idx(km_input *input)
         else if (__builtin_mul_overflow(array.dim, __builtin_bswap32(length), &array.dim))
             array.dim = UINT64_MAX;
     }
-    km_source_skip(input->source, MAGIC_SIZE + axes * sizeof(uint32_t));
-    return km_array_open(input, array);
+    km_bytes_skip(source->bytes, MAGIC_SIZE + axes * sizeof(uint32_t));
+    return km_array_open(source, array);
 }
 
 static void begin_idx(const km_write_options *options, uint64_t rows, km_buffer *out)

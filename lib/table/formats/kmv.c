@@ -42,16 +42,16 @@ static bool has_tag(const km_kmv_part *part, const char *tag)
 }
 
 /* Looks at the next part's fields, and checks that it belongs here. */
-static bool peek_part(km_source *source, kmv_state *state, km_kmv_part *part, km_error *error)
+static bool peek_part(km_bytes *bytes, kmv_state *state, km_kmv_part *part, km_error *error)
 {
-    km_text bytes = km_source_peek(source, sizeof *part);
-    if (*source->error.text && bytes.size < sizeof *part)
-        return km_error_set(error, "%s", source->error.text);
-    if (state->between_files && !recognize_kmv(bytes))
+    km_text start = km_bytes_peek(bytes, sizeof *part);
+    if (*bytes->error.text && start.size < sizeof *part)
+        return km_error_set(error, "%s", bytes->error.text);
+    if (state->between_files && !recognize_kmv(start))
         return km_error_set(error, "there are bytes that are no part of a .kmv file");
-    if (bytes.size < sizeof *part)
+    if (start.size < sizeof *part)
         return km_error_set(error, "the .kmv file is cut short");
-    memcpy(part, bytes.bytes, sizeof *part);
+    memcpy(part, start.bytes, sizeof *part);
     if (part->checksum != km_checksum(part, offsetof(km_kmv_part, checksum)))
         return km_error_set(error, "the .kmv file is damaged: a checksum is wrong");
     if (part->version < 1 || part->version > KM_KMV_VERSION)
@@ -76,11 +76,11 @@ static bool check_body(const km_kmv_part *part, km_text body, km_error *error)
 }
 
 /* Consumes a head, whose body stays valid until the source is next used. */
-static bool take_head(km_source *source, const km_kmv_part *part, km_text *body, km_error *error)
+static bool take_head(km_bytes *bytes, const km_kmv_part *part, km_text *body, km_error *error)
 {
-    km_source_skip(source, sizeof *part);
-    *body = km_source_peek(source, part->size);
-    km_source_skip(source, body->size);
+    km_bytes_skip(bytes, sizeof *part);
+    *body = km_bytes_peek(bytes, part->size);
+    km_bytes_skip(bytes, body->size);
     return check_body(part, *body, error);
 }
 
@@ -98,12 +98,12 @@ static void lay_out(km_layout *layout, const km_kmv_head *head)
 }
 
 /* Passes the files of a table that had no columns. Returns with `part` a head, or at the end. */
-static bool find_head(km_input *input, kmv_state *state, km_kmv_part *part, km_text *body,
+static bool find_head(km_source *source, kmv_state *state, km_kmv_part *part, km_text *body,
                       km_error *error)
 {
-    while (!state->between_files || km_source_peek(input->source, 1).size > 0) {
-        if (!peek_part(input->source, state, part, error) ||
-            !take_head(input->source, part, body, error))
+    while (!state->between_files || km_bytes_peek(source->bytes, 1).size > 0) {
+        if (!peek_part(source->bytes, state, part, error) ||
+            !take_head(source->bytes, part, body, error))
             return false;
         if (has_tag(part, KM_KMV_ROWS))
             return km_error_set(error, "the .kmv file is damaged: it has rows but no columns");
@@ -111,7 +111,7 @@ static bool find_head(km_input *input, kmv_state *state, km_kmv_part *part, km_t
             return true;
     }
     *body = (km_text){0};
-    return !*input->source->error.text;
+    return !*source->bytes->error.text;
 }
 
 /* A model has one --na list, so all that is packed for it must have been read by that list. */
@@ -125,37 +125,37 @@ static bool check_na(const km_request *request, const char *na, km_error *error)
 }
 
 /* `rest` is what follows the km_kmv_head. */
-static bool take_na(km_input *input, const km_kmv_part *part, km_text rest, km_error *error)
+static bool take_na(km_source *source, const km_kmv_part *part, km_text rest, km_error *error)
 {
-    const km_request *request = input->request;
+    const km_request *request = source->request;
     km_wire wire = {.in = rest};
-    free(input->na);
-    input->na = NULL;
+    free(source->na);
+    source->na = NULL;
     if (part->version > 1)
-        km_wire_string(&wire, &input->na);
+        km_wire_string(&wire, &source->na);
     if (wire.bad)
         return km_error_set(error, "the .kmv file is damaged: its head makes no sense");
     /* The first input of a new table brings its list with it. */
     bool first = !request->schema;
-    ((kmv_state *)input->state)->blanked = km_list_covers(input->na, request->na);
-    return first || !request->fresh || check_na(request, input->na, error);
+    ((kmv_state *)source->state)->blanked = km_list_covers(source->na, request->na);
+    return first || !request->fresh || check_na(request, source->na, error);
 }
 
-static bool open_kmv(km_input *input)
+static bool open_kmv(km_source *source)
 {
-    kmv_state *state = input->state = km_alloc(1, sizeof *state);
+    kmv_state *state = source->state = km_alloc(1, sizeof *state);
     state->between_files = true;
     km_kmv_part part = {0};
     km_wire wire = {0};
     km_error error = {0};
-    if (!find_head(input, state, &part, &wire.in, &error))
-        return km_input_fail(input, 0, "%s", error.text);
+    if (!find_head(source, state, &part, &wire.in, &error))
+        return km_source_fail(source, 0, "%s", error.text);
     if (wire.in.size == 0)
         return true;
     km_text body = wire.in;
     km_kmv_head head = {0};
     km_kmv_head_wire(&wire, &head);
-    lay_out(&input->layout, &head);
+    lay_out(&source->layout, &head);
     free(head.names);
     state->dim = head.dim;
     state->weighted = head.weight_name != NULL;
@@ -163,14 +163,14 @@ static bool open_kmv(km_input *input)
     state->head_size = body.size - wire.in.size;
     state->head_checksum = km_checksum(body.bytes, state->head_size);
     if (wire.bad || head.dim == 0 || part.type > KM_U8)
-        return km_input_fail(input, 0, "the .kmv file is damaged: its head makes no sense");
-    input->type = (km_type)part.type;
-    return take_na(input, &part, wire.in, &error) || km_input_fail(input, 0, "%s", error.text);
+        return km_source_fail(source, 0, "the .kmv file is damaged: its head makes no sense");
+    source->type = (km_type)part.type;
+    return take_na(source, &part, wire.in, &error) || km_source_fail(source, 0, "%s", error.text);
 }
 
-static bool pass_head(km_input *input, const km_kmv_part *part, km_text body, km_error *error)
+static bool pass_head(km_source *source, const km_kmv_part *part, km_text body, km_error *error)
 {
-    kmv_state *state = input->state;
+    kmv_state *state = source->state;
     state->rows = 0;
     state->columnless = part->size == 0;
     if (state->columnless)
@@ -179,12 +179,12 @@ static bool pass_head(km_input *input, const km_kmv_part *part, km_text body, km
         km_checksum(body.bytes, state->head_size) != state->head_checksum)
         return km_error_set(error, "it joins .kmv files that differ in their columns; "
                                    "name them one by one instead");
-    return take_na(input, part, km_text_after(body, state->head_size), error);
+    return take_na(source, part, km_text_after(body, state->head_size), error);
 }
 
-static bool pass_end(km_input *input, const km_kmv_part *part, km_text body, km_error *error)
+static bool pass_end(km_source *source, const km_kmv_part *part, km_text body, km_error *error)
 {
-    if (part->rows != ((kmv_state *)input->state)->rows)
+    if (part->rows != ((kmv_state *)source->state)->rows)
         return km_error_set(error, "the .kmv file is damaged: its count of rows is wrong");
     if (body.size == 0)
         return true;
@@ -192,31 +192,31 @@ static bool pass_end(km_input *input, const km_kmv_part *part, km_text body, km_
     km_wire_bytes(&(km_wire){.in = body}, &shard, sizeof shard);
     if (!km_shard_is_valid(shard))
         return km_error_set(error, "the .kmv file is damaged: its end makes no sense");
-    km_findings_add_shard(&input->findings, shard);
+    km_findings_add_shard(&source->findings, shard);
     return true;
 }
 
 /* For a head or an end. */
-static bool pass_part(km_input *input, const km_kmv_part *part, km_error *error)
+static bool pass_part(km_source *source, const km_kmv_part *part, km_error *error)
 {
     km_text body;
-    return take_head(input->source, part, &body, error) &&
-           (has_tag(part, KM_KMV_MAGIC) ? pass_head : pass_end)(input, part, body, error);
+    return take_head(source->bytes, part, &body, error) &&
+           (has_tag(part, KM_KMV_MAGIC) ? pass_head : pass_end)(source, part, body, error);
 }
 
-static void cut_kmv(km_input *input, km_chunk *chunk, size_t rows)
+static void cut_kmv(km_source *source, km_chunk *chunk, size_t rows)
 {
     (void)rows;
-    kmv_state *state = input->state;
+    kmv_state *state = source->state;
     km_kmv_part part = {0};
     km_error error;
-    if (!peek_part(input->source, state, &part, &error) ||
-        (!has_tag(&part, KM_KMV_ROWS) && !pass_part(input, &part, &error))) {
+    if (!peek_part(source->bytes, state, &part, &error) ||
+        (!has_tag(&part, KM_KMV_ROWS) && !pass_part(source, &part, &error))) {
         km_chunk_fail(chunk, SIZE_MAX, "%s", error.text);
     } else if (!has_tag(&part, KM_KMV_ROWS)) {
-        if (km_input_take(input, chunk, 0))
+        if (km_source_take(source, chunk, 0))
             chunk->last &= state->between_files;
-    } else if (km_input_take(input, chunk, sizeof part + part.size)) {
+    } else if (km_source_take(source, chunk, sizeof part + part.size)) {
         chunk->last = false;
         chunk->blanked = state->blanked;
         state->rows += part.rows;
@@ -247,9 +247,9 @@ static km_text *find_ids(km_text rest, size_t count)
     return ids;
 }
 
-static bool decode_frame(const km_input *input, km_chunk *chunk, km_type type, km_text body)
+static bool decode_frame(const km_source *source, km_chunk *chunk, km_type type, km_text body)
 {
-    const kmv_state *state = input->state;
+    const kmv_state *state = source->state;
     km_batch *batch = &chunk->batch;
     km_rows rows = {.values = body.bytes, .type = type, .count = chunk->records, .dim = state->dim};
     size_t weight_size = state->weighted * sizeof(double);
@@ -259,21 +259,21 @@ static bool decode_frame(const km_input *input, km_chunk *chunk, km_type type, k
     if (state->weighted)
         rows.weights = memcpy(km_store_reset(&batch->weight_store, rows.count, weight_size),
                               body.bytes, rows.count * weight_size);
-    bool listed = input->request->options.wants & (KM_WANT_IDS | KM_WANT_RECORDS) ||
-                  input->plan.truth != KM_NO_COLUMN;
+    bool listed = source->request->options.wants & (KM_WANT_IDS | KM_WANT_RECORDS) ||
+                  source->plan.truth != KM_NO_COLUMN;
     km_text *ids = NULL;
     if (state->has_ids && listed &&
         !(ids = find_ids(km_text_after(body, rows.count * weight_size), rows.count)))
         return false;
     batch->rows = rows;
-    chunk->home = rows.values;
+    chunk->in_place = rows.values;
     chunk->stride = km_row_size(&rows);
-    km_array_select(input, chunk, ids);
+    km_array_select(source, chunk, ids);
     free(ids);
     return true;
 }
 
-static void decode_kmv(const km_input *input, km_chunk *chunk)
+static void decode_kmv(const km_source *source, km_chunk *chunk)
 {
     if ((chunk->places = chunk->records) == 0)
         return;
@@ -283,7 +283,7 @@ static void decode_kmv(const km_input *input, km_chunk *chunk)
     km_text body = km_text_after(chunk->bytes, sizeof part);
     if (!check_body(&part, body, &error))
         km_chunk_fail(chunk, SIZE_MAX, "%s", error.text);
-    else if (part.type > KM_U8 || !decode_frame(input, chunk, (km_type)part.type, body))
+    else if (part.type > KM_U8 || !decode_frame(source, chunk, (km_type)part.type, body))
         km_chunk_fail(chunk, SIZE_MAX, "the .kmv file is damaged: a frame makes no sense");
 }
 

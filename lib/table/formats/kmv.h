@@ -2,7 +2,7 @@
 #ifndef KM_TABLE_FORMATS_KMV_H
 #define KM_TABLE_FORMATS_KMV_H
 
-#include "table/input.h"
+#include "table/source.h"
 
 #define KM_KMV_MAGIC "\x89KMV\r\n\x1a\n"
 #define KM_KMV_ROWS "KMV rows"

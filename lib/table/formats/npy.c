@@ -56,50 +56,50 @@ static size_t parse_shape(const char *value, km_array *array)
     return axes;
 }
 
-static bool parse_header(km_input *input, const char *header, km_array *array)
+static bool parse_header(km_source *source, const char *header, km_array *array)
 {
     const char *type = find_value(header, "descr"), *order = find_value(header, "fortran_order");
     if (*type == '[')
-        return km_input_fail(
-            input, 0,
+        return km_source_fail(
+            source, 0,
             "this is a structured array, which km does not read; pipe in the output of: %s",
             km_foreign_structured);
     if (!parse_element(type, &array->element))
-        return km_input_fail(input, 0,
-                             "the array's type, %.*s, is not a float of 16 to 64 bits or an "
-                             "integer; save it after .astype(float)",
-                             (int)KM_MIN(strcspn(type, ","), 40), type);
+        return km_source_fail(source, 0,
+                              "the array's type, %.*s, is not a float of 16 to 64 bits or an "
+                              "integer; save it after .astype(float)",
+                              (int)KM_MIN(strcspn(type, ","), 40), type);
     size_t axes = parse_shape(find_value(header, "shape"), array);
     array->by_column = km_text_starts(km_text_of(order), "True");
     if (axes == 0 || !(array->by_column || km_text_starts(km_text_of(order), "False")))
-        return km_input_fail(input, 0, "the .npy header is damaged, or describes no rows");
+        return km_source_fail(source, 0, "the .npy header is damaged, or describes no rows");
     return true;
 }
 
-static bool open_npy(km_input *input)
+static bool open_npy(km_source *source)
 {
-    km_text start = km_source_peek(input->source, MAGIC_SIZE + 6);
+    km_text start = km_bytes_peek(source->bytes, MAGIC_SIZE + 6);
     if (!recognize_npy(start) || start.size < MAGIC_SIZE + 6)
-        return km_input_fail(input, 0, "not a .npy file, or one cut short");
+        return km_source_fail(source, 0, "not a .npy file, or one cut short");
     int version = (unsigned char)start.bytes[MAGIC_SIZE];
     if (version < 1 || version > 3)
-        return km_input_fail(input, 0, ".npy version %d is not one of 1 to 3", version);
+        return km_source_fail(source, 0, ".npy version %d is not one of 1 to 3", version);
     uint32_t size = 0;
     size_t size_bytes = version == 1 ? 2 : 4;
     memcpy(&size, start.bytes + MAGIC_SIZE + 2, size_bytes);
     if (size > LONGEST_HEADER)
-        return km_input_fail(input, 0, "the .npy header is past the limit of %d bytes",
-                             LONGEST_HEADER);
-    km_source_skip(input->source, MAGIC_SIZE + 2 + size_bytes);
-    km_text text = km_source_peek(input->source, size);
+        return km_source_fail(source, 0, "the .npy header is past the limit of %d bytes",
+                              LONGEST_HEADER);
+    km_bytes_skip(source->bytes, MAGIC_SIZE + 2 + size_bytes);
+    km_text text = km_bytes_peek(source->bytes, size);
     if (text.size < size)
-        return km_input_fail(input, 0, "the .npy header is cut short");
+        return km_source_fail(source, 0, "the .npy header is cut short");
     char *header = km_format("%.*s", (int)size, text.bytes);
-    km_source_skip(input->source, size);
+    km_bytes_skip(source->bytes, size);
     km_array array = {0};
-    bool good = parse_header(input, header, &array);
+    bool good = parse_header(source, header, &array);
     free(header);
-    return good && km_array_open(input, array);
+    return good && km_array_open(source, array);
 }
 
 static void begin_npy(const km_write_options *options, uint64_t rows, km_buffer *out)

@@ -1,17 +1,17 @@
 /* Little-endian values and nothing else. */
 #include "table/formats/array.h"
 
-static bool open_raw(km_input *input)
+static bool open_raw(km_source *source)
 {
-    const km_schema *schema = input->request->schema;
-    size_t dim = input->request->dim;
+    const km_schema *schema = source->request->schema;
+    size_t dim = source->request->dim;
     if (dim == 0 && schema)
         dim = schema->origin.format ? schema->origin.columns : schema->width;
     if (dim == 0)
-        return km_input_fail(input, 0, "raw %s values need --dim, the length of a row",
-                             input->format->name);
-    km_element element = km_element_of(input->format->type);
-    return km_array_open(input, (km_array){element, .rows = KM_UNKNOWN_ROWS, .dim = dim});
+        return km_source_fail(source, 0, "raw %s values need --dim, the length of a row",
+                              source->format->name);
+    km_element element = km_element_of(source->format->type);
+    return km_array_open(source, (km_array){element, .rows = KM_UNKNOWN_ROWS, .dim = dim});
 }
 
 #define RAW .any_bytes = true, .open = open_raw, KM_ARRAY_READER, .encode = km_array_encode

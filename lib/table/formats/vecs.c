@@ -7,17 +7,17 @@
 #include "base/memory.h"
 #include "table/formats/array.h"
 
-static bool open_vecs(km_input *input)
+static bool open_vecs(km_source *source)
 {
-    km_text start = km_source_peek(input->source, sizeof(uint32_t));
+    km_text start = km_bytes_peek(source->bytes, sizeof(uint32_t));
     uint32_t dim;
     if (start.size < sizeof dim)
-        return km_input_fail(input, 0, "cut short within its first row");
+        return km_source_fail(source, 0, "cut short within its first row");
     memcpy(&dim, start.bytes, sizeof dim);
-    km_array array = {km_element_of(input->format->type), KM_UNKNOWN_ROWS, dim, .prefixed = true};
-    if (input->format == &km_ivecs_format)
+    km_array array = {km_element_of(source->format->type), KM_UNKNOWN_ROWS, dim, .prefixed = true};
+    if (source->format == &km_ivecs_format)
         array.element = (km_element){.kind = 'i', .size = sizeof(int32_t)};
-    return km_array_open(input, array);
+    return km_array_open(source, array);
 }
 
 static void encode_vecs(const km_write_options *options, const km_rows *rows, const km_text *ids,
@@ -45,16 +45,16 @@ static void encode_ivecs(const km_write_options *options, const km_rows *rows, c
     }
 }
 
-static bool open_bin(km_input *input)
+static bool open_bin(km_source *source)
 {
     uint32_t shape[2];
-    km_text start = km_source_peek(input->source, sizeof shape);
+    km_text start = km_bytes_peek(source->bytes, sizeof shape);
     if (start.size < sizeof shape)
-        return km_input_fail(input, 0, "cut short within its header");
+        return km_source_fail(source, 0, "cut short within its header");
     memcpy(shape, start.bytes, sizeof shape);
-    km_source_skip(input->source, sizeof shape);
-    km_element element = km_element_of(input->format->type);
-    return km_array_open(input, (km_array){element, .rows = shape[0], .dim = shape[1]});
+    km_bytes_skip(source->bytes, sizeof shape);
+    km_element element = km_element_of(source->format->type);
+    return km_array_open(source, (km_array){element, .rows = shape[0], .dim = shape[1]});
 }
 
 static void begin_bin(const km_write_options *options, uint64_t rows, km_buffer *out)

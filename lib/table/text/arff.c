@@ -79,7 +79,7 @@ void km_arff_join(km_arff *arff, km_preview *preview)
     free(header.bytes);
 }
 
-bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_input *input)
+bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_source *source)
 {
     preview->header = 0;
     preview->body = 1;
@@ -87,9 +87,9 @@ bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_input *inp
     for (size_t i = 0; i < preview->count; i++) {
         km_record *record = &preview->records[i];
         if (km_text_starts(record->text, "{"))
-            return km_input_fail(input, input->place + record->line,
-                                 "this is sparse ARFF, which km does not read; write every value");
+            return km_source_fail(source, source->place + record->line,
+                                  "this is sparse ARFF, which km does not read; write every value");
         record->fits = record->count == preview->width && !km_text_starts(record->text, "%");
     }
-    return preview->records->fits || km_input_fail(input, 0, "an attribute's name is malformed");
+    return preview->records->fits || km_source_fail(source, 0, "an attribute's name is malformed");
 }

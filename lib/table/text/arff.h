@@ -21,6 +21,6 @@ bool km_arff_declare(km_arff *arff, km_text line);
 void km_arff_join(km_arff *arff, km_preview *preview);
 
 /* In the place of km_guess_header. */
-bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_input *input);
+bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_source *source);
 
 #endif

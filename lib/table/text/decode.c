@@ -18,7 +18,7 @@ typedef struct {
 } record;
 
 typedef struct {
-    const km_input *input;
+    const km_source *source;
     const km_text_table *table;
     const km_text_kernels *kernels;
     km_chunk *chunk;
@@ -62,9 +62,9 @@ static bool refuse_cell(const decoder *self, const char *name, km_text cell, con
 
 static bool read_cell(const decoder *self, const km_text *cells, size_t column, double *value)
 {
-    const km_input *input = self->input;
-    const km_layout *layout = &input->layout;
-    const char *why = km_field_read(input->request, layout->dialect,
+    const km_source *source = self->source;
+    const km_layout *layout = &source->layout;
+    const char *why = km_field_read(source->request, layout->dialect,
                                     km_layout_field(layout, column), cells[column], value);
     return !why || refuse_cell(self, layout->columns[column].name, cells[column], why);
 }
@@ -75,7 +75,7 @@ static bool expand_vector(const decoder *self, const km_field *field, km_text ce
     size_t count = km_cell_elements(cell, elements, field->elements);
     if (count == field->elements)
         return true;
-    if (count == 0 && km_request_is_missing(self->input->request, km_text_trim(cell))) {
+    if (count == 0 && km_request_is_missing(self->source->request, km_text_trim(cell))) {
         for (size_t i = 0; i < field->elements; i++)
             elements[i] = cell;
         return true;
@@ -88,7 +88,7 @@ static bool expand_vector(const decoder *self, const km_field *field, km_text ce
 /* Lists the record's cells by column. */
 static bool expand(const decoder *self)
 {
-    const km_layout *layout = &self->input->layout;
+    const km_layout *layout = &self->source->layout;
     const km_text *fields = self->row.fields;
     km_text *cell = self->expanded;
     for (size_t i = 0; i < layout->field_count; i++) {
@@ -103,8 +103,8 @@ static bool expand(const decoder *self)
 
 static const km_text *features_of(const decoder *self, const km_text *cells, size_t rows)
 {
-    const km_plan *plan = &self->input->plan;
-    size_t width = self->input->layout.column_count;
+    const km_plan *plan = &self->source->plan;
+    size_t width = self->source->layout.column_count;
     if (self->adjacent && (rows == 1 || plan->dim == width))
         return cells + plan->features[0];
     km_text *feature = self->gathered;
@@ -117,9 +117,9 @@ static const km_text *features_of(const decoder *self, const km_text *cells, siz
 /* Leaves NaN for each cell that is more than a number, and returns whether there is none. */
 static bool read_features(const decoder *self, const km_text *cells, size_t rows, double *values)
 {
-    km_dialect dialect = self->input->layout.dialect;
+    km_dialect dialect = self->source->layout.dialect;
     const km_text *features = features_of(self, cells, rows);
-    size_t count = rows * self->input->plan.dim;
+    size_t count = rows * self->source->plan.dim;
     bool all_read = self->kernels->read_numbers(features, count, dialect.decimal, values);
     return (!self->doubts || km_cells_are_certain(dialect, features, count, values)) && all_read;
 }
@@ -127,7 +127,7 @@ static bool read_features(const decoder *self, const km_text *cells, size_t rows
 /* Returns false if a cell is no number. Sets `gaps` if any is missing. */
 static bool read_rest(const decoder *self, const km_text *cells, double *values, bool *gaps)
 {
-    const km_plan *plan = &self->input->plan;
+    const km_plan *plan = &self->source->plan;
     for (size_t j = 0; j < plan->dim; j++)
         if (isnan(values[j])) {
             if (!read_cell(self, cells, plan->features[j], &values[j]))
@@ -139,22 +139,22 @@ static bool read_rest(const decoder *self, const km_text *cells, double *values,
 
 static bool check_watched(const decoder *self, const km_text *cells)
 {
-    const km_input *input = self->input;
-    for (size_t i = 0; i < input->plan.watched_count; i++) {
-        size_t column = input->plan.watched[i];
+    const km_source *source = self->source;
+    for (size_t i = 0; i < source->plan.watched_count; i++) {
+        size_t column = source->plan.watched[i];
         if (cells[column].size == 0 ||
-            !km_cell_is_numeric(km_cell_classify(input->request, cells[column])))
+            !km_cell_is_numeric(km_cell_classify(source->request, cells[column])))
             continue;
         km_error why;
-        km_plan_explain_watched(&input->plan, &input->layout, "is a number, but", &why);
-        return refuse_cell(self, input->layout.columns[column].name, cells[column], why.text);
+        km_plan_explain_watched(&source->plan, &source->layout, "is a number, but", &why);
+        return refuse_cell(self, source->layout.columns[column].name, cells[column], why.text);
     }
     return true;
 }
 
 static void list_cells(const decoder *self, const km_text *cells)
 {
-    const km_plan *plan = &self->input->plan;
+    const km_plan *plan = &self->source->plan;
     km_chunk *chunk = self->chunk;
     if (self->wants_ids)
         km_cells_add(&chunk->ids, km_field_text(cells[plan->id]));
@@ -162,7 +162,7 @@ static void list_cells(const decoder *self, const km_text *cells)
         km_cells_add(&chunk->truths, km_field_text(cells[plan->truth]));
     if (!self->wants_records)
         return;
-    for (size_t i = 0; i < self->input->layout.field_count; i++)
+    for (size_t i = 0; i < self->source->layout.field_count; i++)
         km_cells_add(&chunk->listed, km_field_text(self->row.fields[i]));
 }
 
@@ -199,8 +199,8 @@ static bool is_blank(const record *row)
 static bool holds_place(const decoder *self)
 {
     km_text line = self->row.text;
-    return self->input->plan.id == KM_NO_COLUMN && line.bytes < self->solid_end &&
-           self->row.count == self->input->layout.field_count &&
+    return self->source->plan.id == KM_NO_COLUMN && line.bytes < self->solid_end &&
+           self->row.count == self->source->layout.field_count &&
            !(self->table->double_spaced && line.size == 0);
 }
 
@@ -215,7 +215,7 @@ static bool pardon(const decoder *self)
     km_text line = without_mark(self->row.text);
     if (is_blank(&self->row) || repeats_header(self) || km_text_starts(line, "sep=") ||
         is_arff_comment(self) ||
-        (km_line_is_remark(line) && self->row.count != self->input->layout.field_count))
+        (km_line_is_remark(line) && self->row.count != self->source->layout.field_count))
         self->chunk->failed = false;
     return !self->chunk->failed;
 }
@@ -224,7 +224,7 @@ static bool pardon(const decoder *self)
 static double *room_for(const decoder *self, size_t rows)
 {
     return (double *)km_buffer_reserve(&self->chunk->batch.value_store,
-                                       rows * self->input->plan.dim * sizeof(double));
+                                       rows * self->source->plan.dim * sizeof(double));
 }
 
 /* Keeps rows whose values are in their room, and which stand on lines that follow each other. */
@@ -235,14 +235,14 @@ static void keep_rows(decoder *self, size_t rows, size_t line)
     for (size_t i = 0; i < rows; i++)
         lines[i] = (uint32_t)(line + i);
     chunk->row_lines.size += rows * sizeof *lines;
-    chunk->batch.value_store.size += rows * self->input->plan.dim * sizeof(double);
+    chunk->batch.value_store.size += rows * self->source->plan.dim * sizeof(double);
     self->rows += rows;
 }
 
 /* All that follows read_features, for one row. */
 static bool finish_row(decoder *self, const km_text *cells, double *values, bool all_read)
 {
-    size_t weight_column = self->input->plan.weight;
+    size_t weight_column = self->source->plan.weight;
     double weight;
     bool gaps = false;
     if ((!all_read && !read_rest(self, cells, values, &gaps)) || !check_watched(self, cells) ||
@@ -260,7 +260,7 @@ static bool finish_row(decoder *self, const km_text *cells, double *values, bool
 
 static bool read_record(decoder *self)
 {
-    const km_layout *layout = &self->input->layout;
+    const km_layout *layout = &self->source->layout;
     const km_splitter *splitter = self->splitter;
     size_t width = layout->field_count, count = splitter->count;
     self->row = (record){splitter->record, splitter->line, splitter->fields, count};
@@ -282,7 +282,7 @@ static bool read_record(decoder *self)
 /* Reads the numbers of many plain records at once, which is all that most of them need. */
 static bool read_run(decoder *self, const km_text *fields, size_t rows)
 {
-    size_t width = self->input->layout.field_count, dim = self->input->plan.dim;
+    size_t width = self->source->layout.field_count, dim = self->source->plan.dim;
     size_t line = self->splitter->lines - rows;
     double *values = room_for(self, rows);
     bool all_read = read_features(self, fields, rows, values);
@@ -308,7 +308,7 @@ static void read_records(decoder *self)
     km_splitter *splitter = self->splitter;
     km_chunk *chunk = self->chunk;
     km_text fields[RUN_FIELDS];
-    size_t width = self->input->layout.field_count, most = self->expanded ? 0 : RUN_FIELDS / width;
+    size_t width = self->source->layout.field_count, most = self->expanded ? 0 : RUN_FIELDS / width;
     km_split result;
     /* Text in which no record is plain is asked only now and then. */
     for (size_t failures = 0;; failures++) {
@@ -331,8 +331,8 @@ static void read_records(decoder *self)
 
 static void prepare_vectors(decoder *self)
 {
-    const km_layout *layout = &self->input->layout;
-    const km_plan *plan = &self->input->plan;
+    const km_layout *layout = &self->source->layout;
+    const km_plan *plan = &self->source->plan;
     bool any = false;
     for (size_t i = 0; i < layout->field_count; i++)
         any |= layout->fields[i].elements > 0;
@@ -350,32 +350,32 @@ static void prepare_vectors(decoder *self)
         self->used[layout->columns[plan->watched[i]].field] = true;
 }
 
-void km_text_decode(const km_input *input, km_chunk *chunk)
+void km_text_decode(const km_source *source, km_chunk *chunk)
 {
-    const km_plan *plan = &input->plan;
-    decoder self = {.input = input,
-                    .table = input->state,
+    const km_plan *plan = &source->plan;
+    decoder self = {.source = source,
+                    .table = source->state,
                     .kernels = km_text_kernels_pick(),
                     .chunk = chunk,
                     .adjacent = km_plan_is_run(plan),
                     .gathered =
                         km_resize(NULL, KM_MAX(plan->dim, RUN_FIELDS), sizeof *self.gathered),
-                    .wants_ids = km_input_wants_ids(input),
-                    .wants_records = input->request->options.wants & KM_WANT_RECORDS};
+                    .wants_ids = km_source_wants_ids(source),
+                    .wants_records = source->request->options.wants & KM_WANT_RECORDS};
     bool unescape = self.wants_ids || self.wants_records || plan->truth != KM_NO_COLUMN;
     self.only_features = !unescape && plan->weight == KM_NO_COLUMN && plan->watched_count == 0 &&
                          !self.table->header_reads_as_row && !self.table->arff;
     km_text text = chunk->bytes;
     if (chunk->last && !self.table->ends_in_row)
-        text.size = km_footer_start(text, input->layout.dialect);
+        text.size = km_footer_start(text, source->layout.dialect);
     km_text solid = {text.bytes, km_solid_size(text)};
-    while (input->layout.field_count > 1 && solid.size > 0 && solid.bytes[solid.size - 1] == '"')
+    while (source->layout.field_count > 1 && solid.size > 0 && solid.bytes[solid.size - 1] == '"')
         solid.size = km_solid_size((km_text){solid.bytes, solid.size - 1});
     self.solid_end = solid.bytes + solid.size;
-    self.splitter = km_splitter_new(text, input->layout.dialect, unescape);
-    self.splitter->width = input->layout.field_count;
+    self.splitter = km_splitter_new(text, source->layout.dialect, unescape);
+    self.splitter->width = source->layout.field_count;
     self.splitter->final = chunk->last;
-    self.doubts = input->layout.dialect.undecided && input->layout.dialect.delimiter != ',' &&
+    self.doubts = source->layout.dialect.undecided && source->layout.dialect.delimiter != ',' &&
                   chunk->bytes.size > 0 && memchr(chunk->bytes.bytes, '.', chunk->bytes.size);
     prepare_vectors(&self);
 

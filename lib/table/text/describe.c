@@ -202,11 +202,11 @@ static void describe_numbers(const km_preview *preview, size_t index, const size
 }
 
 /* Text that is nearly numbers gets a remark. An open bracket means that a vector was split. */
-static bool describe_words(const km_preview *preview, km_input *input, size_t index,
+static bool describe_words(const km_preview *preview, km_source *source, size_t index,
                            const size_t *kinds)
 {
-    const km_request *request = input->request;
-    km_field *field = &input->layout.fields[index];
+    const km_request *request = source->request;
+    km_field *field = &source->layout.fields[index];
     size_t numbers = 0;
     for (km_cell kind = KM_CELL_INTEGER; kind < KM_CELL_KINDS; kind++)
         numbers += kinds[kind];
@@ -217,10 +217,10 @@ static bool describe_words(const km_preview *preview, km_input *input, size_t in
     return request->schema || request->options.columns || request->options.exclude ||
            kinds[KM_CELL_AMOUNT] <= kinds[KM_CELL_WORD] || !strchr("[{(", cell.bytes[0]) ||
            strchr("]})", cell.bytes[cell.size - 1]) ||
-           km_input_fail(input, 0,
-                         "column %zu: \"%.*s\" starts a vector that the delimiter "
-                         "splits; put each vector in quotes",
-                         index + 1, (int)shown(cell).size, cell.bytes);
+           km_source_fail(source, 0,
+                          "column %zu: \"%.*s\" starts a vector that the delimiter "
+                          "splits; put each vector in quotes",
+                          index + 1, (int)shown(cell).size, cell.bytes);
 }
 
 /* As in "1 4:0.5 7:2", of which only the label would pass for a number. */
@@ -245,13 +245,13 @@ static bool is_flat_shard(const km_preview *preview, const km_schema *schema)
            schema->origin.columns == preview->width;
 }
 
-bool km_guess_columns(km_preview *preview, km_input *input)
+bool km_guess_columns(km_preview *preview, km_source *source)
 {
-    km_layout *layout = &input->layout;
-    if (!input->request->options.columns && is_libsvm(preview))
-        return km_input_fail(input, 0,
-                             "this is sparse text in libsvm's format, which km does not read; "
-                             "write every value in a column of its own");
+    km_layout *layout = &source->layout;
+    if (!source->request->options.columns && is_libsvm(preview))
+        return km_source_fail(source, 0,
+                              "this is sparse text in libsvm's format, which km does not read; "
+                              "write every value in a column of its own");
     km_layout_init(layout, preview->width);
     evidence found = {0};
     size_t columns = 0;
@@ -261,23 +261,23 @@ bool km_guess_columns(km_preview *preview, km_input *input)
         field->content = km_preview_content(preview, i, preview->body, kinds);
         if (field->content == KM_NUMBERS)
             describe_numbers(preview, i, kinds, field, &found);
-        else if (field->content == KM_WORDS && !describe_words(preview, input, i, kinds))
+        else if (field->content == KM_WORDS && !describe_words(preview, source, i, kinds))
             return false;
         if (field->content == KM_WORDS || field->integers)
             study_values(preview, i, field);
         if (preview->header != KM_NO_RECORD)
             field->name = name_of(preview, i);
-        if (field->elements > 1 && is_flat_shard(preview, input->request->schema))
+        if (field->elements > 1 && is_flat_shard(preview, source->request->schema))
             field->elements = 0;
         columns += KM_MAX(field->elements, 1);
     }
     if (columns > KM_MAX_FIELDS)
-        return km_input_fail(input, 0, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
+        return km_source_fail(source, 0, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
     layout->named = preview->header != KM_NO_RECORD;
     if (layout->named)
         km_layout_name_index(layout);
     layout->dialect = preview->dialect;
-    choose_decimal(layout, &found, input->request);
+    choose_decimal(layout, &found, source->request);
     preview->dialect = layout->dialect;
     return true;
 }

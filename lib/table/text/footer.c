@@ -46,7 +46,7 @@ void km_footer_add_up(km_chunk *chunk)
     size_t sampled = KM_MIN(rows->dim, SAMPLED);
     memset(chunk->sums, 0, sizeof chunk->sums);
     /* With a feature first, a line that starts with a word is no row anyway. */
-    for (size_t j = 0; j < sampled && chunk->input->plan.features[0] > 0; j++) {
+    for (size_t j = 0; j < sampled && chunk->source->plan.features[0] > 0; j++) {
         size_t feature = j * (rows->dim - 1) / KM_MAX(sampled - 1, 1);
         double sum = 0, magnitude = 0;
         for (size_t i = 0; i < rows->count; i++) {
@@ -74,19 +74,19 @@ static bool adds_up(const km_text_table *table, const double *totals)
     return 2 * KM_MAX(equal, greater) > given || (equal > 0 && table->rows >= SOME_ROWS);
 }
 
-bool km_footer_settle(km_input *input, km_chunk *chunk)
+bool km_footer_settle(km_source *source, km_chunk *chunk)
 {
-    km_text_table *table = input->state;
+    km_text_table *table = source->state;
     table->rows += chunk->input_count;
     for (size_t j = 0; j < KM_LENGTH(table->sums); j++)
         table->sums[j] += chunk->sums[j];
     if (!chunk->last)
         return false;
-    size_t start = km_footer_start(chunk->bytes, input->layout.dialect);
+    size_t start = km_footer_start(chunk->bytes, source->layout.dialect);
     /* Only the columns in use decide, as they alone are known to later tools. */
-    km_input unwatched = *input;
+    km_source unwatched = *source;
     unwatched.plan.watched_count = 0;
-    km_chunk line = {.input = &unwatched, .bytes = km_text_after(chunk->bytes, start)};
+    km_chunk line = {.source = &unwatched, .bytes = km_text_after(chunk->bytes, start)};
     if (line.bytes.size == 0)
         return false;
     km_text_decode(&unwatched, &line);
@@ -94,8 +94,8 @@ bool km_footer_settle(km_input *input, km_chunk *chunk)
     km_text shown = km_line_take(&line.bytes);
     km_chunk_release(&line);
     if (!table->ends_in_row)
-        km_input_note(input, "left out a footer (line %llu: %.*s)",
-                      (unsigned long long)input->place + chunk->places + 1,
-                      (int)KM_MIN(shown.size, 40), shown.bytes);
+        km_source_note(source, "left out a footer (line %llu: %.*s)",
+                       (unsigned long long)source->place + chunk->places + 1,
+                       (int)KM_MIN(shown.size, 40), shown.bytes);
     return table->ends_in_row;
 }

@@ -15,13 +15,13 @@ enum { MOST_TITLES = 32 };
 
 typedef struct {
     km_preview *preview;
-    km_input *input;
+    km_source *source;
     bool *numeric; /* by field */
 } guess;
 
 static uint64_t line_of(const guess *self, size_t record)
 {
-    return self->input->place + self->preview->records[record].line + 1;
+    return self->source->place + self->preview->records[record].line + 1;
 }
 
 /* Counts the cells that are text where numbers belong, and pass `test` if there is one. */
@@ -108,7 +108,7 @@ static bool is_title(const guess *self, const km_record *record)
                (km_line_is_remark(record->text) || !record->fits || record->numbers == 0);
     return record->numbers == 0 && record->filled == 1 && km_cell_is_text(record->kinds[0]) &&
            !is_mostly_digits(record->text) && self->preview->width > 1 &&
-           (!record->fits || (self->numeric[0] && !self->input->request->schema));
+           (!record->fits || (self->numeric[0] && !self->source->request->schema));
 }
 
 /* R leaves the column of row names out of the header. */
@@ -155,7 +155,7 @@ static bool has_name(const km_record *record, const char *name)
 
 static bool has_known_names(const guess *self, const km_record *record)
 {
-    const km_schema *schema = self->input->request->schema;
+    const km_schema *schema = self->source->request->schema;
     return schema && schema->named && schema->width > 0 && has_name(record, schema->names[0]) &&
            has_name(record, schema->names[schema->width - 1]);
 }
@@ -181,7 +181,7 @@ static size_t count_names(const guess *self, size_t index)
         return words;
     }
     words = count_words(self, record, NULL);
-    bool lone = record->filled == 1 && preview->width > (self->input->request->schema ? 1 : 2);
+    bool lone = record->filled == 1 && preview->width > (self->source->request->schema ? 1 : 2);
     if (words == 0 || lone || repeats_one_word(self, record))
         return 0;
     bool named = words > record->numbers || km_judge_numbers(preview, index) != KM_LINE_ROW;
@@ -243,7 +243,7 @@ static bool has_names_in_place(const km_schema *schema, const km_record *record)
 /* For the first line that reads as a row. */
 static km_line_role judge_first_row(const guess *self, size_t index)
 {
-    const km_request *request = self->input->request;
+    const km_request *request = self->source->request;
     const km_schema *schema = request->schema;
     const km_record *record = &self->preview->records[index];
     if (schema && has_names_in_place(schema, record))
@@ -287,13 +287,13 @@ static bool find_header(const guess *self)
     km_line_role role = judge_first_row(self, first_row);
     preview->header = role == KM_LINE_HEADER ? first_row : KM_NO_RECORD;
     return role != KM_LINE_UNCLEAR ||
-           km_input_fail(self->input, line_of(self, first_row),
-                         "these numbers are unlike those below, so they may be a header or a row; "
-                         "give --header or --no-header");
+           km_source_fail(self->source, line_of(self, first_row),
+                          "these numbers are unlike those below, so they may be a header or a row; "
+                          "give --header or --no-header");
 }
 
 /* word2vec starts with the number of rows and their length. Tokens may precede the values. */
-static bool read_sizes(const km_preview *preview, km_input *input)
+static bool read_sizes(const km_preview *preview, km_source *source)
 {
     const km_record *first = preview->records;
     uint64_t rows, dim;
@@ -304,7 +304,7 @@ static bool read_sizes(const km_preview *preview, km_input *input)
     if (!(dim + 1 == preview->width && blanks) &&
         !(dim == preview->width && (blanks || rows + 1 == preview->count)))
         return false;
-    input->declared_rows = rows;
+    source->declared_rows = rows;
     return true;
 }
 
@@ -313,16 +313,16 @@ static bool check_lone_title(const guess *self)
 {
     const km_preview *preview = self->preview;
     if (preview->body != 1 || preview->width != 2 || preview->dialect.delimiter != ',' ||
-        self->input->request->delimiter || preview->records->count != 1 ||
+        self->source->request->delimiter || preview->records->count != 1 ||
         preview->records->text.bytes[0] == '#')
         return true;
     for (size_t i = 1; i < preview->count; i++)
         for (size_t j = 0; j < preview->records[i].count; j++)
             if (preview->records[i].kinds[j] != KM_CELL_INTEGER)
                 return true;
-    return km_input_fail(self->input, line_of(self, 0),
-                         "one name stands above two fields; give --decimal , if they are one "
-                         "number, or --skip 1 if this is a title");
+    return km_source_fail(self->source, line_of(self, 0),
+                          "one name stands above two fields; give --decimal , if they are one "
+                          "number, or --skip 1 if this is a title");
 }
 
 static size_t count_titles(const guess *self, size_t count)
@@ -336,7 +336,7 @@ static size_t count_titles(const guess *self, size_t count)
 static bool find_body(const guess *self)
 {
     km_preview *preview = self->preview;
-    const km_request *request = self->input->request;
+    const km_request *request = self->source->request;
     const km_read_options *options = &request->options;
     const km_record *records = preview->records;
     if (preview->known && (!options->no_header || options->centers) &&
@@ -347,7 +347,7 @@ static bool find_body(const guess *self)
         preview->header = find_worded_header(self, from, find_first_row(self, from));
         if (preview->header == KM_NO_RECORD)
             preview->header = KM_MIN(count_titles(self, from), preview->count - 1);
-    } else if (read_sizes(preview, self->input)) {
+    } else if (read_sizes(preview, self->source)) {
         preview->body = 1;
         return true;
     } else if (options->no_header && !options->centers) {
@@ -366,14 +366,14 @@ static bool find_body(const guess *self)
     preview->body += preview->body < preview->count && is_units(self, &records[preview->body]) &&
                      !km_text_equal(records[preview->body].text, records[preview->header].text);
     return records[preview->header].fits || is_short_header(self, preview->header) ||
-           km_input_fail(self->input, line_of(self, preview->header),
-                         "the header has %zu fields, but the rows have %zu",
-                         records[preview->header].count, preview->width);
+           km_source_fail(self->source, line_of(self, preview->header),
+                          "the header has %zu fields, but the rows have %zu",
+                          records[preview->header].count, preview->width);
 }
 
-bool km_guess_header(km_preview *preview, km_input *input)
+bool km_guess_header(km_preview *preview, km_source *source)
 {
-    guess self = {preview, input, km_alloc(preview->width, sizeof *self.numeric)};
+    guess self = {preview, source, km_alloc(preview->width, sizeof *self.numeric)};
     size_t second = 0, kinds[KM_CELL_KINDS];
     while (second < preview->count &&
            (!preview->records[second].fits || !preview->records[second].numbers))

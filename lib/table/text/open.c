@@ -18,28 +18,28 @@ enum {
 };
 
 typedef struct {
-    km_input *input;
+    km_source *source;
     uint64_t checksum; /* of the lines passed so far */
     char delimiter;    /* as the user or the file stated it */
     km_arff arff;
     km_preview preview;
 } opening;
 
-static void skip_mark(km_input *input)
+static void skip_mark(km_source *source)
 {
-    km_text start = km_source_peek(input->source, 3);
+    km_text start = km_bytes_peek(source->bytes, 3);
     if (km_text_starts(start, "\xff\xfe") || km_text_starts(start, "\xfe\xff"))
-        input->source = km_source_from_utf16(input->source);
-    while (km_text_starts(km_source_peek(input->source, 3), "\ufeff"))
-        km_source_skip(input->source, 3);
+        source->bytes = km_bytes_from_utf16(source->bytes);
+    while (km_text_starts(km_bytes_peek(source->bytes, 3), "\ufeff"))
+        km_bytes_skip(source->bytes, 3);
 }
 
 /* The line that starts `offset` bytes ahead. One past the limit on a record comes back cut. */
-static km_text peek_line(km_source *source, size_t offset)
+static km_text peek_line(km_bytes *bytes, size_t offset)
 {
     for (size_t size = LINE_BYTES;; size *= 2) {
         size = KM_MIN(size, KM_MAX_RECORD + 3);
-        km_text ahead = km_text_after(km_source_peek(source, offset + size), offset);
+        km_text ahead = km_text_after(km_bytes_peek(bytes, offset + size), offset);
         size_t line = km_line_size(ahead);
         if (line < size || size > KM_MAX_RECORD)
             return (km_text){ahead.bytes, line};
@@ -58,26 +58,26 @@ static bool pass_lines(opening *self, km_text lines)
     while (lines.size > 0) {
         km_text line = {lines.bytes, km_line_size(lines)};
         self->checksum = add_line(self->checksum, line);
-        self->input->place++;
+        self->source->place++;
         if (line.size > KM_MAX_RECORD + 2)
-            return km_input_fail(self->input, self->input->place, "%s",
-                                 km_split_fault(KM_SPLIT_TOO_LONG));
+            return km_source_fail(self->source, self->source->place, "%s",
+                                  km_split_fault(KM_SPLIT_TOO_LONG));
         lines = km_text_after(lines, line.size);
     }
-    km_source_skip(self->input->source, size);
+    km_bytes_skip(self->source->bytes, size);
     return true;
 }
 
 /* Shards of a table lack the lines that stood above it, so they are known by content. */
-static size_t lines_to_skip(km_input *input)
+static size_t lines_to_skip(km_source *source)
 {
-    const km_request *request = input->request;
+    const km_request *request = source->request;
     if (request->options.skip || !request->schema)
         return request->skip;
     const km_origin *origin = &request->schema->origin;
     uint64_t checksum = 0;
     for (size_t i = 0, offset = 0; i < origin->skip; i++) {
-        km_text line = peek_line(input->source, offset);
+        km_text line = peek_line(source->bytes, offset);
         if (line.size == 0 || (offset += line.size) > KM_MAX_RECORD)
             return 0;
         checksum = add_line(checksum, line);
@@ -98,15 +98,15 @@ static char stated_delimiter(km_text line)
 
 static bool skip_top(opening *self)
 {
-    km_source *source = self->input->source;
+    km_bytes *bytes = self->source->bytes;
     km_text line;
-    size_t count = lines_to_skip(self->input);
+    size_t count = lines_to_skip(self->source);
     /* The model's count includes all such lines. */
-    bool complete = count > 0 && !self->input->request->options.skip;
-    for (; count > 0 && (line = peek_line(source, 0)).size > 0; count--)
+    bool complete = count > 0 && !self->source->request->options.skip;
+    for (; count > 0 && (line = peek_line(bytes, 0)).size > 0; count--)
         if (!pass_lines(self, line))
             return false;
-    while (!complete && (line = peek_line(source, 0)).size > 0) {
+    while (!complete && (line = peek_line(bytes, 0)).size > 0) {
         km_text rest = line;
         char stated = stated_delimiter(line);
         if (!stated && km_text_trim(km_line_take(&rest)).size > 0 && line.size <= KM_MAX_RECORD + 2)
@@ -120,16 +120,16 @@ static bool skip_top(opening *self)
 
 static bool read_declarations(opening *self)
 {
-    km_input *input = self->input;
-    if (!km_arff_recognize(km_source_peek(input->source, PREVIEW_BYTES)))
+    km_source *source = self->source;
+    if (!km_arff_recognize(km_bytes_peek(source->bytes, PREVIEW_BYTES)))
         return true;
     for (bool more = true; more;) {
-        km_text line = peek_line(input->source, 0);
+        km_text line = peek_line(source->bytes, 0);
         more = line.size > 0 && km_arff_declare(&self->arff, line);
         if (line.size == 0 || (!more && !self->arff.names.size))
-            return km_input_fail(input, input->place, "ARFF needs @attribute lines, then @data");
+            return km_source_fail(source, source->place, "ARFF needs @attribute lines, then @data");
         if (self->arff.nominal.size > KM_MAX_FIELDS)
-            return km_input_fail(input, input->place, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
+            return km_source_fail(source, source->place, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
         if (!pass_lines(self, line))
             return false;
     }
@@ -169,7 +169,7 @@ static size_t comments_size(const km_preview *table, const km_request *request, 
 static size_t read_preview(opening *self)
 {
     km_preview *preview = &self->preview;
-    const km_request *request = self->input->request;
+    const km_request *request = self->source->request;
     km_text remarks = {preview->text.bytes, 0};
     if (self->arff.names.size) {
         km_arff_join(&self->arff, preview);
@@ -205,7 +205,7 @@ static bool look_ahead(opening *self)
     km_preview *preview = &self->preview;
     for (size_t size = PREVIEW_BYTES;; size *= 2) {
         size = KM_MIN(size, KM_MAX_RECORD + PREVIEW_BYTES);
-        km_text text = km_source_peek(self->input->source, size);
+        km_text text = km_bytes_peek(self->source->bytes, size);
         *preview = (km_preview){.whole = text.size < size};
         text.size = preview->whole ? text.size : km_whole_lines_size(text);
         preview->text = text;
@@ -234,7 +234,7 @@ static void keep_header(km_text_table *table, const km_preview *preview, const k
 }
 
 /* A fault among the first rows is reported by decoding them, unless it leaves none to go by. */
-static bool check_stop(const km_preview *preview, km_input *input)
+static bool check_stop(const km_preview *preview, km_source *source)
 {
     for (size_t i = preview->body; i < preview->count; i++)
         if (preview->records[i].numbers > 0)
@@ -243,19 +243,19 @@ static bool check_stop(const km_preview *preview, km_input *input)
     if (!preview->whole && stop <= KM_SPLIT_OPEN_QUOTE && preview->count < FEWEST_RECORDS &&
         (stop == KM_SPLIT_OPEN_QUOTE || preview->text.size < PREVIEW_BYTES + KM_MAX_RECORD / 2))
         stop = KM_SPLIT_TOO_LONG;
-    if (*input->source->error.text || stop > KM_SPLIT_OPEN_QUOTE ||
+    if (*source->bytes->error.text || stop > KM_SPLIT_OPEN_QUOTE ||
         (stop == KM_SPLIT_OPEN_QUOTE && preview->whole))
-        return km_input_fail(input, input->place + preview->stop_line + 1, "%s",
-                             km_split_fault(stop));
+        return km_source_fail(source, source->place + preview->stop_line + 1, "%s",
+                              km_split_fault(stop));
     return true;
 }
 
-static void keep_lone_header(const km_preview *preview, km_input *input)
+static void keep_lone_header(const km_preview *preview, km_source *source)
 {
     const km_record *header = &preview->records[preview->header];
     for (size_t i = 0; i < header->filled; i++) {
         km_text name = km_text_trim(header->cells[i]);
-        km_buffer_printf(&input->lone_header, "%.*s%c", (int)name.size, name.bytes, 0);
+        km_buffer_printf(&source->lone_header, "%.*s%c", (int)name.size, name.bytes, 0);
     }
 }
 
@@ -266,7 +266,7 @@ static void describe_lines(km_buffer *out, const opening *self, size_t first, si
     if (first < end && !km_line_is_remark(record->text))
         km_buffer_printf(out, "%s%zu line%s of %s (line %llu: %.*s)", out->size ? ", " : "",
                          end - first, km_plural(end - first), what,
-                         (unsigned long long)self->input->place + record->line + 1,
+                         (unsigned long long)self->source->place + record->line + 1,
                          (int)KM_MIN(record->text.size, SHOWN_BYTES), record->text.bytes);
 }
 
@@ -276,11 +276,11 @@ static void report_left_out(const opening *self)
     km_buffer report = {0};
     bool named = preview->header != KM_NO_RECORD;
     describe_lines(&report, self, 0, named ? preview->header : preview->body,
-                   self->input->declared_rows ? "sizes" : "title");
+                   self->source->declared_rows ? "sizes" : "title");
     if (named)
         describe_lines(&report, self, preview->header + 1, preview->body, "units");
     if (report.size > 0)
-        km_input_note(self->input, "left out %s", km_buffer_string(&report));
+        km_source_note(self->source, "left out %s", km_buffer_string(&report));
     free(report.bytes);
 }
 
@@ -296,16 +296,16 @@ static size_t end_of(const km_preview *preview, size_t index)
 static void pass_top(opening *self)
 {
     const km_preview *preview = &self->preview;
-    km_layout *layout = &self->input->layout;
+    km_layout *layout = &self->source->layout;
     bool named = preview->header != KM_NO_RECORD;
     size_t above = 0;
     if (named)
         above = (size_t)(preview->records[preview->header].text.bytes - preview->text.bytes);
-    else if (preview->body > 0 && !self->input->declared_rows)
+    else if (preview->body > 0 && !self->source->declared_rows)
         above = end_of(preview, preview->body - 1);
     size_t top = preview->body > 0 ? end_of(preview, preview->body - 1) : 0;
     pass_lines(self, (km_text){preview->text.bytes, above});
-    layout->skip = self->input->place;
+    layout->skip = self->source->place;
     layout->skip_checksum = self->checksum;
     layout->header_checksum = named ? km_record_checksum(&preview->records[preview->header]) : 0;
     pass_lines(self, (km_text){preview->text.bytes + above, top - above});
@@ -314,13 +314,13 @@ static void pass_top(opening *self)
 /* What the file itself says of its columns overrides their looks. */
 static void apply_declarations(const opening *self)
 {
-    km_layout *layout = &self->input->layout;
+    km_layout *layout = &self->source->layout;
     const km_record *sizes = self->preview.records;
     uint64_t dim;
     for (size_t i = 0; i < self->arff.nominal.size; i++)
         if (self->arff.nominal.bytes[i])
             layout->fields[i].content = KM_WORDS;
-    if (self->input->declared_rows && km_count_parse(sizes->cells[1], &dim) &&
+    if (self->source->declared_rows && km_count_parse(sizes->cells[1], &dim) &&
         dim < layout->field_count) {
         layout->fields[0].content = KM_IDS;
         layout->fields[0].name = km_copy_string("id");
@@ -330,38 +330,38 @@ static void apply_declarations(const opening *self)
 static bool understand(opening *self)
 {
     km_preview *preview = &self->preview;
-    km_input *input = self->input;
+    km_source *source = self->source;
     bool arff = self->arff.names.size > 0;
-    if (!check_stop(preview, input))
+    if (!check_stop(preview, source))
         return false;
     if (preview->count == 0)
-        return preview->whole || km_input_fail(input, 0, "no rows stand in the first 16 MiB");
-    km_guess_width(preview, input->request);
-    if (!(arff ? km_arff_take_header(&self->arff, preview, input)
-               : km_guess_header(preview, input)))
+        return preview->whole || km_source_fail(source, 0, "no rows stand in the first 16 MiB");
+    km_guess_width(preview, source->request);
+    if (!(arff ? km_arff_take_header(&self->arff, preview, source)
+               : km_guess_header(preview, source)))
         return false;
     report_left_out(self);
     /* A header alone says nothing of what its columns hold. */
-    const km_schema *schema = input->request->schema;
+    const km_schema *schema = source->request->schema;
     bool rowless = preview->body == preview->count,
          ended = preview->whole && preview->stop == KM_SPLIT_END;
     if (rowless && preview->header == KM_NO_RECORD)
-        return ended || km_input_fail(input, 0, "the first %zu lines hold no row; give --skip",
-                                      preview->count);
+        return ended || km_source_fail(source, 0, "the first %zu lines hold no row; give --skip",
+                                       preview->count);
     if (rowless && ended &&
         (!schema || schema->origin.fields != schema->origin.columns || !schema->named)) {
-        keep_lone_header(preview, input);
+        keep_lone_header(preview, source);
         return true;
     }
-    if (!km_guess_columns(preview, input))
+    if (!km_guess_columns(preview, source))
         return false;
     apply_declarations(self);
 
-    km_text_table *table = input->state = km_alloc(1, sizeof *table);
+    km_text_table *table = source->state = km_alloc(1, sizeof *table);
     table->at_start = true;
     table->arff = arff || preview->dialect.quotes == KM_QUOTES_SINGLE;
     if (preview->header != KM_NO_RECORD)
-        keep_header(table, preview, &input->layout);
+        keep_header(table, preview, &source->layout);
     for (size_t i = preview->body; i < preview->count; i++)
         table->multiline |= km_line_size(preview->records[i].text) < preview->records[i].text.size;
     size_t first = KM_MIN(preview->header, preview->body);
@@ -373,11 +373,11 @@ static bool understand(opening *self)
     return true;
 }
 
-bool km_text_open(km_input *input)
+bool km_text_open(km_source *source)
 {
-    opening self = {.input = input, .delimiter = input->request->delimiter};
-    input->type = KM_F64;
-    skip_mark(input);
+    opening self = {.source = source, .delimiter = source->request->delimiter};
+    source->type = KM_F64;
+    skip_mark(source);
     bool good =
         skip_top(&self) && read_declarations(&self) && look_ahead(&self) && understand(&self);
     km_preview_release(&self.preview);

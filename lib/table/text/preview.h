@@ -2,7 +2,7 @@
 #ifndef KM_TABLE_TEXT_PREVIEW_H
 #define KM_TABLE_TEXT_PREVIEW_H
 
-#include "table/input.h"
+#include "table/source.h"
 #include "table/text/cell.h"
 #include "table/text/split.h"
 
@@ -44,8 +44,8 @@ size_t km_preview_usual_count(const km_preview *preview);
 /* Each of these needs the ones before. `delimiter` is 0 unless the user or the file stated it. */
 void km_guess_dialect(km_preview *preview, const km_request *request, char delimiter);
 void km_guess_width(km_preview *preview, const km_request *request);
-bool km_guess_header(km_preview *preview, km_input *input);
-bool km_guess_columns(km_preview *preview, km_input *input);
+bool km_guess_header(km_preview *preview, km_source *source);
+bool km_guess_columns(km_preview *preview, km_source *source);
 
 /* What a field holds in the records from `first` on. Counts each kind of cell into `kinds`. */
 km_content km_preview_content(const km_preview *preview, size_t field, size_t first, size_t *kinds);

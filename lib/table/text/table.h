@@ -3,7 +3,7 @@
 #define KM_TABLE_TEXT_TABLE_H
 
 #include "base/memory.h"
-#include "table/input.h"
+#include "table/source.h"
 
 typedef struct {
     km_cells header_store;
@@ -21,8 +21,8 @@ typedef struct {
     bool ends_in_row; /* the last line looked like a footer, but is none */
 } km_text_table;
 
-bool km_text_open(km_input *input);
-void km_text_decode(const km_input *input, km_chunk *chunk);
+bool km_text_open(km_source *source);
+void km_text_decode(const km_source *source, km_chunk *chunk);
 
 /* Where a last line starts that may be totals, psql's count of rows or a fence; else the size. */
 size_t km_footer_start(km_text text, km_dialect dialect);
@@ -31,6 +31,6 @@ size_t km_footer_start(km_text text, km_dialect dialect);
 void km_footer_add_up(km_chunk *chunk);
 
 /* Decides on such a line, which decoding held back, as a format's `settle`. */
-bool km_footer_settle(km_input *input, km_chunk *chunk);
+bool km_footer_settle(km_source *source, km_chunk *chunk);
 
 #endif

@@ -1,4 +1,4 @@
-#include "table/input.h"
+#include "table/source.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -38,7 +38,7 @@ const km_row_format *km_row_format_named(const char *name)
     km_fail("%s", error.text);
 }
 
-bool km_input_fail(km_input *input, uint64_t line, const char *format, ...)
+bool km_source_fail(km_source *source, uint64_t line, const char *format, ...)
 {
     km_error cause;
     va_list arguments;
@@ -46,23 +46,23 @@ bool km_input_fail(km_input *input, uint64_t line, const char *format, ...)
     vsnprintf(cause.text, sizeof cause.text, format, arguments);
     va_end(arguments);
     /* Whatever went wrong after the bytes broke off is only a symptom. */
-    if (*input->source->error.text)
-        return km_error_set(&input->error, "%s: %s", input->name, input->source->error.text);
+    if (*source->bytes->error.text)
+        return km_error_set(&source->error, "%s: %s", source->name, source->bytes->error.text);
     if (line == 0)
-        return km_error_set(&input->error, "%s: %s", input->name, cause.text);
-    return km_error_set(&input->error, "%s:%llu: %s", input->name, (unsigned long long)line,
+        return km_error_set(&source->error, "%s: %s", source->name, cause.text);
+    return km_error_set(&source->error, "%s:%llu: %s", source->name, (unsigned long long)line,
                         cause.text);
 }
 
-void km_input_note(const km_input *input, const char *format, ...)
+void km_source_note(const km_source *source, const char *format, ...)
 {
     km_error remark;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(remark.text, sizeof remark.text, format, arguments);
     va_end(arguments);
-    if (!input->request->options.quiet)
-        km_note("%s: %s", input->name, remark.text);
+    if (!source->request->options.quiet)
+        km_note("%s: %s", source->name, remark.text);
 }
 
 static bool ends_with(km_text name, const char *end)
@@ -139,10 +139,10 @@ static bool looks_like_text(km_text start)
 }
 
 /* The format without a magic number that the model's table had, unless this is plainly another. */
-static const km_row_format *inherited_format(km_input *input)
+static const km_row_format *inherited_format(km_source *source)
 {
-    const km_schema *schema = input->request->schema;
-    km_text name = km_text_of(input->name), start = km_source_peek(input->source, START_BYTES);
+    const km_schema *schema = source->request->schema;
+    km_text name = km_text_of(source->name), start = km_bytes_peek(source->bytes, START_BYTES);
     if (!schema || !schema->origin.format || km_npy_format.recognize(start) ||
         km_magic_kind(start) || looks_like_text(start) || ends_with(name, ".csv") ||
         ends_with(name, ".tsv") || ends_with(name, ".txt"))
@@ -150,20 +150,20 @@ static const km_row_format *inherited_format(km_input *input)
     return find_format(schema->origin.format);
 }
 
-static bool is_gzip(km_input *input, const km_row_format *format)
+static bool is_gzip(km_source *source, const km_row_format *format)
 {
-    km_text start = km_source_peek(input->source, 4);
+    km_text start = km_bytes_peek(source->bytes, 4);
     if (format && format->any_bytes)
-        return start.size > 0 && ends_with(km_text_of(input->name), ".gz");
+        return start.size > 0 && ends_with(km_text_of(source->name), ".gz");
     return km_text_starts(start, "\x1f\x8b\x08");
 }
 
 /* Whether a file of this name has some bytes even when it has no rows. */
-static bool needs_bytes(const km_input *input)
+static bool needs_bytes(const km_source *source)
 {
-    km_text name = km_text_of(input->name);
+    km_text name = km_text_of(source->name);
     bool zipped = ends_with(name, ".gz");
-    if (zipped && (!input->source->inner || input->source->inner->position == 0))
+    if (zipped && (!source->bytes->inner || source->bytes->inner->position == 0))
         return true;
     char *plain = km_format("%.*s", (int)name.size - (zipped ? 3 : 0), name.bytes);
     const km_row_format *format = format_in_name(plain);
@@ -171,30 +171,30 @@ static bool needs_bytes(const km_input *input)
     return format && (format->counted || format == &km_kmv_format);
 }
 
-static bool choose_format(km_input *input)
+static bool choose_format(km_source *source)
 {
-    const km_row_format *given = input->request->format;
+    const km_row_format *given = source->request->format;
     if (!given)
-        given = format_by_extension(km_text_of(input->name));
-    const km_row_format *format = given ? given : inherited_format(input);
-    if (is_gzip(input, format)) {
-        input->source = km_source_gunzip(input->source);
-        format = given ? given : inherited_format(input);
+        given = format_by_extension(km_text_of(source->name));
+    const km_row_format *format = given ? given : inherited_format(source);
+    if (is_gzip(source, format)) {
+        source->bytes = km_bytes_gunzip(source->bytes);
+        format = given ? given : inherited_format(source);
     }
-    km_text start = km_source_peek(input->source, START_BYTES);
-    if (start.size == 0 && *input->source->error.text)
-        return km_input_fail(input, 0, "cannot be read");
+    km_text start = km_bytes_peek(source->bytes, START_BYTES);
+    if (start.size == 0 && *source->bytes->error.text)
+        return km_source_fail(source, 0, "cannot be read");
     if (start.size == 0)
-        return !needs_bytes(input) ||
-               km_input_fail(input, 0,
-                             "it is empty, as no whole file of its kind is; did the job "
-                             "that wrote it fail?");
-    input->format = format ? format : format_by_magic(start);
-    if (input->format && !input->format->text)
+        return !needs_bytes(source) ||
+               km_source_fail(source, 0,
+                              "it is empty, as no whole file of its kind is; did the job "
+                              "that wrote it fail?");
+    source->format = format ? format : format_by_magic(start);
+    if (source->format && !source->format->text)
         return true;
     km_error refusal;
-    input->format = &km_text_format;
-    return !km_foreign_recognize(start, &refusal) || km_input_fail(input, 0, "%s", refusal.text);
+    source->format = &km_text_format;
+    return !km_foreign_recognize(start, &refusal) || km_source_fail(source, 0, "%s", refusal.text);
 }
 
 bool km_list_covers(const char *list, const char *items)
@@ -210,60 +210,60 @@ bool km_list_covers(const char *list, const char *items)
     return true;
 }
 
-static void note_source(km_input *input, const km_stream *stream)
+static void note_source(km_source *source, const km_stream *stream)
 {
-    input->findings.piped = S_ISFIFO(stream->opened.st_mode) || S_ISSOCK(stream->opened.st_mode);
+    source->findings.piped = S_ISFIFO(stream->opened.st_mode) || S_ISSOCK(stream->opened.st_mode);
     km_shard shard = km_shard_marked(stream->fd);
-    if (shard.count > 0 && input->format != &km_kmv_format)
-        km_findings_add_shard(&input->findings, shard);
+    if (shard.count > 0 && source->format != &km_kmv_format)
+        km_findings_add_shard(&source->findings, shard);
 }
 
-km_input *km_input_open(km_stream *stream, km_request *request)
+km_source *km_source_open(km_stream *stream, km_request *request)
 {
-    km_input *input = km_alloc(1, sizeof *input);
-    input->name = stream->name;
-    input->request = request;
-    input->source = km_source_open(stream);
-    input->plan.id = input->plan.weight = input->plan.truth = KM_NO_COLUMN;
-    if (!choose_format(input) || !input->format)
-        return input;
-    note_source(input, stream);
-    if (request->dim && !input->format->any_bytes && request->fresh && !request->schema)
-        km_input_fail(input, 0, "--dim goes with --format f32, f64 or u8");
-    else if (input->format->open(input))
-        km_layout_finish(&input->layout);
-    if (!request->schema && !km_list_covers(request->na, input->na))
-        km_request_add_na(request, input->na);
-    return input;
+    km_source *source = km_alloc(1, sizeof *source);
+    source->name = stream->name;
+    source->request = request;
+    source->bytes = km_bytes_open(stream);
+    source->plan.id = source->plan.weight = source->plan.truth = KM_NO_COLUMN;
+    if (!choose_format(source) || !source->format)
+        return source;
+    note_source(source, stream);
+    if (request->dim && !source->format->any_bytes && request->fresh && !request->schema)
+        km_source_fail(source, 0, "--dim goes with --format f32, f64 or u8");
+    else if (source->format->open(source))
+        km_layout_finish(&source->layout);
+    if (!request->schema && !km_list_covers(request->na, source->na))
+        km_request_add_na(request, source->na);
+    return source;
 }
 
-void km_input_close(km_input *input)
+void km_source_close(km_source *source)
 {
-    if (!input)
+    if (!source)
         return;
-    if (input->state)
-        input->format->close(input->state);
-    km_source_close(input->source);
-    km_layout_release(&input->layout);
-    km_plan_release(&input->plan);
-    free(input->lone_header.bytes);
-    free(input->na);
-    km_findings_release(&input->findings);
-    free(input);
+    if (source->state)
+        source->format->close(source->state);
+    km_bytes_close(source->bytes);
+    km_layout_release(&source->layout);
+    km_plan_release(&source->plan);
+    free(source->lone_header.bytes);
+    free(source->na);
+    km_findings_release(&source->findings);
+    free(source);
 }
 
-bool km_input_take(km_input *input, km_chunk *chunk, size_t size)
+bool km_source_take(km_source *source, km_chunk *chunk, size_t size)
 {
-    km_source *source = input->source;
-    chunk->bytes = km_source_take(source, size, &chunk->store);
+    km_bytes *bytes = source->bytes;
+    chunk->bytes = km_bytes_take(bytes, size, &chunk->store);
     if (!chunk->mapping)
-        chunk->mapping = km_mapping_hold(source->mapping);
-    chunk->last = km_source_peek(source, 1).size == 0;
-    return !chunk->last || !*source->error.text ||
-           km_chunk_fail(chunk, SIZE_MAX, "%s", source->error.text);
+        chunk->mapping = km_mapping_hold(bytes->mapping);
+    chunk->last = km_bytes_peek(bytes, 1).size == 0;
+    return !chunk->last || !*bytes->error.text ||
+           km_chunk_fail(chunk, SIZE_MAX, "%s", bytes->error.text);
 }
 
-bool km_input_wants_ids(const km_input *input)
+bool km_source_wants_ids(const km_source *source)
 {
-    return (input->request->options.wants & KM_WANT_IDS) && input->plan.id != KM_NO_COLUMN;
+    return (source->request->options.wants & KM_WANT_IDS) && source->plan.id != KM_NO_COLUMN;
 }

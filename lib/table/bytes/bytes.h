@@ -2,22 +2,22 @@
  * The bytes of one input: mapped, read, or drawn through a filter. Whatever text a source hands
  * out has KM_TEXT_MARGIN readable bytes either side.
  */
-#ifndef KM_TABLE_BYTES_SOURCE_H
-#define KM_TABLE_BYTES_SOURCE_H
+#ifndef KM_TABLE_BYTES_BYTES_H
+#define KM_TABLE_BYTES_BYTES_H
 
 #include "base/stream.h"
 #include "kernel/text.h"
 #include "table/bytes/mapping.h"
 
-typedef struct km_source km_source;
+typedef struct km_bytes km_bytes;
 
 typedef struct {
     /* Gives fewer bytes than asked only at the end, or after setting the source's `error`. */
-    size_t (*read)(km_source *source, char *bytes, size_t size);
+    size_t (*read)(km_bytes *bytes, char *out, size_t size);
     void (*close)(void *state);
 } km_filter;
 
-struct km_source {
+struct km_bytes {
     const char *name;
     km_stream *stream;   /* NULL for a filter */
     km_mapping *mapping; /* NULL unless `rest` is the remainder of a mapped file */
@@ -29,38 +29,38 @@ struct km_source {
     km_error error;      /* why the bytes ended early; empty if they did not */
 
     const km_filter *filter;
-    km_source *inner;
+    km_bytes *inner;
     void *state;
 };
 
 /* Both take over their first argument. */
-km_source *km_source_open(km_stream *stream);
-km_source *km_source_filter(km_source *inner, const km_filter *filter, void *state);
-void km_source_close(km_source *source);
+km_bytes *km_bytes_open(km_stream *stream);
+km_bytes *km_bytes_filter(km_bytes *inner, const km_filter *filter, void *state);
+void km_bytes_close(km_bytes *bytes);
 
-km_source *km_source_gunzip(km_source *inner);
-km_source *km_source_from_utf16(km_source *inner);
+km_bytes *km_bytes_gunzip(km_bytes *inner);
+km_bytes *km_bytes_from_utf16(km_bytes *inner);
 
 /* The next `size` bytes, not consumed; fewer only at the end. Valid until the next call. */
-km_text km_source_peek(km_source *source, size_t size);
-void km_source_skip(km_source *source, size_t size);
+km_text km_bytes_peek(km_bytes *bytes, size_t size);
+void km_bytes_skip(km_bytes *bytes, size_t size);
 
 /*
  * Consumes `size` bytes, or fewer at the end. They lie in the mapping, which the caller must then
  * tell when they are passed, or else in `store`.
  */
-km_text km_source_take(km_source *source, size_t size, km_buffer *store);
+km_text km_bytes_take(km_bytes *bytes, size_t size, km_buffer *store);
 
 /* Puts back the end of what was just taken. */
-void km_source_untake(km_source *source, km_text tail);
+void km_bytes_untake(km_bytes *bytes, km_text tail);
 
 /* Makes `store` a copy of `first` and `second` with margins; neither may lie in it. */
 km_text km_text_join(km_buffer *store, km_text first, km_text second);
 
 /* The descriptor of the plain regular file behind a source, and where its next byte is; or -1. */
-int km_source_file(const km_source *source, uint64_t *offset);
+int km_bytes_file(const km_bytes *bytes, uint64_t *offset);
 
 /* How much of the input has been consumed; negative if its size is unknown. */
-double km_source_fraction(const km_source *source);
+double km_bytes_fraction(const km_bytes *bytes);
 
 #endif

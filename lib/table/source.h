@@ -1,18 +1,18 @@
 /* One open input, and the table of formats. A new format is a file and a row in input.c. */
-#ifndef KM_TABLE_INPUT_H
-#define KM_TABLE_INPUT_H
+#ifndef KM_TABLE_SOURCE_H
+#define KM_TABLE_SOURCE_H
 
-#include "table/bytes/source.h"
+#include "table/bytes/bytes.h"
 #include "table/chunk.h"
 #include "table/columns/layout.h"
 #include "table/writer.h"
 
 typedef struct km_row_format km_row_format;
 
-typedef struct km_input {
+typedef struct km_source {
     const char *name;
     const km_request *request;
-    km_source *source;
+    km_bytes *bytes;
     const km_row_format *format; /* NULL if there are no bytes at all */
     void *state;                 /* the format's own */
     km_layout layout;
@@ -24,7 +24,7 @@ typedef struct km_input {
     char *na;               /* the --na list that it was packed with, or NULL */
     km_findings findings;   /* the shards that it is or holds, and whether it is piped */
     km_error error;
-} km_input;
+} km_source;
 
 struct km_row_format {
     const char *name;      /* for --format */
@@ -33,14 +33,14 @@ struct km_row_format {
     bool any_bytes; /* nothing that it starts with is a magic number */
     bool text;
 
-    /* Reads up to the first row and sets the layout's fields, or else calls km_input_fail. */
-    bool (*open)(km_input *input);
+    /* Reads up to the first row and sets the layout's fields, or else calls km_source_fail. */
+    bool (*open)(km_source *source);
     /* Sets what chunk.h says, for about `rows` rows where it has a choice. One at a time. */
-    void (*cut)(km_input *input, km_chunk *chunk, size_t rows);
+    void (*cut)(km_source *source, km_chunk *chunk, size_t rows);
     /* Runs on many workers at once. */
-    void (*decode)(const km_input *input, km_chunk *chunk);
+    void (*decode)(const km_source *source, km_chunk *chunk);
     /* Optional. Sees the decoded chunks in order. Returns true to have this one decoded again. */
-    bool (*settle)(km_input *input, km_chunk *chunk);
+    bool (*settle)(km_source *source, km_chunk *chunk);
     void (*close)(void *state);
 
     km_type type; /* of its values, unless `typed` */
@@ -65,19 +65,19 @@ bool km_list_covers(const char *list, const char *items);
  * Takes over `stream`. Check the result's `error`, whose text is empty if all went well. The first
  * input of a new table adds its `na` to the request.
  */
-km_input *km_input_open(km_stream *stream, km_request *request);
-void km_input_close(km_input *input);
+km_source *km_source_open(km_stream *stream, km_request *request);
+void km_source_close(km_source *source);
 
 /* Words the input's error, with its name and, unless 0, a line. Always returns false. */
-bool km_input_fail(km_input *input, uint64_t line, const char *format, ...) KM_PRINTF(3);
+bool km_source_fail(km_source *source, uint64_t line, const char *format, ...) KM_PRINTF(3);
 
 /* A remark on how an input was understood. */
-void km_input_note(const km_input *input, const char *format, ...) KM_PRINTF(2);
+void km_source_note(const km_source *source, const char *format, ...) KM_PRINTF(2);
 
 /* Takes the chunk's bytes from the source. Fails the chunk if the source broke. */
-bool km_input_take(km_input *input, km_chunk *chunk, size_t size);
+bool km_source_take(km_source *source, km_chunk *chunk, size_t size);
 
 /* Whether chunks must carry this column's text. */
-bool km_input_wants_ids(const km_input *input);
+bool km_source_wants_ids(const km_source *source);
 
 #endif
