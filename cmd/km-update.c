@@ -33,10 +33,10 @@ int main(int argc, char **argv)
     km_model *model = km_open_model(args);
 
     km_state_name_skips(state, model->schema);
-    km_error error;
     bool batch = km_arg_given(args, "decay");
-    if (!km_check_origin(model, state, &error) || (!batch && !km_check_rows(model, state, &error)))
-        km_fail("%s", error.text);
+    km_check_origin(model, state);
+    if (!batch)
+        km_check_rows(model, state);
     km_expect_rows(args, &state->counts);
     if (batch || km_model_is_centers(model)) {
         km_require_whole(args, state->counts, &state->findings);

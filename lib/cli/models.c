@@ -7,6 +7,61 @@
 #include "base/memory.h"
 #include "cli/reading.h"
 #include "fit/start.h"
+#include "model/envelope.h"
+#include "sql/queries.h"
+
+bool km_model_recognize(km_text start)
+{
+    return km_envelope_recognize(KM_ENVELOPE_MODEL, start) ||
+           km_sql_result_recognize(start, KM_SQL_MODEL_TAG);
+}
+
+bool km_state_recognize(km_text start)
+{
+    return km_envelope_recognize(KM_ENVELOPE_STATE, start) ||
+           km_sql_result_recognize(start, KM_SQL_STATE_TAG);
+}
+
+km_model *km_read_model(km_stream *stream)
+{
+    bool sql =
+        km_sql_result_recognize(km_stream_peek(stream, KM_RECOGNIZE_BYTES), KM_SQL_MODEL_TAG);
+    return (sql ? km_sql_model_read : km_model_read)(stream);
+}
+
+static km_state *read_state(km_stream *stream)
+{
+    km_text start = km_stream_peek(stream, KM_RECOGNIZE_BYTES);
+    if (start.size == 0)
+        km_fail("%s: empty where a state was expected; did its producer fail?", stream->name);
+    if (!km_state_recognize(start))
+        km_fail("%s: expected a state, as km-step writes, but found %s", stream->name,
+                km_model_recognize(start) ? "a model" : "other data, or a damaged one");
+    return (km_sql_result_recognize(start, KM_SQL_STATE_TAG) ? km_sql_state_read
+                                                             : km_state_read)(stream);
+}
+
+static void merge_pair(void *context)
+{
+    km_state **pair = context;
+    km_state_merge(pair[0], pair[1]);
+}
+
+void km_read_states(km_stream *stream, km_state **total)
+{
+    do {
+        km_state *pair[] = {*total, read_state(stream)};
+        if (!*total) {
+            *total = pair[1];
+            continue;
+        }
+        km_error error;
+        bool merged = km_try(merge_pair, pair, &error);
+        km_state_free(pair[1]);
+        if (!merged)
+            km_fail("%s: %s", stream->name, error.text);
+    } while (km_stream_peek(stream, 1).size > 0);
+}
 
 static void collect_centers(void *context, size_t worker, const km_block *block)
 {
@@ -77,11 +132,8 @@ static km_model *read_model(km_args *args, km_inputs *input, km_schema **as_read
         km_fail("%s: this is a state, not a model; km-update makes a model of it", input->paths[0]);
     if (!km_model_recognize(start))
         return read_centers(args, input, as_read);
-    km_error error;
     km_stream *stream = km_inputs_open(input, 0);
-    km_model *model = km_model_read(stream, &error);
-    if (!model)
-        km_fail("%s", error.text);
+    km_model *model = km_read_model(stream);
     km_stream_close(stream);
     return model;
 }
@@ -176,10 +228,8 @@ km_state *km_open_states(km_args *args)
     km_state *total = NULL;
     size_t index = 0;
     do {
-        km_error error;
         km_stream *stream = km_inputs_open(&args->inputs, index);
-        if (!km_state_read_all(stream, &total, &error))
-            km_fail("%s", error.text);
+        km_read_states(stream, &total);
         km_stream_close(stream);
     } while (++index < args->inputs.count);
     km_state_round(total);

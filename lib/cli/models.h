@@ -5,6 +5,17 @@
 #include "cli/args.h"
 #include "model/state.h"
 
+/* Whether input that starts with these bytes is a model, or a state: a file, or from SQL. */
+enum { KM_RECOGNIZE_BYTES = 64 };
+bool km_model_recognize(km_text start);
+bool km_state_recognize(km_text start);
+
+km_model *km_read_model(km_stream *stream);
+
+/* Merges the stream's one or more states into *total, which may start as NULL. After a failure,
+ * only *total is left to free. */
+void km_read_states(km_stream *stream, km_state **total);
+
 /* The model that -c names, or its file of centers under --metric. */
 km_model *km_open_model(km_args *args);
 

@@ -10,7 +10,7 @@
 #include "base/magic.h"
 #include "base/memory.h"
 #include "base/readers.h"
-#include "model/state.h"
+#include "cli/models.h"
 #include "table/writer.h"
 
 enum { START_BYTES = 4096 };

@@ -14,22 +14,21 @@ static const char frozen_advice[] = "; if the table changes between passes, fit 
 static const char new_data_advice[] =
     "; for new data use km-fit --from MODEL or km-update --decay F";
 
-bool km_check_origin(const km_model *model, const km_state *state, km_error *error)
+void km_check_origin(const km_model *model, const km_state *state)
 {
     if (state->survey)
-        return km_error_set(error, "this state is a survey, which is for km-init");
+        km_fail("this state is a survey, which is for km-init");
     bool same = state->model_id == km_model_id(model) && state->dim == model->geometry.dim &&
                 state->part_count == model->fit_count;
     if (!same && state->pass < model->passes)
-        return km_error_set(error,
-                            "model check failed: the state is from an earlier iteration or another "
-                            "model (it is of pass %" PRIu64 ", and this model is at pass %" PRIu64
-                            ")",
-                            state->pass + 1, model->passes + 1);
+        km_fail("model check failed: the state is from an earlier iteration or another "
+                "model (it is of pass %" PRIu64 ", and this model is at pass %" PRIu64 ")",
+                state->pass + 1, model->passes + 1);
     for (size_t i = 0; same && i < model->fit_count; i++)
         same = !km_model_wants(model, &model->fits[i]) ||
                state->parts[i].statistics.count == model->fits[i].clusters.count;
-    return same || km_error_set(error, "model check failed: the state is from a different model");
+    if (!same)
+        km_fail("model check failed: the state is from a different model");
 }
 
 typedef struct {
@@ -69,65 +68,52 @@ km_moments km_pass_moments(const km_model *model, const km_state *state)
     return moments;
 }
 
-static bool check_totals(const km_model *model, const km_state *state, km_error *error)
+static void check_totals(const km_model *model, const km_state *state)
 {
     const km_moments *moments = &model->geometry.table;
     for (size_t j = 0; j < state->dim; j++) {
         totals all = totals_about(model, state, j, moments->means[j]);
         double spread = all.magnitude / all.weight, rounding = fabs(moments->means[j]) * 0x1p-50;
         if (!(fabs(all.weight - moments->weight) <= TOTALS_TOLERANCE * moments->weight))
-            return km_error_set(error, "totals check failed: the weights have changed%s",
-                                frozen_advice);
+            km_fail("totals check failed: the weights have changed%s", frozen_advice);
         if (!(fabs(all.offsets / all.weight) <= TOTALS_TOLERANCE * sqrt(spread) + rounding &&
               fabs(all.squares / all.weight - moments->variances[j]) <=
                   TOTALS_TOLERANCE * spread + rounding * (rounding + sqrt(spread))))
-            return km_error_set(error, "totals check failed: column \"%s\" has changed%s",
-                                model->pipeline.names[j], frozen_advice);
+            km_fail("totals check failed: column \"%s\" has changed%s", model->pipeline.names[j],
+                    frozen_advice);
     }
-    return true;
-}
-
-static bool check_some_rows(km_row_counts counts, km_error *error)
-{
-    if (counts.rows > 0)
-        return true;
-    if (counts.skipped > 0)
-        return km_error_set(error,
-                            "no usable rows: all %" PRIu64 " were skipped for missing values%s",
-                            counts.skipped, counts.costliest);
-    return km_error_set(error, "%s",
-                        counts.weightless ? "no usable rows: all have weight 0"
-                                          : "the input has no rows");
 }
 
 void km_require_rows(km_row_counts counts)
 {
-    km_error error;
-    if (!check_some_rows(counts, &error))
-        km_fail("%s", error.text);
+    if (counts.rows == 0 && counts.skipped > 0)
+        km_fail("no usable rows: all %" PRIu64 " were skipped for missing values%s", counts.skipped,
+                counts.costliest);
+    if (counts.rows == 0)
+        km_fail("%s",
+                counts.weightless ? "no usable rows: all have weight 0" : "the input has no rows");
 }
 
-bool km_check_rows(const km_model *model, const km_state *state, km_error *error)
+void km_check_rows(const km_model *model, const km_state *state)
 {
-    if (km_model_is_centers(model))
-        return check_some_rows(state->counts, error);
+    if (km_model_is_centers(model)) {
+        km_require_rows(state->counts);
+        return;
+    }
     km_row_counts seen = state->counts, expected = model->counts;
     bool fingerprinted = state->fingerprinted && model->fingerprinted;
     const char *advice =
         fingerprinted || km_model_finished(model) ? new_data_advice : frozen_advice;
     if (seen.rows != expected.rows)
-        return km_error_set(error,
-                            "row count check failed: the pass saw %" PRIu64 " rows, not %" PRIu64
-                            ", so %s%s",
-                            seen.rows, expected.rows,
-                            seen.rows < expected.rows ? "a shard was lost or cut, or rows removed"
-                                                      : "a shard was repeated, or rows added",
-                            advice);
+        km_fail("row count check failed: the pass saw %" PRIu64 " rows, not %" PRIu64 ", so %s%s",
+                seen.rows, expected.rows,
+                seen.rows < expected.rows ? "a shard was lost or cut, or rows removed"
+                                          : "a shard was repeated, or rows added",
+                advice);
     if (!fingerprinted)
-        return check_totals(model, state, error);
-    return seen.fingerprint == expected.fingerprint ||
-           km_error_set(error,
-                        "fingerprint check failed: the pass saw the right number of rows but other "
-                        "values, so a shard was changed or swapped%s",
-                        advice);
+        check_totals(model, state);
+    else if (seen.fingerprint != expected.fingerprint)
+        km_fail("fingerprint check failed: the pass saw the right number of rows but other "
+                "values, so a shard was changed or swapped%s",
+                advice);
 }

@@ -4,11 +4,12 @@
 
 #include "model/state.h"
 
-/* Whether the state comes from a pass with exactly this model. */
-bool km_check_origin(const km_model *model, const km_state *state, km_error *error);
+/* Fails unless the state comes from a pass with exactly this model. */
+void km_check_origin(const km_model *model, const km_state *state);
 
-/* Whether that pass saw the rows that the model was started on. Bare centers accept any. */
-bool km_check_rows(const km_model *model, const km_state *state, km_error *error);
+/* Fails unless that pass saw the rows that the model was started on. A file of centers accepts any.
+ */
+void km_check_rows(const km_model *model, const km_state *state);
 
 /* The table as a pass saw it. The caller releases the result. */
 km_moments km_pass_moments(const km_model *model, const km_state *state);

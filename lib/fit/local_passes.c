@@ -21,10 +21,9 @@ static bool is_last_pass(const km_model *model)
     return true;
 }
 
-static km_state *run(km_runner *engine, const km_model *model, km_error *error)
+static km_state *run(km_runner *engine, const km_model *model)
 {
     local *self = (local *)engine;
-    (void)error;
     if (self->rows > 0 && !self->borrowed) {
         size_t wanted = km_pass_cache_bytes(self->pass, self->rows);
         km_pass_remember(self->pass, self->rows, km_cache_lend(self->cache, wanted));

@@ -29,14 +29,32 @@ static void save(const km_model *model, const km_fitting *fitting, saving *saves
     *saves = (saving){now + KM_MAX(LEAST_SAVE_GAP, WORK_PER_SAVE * (now - start)), true};
 }
 
+typedef struct {
+    const km_model *model;
+    km_runner *engine;
+    km_state *state;
+} checked_pass;
+
+static void run_and_check(void *context)
+{
+    checked_pass *pass = context;
+    if (pass->engine->remote) {
+        pass->state = pass->engine->run(pass->engine, pass->model);
+        km_check_origin(pass->model, pass->state);
+    }
+    km_check_rows(pass->model, pass->state);
+}
+
 static km_state *whole_pass(const km_model *model, const km_fitting *fitting, const saving *saves)
 {
+    km_runner *engine = fitting->engine;
     for (size_t attempt = 0;; attempt++) {
+        /* A local pass has threads at work, so its failure must end the process. */
+        checked_pass pass = {model, engine, engine->remote ? NULL : engine->run(engine, model)};
         km_error error;
-        km_state *state = fitting->engine->run(fitting->engine, model, &error);
-        if (state && km_check_rows(model, state, &error))
-            return state;
-        km_state_free(state);
+        if (km_try(run_and_check, &pass, &error))
+            return pass.state;
+        km_state_free(pass.state);
         if (attempt < fitting->retries)
             km_note("%s; retry %zu of %zu", error.text, attempt + 1, fitting->retries);
         else if (saves->exists)

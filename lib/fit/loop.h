@@ -9,8 +9,8 @@
 /* Where passes run. */
 typedef struct km_runner km_runner;
 struct km_runner {
-    /* NULL, with the cause in `error`, if the pass failed. */
-    km_state *(*run)(km_runner *engine, const km_model *model, km_error *error);
+    /* If it is remote, it may be run again after a failure. */
+    km_state *(*run)(km_runner *engine, const km_model *model);
     void (*release)(km_runner *engine);
     bool remote; /* passes may fail for reasons that go away, and each is worth a checkpoint */
 };

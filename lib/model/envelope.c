@@ -65,43 +65,42 @@ void km_envelope_write(km_envelope_kind kind, km_buffer *frame, km_output *outpu
     free(frame->bytes);
 }
 
-static bool cut(km_envelope_kind kind, const km_stream *stream, km_error *error)
+static _Noreturn void cut(km_envelope_kind kind, const km_stream *stream)
 {
-    return km_error_set(error, "%s: the %s is cut short", stream->name, kinds[kind].noun);
+    km_fail("%s: the %s is cut short", stream->name, kinds[kind].noun);
 }
 
-static bool damaged(km_envelope_kind kind, const km_stream *stream, km_error *error)
+static _Noreturn void damaged(km_envelope_kind kind, const km_stream *stream)
 {
-    return km_error_set(error, "%s: checksum error: the %s is damaged%s", stream->name,
-                        kinds[kind].noun, kinds[kind].hint);
+    km_fail("%s: checksum error: the %s is damaged%s", stream->name, kinds[kind].noun,
+            kinds[kind].hint);
 }
 
-bool km_envelope_read(km_envelope_kind kind, km_stream *stream, km_wire *body, km_error *error)
+km_wire km_envelope_read(km_envelope_kind kind, km_stream *stream)
 {
     header head;
     trailer tail;
     km_text bytes = km_stream_peek(stream, sizeof head);
     if (bytes.size < sizeof head)
-        return cut(kind, stream, error);
+        cut(kind, stream);
     memcpy(&head, bytes.bytes, sizeof head);
     if (head.checksum != km_checksum(&head, offsetof(header, checksum)) ||
         memcmp(head.magic, kinds[kind].magic, MARK_BYTES) != 0 || head.body_size > SIZE_MAX / 2)
-        return damaged(kind, stream, error);
+        damaged(kind, stream);
     if (head.version < 1 || head.version > VERSION)
-        return km_error_set(error,
-                            "%s: the %s has format version %" PRIu64 "; this km reads 1 to %d",
-                            stream->name, kinds[kind].noun, head.version, VERSION);
+        km_fail("%s: the %s has format version %" PRIu64 "; this km reads 1 to %d", stream->name,
+                kinds[kind].noun, head.version, VERSION);
 
     size_t size = sizeof head + head.body_size + sizeof tail;
     bytes = km_stream_peek(stream, size);
     if (bytes.size < size)
-        return cut(kind, stream, error);
-    *body =
-        (km_wire){.in = {bytes.bytes + sizeof head, head.body_size}, .version1 = head.version == 1};
-    memcpy(&tail, body->in.bytes + body->in.size, sizeof tail);
-    if (tail.checksum != km_checksum(body->in.bytes, body->in.size) ||
+        cut(kind, stream);
+    km_wire body = {.in = {bytes.bytes + sizeof head, head.body_size},
+                    .version1 = head.version == 1};
+    memcpy(&tail, body.in.bytes + body.in.size, sizeof tail);
+    if (tail.checksum != km_checksum(body.in.bytes, body.in.size) ||
         memcmp(tail.marker, end_marker, MARK_BYTES) != 0)
-        return damaged(kind, stream, error);
+        damaged(kind, stream);
     km_stream_skip(stream, size);
-    return true;
+    return body;
 }

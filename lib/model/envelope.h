@@ -22,7 +22,7 @@ uint64_t km_envelope_checksum(const km_buffer *frame);
 /* Completes the frame, sends it in one write and frees the buffer. */
 void km_envelope_write(km_envelope_kind kind, km_buffer *frame, km_output *output);
 
-/* Consumes one frame. `body` is valid until the stream is next used. */
-bool km_envelope_read(km_envelope_kind kind, km_stream *stream, km_wire *body, km_error *error);
+/* Consumes one frame. Returns its body, which is valid until the stream is next used. */
+km_wire km_envelope_read(km_envelope_kind kind, km_stream *stream);
 
 #endif

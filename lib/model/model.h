@@ -12,9 +12,6 @@
 #define KM_MAX_FITS 65536
 #define KM_RECENT_BATCHES 64
 
-/* How much of an input is enough to recognize a model or a state. */
-#define KM_RECOGNIZE_BYTES 64
-
 /* What the next pass is for. */
 typedef enum {
     KM_DRAWING,  /* seeding: draws rows by their squared distance from the centers */
@@ -131,11 +128,8 @@ bool km_model_is_centers(const km_model *model);
 /* Whether a pass computes this fit: every unfinished one, or all once the model is finished. */
 bool km_model_wants(const km_model *model, const km_fit *fit);
 
-/* Whether input that starts with these bytes is a model. */
-bool km_model_recognize(km_text start);
-
-/* NULL, with the cause in `error`, unless the stream holds exactly one whole model. */
-km_model *km_model_read(km_stream *stream, km_error *error);
+/* Fails unless the stream holds exactly one whole model file. */
+km_model *km_model_read(km_stream *stream);
 void km_model_write(const km_model *model, km_output *output);
 
 /* The bytes that km_model_write writes. The caller frees them. */

@@ -6,7 +6,6 @@
 #include "model/envelope.h"
 #include "model/fields.h"
 #include "model/model.h"
-#include "model/sql_model.h"
 #include "model/version1.h"
 
 static void require_permutation(km_wire *wire, const uint32_t *numbers, size_t count)
@@ -158,27 +157,15 @@ uint64_t km_model_id(const km_model *model)
     return id;
 }
 
-bool km_model_recognize(km_text start)
+km_model *km_model_read(km_stream *stream)
 {
-    return km_envelope_recognize(KM_ENVELOPE_MODEL, start) || km_sql_model_recognize(start);
-}
-
-km_model *km_model_read(km_stream *stream, km_error *error)
-{
-    if (km_sql_model_recognize(km_stream_peek(stream, KM_RECOGNIZE_BYTES)))
-        return km_sql_model_read(stream, error);
-    km_wire wire = {0};
-    if (!km_envelope_read(KM_ENVELOPE_MODEL, stream, &wire, error))
-        return NULL;
+    km_wire wire = km_envelope_read(KM_ENVELOPE_MODEL, stream);
     km_model *model = km_alloc(1, sizeof *model);
     model->file_id = km_checksum(wire.in.bytes, wire.in.size);
     (wire.version1 ? km_version1_model : wire_model)(&wire, model);
     if (!km_wire_require(&wire, wire.in.size == 0))
-        km_error_set(error, "%s: the model is malformed", stream->name);
-    else if (km_stream_peek(stream, 1).size > 0)
-        km_error_set(error, "%s: other data follows the end of the model", stream->name);
-    else
-        return model;
-    km_model_free(model);
-    return NULL;
+        km_fail("%s: the model is malformed", stream->name);
+    if (km_stream_peek(stream, 1).size > 0)
+        km_fail("%s: other data follows the end of the model", stream->name);
+    return model;
 }

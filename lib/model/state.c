@@ -97,33 +97,29 @@ static void merge_part(km_part *into, km_part *from)
     merge_samples(&into->draws, &from->draws);
 }
 
-static bool merge_passes(km_state *into, km_state *from, km_error *error)
+static void merge_passes(km_state *into, km_state *from)
 {
     if (into->model_id != from->model_id && into->pass != from->pass)
-        return km_error_set(error,
-                            "model check failed: a state of pass %" PRIu64
-                            " is mixed with one of pass %" PRIu64
-                            ", so one is left from an earlier iteration",
-                            from->pass + 1, into->pass + 1);
+        km_fail("model check failed: a state of pass %" PRIu64 " is mixed with one of pass %" PRIu64
+                ", so one is left from an earlier iteration",
+                from->pass + 1, into->pass + 1);
     bool alike = into->model_id == from->model_id && into->dim == from->dim &&
                  into->part_count == from->part_count;
     for (size_t i = 0; alike && i < into->part_count; i++)
         alike = into->parts[i].statistics.count == from->parts[i].statistics.count &&
                 into->parts[i].statistics.own == from->parts[i].statistics.own;
     if (!alike)
-        return km_error_set(error, "model check failed: the states come from different models");
+        km_fail("model check failed: the states come from different models");
     for (size_t i = 0; i < into->part_count; i++)
         if (into->parts[i].statistics.count > 0)
             merge_part(&into->parts[i], &from->parts[i]);
-    return true;
 }
 
-bool km_state_merge(km_state *into, km_state *from, km_error *error)
+void km_state_merge(km_state *into, km_state *from)
 {
     if (!into->survey != !from->survey)
-        return km_error_set(error, "a survey and the state of a pass cannot be merged");
-    if (!(into->survey ? km_survey_merge(into, from, error) : merge_passes(into, from, error)))
-        return false;
+        km_fail("a survey and the state of a pass cannot be merged");
+    (into->survey ? km_survey_merge : merge_passes)(into, from);
     into->counts.rows += from->counts.rows;
     into->counts.skipped += from->counts.skipped;
     into->counts.weightless += from->counts.weightless;
@@ -131,5 +127,4 @@ bool km_state_merge(km_state *into, km_state *from, km_error *error)
     km_findings_merge(&into->findings, &from->findings);
     into->fingerprinted &= from->fingerprinted;
     into->shards += from->shards;
-    return true;
 }

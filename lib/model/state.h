@@ -59,10 +59,10 @@ static inline double km_survey_key(uint64_t seed, uint64_t hash, double weight)
 }
 
 /* The part of km_state_merge that is particular to surveys. */
-bool km_survey_merge(km_state *into, km_state *from, km_error *error);
+void km_survey_merge(km_state *into, km_state *from);
 
-/* Adds `from` to `into`, and leaves `from` fit only to be freed. */
-bool km_state_merge(km_state *into, km_state *from, km_error *error);
+/* Adds `from` to `into`, and leaves `from` fit only to be freed; after a failure, both. */
+void km_state_merge(km_state *into, km_state *from);
 
 /* After the last merge or read: brings `sums` up to date with `exact`. */
 void km_state_round(km_state *state);
@@ -73,12 +73,8 @@ void km_state_identify(km_state *state);
 /* Sets the counts' `costliest`, which is not stored. */
 void km_state_name_skips(km_state *state, const km_schema *schema);
 
-/* Whether input that starts with these bytes is a state, binary or from SQL. */
-bool km_state_recognize(km_text start);
-
-/* Merges the one or more states on the stream into *total, which may start as NULL. */
-bool km_state_read_all(km_stream *stream, km_state **total, km_error *error);
-
+/* Consumes one state file, so that several may be concatenated. A failure leaks nothing. */
+km_state *km_state_read(km_stream *stream);
 void km_state_write(const km_state *state, km_output *output);
 
 #endif

@@ -8,7 +8,6 @@
 #include "kernel/sums.h"
 #include "model/envelope.h"
 #include "model/fields.h"
-#include "model/sql_state.h"
 #include "model/state.h"
 #include "model/version1.h"
 
@@ -118,55 +117,13 @@ void km_state_identify(km_state *state)
     km_findings_add_shard(&state->findings, (km_shard){.set = identity});
 }
 
-bool km_state_recognize(km_text start)
+km_state *km_state_read(km_stream *stream)
 {
-    return km_envelope_recognize(KM_ENVELOPE_STATE, start) || km_sql_state_recognize(start);
-}
-
-static km_state *read_one(km_stream *stream, km_error *error)
-{
-    km_text start = km_stream_peek(stream, KM_RECOGNIZE_BYTES);
-    if (km_sql_state_recognize(start)) {
-        km_state *state = km_sql_state_read(stream, error);
-        if (state)
-            km_state_identify(state);
-        return state;
-    }
-    if (!km_envelope_recognize(KM_ENVELOPE_STATE, start)) {
-        km_error_set(error, "%s: expected a state, as km-step writes, but found %s", stream->name,
-                     km_model_recognize(start) ? "a model" : "other data, or a damaged one");
-        return NULL;
-    }
-    km_wire wire = {0};
-    if (!km_envelope_read(KM_ENVELOPE_STATE, stream, &wire, error))
-        return NULL;
+    km_wire wire = km_envelope_read(KM_ENVELOPE_STATE, stream);
     km_state *state = km_alloc(1, sizeof *state);
     (wire.version1 ? km_version1_state : wire_state)(&wire, state);
     if (km_wire_require(&wire, wire.in.size == 0))
         return state;
-    km_error_set(error, "%s: the state is malformed", stream->name);
     km_state_free(state);
-    return NULL;
-}
-
-bool km_state_read_all(km_stream *stream, km_state **total, km_error *error)
-{
-    if (km_stream_peek(stream, 1).size == 0)
-        return km_error_set(error, "%s: empty where a state was expected; did its producer fail?",
-                            stream->name);
-    while (km_stream_peek(stream, 1).size > 0) {
-        km_state *state = read_one(stream, error);
-        if (!state)
-            return false;
-        if (!*total) {
-            *total = state;
-            continue;
-        }
-        km_error cause;
-        bool merged = km_state_merge(*total, state, &cause);
-        km_state_free(state);
-        if (!merged)
-            return km_error_set(error, "%s: %s", stream->name, cause.text);
-    }
-    return true;
+    km_fail("%s: the state is malformed", stream->name);
 }

@@ -57,18 +57,19 @@ static const char *keep_shared(km_choices *ours, km_choices *theirs)
     return NULL;
 }
 
-bool km_survey_merge(km_state *into, km_state *from, km_error *error)
+void km_survey_merge(km_state *into, km_state *from)
 {
     km_survey *ours = into->survey, *theirs = from->survey;
     if (ours->seed != theirs->seed)
-        return km_error_set(error, "the surveys were made with different values of --seed");
+        km_fail("the surveys were made with different values of --seed");
     const char *differing = keep_shared(&ours->choices, &theirs->choices);
     if (differing)
-        return km_error_set(error, "the surveys differ in --%s", differing);
+        km_fail("the surveys differ in --%s", differing);
     bool both = into->dim > 0 && from->dim > 0;
-    km_schema *schema = km_schema_merge(ours->schema, theirs->schema, error);
+    km_error error;
+    km_schema *schema = km_schema_merge(ours->schema, theirs->schema, &error);
     if (!schema)
-        return false;
+        km_fail("%s", error.text);
     if (into->dim == 0 && from->dim > 0) {
         into->dim = from->dim;
         into->survey = theirs;
@@ -77,10 +78,9 @@ bool km_survey_merge(km_state *into, km_state *from, km_error *error)
     km_schema_free(into->survey->schema);
     into->survey->schema = schema;
     if (!both)
-        return true;
+        return;
     if (km_sample_capacity(ours->sample) != km_sample_capacity(theirs->sample))
-        return km_error_set(error, "the surveys were made with different values of -k");
+        km_fail("the surveys were made with different values of -k");
     km_moment_sums_merge(&ours->moments, &theirs->moments);
     km_sample_merge(ours->sample, theirs->sample);
-    return true;
 }

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/sql_state.h"
 #include "sql/labels.h"
 #include "sql/queries.h"
 

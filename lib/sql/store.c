@@ -1,5 +1,6 @@
 /* Models in tables, as km-sql(1) describes them. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -166,4 +167,51 @@ void km_sql_load(km_sql *sql, const char *name)
          km_sql_piece(sql, "km_centers WHERE model = %s", name)},
     };
     km_sql_result_of(sql, KM_SQL_MODEL_TAG, lines, KM_LENGTH(lines));
+}
+
+static bool matches_center(const km_sql_line *line, const double *center, size_t dim)
+{
+    double position = km_sql_value(line, 0);
+    if (!(position >= 1 && position <= (double)dim))
+        return false;
+    /* SQLite may miss the last bits of a number that it reads or prints. The file has them all. */
+    double mean = center[(size_t)position - 1];
+    return fabs(km_sql_value(line, 1) - mean) <= 1e-14 * fabs(mean) + 0x1p-1000;
+}
+
+/* Whether the lines up to `end` are the model's centers, so that no edit goes unnoticed. */
+static bool matches_centers(const km_model *model, const km_sql_line *line, const km_sql_line *end)
+{
+    size_t dim = model->geometry.dim;
+    bool same = true;
+    for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
+        uint32_t *order = km_fit_order(fit);
+        for (size_t i = 0; same && i < fit->clusters.count * dim; i++, line += same)
+            same = line < end && line->part == (int64_t)fit->k &&
+                   line->item == (int64_t)(i / dim) &&
+                   matches_center(line, fit->clusters.centers + order[i / dim] * dim, dim);
+        free(order);
+    }
+    return same && line == end;
+}
+
+km_model *km_sql_model_read(km_stream *stream)
+{
+    km_sql_result result = km_sql_result_read(stream, KM_SQL_MODEL_TAG);
+    if (km_stream_peek(stream, 1).size > 0)
+        km_fail("%s: other text follows the model", stream->name);
+    km_stream file = {.fd = -1, .name = stream->name, .ended = true};
+    const km_sql_line *line = result.lines, *end = line + result.count;
+    for (; line < end && line->kind == KM_SQL_FILE; line++)
+        km_buffer_append(&file.ahead, line->bytes.bytes, line->bytes.size);
+    if (file.ahead.size == 0)
+        km_fail("%s: the database holds no model of that name", stream->name);
+    km_model *model = km_model_read(&file);
+    if (!matches_centers(model, line, end))
+        km_fail("%s: km_centers was edited after the model was stored; to start from other "
+                "centers, give them to --from as a table",
+                stream->name);
+    free(file.ahead.bytes);
+    km_sql_result_release(&result);
+    return model;
 }

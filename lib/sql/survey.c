@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "model/sql_state.h"
 #include "sql/labels.h"
 #include "sql/queries.h"
 

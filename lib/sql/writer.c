@@ -95,7 +95,8 @@ const char *km_sql_string(km_sql *sql, const char *string)
 const char *km_sql_hex(km_sql *sql, km_text bytes)
 {
     km_buffer hex = {0};
-    km_sql_append_hex(&hex, bytes);
+    for (size_t i = 0; i < bytes.size; i++)
+        km_buffer_printf(&hex, "%02x", (unsigned char)bytes.bytes[i]);
     return km_sql_string(sql, keep_text(sql, &hex));
 }
 

@@ -3,8 +3,8 @@
 #define KM_SQL_WRITER_H
 
 #include "base/buffer.h"
-#include "model/sql_result.h"
 #include "sql/dialect.h"
+#include "sql/result_set.h"
 
 /* Zero all but the first two members, and release it when done. */
 typedef struct {
@@ -73,7 +73,7 @@ void km_sql_finish(km_sql *sql);
 /* Fails, showing the other route, if `count` of `what` is more than `most`. */
 void km_sql_limit(const km_sql *sql, size_t count, size_t most, const char *what);
 
-/* One source of the lines of a result (model/sql_result.h). NULL pieces are 0 or empty. */
+/* One source of the lines of a result (result_set.h). NULL pieces are 0 or empty. */
 typedef struct {
     km_sql_kind kind;
     const char *part, *item, *bytes;

@@ -1,5 +1,4 @@
-#include "model/sql_state.h"
-
+/* States that a database computed: the results of km-sql's survey and step queries. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,8 +6,8 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "kernel/sums.h"
-#include "model/sql_result.h"
 #include "model/version1.h"
+#include "sql/queries.h"
 
 /* Far above what any engine can be asked for; it bounds what a forged result can allocate. */
 enum { MOST_VALUES = 1 << 26 };
@@ -135,7 +134,7 @@ static km_part *part_of(const km_state *state, const km_sql_line *line)
                                                                   : NULL;
 }
 
-/* Every fit sees every row, so the first speaks for the tally. */
+/* Every fit sees every row, so the first gives the row counts. */
 static bool is_first_part(const km_state *state, const km_part *part)
 {
     const km_part *first = state->parts;
@@ -218,38 +217,22 @@ static bool add_lines(km_state *state, const km_sql_result *result)
     return sound;
 }
 
-static km_state *build_state(const km_sql_result *result)
+km_state *km_sql_state_read(km_stream *stream)
 {
-    const km_sql_line *first = &result->lines[0];
+    km_sql_result result = km_sql_result_read(stream, KM_SQL_STATE_TAG);
+    const km_sql_line *first = &result.lines[0];
     km_wire wire = unseal(&first->bytes);
     wire.version1 = first->part == 0;
     km_wire_require(&wire, wire.version1 || first->part == KM_SQL_ABOUT_VERSION);
     km_state *state = first->kind == KM_SQL_SURVEY ? open_survey(&wire)
                       : first->kind == KM_SQL_PASS ? open_pass(&wire)
                                                    : NULL;
-    if (!state)
-        return NULL;
-    state->fingerprinted = false;
-    if (!wire.bad && add_lines(state, result))
-        return state;
-    km_state_free(state);
-    return NULL;
-}
-
-bool km_sql_state_recognize(km_text start)
-{
-    return km_sql_result_recognize(start, KM_SQL_STATE_TAG);
-}
-
-km_state *km_sql_state_read(km_stream *stream, km_error *error)
-{
-    km_sql_result result;
-    km_state *state = NULL;
-    if (km_sql_result_read(stream, KM_SQL_STATE_TAG, &result, error)) {
-        state = build_state(&result);
-        if (!state)
-            km_error_set(error, "%s: the SQL result is damaged", stream->name);
+    if (!state || wire.bad || !add_lines(state, &result)) {
+        km_state_free(state);
+        km_sql_result_reject(&result, "is damaged");
     }
     km_sql_result_release(&result);
+    state->fingerprinted = false;
+    km_state_identify(state);
     return state;
 }

@@ -7,8 +7,8 @@
  * proves itself whole in any order and wherever it is cut. No field ever needs quoting: `bytes` is
  * hexadecimal, and the values are numbers or NULL.
  */
-#ifndef KM_MODEL_SQL_RESULT_H
-#define KM_MODEL_SQL_RESULT_H
+#ifndef KM_SQL_RESULT_SET_H
+#define KM_SQL_RESULT_SET_H
 
 #include <stdint.h>
 
@@ -47,25 +47,26 @@ typedef struct {
     km_sql_kind kind;
     int64_t part, item;
     km_buffer bytes;
-    size_t value_count; /* without the NULLs at the end */
-    double *values;     /* finite, or NaN for NULL */
+    km_buffer values; /* doubles: finite, or NaN for NULL. Those at the end are left out */
 } km_sql_line;
 
 typedef struct {
+    km_stream *stream;
+    km_buffer text; /* of the line being read */
     size_t count;
     km_sql_line *lines; /* by kind, part and item */
 } km_sql_result;
 
 bool km_sql_result_recognize(km_text start, const char *tag);
 
-/* Consumes exactly one whole result, or returns false. Release `result` either way. */
-bool km_sql_result_read(km_stream *stream, const char *tag, km_sql_result *result, km_error *error);
+/* Consumes exactly one whole result, so that several may be concatenated. */
+km_sql_result km_sql_result_read(km_stream *stream, const char *tag);
 void km_sql_result_release(km_sql_result *result);
+
+/* Releases the result and fails: "the SQL result `fault`". */
+_Noreturn void km_sql_result_reject(km_sql_result *result, const char *fault);
 
 /* NaN for NULL. */
 double km_sql_value(const km_sql_line *line, size_t index);
-
-/* Appends bytes as the `bytes` field holds them. */
-void km_sql_append_hex(km_buffer *out, km_text bytes);
 
 #endif
