@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "table/bytes/source.h"
+#include "table/bytes/bytes.h"
 #include "table/text/split.h"
 
 static size_t below(uint64_t *seed, size_t limit)
