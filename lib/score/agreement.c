@@ -33,11 +33,6 @@ void km_crosstab_free(km_crosstab *crosstab)
     free(crosstab);
 }
 
-size_t km_crosstab_classes(const km_crosstab *crosstab)
-{
-    return crosstab->classes;
-}
-
 static void add_class(km_crosstab *crosstab)
 {
     size_t class_bytes = crosstab->clusters * sizeof(double);
@@ -80,9 +75,11 @@ static void add_part(partition *sums, double rows, double total)
     sums->entropy -= rows / total * km_log(rows / total);
 }
 
-km_agreement km_crosstab_agreement(const km_crosstab *crosstab, size_t first, size_t count,
-                                   double scale)
+void km_crosstab_agreement(const km_crosstab *crosstab, size_t first, size_t count, double scale,
+                           km_score *score)
 {
+    if (!crosstab->classes)
+        km_fail("--truth: the column is missing in every row");
     double *cluster_rows = km_alloc(count, sizeof(double));
     double *class_rows = km_alloc(crosstab->classes, sizeof(double));
     double total = 0;
@@ -110,8 +107,6 @@ km_agreement km_crosstab_agreement(const km_crosstab *crosstab, size_t first, si
     double chance = total > 1 ? classes.pairs / (total * (total - 1)) * clusters.pairs : 0;
     double mean_entropy = (classes.entropy + clusters.entropy) / 2;
     double shared = KM_MAX(0, 2 * mean_entropy - both.entropy);
-    return (km_agreement){
-        .adjusted_rand = mean_pairs > chance ? (both.pairs - chance) / (mean_pairs - chance) : 1,
-        .nmi = mean_entropy > 0 ? KM_MIN(1, shared / mean_entropy) : 1,
-    };
+    score->adjusted_rand = mean_pairs > chance ? (both.pairs - chance) / (mean_pairs - chance) : 1;
+    score->nmi = mean_entropy > 0 ? KM_MIN(1, shared / mean_entropy) : 1;
 }

@@ -2,9 +2,7 @@
 #ifndef KM_SCORE_AGREEMENT_H
 #define KM_SCORE_AGREEMENT_H
 
-#include <stdint.h>
-
-#include "base/text.h"
+#include "score/scores.h"
 
 /* The weight in each pair of a class and a cluster. The clusters of several fits lie end to end. */
 typedef struct km_crosstab km_crosstab;
@@ -18,14 +16,11 @@ void km_crosstab_free(km_crosstab *crosstab);
  */
 double *km_crosstab_class(km_crosstab *crosstab, km_text name);
 
-size_t km_crosstab_classes(const km_crosstab *crosstab);
-
-typedef struct {
-    double adjusted_rand, nmi;
-} km_agreement;
-
-/* For `count` clusters from `first` on. A weight times `scale` is a number of rows. */
-km_agreement km_crosstab_agreement(const km_crosstab *crosstab, size_t first, size_t count,
-                                   double scale);
+/*
+ * Sets the adjusted Rand index and the NMI of `count` clusters from `first` on. A weight times
+ * `scale` is a number of rows. Fails if there is no class.
+ */
+void km_crosstab_agreement(const km_crosstab *crosstab, size_t first, size_t count, double scale,
+                           km_score *score);
 
 #endif

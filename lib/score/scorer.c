@@ -201,7 +201,8 @@ km_score km_scorer_result(const km_scorer *scorer, uint64_t row_count)
 
     double clusters = (double)scorer->occupied, rows = scorer->weight * scorer->rows_per_weight;
     if (scorer->occupied > 1) {
-        score.silhouette_squared = scorer->measures.statistics.sums[SILHOUETTES] / scorer->weight;
+        score.silhouette = score.silhouette_squared =
+            scorer->measures.statistics.sums[SILHOUETTES] / scorer->weight;
         score.davies_bouldin = davies_bouldin(scorer, &means);
     }
     if (scorer->occupied > 1 && score.within_ss > 0)

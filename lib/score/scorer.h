@@ -28,7 +28,7 @@ void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block);
 void km_scorer_find_means(km_scorer *scorer, uint64_t rows);
 void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block);
 
-/* The usual silhouette and the agreement with the truth are left NaN. */
+/* Both silhouettes are the squared one, and the agreement with the truth is left NaN. */
 km_score km_scorer_result(const km_scorer *scorer, uint64_t rows);
 
 #endif

@@ -190,21 +190,6 @@ static km_row_counts scan_with_truth(evaluation *job, km_reader *reader)
     return counts;
 }
 
-static void add_agreements(const evaluation *job, km_scores *scores)
-{
-    if (!km_crosstab_classes(job->crosstab))
-        km_fail("--truth: the column is missing in every row");
-    scores->unclassed = job->unclassed;
-    for (size_t f = 0, first = 0; f < scores->count; f++) {
-        size_t count = job->request->fits[f].clusters.count;
-        km_agreement agreement = km_crosstab_agreement(
-            job->crosstab, first, count, job->scorers[scores->count - 1]->rows_per_weight);
-        scores->fits[f].adjusted_rand = agreement.adjusted_rand;
-        scores->fits[f].nmi = agreement.nmi;
-        first += count;
-    }
-}
-
 static evaluation begin_evaluation(const km_scoring *request)
 {
     size_t dim = request->model->geometry.dim, workers = km_pool_size(request->pool), clusters = 0;
@@ -233,8 +218,7 @@ static void end_evaluation(evaluation *job)
 {
     for (size_t f = 0; f < job->request->count; f++)
         km_scorer_free(job->scorers[f]);
-    if (job->sample)
-        km_sample_free(job->sample);
+    km_sample_free(job->sample);
     km_crosstab_free(job->crosstab);
     free(job->scorers);
     free(job->row);
@@ -250,15 +234,16 @@ km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
     scores->counts = job.crosstab ? scan_with_truth(&job, reader)
                                   : scan_twice(&job, reader, &scoring->model->pipeline);
     announce(&job, "comparing a sample's rows", NULL);
-    for (size_t f = 0; f < scores->count; f++) {
+    for (size_t f = 0, first = 0; f < scores->count; first += job.scorers[f++]->means.count) {
         scores->fits[f] = km_scorer_result(job.scorers[f], scores->counts.rows);
-        if (!job.sample)
-            scores->fits[f].silhouette = scores->fits[f].silhouette_squared;
+        if (job.crosstab)
+            km_crosstab_agreement(job.crosstab, first, job.scorers[f]->means.count,
+                                  job.scorers[scores->count - 1]->rows_per_weight,
+                                  &scores->fits[f]);
     }
     if (job.sample)
         km_silhouettes(job.sample, job.scorers, scores, scoring->pool);
-    if (job.crosstab)
-        add_agreements(&job, scores);
+    scores->unclassed = job.unclassed;
     end_evaluation(&job);
     return scores;
 }

@@ -141,33 +141,17 @@ void km_seeding_begin(km_model *model, km_sample *sample, km_pool *pool)
     km_points_release(&points);
 }
 
-static void append_rows(km_buffer *centers, const km_sample *sample, size_t dim)
+static void add_candidates(km_fit *fit, const km_part *part)
 {
-    for (size_t rank = 0; rank < km_sample_size(sample); rank++)
-        km_buffer_append(centers, km_sample_row_at(sample, rank), dim * sizeof(double));
-}
-
-static void add_candidates(const km_model *model, km_fit *fit, const km_part *part)
-{
-    size_t dim = model->geometry.dim;
+    size_t bytes = part->statistics.dim * sizeof(double);
     km_buffer centers = {0};
-    km_buffer_append(&centers, fit->clusters.centers, fit->clusters.count * dim * sizeof(double));
-    append_rows(&centers, part->draws, dim);
-    append_rows(&centers, part->far, dim);
-    km_fit_set_centers(fit, (double *)centers.bytes, centers.size / sizeof(double) / dim);
+    km_buffer_append(&centers, fit->clusters.centers, fit->clusters.count * bytes);
+    for (size_t rank = 0; rank < km_sample_size(part->draws); rank++)
+        km_buffer_append(&centers, km_sample_row_at(part->draws, rank), bytes);
+    for (size_t rank = 0; rank < km_sample_size(part->far); rank++)
+        km_buffer_append(&centers, km_sample_row_at(part->far, rank), bytes);
+    km_fit_set_centers(fit, (double *)centers.bytes, centers.size / bytes);
     free(centers.bytes);
-}
-
-/* The most that one of these rows, with its copies or `stands_for` others, adds to the error. */
-static double largest_error(const km_sample *far, double stands_for)
-{
-    double largest = 0;
-    for (size_t rank = 0; rank < km_sample_size(far); rank++) {
-        const km_sample_entry *entry = km_sample_entry_at(far, rank);
-        largest =
-            fmax(largest, -entry->key * fmax((double)entry->copies * entry->weight, stands_for));
-    }
-    return largest;
 }
 
 /* Whether a group too small for the sample could gain more than the cheapest merger would lose. */
@@ -178,9 +162,15 @@ static bool may_hide_group(const km_model *model, const km_fit *fit, const km_pa
     km_merge *merges = km_ward_merges(&space, fit->clusters.weights, pool);
     double cheapest = fit->clusters.count < fit->k ? 0 : merges[0].cost;
     free(merges);
+    /* A far row stands for its copies, or for as much weight as the sample could have missed. */
     double unseen = WELL_SAMPLED * model->geometry.table.weight /
                     (double)km_survey_sample_rows(space.dim, fit->k);
-    return largest_error(part->far, unseen) > cheapest;
+    for (size_t rank = 0; rank < km_sample_size(part->far); rank++) {
+        const km_sample_entry *far = km_sample_entry_at(part->far, rank);
+        if (-far->key * fmax((double)far->copies * far->weight, unseen) > cheapest)
+            return true;
+    }
+    return false;
 }
 
 static void after_draw(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
@@ -197,7 +187,7 @@ static void after_draw(const km_model *model, km_fit *fit, const km_part *part, 
             return;
         }
     }
-    add_candidates(model, fit, part);
+    add_candidates(fit, part);
     if (++fit->round >= PARALLEL_ROUNDS || refining) {
         fit->stage = KM_WEIGHING;
         fit->wants_far = false;
