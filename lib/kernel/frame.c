@@ -9,6 +9,9 @@
 /* The frame is fitted to this many centers at most, so that it costs next to nothing. */
 enum { SAMPLE = 32 };
 
+/* A feature this many times wider than the others would double the step of their bytes. */
+enum { DOMINANCE = 6 };
+
 static km_shift shift_new(size_t dim)
 {
     size_t length = dim + KM_FRAME_PADDING;
@@ -90,14 +93,14 @@ static double positive_median(const double *values, size_t count)
     return kept ? sorted[(kept - 1) / 2] : 1;
 }
 
-/* Sets the origin to the mean of the centers that are not far out. Returns a typical distance. */
-static double fit_origin(km_frame *frame, const km_space *space)
+/* Finds the mean of the centers that are not far out. Returns a typical distance. */
+static double find_origin(const km_frame *frame, const km_space *space, double *origin)
 {
     size_t dim = frame->dim, count = KM_MIN(space->count, SAMPLE), kept = 0;
     uint32_t sample[SAMPLE], zeros[SAMPLE] = {0};
     for (size_t i = 0; i < count; i++)
         sample[i] = (uint32_t)(i * space->count / count);
-    double *origin = frame->rows.origin, distances[SAMPLE];
+    double distances[SAMPLE];
     find_pilot(space, origin);
     km_space pilot = {1, dim, origin, frame->precisions, 0};
     km_rows centers = {space->centers, KM_F64, .count = space->count, .dim = dim};
@@ -155,13 +158,46 @@ static void narrow(km_shift *shift, size_t dim)
 bool km_frame_fit(km_frame *frame, const km_space *space)
 {
     bool same = fit_precisions(frame, space);
-    double scale = choose_scale(frame, fit_origin(frame, space));
-    same &= scale == frame->scale;
-    frame->scale = scale;
-    for (size_t j = 0; j < frame->dim && !same; j++)
-        frame->rows.stretch[j] = scale * sqrt(frame->precisions[j]);
-    narrow(&frame->rows, frame->dim);
+    double *origin = km_alloc(frame->dim, sizeof *origin);
+    double spread = find_origin(frame, space, origin), scale = choose_scale(frame, spread);
+    km_space before = {1, frame->dim, frame->rows.origin, frame->precisions, 0};
+    same = same && scale == frame->scale && km_distance(&before, 0, origin) <= spread;
+    if (!same) {
+        frame->scale = scale;
+        memcpy(frame->rows.origin, origin, frame->dim * sizeof *origin);
+        for (size_t j = 0; j < frame->dim; j++)
+            frame->rows.stretch[j] = scale * sqrt(frame->precisions[j]);
+        narrow(&frame->rows, frame->dim);
+    }
+    free(origin);
     return same;
+}
+
+size_t km_frame_dominant(const km_frame *frame, const km_space *space, uint32_t *features,
+                         size_t most)
+{
+    size_t dim = frame->dim, count = KM_MIN(space->count, SAMPLE);
+    double *spreads = km_alloc(dim, sizeof *spreads), rest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double *center = space->centers + i * space->count / count * dim;
+        for (size_t j = 0; j < dim; j++)
+            spreads[j] += fabs(center[j] - frame->rows.origin[j]) * frame->rows.stretch[j];
+    }
+    /* The widest are set aside, and then judged against the mean of the rest. */
+    most = KM_MIN(most, dim / 4);
+    for (size_t i = 0; i < most; i++) {
+        features[i] = 0;
+        for (uint32_t j = 1; j < dim; j++)
+            features[i] = spreads[j] > spreads[features[i]] ? j : features[i];
+        spreads[features[i]] = -spreads[features[i]];
+    }
+    for (size_t j = 0; j < dim; j++)
+        rest += KM_MAX(spreads[j], 0) / (double)(dim - most);
+    size_t found = 0;
+    while (found < most && -spreads[features[found]] > DOMINANCE * rest)
+        found++;
+    free(spreads);
+    return found;
 }
 
 float km_frame_above(const km_frame *frame, double distance)

@@ -33,8 +33,12 @@ typedef struct {
 void km_frame_init(km_frame *frame, size_t dim);
 void km_frame_destroy(km_frame *frame);
 
-/* Returns whether lengths still mean what they did: the same scale and the same precisions. */
+/* Keeps the frame as it is, and returns true, unless the centers have left it. */
 bool km_frame_fit(km_frame *frame, const km_space *space);
+
+/* Lists up to `most` features along which the centers spread far wider than along the others. */
+size_t km_frame_dominant(const km_frame *frame, const km_space *space, uint32_t *features,
+                         size_t most);
 
 /*
  * Bounds on a length in the frame, from its km_distance. They are loose enough that an upper bound

@@ -78,7 +78,7 @@ void km_grid_label(km_grid *grid, km_screen_work *work, const km_rows *rows, siz
     }
     if (found == 0)
         return;
-    km_screen_rows(grid->screen, work, rows, unknown, found);
+    km_screen_rows(grid->screen, work, rows, unknown, found, found);
     for (size_t slot = 0; slot < found; slot++) {
         uint32_t cell = cells[unknown[slot]], label = work->labels[slot];
         labels[unknown[slot]] = label;

@@ -1,30 +1,49 @@
 #include "kernel/nearest.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "kernel/elkan.h"
 #include "kernel/grid.h"
 #include "kernel/hamerly.h"
 
 /* Rows that a worker labels before it lays a grid; and that make a grid quicker than bounds. */
 enum { ROWS_BEFORE_GRID = 1 << 15, GRID_ROWS = 1 << 19 };
 
+/* With fewer centers for each of its rows, a tile needs nearly all of them. */
+enum { CENTERS_PER_ROW = 2 };
+
 typedef struct {
     size_t rows; /* labeled since the last move */
     km_grid *grid;
 } worker_grid;
 
+/* An array with an item for each of the first tiles. */
+typedef struct {
+    char *items;
+    size_t size;
+    uint64_t count;
+} tile_array;
+
 struct km_finder {
     km_screen screen;
-    km_bounds *bounds;  /* NULL unless rows are remembered */
     worker_grid *grids; /* one per worker */
+
+    /* Of remembered rows, the first have tiles' copies or bounds, and the next Hamerly's gaps. */
+    tile_array copies, bounds;
+    bool *copied; /* per copy */
+    uint64_t tiled_rows, gapped_rows;
+    int32_t *gaps;
+    km_hamerly hamerly;
+    bool unset;          /* nothing that is remembered holds */
+    atomic_bool labeled; /* since the last move */
 };
 
 km_finder *km_finder_new(const km_space *space, km_pool *pool)
 {
     km_finder *finder = km_alloc(1, sizeof *finder);
     km_screen_init(&finder->screen, space->count, space->dim, km_pool_size(pool));
+    km_hamerly_init(&finder->hamerly, &finder->screen);
     finder->grids = km_alloc(km_pool_size(pool), sizeof *finder->grids);
     km_finder_move(finder, space, pool);
     return finder;
@@ -42,84 +61,146 @@ void km_finder_free(km_finder *finder)
 {
     if (!finder)
         return;
-    km_bounds_free(finder->bounds);
     drop_grids(finder);
     free(finder->grids);
+    free(finder->copies.items);
+    free(finder->bounds.items);
+    free(finder->copied);
+    free(finder->gaps);
+    km_hamerly_destroy(&finder->hamerly);
     km_screen_destroy(&finder->screen);
     free(finder);
 }
 
-size_t km_finder_cache_bytes(size_t count, size_t dim)
+/* Bytes per tile, or 0 where it would not pay. Hamerly's bounds spare about half the screening. */
+static size_t copy_size(size_t count, size_t dim, size_t dominant)
 {
-    return km_bounds_row_bytes(count, dim);
+    km_costs costs = km_screen_costs(count, dim);
+    return 3 * costs.copied < 2 * KM_MAX(costs.floats, 4 * dim / 6)
+               ? km_tile_copy_size(dim, costs.integer_size, dominant)
+               : 0;
 }
 
-size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget)
+static size_t bounds_size(size_t count, size_t dim)
 {
-    size_t bytes;
-    km_bounds_free(finder->bounds);
-    if (km_grid_suits(&finder->screen) && row_count / finder->screen.workers >= GRID_ROWS)
-        budget = 0;
-    finder->bounds = km_bounds_new(&finder->screen, row_count, budget, &bytes);
-    return bytes;
+    size_t rows = km_tile_rows();
+    bool pays = count >= (copy_size(count, dim, 0) ? 1 : 3) * CENTERS_PER_ROW * rows;
+    return rows && pays ? km_tile_bounds_size(count) : 0;
+}
+
+size_t km_finder_cache_bytes(size_t count, size_t dim)
+{
+    size_t tile = copy_size(count, dim, KM_MOST_DOMINANT) + bounds_size(count, dim);
+    return tile ? tile / km_tile_rows() + 1 : km_hamerly_pays(count, dim) * sizeof(int32_t);
+}
+
+/* Takes items out of the budget. Each relieves its rows of `saved` bytes, which is less. */
+static tile_array tile_array_new(size_t size, uint64_t tiles, size_t saved, size_t *budget)
+{
+    tiles = size ? KM_MIN(tiles, *budget / (size + 1 - saved)) : 0;
+    *budget -= tiles * (size + 1 - saved);
+    return (tile_array){km_alloc_aligned(tiles, size), size, tiles};
+}
+
+size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, km_pool *pool)
+{
+    km_screen *screen = &finder->screen;
+    size_t count = screen->space.count, dim = screen->space.dim, tile = km_tile_rows();
+    if (!tile || screen->space.precision_stride ||
+        (km_grid_suits(screen) && row_count / screen->workers >= GRID_ROWS))
+        return 0;
+    /* What saves most for its size comes first: gaps, then bounds in their place, then copies. */
+    size_t gap_size = km_hamerly_pays(count, dim) * sizeof(int32_t);
+    uint64_t rows = gap_size ? KM_MIN(row_count, budget / gap_size) : 0;
+    size_t left = budget - rows * gap_size;
+    finder->bounds = tile_array_new(bounds_size(count, dim), rows / tile, tile * gap_size, &left);
+    bool bounded = finder->bounds.size > 0;
+    finder->copies = tile_array_new(copy_size(count, dim, screen->dominant_count),
+                                    bounded ? finder->bounds.count : rows / tile,
+                                    bounded ? 0 : tile * gap_size, &left);
+    finder->copied = km_alloc(finder->copies.count, sizeof *finder->copied);
+    finder->tiled_rows = KM_MAX(finder->bounds.count, finder->copies.count) * tile;
+    finder->gapped_rows = rows - finder->tiled_rows;
+    finder->gaps = km_alloc_aligned(finder->gapped_rows, sizeof *finder->gaps);
+    if (finder->copies.count > 0)
+        km_screen_want_integers(screen, pool);
+    finder->unset = true;
+    finder->labeled = false;
+    km_hamerly_move(&finder->hamerly, false);
+    return budget - left;
 }
 
 void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool)
 {
-    bool comparable = km_screen_move(&finder->screen, space, pool);
+    bool same_frame = km_screen_move(&finder->screen, space, pool);
     drop_grids(finder);
-    if (finder->bounds)
-        km_bounds_move(finder->bounds, comparable);
+    finder->unset = !same_frame || !finder->labeled;
+    finder->labeled = false;
+    if (finder->unset && finder->copied)
+        memset(finder->copied, 0, finder->copies.count * sizeof *finder->copied);
+    km_hamerly_move(&finder->hamerly, !finder->unset);
 }
 
-/* How many of `count` rows from `first` on lie before `end`. */
-static size_t overlap(uint64_t first, size_t count, uint64_t end)
+static void *item_of(tile_array array, uint64_t tile)
 {
-    return first < end ? (size_t)KM_MIN(count, end - first) : 0;
+    return tile < array.count ? array.items + tile * array.size : NULL;
 }
 
-/* Labels as many of the first rows as are remembered, and returns how many that is. */
-static size_t label_by_bounds(km_bounds *bounds, km_screen_work *work, const km_rows *rows,
-                              uint64_t first_row, uint32_t *labels)
+static void label_tiles(km_finder *finder, km_screen_work *work, const km_rows *rows,
+                        uint64_t first_row, uint32_t *labels)
 {
-    size_t count = overlap(first_row, rows->count, bounds->rows);
-    size_t elkan_rows = overlap(first_row, count, bounds->elkan_rows);
-    if (count == 0)
-        return 0;
-    if (!bounds->labeled)
-        bounds->labeled = true;
-    km_bounded_rows span = {bounds, work, rows, first_row, labels};
-    if (elkan_rows > 0)
-        km_elkan_label(&span, elkan_rows);
-    km_hamerly_label(&span, elkan_rows, count);
-    return count;
+    size_t step = km_tile_rows();
+    km_tile tile = {rows,        finder->screen.numbers, 0, rows->count,
+                    rows->count, .unset = finder->unset};
+    for (; tile.first < rows->count; tile.first += step) {
+        uint64_t index = (first_row + tile.first) / step;
+        tile.bounds = item_of(finder->bounds, index);
+        tile.copy = item_of(finder->copies, index);
+        tile.copied = tile.copy ? finder->copied + index : NULL;
+        km_screen_tile(&finder->screen, work, &tile);
+    }
+    km_screen_settle(&finder->screen, work, &tile);
+    memcpy(labels, work->labels, rows->count * sizeof *labels);
 }
 
-/* Labels up to KM_BATCH rows of which nothing is remembered. */
-static void label_afresh(km_finder *finder, size_t worker, const km_rows *rows, size_t count,
-                         uint32_t *labels)
+static void label_afresh(km_finder *finder, size_t worker, const km_rows *rows, uint32_t *labels)
 {
     km_screen *screen = &finder->screen;
     km_screen_work *work = km_screen_work_of(screen, worker);
     worker_grid *own = &finder->grids[worker];
-    if (!own->grid && km_grid_suits(screen) && (own->rows += count) > ROWS_BEFORE_GRID)
+    if (!own->grid && km_grid_suits(screen) && (own->rows += rows->count) > ROWS_BEFORE_GRID)
         own->grid = km_grid_new(screen);
     if (own->grid && !rows->scales) {
-        km_grid_label(own->grid, work, rows, count, labels);
+        km_grid_label(own->grid, work, rows, rows->count, labels);
         return;
     }
-    km_screen_rows(screen, work, rows, screen->numbers, count);
-    memcpy(labels, work->labels, count * sizeof *labels);
+    km_screen_rows(screen, work, rows, screen->numbers, rows->count, rows->count);
+    memcpy(labels, work->labels, rows->count * sizeof *labels);
 }
 
 void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint64_t first_row,
                      uint32_t *labels)
 {
     km_screen_work *work = km_screen_work_of(&finder->screen, worker);
-    size_t done =
-        finder->bounds ? label_by_bounds(finder->bounds, work, rows, first_row, labels) : 0;
-    for (; done < rows->count; done += KM_BATCH) {
-        km_rows rest = km_rows_slice(rows, done, rows->count - done);
-        label_afresh(finder, worker, &rest, KM_MIN(KM_BATCH, rest.count), labels + done);
+    /* Centers that have come to own precisions are beyond all that is remembered. */
+    bool plain = !finder->screen.space.precision_stride;
+    uint64_t tiled = plain ? finder->tiled_rows : 0,
+             gapped = plain ? tiled + finder->gapped_rows : 0;
+    if (first_row < gapped && !finder->labeled)
+        finder->labeled = true;
+    for (size_t done = 0; done < rows->count;) {
+        uint64_t row = first_row + done;
+        uint64_t most = row < tiled    ? KM_MIN(KM_BATCH, tiled - row)
+                        : row < gapped ? gapped - row
+                                       : KM_BATCH;
+        km_rows some = km_rows_slice(rows, done, (size_t)KM_MIN(most, rows->count - done));
+        if (row < tiled)
+            label_tiles(finder, work, &some, row, labels + done);
+        else if (row < gapped)
+            km_hamerly_label(&finder->hamerly, work,
+                             (km_gapped_rows){&some, finder->gaps + (row - tiled), labels + done});
+        else
+            label_afresh(finder, worker, &some, labels + done);
+        done += some.count;
     }
 }

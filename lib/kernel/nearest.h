@@ -19,9 +19,9 @@ size_t km_finder_cache_bytes(size_t count, size_t dim);
 
 /*
  * For a caller that labels the same `row_count` rows after every km_finder_move: lets the finder
- * spend up to `budget` bytes on remembering them. Returns how many it will use.
+ * spend up to `budget` bytes on remembering them. Returns how many it will use. Call it only once.
  */
-size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget);
+size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, km_pool *pool);
 
 /*
  * Gives the finder new centers: as many as before, but anywhere, and with any precisions. Between
@@ -31,7 +31,8 @@ void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool);
 
 /*
  * Workers may call this at once on different rows. `first_row` is the position of the first of
- * them among the remembered rows, and matters only after km_finder_remember.
+ * them among the remembered rows, and matters only after km_finder_remember. It must then be
+ * a multiple of 32.
  */
 void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint64_t first_row,
                      uint32_t *labels);

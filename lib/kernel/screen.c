@@ -5,8 +5,14 @@
 
 #include "base/memory.h"
 
-/* Values of centers worth a task of their own; and the longest that bytes are left untried. */
+/* Values of centers worth a task of their own; and the longest that integers are left untried. */
 enum { TASK_VALUES = 16384, MOST_BACKOFF = 256 };
+
+/* With fewer features, gamma has no share to spare for scoring in integers. */
+enum { LEAST_INTEGER_DEPTH = 8 };
+
+/* Close calls wait while their rows come from memory, but not until those leave the cache. */
+enum { WAITING_PAIRS = 1024, WAITING_VALUES = 1 << 14 };
 
 const km_screen_kernels km_screen_kernels_scalar = {0};
 
@@ -21,7 +27,7 @@ void km_screen_init(km_screen *screen, size_t count, size_t dim, size_t workers)
         .kernels = KM_ISA_PICK(km_screen_kernels),
         .space = {.count = count, .dim = dim},
         .centers = km_alloc_aligned(count * dim, sizeof(double)),
-        .drifts = km_alloc(count, sizeof(double)),
+        .drifts = km_alloc(KM_ROUND_UP(count, KM_MAX_TILE), sizeof(float)),
         .workers = workers,
         .work = km_alloc(workers, sizeof(km_screen_work *)),
     };
@@ -38,8 +44,9 @@ static void free_weights(km_screen *screen)
     free(screen->precisions);
     free(screen->weights);
     free(screen->biases);
-    free(screen->quads);
+    free(screen->words);
     free(screen->offsets);
+    free(screen->dominant_weights);
 }
 
 static void free_work(km_screen_work *work)
@@ -51,8 +58,7 @@ static void free_work(km_screen_work *work)
     free(work->pairs.distances);
     free(work->features);
     free(work->spare);
-    free(work->candidates);
-    free(work->tile_lowers);
+    free(work->listed);
     free(work);
 }
 
@@ -72,7 +78,7 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
 {
     if (screen->work[worker])
         return screen->work[worker];
-    size_t pairs = KM_MAX_TILE * padded_count(screen) + 1;
+    size_t pairs = KM_MAX_TILE * padded_count(screen) + WAITING_PAIRS + 1;
     size_t width = KM_ROUND_UP(screen->space.dim, KM_FRAME_PADDING), tile = KM_MAX_TILE * width;
     km_screen_work *work = km_alloc_zeroed_aligned(1, sizeof *work);
     work->scores = km_alloc_aligned(pairs, sizeof(float));
@@ -80,31 +86,59 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
     work->pairs.slots = work->pairs.rows + pairs;
     work->pairs.centers = work->pairs.slots + pairs;
     work->pairs.distances = km_alloc_aligned(pairs, sizeof(double));
-    work->features = km_alloc_aligned(4 * tile, sizeof(float));
+    work->features =
+        km_alloc_aligned(4 * tile + (4 + KM_MOST_DOMINANT) * (size_t)KM_MAX_TILE, sizeof(float));
     work->ratios = work->features + 2 * tile;
-    work->quads = (int32_t *)(work->ratios + tile);
+    work->integers = work->ratios + tile;
     work->spare = km_alloc_aligned(2 * width, sizeof(double));
-    work->candidates = km_alloc_aligned(3 * padded_count(screen), sizeof(uint32_t));
-    work->candidate_bits = work->candidates + padded_count(screen);
-    work->groups = work->candidate_bits + padded_count(screen);
-    work->tile_lowers = km_alloc_aligned(pairs + padded_count(screen), sizeof(uint16_t));
-    work->tile_centers = screen->space.count;
+    work->listed = km_alloc_aligned(2 * (padded_count(screen) + KM_MAX_TILE), sizeof(uint32_t));
+    work->groups = work->listed + padded_count(screen) + KM_MAX_TILE;
     return screen->work[worker] = work;
 }
 
-/* For a core that does two vector products a cycle. */
+/* For a core that does two vector products a cycle, and gets 6 bytes a cycle from memory. */
 km_costs km_screen_costs(size_t count, size_t depth)
 {
     const km_screen_kernels *kernels = KM_ISA_PICK(km_screen_kernels);
-    size_t tile = kernels->tile_rows, speed = kernels->byte_speed;
+    size_t tile = kernels->tile_rows, speeds[] = {0, kernels->byte_speed, kernels->short_speed};
     if (!tile)
         return (km_costs){0};
-    km_costs costs = {.floats = (count * (depth + 3) + 6 * depth) / tile,
-                      .pair = 16 + 8 * depth / tile};
-    costs.bytes =
-        speed ? (count * (depth / speed + 10) + 12 * depth) / tile + costs.pair : costs.floats;
-    costs.screen = 5 * costs.bytes < 4 * costs.floats ? costs.bytes : costs.floats;
+    km_costs costs = {.floats = (count * (depth + 3) + 12 * depth) / tile,
+                      .integers = SIZE_MAX / 8,
+                      .copied = SIZE_MAX / 8,
+                      .pair = 16 + 8 * depth / tile,
+                      .integer_size = 2};
+    for (size_t size = 1; size <= 2 && depth >= LEAST_INTEGER_DEPTH; size++) {
+        if (!speeds[size])
+            continue;
+        size_t scoring = count * (depth / speeds[size] + 10) / tile;
+        size_t close_calls = size == 1 ? costs.pair + depth / 4 : 0;
+        /* Where there are many centers, bounds spare about half of them. */
+        size_t kept = count < 2 * tile ? scoring : scoring / 2;
+        size_t copied = KM_MAX(kept, depth * size / 6) + close_calls + 8;
+        if (copied >= costs.copied)
+            continue;
+        costs.integer_size = size;
+        costs.copied = copied;
+        costs.integers = scoring + close_calls / 2 + 18 * depth / tile;
+    }
+    costs.screen = 5 * costs.integers < 4 * costs.floats ? costs.integers : costs.floats;
     return costs;
+}
+
+size_t km_tile_rows(void)
+{
+    return KM_ISA_PICK(km_screen_kernels)->tile_rows;
+}
+
+size_t km_tile_copy_size(size_t depth, size_t integer_size, size_t dominant_count)
+{
+    return (4 + dominant_count + (depth + 3) / 4 * integer_size) * km_tile_rows() * sizeof(int32_t);
+}
+
+size_t km_tile_bounds_size(size_t count)
+{
+    return (km_tile_rows() + KM_ROUND_UP(count, 16)) * sizeof(float);
 }
 
 /* Whole quads; and not a multiple of 1 KiB, which would crowd a panel into a few cache sets. */
@@ -121,19 +155,23 @@ static void allocate_weights(km_screen *screen, bool own_precisions)
     screen->depth = own_precisions ? 2 * dim : dim;
     screen->balance = ldexpf(1, ilogb((double)dim) / 2 - 2);
     screen->gamma = (2.5F * (float)screen->depth + 40) * 0x1p-24F;
+    screen->integer_gamma =
+        own_precisions ? screen->gamma : fminf(screen->gamma, (0.3F * (float)dim + 64) * 0x1p-24F);
     screen->precisions = km_alloc_aligned(own_precisions ? count * dim : dim, sizeof(double));
     screen->weight_stride = stride_for(screen->depth);
-    screen->quad_stride = stride_for((screen->depth + 3) / 4);
+    screen->costs = km_screen_costs(screen->space.count, screen->depth);
+    screen->word_stride = stride_for((screen->depth * screen->costs.integer_size + 3) / 4);
     screen->weights = km_alloc_aligned(count * screen->weight_stride, sizeof(float));
-    screen->biases = km_alloc_aligned(4 * count, sizeof(float));
+    screen->biases = km_alloc_aligned(5 * count, sizeof(float));
     screen->steps = screen->biases + count;
     screen->lengths = screen->steps + count;
     screen->errors = screen->lengths + count;
+    screen->integer_biases = screen->errors + count;
     screen->offsets = km_alloc_aligned(count, sizeof(int32_t));
-    screen->quads = NULL;
-    screen->costs = km_screen_costs(screen->space.count, screen->depth);
-    if (screen->costs.screen < screen->costs.floats)
-        screen->quads = km_alloc_aligned(count * screen->quad_stride, sizeof(int32_t));
+    screen->dominant_weights = km_alloc_aligned(count * KM_MOST_DOMINANT, sizeof(float));
+    screen->words = NULL;
+    if (screen->wants_integers || screen->costs.screen < screen->costs.floats)
+        screen->words = km_alloc_aligned(count * screen->word_stride, sizeof(int32_t));
 }
 
 typedef struct {
@@ -149,7 +187,10 @@ static void measure_drifts(km_screen *screen, const km_space *from, size_t first
     size_t at = first * from->dim;
     km_space before = {count, from->dim, screen->centers + at, screen->space.precisions, 0};
     km_rows after = {from->centers + at, KM_F64, .count = count, .dim = from->dim};
-    km_distances_own(&before, &after, screen->numbers, screen->drifts + first);
+    double distances[KM_MAX_TILE];
+    km_distances_own(&before, &after, screen->numbers, distances);
+    for (size_t i = 0; i < count; i++)
+        screen->drifts[first + i] = km_frame_above(&screen->frame, distances[i]);
 }
 
 static void move_share(void *context, size_t worker, size_t index)
@@ -164,7 +205,8 @@ static void move_share(void *context, size_t worker, size_t index)
         size_t at = first * from->dim, bytes = count * from->dim * sizeof(double);
         if (job->comparable)
             measure_drifts(screen, from, first, count);
-        memcpy(screen->centers + at, from->centers + at, bytes);
+        if (from != &screen->space)
+            memcpy(screen->centers + at, from->centers + at, bytes);
         if (screen->space.precision_stride)
             memcpy(screen->precisions + at, from->precisions + at, bytes);
         if (screen->kernels->tile_rows)
@@ -172,11 +214,27 @@ static void move_share(void *context, size_t worker, size_t index)
     }
 }
 
+static void take_centers(km_screen *screen, const km_space *from, bool comparable, km_pool *pool)
+{
+    move_job job = {screen, from, KM_ROUND_UP(TASK_VALUES / from->dim + 1, KM_MAX_TILE),
+                    comparable};
+    km_pool_for(pool, (from->count + job.share - 1) / job.share, move_share, &job);
+}
+
+void km_screen_want_integers(km_screen *screen, km_pool *pool)
+{
+    screen->wants_integers = true;
+    if (screen->words)
+        return;
+    screen->words = km_alloc_aligned(padded_count(screen) * screen->word_stride, sizeof(int32_t));
+    take_centers(screen, &screen->space, false, pool);
+}
+
 bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool)
 {
     size_t stride = space->precisions ? space->precision_stride : 0;
-    bool same_kind = screen->depth == space->dim + stride;
-    if (!same_kind) {
+    bool first = screen->depth == 0;
+    if (screen->depth != space->dim + stride) {
         allocate_weights(screen, stride != 0);
         screen->frame.scale = 0;
     }
@@ -184,65 +242,76 @@ bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool)
     screen->space.precision_stride = stride;
     if (space->precisions && !stride)
         memcpy(screen->precisions, space->precisions, space->dim * sizeof(double));
-    move_job job = {screen, space, KM_ROUND_UP(TASK_VALUES / space->dim + 1, KM_MAX_TILE),
-                    km_frame_fit(&screen->frame, space)};
-    km_pool_for(pool, (space->count + job.share - 1) / job.share, move_share, &job);
-    return job.comparable;
+    bool same_frame = km_frame_fit(&screen->frame, space);
+    if (first && !stride)
+        screen->dominant_count =
+            km_frame_dominant(&screen->frame, space, screen->dominant, KM_MOST_DOMINANT);
+    take_centers(screen, space, same_frame, pool);
+    return same_frame;
 }
 
-void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                      size_t first)
+/* Relabels each slot whose `nearest` is beaten by one of the pairs. */
+static void measure_pairs(const km_screen *screen, km_screen_work *work, const km_rows *rows)
 {
-    const km_pairs *pairs = &work->pairs;
-    km_distances_pairs(&screen->space, rows, pairs->rows + first, pairs->centers + first,
-                       pairs->count - first, pairs->distances + first);
-    for (size_t i = first; i < pairs->count; i++) {
+    km_pairs *pairs = &work->pairs;
+    km_distances_pairs(&screen->space, rows, pairs->rows, pairs->centers, pairs->count,
+                       pairs->distances);
+    for (size_t i = 0; i < pairs->count; i++) {
         uint32_t slot = pairs->slots[i], center = pairs->centers[i], label = work->labels[slot];
         double distance = pairs->distances[i], nearest = work->nearest[slot];
         uint32_t wins = (distance < nearest) | ((distance == nearest) & (center < label));
         work->labels[slot] = label ^ ((label ^ center) & -wins);
         work->nearest[slot] = KM_MIN(distance, nearest);
     }
+    pairs->count = 0;
 }
 
-/*
- * Measures the close calls against the centers that scored best, which tightens their uppers, and
- * lists the candidates that are left. Returns where in work->pairs those start.
- */
-static size_t find_candidates(const km_screen *screen, km_screen_work *work, const km_tile *tile,
-                              uint32_t close)
+/* Close calls first meet the centers that scored best, which rules out some other candidates. */
+void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_tile *tile)
 {
-    km_pairs *pairs = &work->pairs;
-    pairs->count = 0;
-    if (!close)
-        return 0;
-    for (uint32_t rest = close; rest; rest &= rest - 1) {
-        size_t slot = tile->first + (size_t)__builtin_ctz(rest);
-        km_pairs_add(pairs, tile->which[slot], slot, work->labels[slot]);
+    size_t count = work->close_count;
+    if (count == 0)
+        return;
+    uint32_t rows[KM_BATCH], guesses[KM_BATCH];
+    double distances[KM_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = tile->which[work->close[i]];
+        guesses[i] = work->labels[work->close[i]];
     }
-    size_t guesses = pairs->count;
-    km_distances_pairs(&screen->space, tile->rows, pairs->rows, pairs->centers, guesses,
-                       pairs->distances);
-    for (size_t i = 0; i < guesses; i++) {
-        uint32_t slot = pairs->slots[i];
-        work->nearest[slot] = pairs->distances[i];
+    km_distances_pairs(&screen->space, tile->rows, rows, guesses, count, distances);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t slot = work->close[i];
+        work->nearest[slot] = distances[i];
         /* An infinite upper says that the row's scores mean nothing. */
         if (work->uppers[slot] < INFINITY)
-            work->uppers[slot] = km_frame_above(&screen->frame, pairs->distances[i]);
-        close ^= (uint32_t)(work->lowers[slot] > work->uppers[slot]) << (slot - tile->first);
+            work->uppers[slot] = km_frame_above(&screen->frame, distances[i]);
     }
-    screen->kernels->list_candidates(work, tile, close);
-    return guesses;
+    km_pairs *pairs = &work->pairs;
+    size_t listed = pairs->count;
+    pairs->count = work->close_count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        float upper = work->uppers[pairs->slots[i]];
+        km_pairs_add(pairs, pairs->rows[i], pairs->slots[i], pairs->centers[i]);
+        pairs->count -= pairs->distances[i] > upper * upper;
+    }
+    measure_pairs(screen, work, tile->rows);
 }
 
-/*
- * Where bytes leave too many pairs to pay, floats take over for a while that doubles each time.
- * Returns whether even this tile is better scored again.
- */
-static bool give_up_bytes(km_screen_work *work, km_costs costs, size_t tile)
+bool km_screen_tries_integers(const km_screen *screen, km_screen_work *work, const km_tile *tile)
 {
-    size_t cost = work->pairs.count * costs.pair / tile;
-    if (costs.bytes + cost <= costs.floats + costs.pair) {
+    if (work->float_tiles == 0)
+        return tile->copy || screen->costs.screen < screen->costs.floats;
+    work->float_tiles--;
+    return false;
+}
+
+bool km_screen_gives_up_integers(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                                 size_t pairs)
+{
+    km_costs costs = screen->costs;
+    size_t cost = pairs * costs.pair / screen->kernels->tile_rows;
+    size_t saved = costs.floats - KM_MIN(tile->copy ? costs.copied : costs.integers, costs.floats);
+    if (cost <= saved * work->scored / screen->space.count + 2 * costs.pair) {
         work->backoff /= 2;
         return false;
     }
@@ -254,18 +323,23 @@ static bool give_up_bytes(km_screen_work *work, km_costs costs, size_t tile)
 void km_screen_tile(const km_screen *screen, km_screen_work *work, const km_tile *tile)
 {
     const km_screen_kernels *kernels = screen->kernels;
-    bool all = !tile->centers;
-    km_costs costs = all ? screen->costs : km_screen_costs(tile->center_count, screen->depth);
-    bool bytes = screen->quads && costs.screen < costs.floats && work->float_tiles == 0;
-    size_t candidates = 0;
-    if (bytes)
-        candidates = find_candidates(screen, work, tile, kernels->in_bytes(screen, work, tile));
-    else if (work->float_tiles > 0)
-        work->float_tiles--;
-    if (!bytes || give_up_bytes(work, costs, kernels->tile_rows))
-        candidates = find_candidates(screen, work, tile, kernels->in_floats(screen, work, tile));
-    if (candidates < work->pairs.count)
-        km_screen_settle(screen, work, tile->rows, candidates);
+    bool integers = km_screen_tries_integers(screen, work, tile);
+    size_t waiting = work->pairs.count;
+    uint32_t close = 0;
+    if (integers && (close = kernels->in_integers(screen, work, tile)))
+        kernels->list_candidates(screen, work, tile, close);
+    /* Most candidates fall away once their row's guess is measured. */
+    size_t measured = (size_t)__builtin_popcount(close) + (work->pairs.count - waiting) / 4;
+    /* A second scoring takes the drifts off the tile's gaps again, which is safe. */
+    if (!integers || km_screen_gives_up_integers(screen, work, tile, measured)) {
+        work->pairs.count = waiting;
+        if ((close = kernels->in_floats(screen, work, tile)))
+            kernels->list_candidates(screen, work, tile, close);
+    }
+    for (; close; close &= close - 1)
+        work->close[work->close_count++] = (uint32_t)tile->first + (uint32_t)__builtin_ctz(close);
+    if (work->pairs.count > WAITING_PAIRS || work->close_count * screen->depth > WAITING_VALUES)
+        km_screen_settle(screen, work, tile);
 }
 
 /* The definition: every center is measured. */
@@ -274,21 +348,21 @@ static void measure_all(const km_screen *screen, km_screen_work *work, const km_
 {
     work->labels[slot] = 0;
     work->nearest[slot] = INFINITY;
-    work->pairs.count = 0;
     for (size_t c = 0; c < screen->space.count; c++)
         km_pairs_add(&work->pairs, row, slot, c);
-    km_screen_settle(screen, work, rows, 0);
+    measure_pairs(screen, work, rows);
 }
 
 void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                    const uint32_t *which, size_t count)
+                    const uint32_t *which, size_t count, size_t known)
 {
     size_t tile_rows = screen->kernels->tile_rows;
-    km_tile tile = {rows, which, 0, count, NULL, screen->space.count};
+    km_tile tile = {rows, which, 0, count, .known = known};
     if (!tile_rows)
         for (size_t slot = 0; slot < count; slot++)
             measure_all(screen, work, rows, which[slot], slot);
     else
         for (; tile.first < count; tile.first += tile_rows)
             km_screen_tile(screen, work, &tile);
+    km_screen_settle(screen, work, &tile);
 }

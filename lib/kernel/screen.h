@@ -1,6 +1,6 @@
 /*
- * Labels rows by scoring them against every center in float32 or in bytes, and asking km_distance
- * about the close calls, whose bounds overlap. simd/score_error.h derives the bounds.
+ * Labels rows by scoring them against every center in float32 or in integers, and asking
+ * km_distance about the close calls, whose bounds overlap. simd/score_error.h derives the bounds.
  */
 #ifndef KM_KERNEL_SCREEN_H
 #define KM_KERNEL_SCREEN_H
@@ -12,8 +12,11 @@
 /* The most rows in one call, and the most that any instruction set scores at once. */
 enum { KM_BATCH = 1024, KM_MAX_TILE = 32 };
 
-/* The most centers that any instruction set scores at once. */
-enum { KM_PANEL = 8 };
+/* The most features that are too large to share an integer's step with the others. */
+enum { KM_MOST_DOMINANT = 8 };
+
+/* Takes in the rounding of a few float32 operations. */
+#define KM_SLACK 0x1p-21F
 
 /* Rows and centers to be measured exactly. A slot is a row's position among the results. */
 typedef struct {
@@ -36,28 +39,32 @@ typedef struct {
     float uppers[KM_BATCH + KM_MAX_TILE], lowers[KM_BATCH + KM_MAX_TILE];
     double nearest[KM_BATCH]; /* km_distance to labels[slot], where it was measured */
 
-    /* The last tile's lower bounds on squared lengths, a center at a time, and its close calls. */
+    /* The last tile's lower bounds on squared lengths, a center at a time. */
     float *scores;
-    km_pairs pairs; /* with room for a tile of rows times every center, and one more */
+    size_t scored;    /* centers */
+    uint32_t *listed; /* which they are, if the tile has bounds */
+
+    /* The slots of close calls, and their candidates, with scores in place of distances. */
+    uint32_t close[KM_BATCH];
+    size_t close_count;
+    km_pairs pairs; /* with room for a tile of rows times every center, and more */
 
     float *features, *ratios; /* tiles: see simd/tile.h */
-    int32_t *quads;
+    void *integers;
     char *spare;      /* a padded copy of the last rows */
     uint32_t *groups; /* room for a quarter of the centers */
 
-    size_t float_tiles, backoff; /* tiles to go before bytes get another try, and the next wait */
-
-    /* For elkan.c: a bit per center, a list of centers, and a tile of bounds with one row more. */
-    uint32_t *candidate_bits, *candidates;
-    uint16_t *tile_lowers;
-    size_t tile_centers; /* the centers in its last full tile */
+    size_t float_tiles,
+        backoff; /* tiles to go before integers get another try, and the next wait */
 } km_screen_work;
 
 /* Rough cycles. Only their ratios matter, and only for speed. */
 typedef struct {
-    size_t floats, bytes; /* to screen a row either way */
-    size_t screen;        /* the way that is chosen; 0 if there is no screen */
-    size_t pair;          /* for one km_distance */
+    size_t floats, integers; /* to screen a row either way */
+    size_t screen;           /* the way that is chosen; 0 if there is no screen */
+    size_t copied;           /* in integers that are kept from pass to pass */
+    size_t pair;             /* for one km_distance */
+    size_t integer_size;     /* bytes, which leave close calls, or shorts, which take longer */
 } km_costs;
 
 typedef struct km_screen_kernels km_screen_kernels;
@@ -67,39 +74,49 @@ typedef struct {
     km_space space; /* its arrays are the screen's own */
     km_frame frame;
     double *centers, *precisions;
-    double *drifts; /* km_distance from each center to where it last was */
+    float *drifts; /* at least the length from each center to where it last was */
 
     size_t depth; /* features per row: z, and then `balance` × z² if centers have own precisions */
     float balance; /* a power of two that brings the squares to the size of z */
     float gamma;   /* the relative error of a float32 score */
     float *weights, *biases;
-    size_t weight_stride, quad_stride; /* from one center to the next */
+    size_t weight_stride, word_stride; /* from one center to the next */
 
-    /* The weights as bytes, four to a word. NULL unless bytes promise to be quicker. */
-    int32_t *quads, *offsets;
-    float *steps, *lengths, *errors;
+    /* The weights as integers, packed in words. NULL unless integers promise to be quicker. */
+    int32_t *words, *offsets;
+    float *steps, *lengths, *errors, *integer_biases;
+    float integer_gamma;
+
+    /* Features that even then are scored in floats, and each center's KM_MOST_DOMINANT weights. */
+    size_t dominant_count;
+    uint32_t dominant[KM_MOST_DOMINANT];
+    float *dominant_weights;
 
     km_costs costs;
+    bool wants_integers;
 
     uint32_t *numbers; /* 0, 1, 2 and so on, for every center and every row of a batch */
     size_t workers;
     km_screen_work **work;
 } km_screen;
 
-/* Rows that are scored at once, and the centers that they are scored against. */
+/* Rows that are scored at once. */
 typedef struct {
     const km_rows *rows;
     const uint32_t *which; /* the row in each of `count` slots, rising */
     size_t first, count;   /* the tile is the slots from `first` on, as many as fit */
+    size_t known;          /* entries of `which`, at least `count` */
 
-    /* NULL for every center; or a multiple of KM_PANEL of them, with each row's nearest. */
-    const uint32_t *centers;
-    size_t center_count;
+    /* Optional memory, for a whole tile that comes again after each move. */
+    void *copy; /* its rows as integers */
+    bool *copied;
+    void *bounds; /* see simd/tile_bounds.h */
+    bool unset;   /* the bounds are yet to be found */
 } km_tile;
 
 struct km_screen_kernels {
-    size_t tile_rows;  /* rows scored at once; 0 if there is no screen */
-    size_t byte_speed; /* products of bytes in the time of one of floats; 0 if they are slow */
+    size_t tile_rows;               /* rows scored at once; 0 if there is no screen */
+    size_t byte_speed, short_speed; /* products in the time of one of floats; 0 if slow */
 
     /* Derives weights and biases for the tile of centers that starts at `first`. */
     void (*prepare)(km_screen *screen, km_screen_work *work, size_t first);
@@ -107,33 +124,54 @@ struct km_screen_kernels {
     /* Both fill in the results. They return the close calls, a bit a row: those labels are guesses.
      */
     uint32_t (*in_floats)(const km_screen *screen, km_screen_work *work, const km_tile *tile);
-    uint32_t (*in_bytes)(const km_screen *screen, km_screen_work *work, const km_tile *tile);
+    uint32_t (*in_integers)(const km_screen *screen, km_screen_work *work, const km_tile *tile);
 
     /* Pairs the last tile's `close` rows with the other centers that may be within their uppers. */
-    void (*list_candidates)(km_screen_work *work, const km_tile *tile, uint32_t close);
+    void (*list_candidates)(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                            uint32_t close);
 };
 
 KM_ISA_DECLARE(km_screen_kernels, km_screen_kernels);
 
 km_costs km_screen_costs(size_t count, size_t depth);
 
+/* Rows in a tile, or 0 if there is no screen; and the bytes that km_tile's pointers need. */
+size_t km_tile_rows(void);
+size_t km_tile_copy_size(size_t depth, size_t integer_size, size_t dominant_count);
+size_t km_tile_bounds_size(size_t count);
+
 void km_screen_init(km_screen *screen, size_t count, size_t dim, size_t workers);
 void km_screen_destroy(km_screen *screen);
 
-/* Copies the space. Returns whether lengths in the frame kept their meaning, as drifts need. */
+/* Copies the space. Returns whether the frame is as it was, which drifts and copies need. */
 bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool);
+
+/* Has integers made of the centers from now on, for tiles with copies. */
+void km_screen_want_integers(km_screen *screen, km_pool *pool);
 
 km_screen_work *km_screen_work_of(km_screen *screen, size_t worker);
 
-/* Fills in the results for rows which[0], which[1] and so on, which must rise. */
+/* Fills in the results for rows which[0], which[1] and so on, which must rise. Those from
+ * `count` to `known` are only worth fetching. */
 void km_screen_rows(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                    const uint32_t *which, size_t count);
+                    const uint32_t *which, size_t count, size_t known);
 
-/* The same for one tile, whose scores and pairs stay in `work`. Lowers cover its centers alone. */
+/*
+ * The same for one tile, whose scores stay in `work`. With bounds, lowers cover only the centers
+ * that were scored. Its close calls may keep their guesses until km_screen_settle, which must
+ * follow the last tile of the same rows and slots.
+ */
 void km_screen_tile(const km_screen *screen, km_screen_work *work, const km_tile *tile);
+void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_tile *tile);
 
-/* Measures work->pairs from `first` on, and relabels each slot whose `nearest` they beat. */
-void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_rows *rows,
-                      size_t first);
+/* Whether the tile is to be scored in integers. Call it once a tile. */
+bool km_screen_tries_integers(const km_screen *screen, km_screen_work *work, const km_tile *tile);
+
+/*
+ * Where integers left too many `pairs` to pay, floats take over for a while that doubles each
+ * time. Returns whether even this tile is better scored again.
+ */
+bool km_screen_gives_up_integers(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                                 size_t pairs);
 
 #endif

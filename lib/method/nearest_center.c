@@ -17,12 +17,14 @@ enum { CHUNK_BYTES = 1 << 16, FEWEST_CHUNK_ROWS = 64, MOST_CHUNK_ROWS = 1024 };
 typedef struct {
     km_space space;
     km_finder *finder;
+    km_pool *pool;
 } centers;
 
 static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
 {
     centers *self = previous ? previous : km_alloc(1, sizeof *self);
     self->space = km_clusters_space(clusters);
+    self->pool = pool;
     if (previous)
         km_finder_move(self->finder, &self->space, pool);
     else
@@ -86,7 +88,8 @@ static void accumulate(void *state, size_t worker, const km_block *block, uint32
 
 static size_t cache_rows(void *state, uint64_t rows, size_t budget)
 {
-    return km_finder_remember(((centers *)state)->finder, rows, budget);
+    centers *self = state;
+    return km_finder_remember(self->finder, rows, budget, self->pool);
 }
 
 const km_assignment_step km_nearest_center = {prepare, release, assign, accumulate, cache_rows};

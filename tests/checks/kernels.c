@@ -100,7 +100,7 @@ static bool bounds_hold(const km_screen *screen, const km_screen_work *work, con
     size_t tile_rows = screen->kernels->tile_rows;
     bool hold = true;
     for (size_t slot = 0; slot < tile->count; slot++) {
-        for (size_t c = 0; c < tile->center_count && work->uppers[slot] < INFINITY; c++) {
+        for (size_t c = 0; c < work->scored && work->uppers[slot] < INFINITY; c++) {
             double square =
                 distances[c * tile->rows->count + slot] * screen->frame.scale * screen->frame.scale;
             hold &= work->scores[c * tile_rows + slot] <= square * (1 + 0x1p-20) + KM_FRAME_FLOOR;
@@ -128,8 +128,9 @@ static void check_scores(const example *e)
         km_screen_move(&screen, &e->space, NULL);
         km_screen_work *work = km_screen_work_of(&screen, 0);
         km_tile tile = {&rows, screen.numbers, 0, KM_MIN(rows.count, screen.kernels->tile_rows),
-                        NULL,  e->space.count};
+                        .known = 0};
         km_screen_tile(&screen, work, &tile);
+        km_screen_settle(&screen, work, &tile);
         require(e, bounds_hold(&screen, work, &tile, distances), "a bound");
         km_screen_destroy(&screen);
     }
@@ -182,7 +183,7 @@ static void check_finders(example *e, km_pool *pool)
     km_finder *finders[KM_ISA_COUNT] = {0};
     for (size_t move = 0; move <= moves; move++) {
         find_nearest(e, expected);
-        job.piece = 1 + below(e, 2 * count);
+        job.piece = KM_MAX_TILE * (1 + below(e, 2 * count / KM_MAX_TILE));
         for (km_isa isa = move ? KM_SCALAR + 1 : KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
             if (!km_isa_supported(isa))
                 continue;
@@ -192,7 +193,8 @@ static void check_finders(example *e, km_pool *pool)
             else
                 km_finder_move(finders[isa], &e->space, pool);
             if (move == 0 && moves > 0)
-                require(e, km_finder_remember(finders[isa], count, budget) <= budget, "memory");
+                require(e, km_finder_remember(finders[isa], count, budget, pool) <= budget,
+                        "memory");
             job.finder = finders[isa];
             memset(job.labels, 0xff, count * sizeof *expected);
             km_pool_for(pool, (count + job.piece - 1) / job.piece, label_piece, &job);
@@ -243,10 +245,10 @@ static bool screens_far_from_zero(double offset, double unit)
     km_screen_init(&screen, COUNT, 1, 1);
     km_screen_move(&screen, &space, NULL);
     km_screen_work *work = km_screen_work_of(&screen, 0);
-    km_screen_rows(&screen, work, &rows, screen.numbers, COUNT);
+    km_screen_rows(&screen, work, &rows, screen.numbers, COUNT, COUNT);
     bool screened = screen.kernels->tile_rows > 0;
     for (size_t c = 0; c < COUNT; c++)
-        if (work->labels[c] != c || (screened && work->pairs.count > 0))
+        if (work->labels[c] != c || (screened && !(work->lowers[c] > work->uppers[c])))
             km_fail("%s cannot screen rows near %g", km_isa_name(km_isa_current()), offset);
     km_screen_destroy(&screen);
     return screened;

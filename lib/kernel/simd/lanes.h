@@ -4,12 +4,9 @@
 
 #include "kernel/simd/load.h"
 
-enum { LANES16 = VECTOR_BYTES / 2, QUADS = LANES32 / 4 };
+enum { QUADS = LANES32 / 4 };
 
-typedef uint16_t u16v __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t u32v __attribute__((vector_size(VECTOR_BYTES)));
-
-DEFINE_BASICS(u16, uint16_t, u16v)
 
 /* Bit i says whether a[i] > b[i], which a NaN never is. */
 INLINE unsigned f32_bits_above(f32v a, f32v b)
@@ -21,6 +18,18 @@ INLINE unsigned f32_bits_above(f32v a, f32v b)
 #endif
 }
 
+/* For normal values: their roots, to within ROOT_ERROR of themselves. */
+#if VECTOR_BYTES == 64
+#define ROOT_ERROR 0x1.1p-14F
+INLINE f32v f32_rough_sqrt(f32v values)
+{
+    return values * _mm512_rsqrt14_ps(values);
+}
+#else
+#define ROOT_ERROR 0x1p-24F
+#define f32_rough_sqrt f32_sqrt
+#endif
+
 /* LANES64 numbers. */
 INLINE u64v u64_load_widened(const uint32_t *from)
 {
@@ -30,6 +39,66 @@ INLINE u64v u64_load_widened(const uint32_t *from)
     return (u64v)SIMDE(cvtepu32_epi64)(LANES64 == 4 ? simde_mm_loadu_si128((const void *)from)
                                                     : load_low_bytes((const char *)from, 8));
 #endif
+}
+
+INLINE u64v u64_load_bytes(const uint8_t *from)
+{
+#if VECTOR_BYTES == 64
+    return (u64v)_mm512_cvtepu8_epi64(load_low_bytes((const char *)from, LANES64));
+#else
+    return (u64v)SIMDE(cvtepu8_epi64)(load_low_bytes((const char *)from, LANES64));
+#endif
+}
+
+INLINE i32v i32_load_shorts(const uint16_t *from)
+{
+#if VECTOR_BYTES == 64
+    return (i32v)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
+#else
+    return (i32v)SIMDE(cvtepu16_epi32)(LANES32 == 8 ? simde_mm_loadu_si128((const void *)from)
+                                                    : load_low_bytes((const char *)from, 8));
+#endif
+}
+
+/* The greater of `largest`, which is not negative, and the magnitude of `value`. */
+INLINE f64v f64_max_magnitude(f64v largest, f64v value)
+{
+#if VECTOR_BYTES == 64
+    return _mm512_range_pd(largest, value, 0xb);
+#else
+    return f64_max(largest, f64_abs(value));
+#endif
+}
+
+INLINE u64v u64_add_unless_equal(u64v sums, uint64_t amount, f64v a, f64v b)
+{
+#if VECTOR_BYTES == 64
+    return (u64v)_mm512_mask_add_epi64((__m512i)sums, _mm512_cmp_pd_mask(a, b, _CMP_NEQ_OQ),
+                                       (__m512i)sums, (__m512i)u64_splat(amount));
+#else
+    return sums + ((u64v)(a != b) & amount);
+#endif
+}
+
+/* Lists first + i for each bit i of `lanes`, and returns how many. Writes up to LANES32 entries. */
+INLINE size_t list_lanes(unsigned lanes, uint32_t first, uint32_t *list)
+{
+#if VECTOR_BYTES == 64
+    i32v numbers = i32_lane_numbers() + (int32_t)first;
+    _mm512_storeu_si512(list, _mm512_maskz_compress_epi32((__mmask16)lanes, (__m512i)numbers));
+#else
+    /* Byte n of a word lists the bits of n, two bits to each. */
+    static const uint8_t places[16] = {0, 0, 1, 4, 2, 8, 9, 36, 3, 12, 13, 52, 14, 56, 57, 228};
+    static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    typedef uint32_t quad __attribute__((vector_size(16), aligned(4)));
+    UNROLLED
+    for (unsigned i = 0; i < LANES32; i += 4) {
+        unsigned four = lanes >> i & 15;
+        *(quad *)list = (((quad){0} + places[four]) >> (quad){0, 2, 4, 6} & 3) + (first + i);
+        list += counts[four];
+    }
+#endif
+    return (size_t)__builtin_popcount(lanes);
 }
 
 /* The bits of `yes` where the mask has ones, and elsewhere those of `no`. */
@@ -45,6 +114,9 @@ INLINE i32v i32_blend_bits(i32v mask, i32v yes, i32v no)
 /* Lane i is word indexes[i] of the table. */
 INLINE f32v f32_gather(const void *table, i32v indexes)
 {
+#if VECTOR_BYTES == 64
+    return _mm512_i32gather_ps((__m512i)indexes, table, sizeof(float));
+#else
     i32v words = {0};
     UNROLLED
     for (size_t i = 0; i < LANES32; i++) {
@@ -53,6 +125,36 @@ INLINE f32v f32_gather(const void *table, i32v indexes)
         words[i] = word;
     }
     return (f32v)words;
+#endif
+}
+
+/* The same, for a table of `count` words that is padded to a multiple of 32. */
+INLINE i32v i32_look_up(const void *table, size_t count, i32v indexes)
+{
+#if VECTOR_BYTES == 64
+    const int32_t *words = table;
+    i32v found = {0};
+    for (int32_t first = 0; count <= 256 && (size_t)first < count; first += 32) {
+        __m512i some =
+            _mm512_permutex2var_epi32(_mm512_loadu_si512(words + first), (__m512i)indexes,
+                                      _mm512_loadu_si512(words + first + LANES32));
+        found = first ? i32_select(indexes >= first, (i32v)some, found) : (i32v)some;
+    }
+    if (count <= 256)
+        return found;
+#elif VECTOR_BYTES == 32
+    const int32_t *words = table;
+    i32v found = {0};
+    for (int32_t first = 0; count <= 32 && (size_t)first < count; first += LANES32) {
+        integer_register some = simde_mm256_permutevar8x32_epi32(
+            (integer_register)i32_load(words + first), (integer_register)indexes);
+        found = i32_select(indexes >= first, (i32v)some, found);
+    }
+    if (count <= 32)
+        return found;
+#endif
+    (void)count;
+    return (i32v)f32_gather(table, indexes);
 }
 
 INLINE f32v f32_narrow(f64v low, f64v high)
@@ -134,64 +236,54 @@ INLINE void f32_store_columns(char *const rows[LANES32], size_t offset, f32v col
 }
 
 /*
- * Adds to each lane the products of its four unsigned and four signed bytes. BYTE_SPEED is how much
- * faster than floats that goes. Without VNNI, pairs of products must fit in 16 bits.
+ * Both add to each lane the products of its integers: four unsigned by four signed bytes, or two
+ * pairs of shorts. The speeds say how much faster than floats that goes, or are 0 if it does not
+ * pay. Where BYTE_SPEED is 0, the signed bytes may not exceed 64 in size.
  */
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+enum { BYTE_SPEED = 4, SHORT_SPEED = 2 };
+
+/* Around the intrinsics, gcc 12 copies the sums to and fro, which halves the speed. */
 #if VECTOR_BYTES == 64
-enum { BYTE_SPEED = 4, SIGNED_BYTE_LIMIT = 127 };
+#define VNNI(name, sums, a, b) __asm__(name " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b))
+#else
+#define VNNI(name, sums, a, b) __asm__("%{vex%} " name " %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b))
+#endif
 
 INLINE i32v i32_add_byte_products(i32v sums, i32v unsigned_bytes, i32v signed_bytes)
 {
-    /* Around the intrinsic, gcc 12 copies the sums to and fro, which halves the speed. */
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
+    VNNI("vpdpbusd", sums, unsigned_bytes, signed_bytes);
+    return sums;
+}
+
+INLINE i32v i32_add_short_products(i32v sums, i32v a, i32v b)
+{
+    VNNI("vpdpwssd", sums, a, b);
     return sums;
 }
 #else
-enum { BYTE_SPEED = VECTOR_BYTES == 32 ? 2 : 0, SIGNED_BYTE_LIMIT = 64 };
+INLINE i32v i32_add_short_products(i32v sums, i32v a, i32v b)
+{
+    return (i32v)((u32v)sums + (u32v)SIMDE(madd_epi16)((integer_register)a, (integer_register)b));
+}
+
+#if defined(__aarch64__)
+enum { BYTE_SPEED = 0, SHORT_SPEED = 0 };
+#else
+enum { BYTE_SPEED = 0, SHORT_SPEED = 2 };
+#endif
 
 INLINE i32v i32_add_byte_products(i32v sums, i32v unsigned_bytes, i32v signed_bytes)
 {
     integer_register pairs =
         SIMDE(maddubs_epi16)((integer_register)unsigned_bytes, (integer_register)signed_bytes);
-    return (i32v)((u32v)sums + (u32v)SIMDE(madd_epi16)(pairs, SIMDE(set1_epi16)(1)));
+    return i32_add_short_products(sums, (i32v)pairs, (i32v)SIMDE(set1_epi16)(1));
 }
 #endif
 
-INLINE u16v u16_add_to_limit(u16v a, u16v b)
+INLINE i32v i32_add_products(size_t size, i32v sums, i32v a, i32v b)
 {
-    return (u16v)SIMDE(adds_epu16)((integer_register)a, (integer_register)b);
-}
-
-INLINE u16v u16_subtract_to_zero(u16v a, u16v b)
-{
-    return (u16v)SIMDE(subs_epu16)((integer_register)a, (integer_register)b);
-}
-
-INLINE u16v u16_min(u16v a, u16v b)
-{
-    return (u16v)SIMDE(min_epu16)((integer_register)a, (integer_register)b);
-}
-
-INLINE unsigned u16_least(u16v values)
-{
-    simde__m128i quads[QUADS];
-    memcpy(quads, &values, sizeof values);
-    UNROLLED
-    for (size_t i = 1; i < QUADS; i++)
-        quads[0] = simde_mm_min_epu16(quads[0], quads[i]);
-    return (uint16_t)simde_mm_cvtsi128_si32(simde_mm_minpos_epu16(quads[0]));
-}
-
-/* Bit i says whether a[i] ≤ b[i]. */
-INLINE uint32_t u16_bits_at_most(u16v a, u16v b)
-{
-#if VECTOR_BYTES == 64
-    return _mm512_cmple_epu16_mask((integer_register)a, (integer_register)b);
-#else
-    integer_register mask = (integer_register)(a <= b);
-    uint32_t bits = (uint32_t)SIMDE(movemask_epi8)(SIMDE(packs_epi16)(mask, mask));
-    return (bits & 0xff) | (bits >> 8 & (LANES16 == 16 ? 0xff00 : 0));
-#endif
+    return size == 1 ? i32_add_byte_products(sums, a, b) : i32_add_short_products(sums, a, b);
 }
 
 #endif

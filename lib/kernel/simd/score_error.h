@@ -20,9 +20,11 @@
  *
  *     D ≤ (score + 6·gamma·Z + 2·floor) / (1 - 4·gamma), which is within (1 + 5·gamma) times that.
  *
- * Bytes. Features f and weights w are rounded to f' and w', whose product is exact in integers. By
- * Cauchy-Schwarz, |f·w - f'·w'| ≤ |f'|·|w - w'| + |f - f'|·|w|. That is taken off the score, and
- * twice that is added for the upper bound. The few float operations fit in gamma's unused share.
+ * Integers. Features f and weights w are rounded to f' and w', whose product is exact in integers.
+ * By Cauchy-Schwarz, |f·w - f'·w'| ≤ |f'|·|w - w'| + |f - f'|·|w|. That is taken off the score, and
+ * twice that is added for the upper bound. Dominant features count as 0 in all this, and their
+ * products are added in floats. That makes 16 float operations at most in place of the product's
+ * additions, so with shared precisions gamma need only be (0.3·depth + 64)·u.
  *
  * The lowest score has the nearest center if the second lowest exceeds its upper bound. Otherwise
  * the row is a close call: its candidates are the centers that score no more than the true

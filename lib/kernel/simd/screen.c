@@ -1,11 +1,11 @@
 /* Scores a tile of rows against centers, and ranks them. score_error.h derives the bounds. */
-#include "kernel/simd/score_error.h"
+#include "kernel/simd/tile_bounds.h"
 
 /* Centers scored at once, as registers allow. */
 #if VECTOR_BYTES == 64 || defined(__aarch64__)
-enum { PANEL = KM_PANEL };
+enum { PANEL = 8 };
 #else
-enum { PANEL = KM_PANEL / 2 };
+enum { PANEL = 4 };
 #endif
 
 /* A ranked score carries its center's place in a run of RUN, in its last bits. */
@@ -15,10 +15,20 @@ enum { RUN = 128 };
 #define RANK_ERROR 0x1p-15F
 #define SCALED_FLOOR 0x1p-19F
 
+/* Rows up to this long are fetched one by one, so many tiles ahead. */
+enum { FETCHED_BYTES = 512, TILES_AHEAD = 2 };
+
+/* A tile of rows as integers, of km_tile_copy_size. */
+typedef struct {
+    f32v squares[TILE_VECTORS], steps[TILE_VECTORS], lengths[TILE_VECTORS], errors[TILE_VECTORS];
+    int32_t words[]; /* the dominant features as floats, and then the integers */
+} integer_tile;
+
 /* A vector of rows on its way through the centers. */
 typedef struct {
     f32v base; /* the part of every score that depends on the row alone */
-    rounding bytes;
+    f32v squares;
+    rounding rounded;
     f32v best, second;
     i32v run; /* the first center of the run that holds the best */
 } ranking;
@@ -70,57 +80,106 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
              places + i / TILE_VECTORS, scores + i * LANES32);
 }
 
-INLINE void score_bytes(const km_screen *screen, const km_screen_work *work,
-                        const uint32_t *centers, size_t first, size_t width,
-                        ranking rows[TILE_VECTORS], km_prefetch *ahead)
+INLINE void multiply_panel(size_t size, const km_screen *screen, const int32_t *features,
+                           const uint32_t *centers, size_t width, int32_t *products,
+                           km_prefetch *ahead)
 {
     i32v sums[PANEL][TILE_VECTORS];
     const int32_t *weights[PANEL];
     UNROLLED
     for (size_t i = 0; i < width; i++) {
-        weights[i] = screen->quads + center_at(centers, first + i) * screen->quad_stride;
-        sums[i][0] = sums[i][1] = i32_splat(screen->offsets[center_at(centers, first + i)]);
+        weights[i] = screen->words + centers[i] * screen->word_stride;
+        sums[i][0] = sums[i][1] = i32_splat(screen->offsets[centers[i]]);
     }
-    const int32_t *features = work->quads;
-    size_t j = 0, words = (screen->depth + 3) / 4;
+    size_t j = 0, words = (screen->depth * size + 3) / 4;
     do {
-        km_prefetch_step(ahead, 4 * width);
+        km_prefetch_step(ahead, KM_CACHE_LINE);
         i32v low = i32_load(features), high = i32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {
-            sums[i][0] = i32_add_byte_products(sums[i][0], low, i32_splat(weights[i][j]));
-            sums[i][1] = i32_add_byte_products(sums[i][1], high, i32_splat(weights[i][j]));
+            sums[i][0] = i32_add_products(size, sums[i][0], low, i32_splat(weights[i][j]));
+            sums[i][1] = i32_add_products(size, sums[i][1], high, i32_splat(weights[i][j]));
         }
         features += TILE;
     } while (++j < words);
-    float *scores = work->scores + first * TILE;
-    const uint32_t *places = screen->numbers + first;
     UNROLLED
-    for (size_t i = 0; i < width * TILE_VECTORS; i++) {
-        size_t place = first + i / TILE_VECTORS, c = center_at(centers, place);
-        ranking *own = &rows[i % TILE_VECTORS];
-        f32v product = __builtin_convertvector(sums[i / TILE_VECTORS][i % TILE_VECTORS], f32v);
-        f32v score = own->base + screen->biases[c];
-        score = f32_multiply_add(product * own->bytes.step, f32_splat(screen->steps[c]), score);
-        score = f32_multiply_add(-own->bytes.length, f32_splat(screen->errors[c]), score);
-        score = f32_multiply_add(-own->bytes.error, f32_splat(screen->lengths[c]), score);
-        rank(own, score, places + i / TILE_VECTORS, scores + i * LANES32);
+    for (size_t i = 0; i < width * TILE_VECTORS; i++)
+        i32_store(products + i * LANES32, sums[i / TILE_VECTORS][i % TILE_VECTORS]);
+}
+
+INLINE void multiply_panels(size_t size, const km_screen *screen, const int32_t *features,
+                            const uint32_t *centers, size_t count, int32_t *products,
+                            km_prefetch *wanted)
+{
+    km_prefetch ahead = *wanted;
+    size_t first = 0;
+    for (; first + PANEL / 2 < count; first += PANEL)
+        multiply_panel(size, screen, features, centers + first, PANEL, products + first * TILE,
+                       &ahead);
+    if (first < count)
+        multiply_panel(size, screen, features, centers + first, PANEL / 2, products + first * TILE,
+                       &ahead);
+    *wanted = ahead;
+}
+
+/* On its own, so that nothing else wants its registers. */
+__attribute__((noinline)) static void multiply(const km_screen *screen, const int32_t *features,
+                                               const uint32_t *centers, size_t count,
+                                               int32_t *products, km_prefetch *ahead)
+{
+    if (BYTE_SPEED > 0 && screen->costs.integer_size == 1)
+        multiply_panels(1, screen, features, centers, count, products, ahead);
+    else
+        multiply_panels(2, screen, features, centers, count, products, ahead);
+}
+
+INLINE void score_integers(const km_screen *screen, const km_screen_work *work,
+                           const integer_tile *from, const uint32_t *centers, size_t first,
+                           size_t end, ranking rows[TILE_VECTORS], km_prefetch *ahead)
+{
+    size_t dominant = screen->dominant_count;
+    const uint32_t *places = screen->numbers;
+    const float *biases = screen->integer_biases, *steps = screen->steps, *errors = screen->errors,
+                *lengths = screen->lengths, *dominant_weights = screen->dominant_weights;
+    float *scores = work->scores + first * TILE;
+    multiply(screen, from->words + dominant * TILE, (centers ? centers : places) + first,
+             end - first, (int32_t *)scores, ahead);
+    for (size_t place = first; place < KM_ROUND_UP(end, PANEL / 2); place++, scores += TILE) {
+        size_t c = center_at(centers, place);
+        f32v each[TILE_VECTORS];
+        UNROLLED
+        for (size_t v = 0; v < TILE_VECTORS; v++) {
+            f32v product = __builtin_convertvector(i32_load(scores + v * LANES32), f32v);
+            each[v] = f32_multiply_add(product * rows[v].rounded.step, f32_splat(steps[c]),
+                                       rows[v].base + biases[c]);
+            each[v] = f32_multiply_add(-rows[v].rounded.length, f32_splat(errors[c]), each[v]);
+            each[v] = f32_multiply_add(-rows[v].rounded.error, f32_splat(lengths[c]), each[v]);
+        }
+        for (size_t m = 0; m < dominant; m++) {
+            f32v weight = f32_splat(dominant_weights[c * KM_MOST_DOMINANT + m]);
+            each[0] = f32_multiply_add(f32_load(from->words + m * TILE), weight, each[0]);
+            each[1] = f32_multiply_add(f32_load(from->words + m * TILE + LANES32), weight, each[1]);
+        }
+        rank(&rows[0], each[0], places + place, scores);
+        rank(&rows[1], each[1], places + place, scores + LANES32);
     }
 }
 
-INLINE void score_centers(bool bytes, const km_screen *screen, const km_screen_work *work,
-                          const uint32_t *centers, size_t count, ranking rows[TILE_VECTORS],
-                          km_prefetch *ahead)
+/* Scores the centers in places `first` to `end`: from integers if there are any. */
+INLINE void score_centers(const km_screen *screen, const km_screen_work *work,
+                          const integer_tile *integers, const uint32_t *centers, size_t first,
+                          size_t end, ranking rows[TILE_VECTORS], km_prefetch *ahead)
 {
-    for (size_t run = 0; run < count; run += RUN) {
+    while (first < end) {
         f32v before[TILE_VECTORS] = {rows[0].best, rows[1].best};
-        size_t first = run, end = KM_MIN(run + RUN, count);
-        for (; first + PANEL / 2 < end; first += PANEL)
-            bytes ? score_bytes(screen, work, centers, first, PANEL, rows, ahead)
-                  : score_floats(screen, work, centers, first, PANEL, rows, ahead);
-        if (!centers && first < end)
-            bytes ? score_bytes(screen, work, centers, first, PANEL / 2, rows, ahead)
-                  : score_floats(screen, work, centers, first, PANEL / 2, rows, ahead);
+        size_t run = first / RUN * RUN, stop = KM_MIN(run + RUN, end);
+        if (integers)
+            score_integers(screen, work, integers, centers, first, stop, rows, ahead);
+        for (; !integers && first + PANEL / 2 < stop; first += PANEL)
+            score_floats(screen, work, centers, first, PANEL, rows, ahead);
+        if (!integers && first < stop)
+            score_floats(screen, work, centers, first, PANEL / 2, rows, ahead);
+        first = stop;
         UNROLLED
         for (size_t v = 0; v < TILE_VECTORS; v++)
             rows[v].run =
@@ -128,95 +187,199 @@ INLINE void score_centers(bool bytes, const km_screen *screen, const km_screen_w
     }
 }
 
-/* Completes the features of a vector of rows, whose squared lengths are given. */
-INLINE ranking start_ranking(bool bytes, const km_screen *screen, km_screen_work *work, size_t lane,
-                             f32v squares, float floor)
+/* Fills work->features with the tile's rows, and gives their squared lengths. */
+INLINE void load_features(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                          f32v squares[TILE_VECTORS], km_prefetch *ahead)
 {
-    ranking rows = {.base = squares * (1 - screen->gamma) - floor};
-    rows.best = rows.second = f32_splat(NO_SCORE);
-    float *features = work->features + lane;
-    if (screen->space.precision_stride) {
-        size_t dim = screen->space.dim;
+    size_t dim = screen->space.dim;
+    load_tile(&screen->frame.rows, work, tile->rows, tile->which + tile->first,
+              KM_MIN(tile->count - tile->first, TILE), work->features, squares, ahead);
+    for (size_t lane = 0; lane < TILE && screen->space.precision_stride; lane += LANES32) {
+        float *features = work->features + lane;
         for (size_t j = 0; j < dim; j++) {
             f32v z = f32_load(features + j * TILE);
             f32_store(features + (dim + j) * TILE, z * z * screen->balance);
         }
         pad_features(features, 2 * dim);
-        rows.base = f32_splat(-floor);
     }
-    if (bytes) {
-        rows.bytes =
-            round_to_bytes(features, screen->depth, 127, screen->gamma, work->quads + lane);
-        rows.bytes.length += rows.bytes.error;
+}
+
+static void load_integers(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                          integer_tile *to, km_prefetch *ahead)
+{
+    load_features(screen, work, tile, to->squares, ahead);
+    for (size_t m = 0; m < screen->dominant_count; m++) {
+        float *feature = work->features + (size_t)screen->dominant[m] * TILE;
+        memcpy(to->words + m * TILE, feature, TILE * sizeof *feature);
+        memset(feature, 0, TILE * sizeof *feature);
     }
-    return rows;
+    int32_t *words = to->words + screen->dominant_count * TILE;
+    for (size_t v = 0; v < TILE_VECTORS; v++) {
+        rounding rounded = round_to_integers(work->features + v * LANES32, screen->depth,
+                                             screen->costs.integer_size, screen->gamma,
+                                             words + v * LANES32, ahead);
+        to->steps[v] = rounded.step;
+        to->lengths[v] = rounded.length + rounded.error;
+        to->errors[v] = rounded.error;
+    }
 }
 
 /* Stores the results on a vector of rows. Returns the lanes that are close calls. */
-INLINE unsigned store_results(bool bytes, const km_screen *screen, km_screen_work *work,
-                              const km_tile *tile, size_t lane, const ranking *rows, f32v squares,
+INLINE unsigned store_results(bool integers, const km_screen *screen, km_screen_work *work,
+                              const uint32_t *centers, size_t slot, const ranking *rows,
                               float floor)
 {
+    f32v squares = rows->squares;
+    float gamma = integers ? screen->integer_gamma : screen->gamma;
     i32v sound = (squares <= ROW_LIMIT) & (f32_abs(rows->best) < FAR_SCORE / 2);
-    if (bytes)
-        sound &= rows->bytes.length <= 0x1p60F;
+    if (integers)
+        sound &= rows->rounded.length <= 0x1p60F;
     i32v labels = (rows->run + ((i32v)rows->best & (RUN - 1))) & sound;
-    if (tile->centers)
-        labels = (i32v)f32_gather(tile->centers, labels);
-    f32v zero = {0}, upper = f32_max(rows->best, zero) + 6 * screen->gamma * squares + 2 * floor;
-    if (bytes)
-        upper += 2 * (rows->bytes.length * f32_gather(screen->errors, labels) +
-                      rows->bytes.error * f32_gather(screen->lengths, labels));
-    upper *= 1 + 2 * RANK_ERROR + 5 * screen->gamma;
+    if (centers)
+        labels = (i32v)f32_gather(centers, labels);
+    f32v zero = {0}, upper = f32_max(rows->best, zero) + 6 * gamma * squares + 2 * floor;
+    if (integers)
+        upper += 2 * (rows->rounded.length * f32_gather(screen->errors, labels) +
+                      rows->rounded.error * f32_gather(screen->lengths, labels));
+    upper *= 1 + 2 * RANK_ERROR + 5 * gamma;
     upper = f32_select(sound, upper, f32_splat(INFINITY));
     f32v lower = f32_select(sound, f32_max(rows->second, zero) * (1 - RANK_ERROR), zero);
-    size_t slot = tile->first + lane;
     i32_store((int32_t *)work->labels + slot, labels);
     f32_store(work->uppers + slot, f32_sqrt(upper));
     f32_store(work->lowers + slot, f32_sqrt(lower));
     return f32_bits_above(lower, upper) ^ ((1U << LANES32) - 1);
 }
 
-/* The rows of the next tile, or as many as lie close enough together to be fetched as one. */
-static km_prefetch next_tile(const km_tile *tile)
+/* Scores the centers from place `first` on, and stores the results. Returns the close calls. */
+INLINE uint32_t score_rest(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                           const integer_tile *integers, const uint32_t *centers, size_t first,
+                           ranking rows[TILE_VECTORS], float floor, km_prefetch *ahead)
 {
-    const km_rows *rows = tile->rows;
-    if (tile->first + TILE >= tile->count)
-        return (km_prefetch){0};
-    row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
-    size_t low = tile->which[tile->first + TILE];
-    size_t high = tile->which[KM_MIN(tile->first + 2 * TILE, tile->count) - 1];
-    return (km_prefetch){row_at(array, low), row_at(array, KM_MIN(high + 1, low + 4 * TILE))};
-}
-
-INLINE uint32_t score_tile(bool bytes, const km_screen *screen, km_screen_work *work,
-                           const km_tile *tile)
-{
-    const km_rows *rows = tile->rows;
-    size_t count = KM_MIN(tile->count - tile->first, TILE);
-    km_prefetch ahead = rows->ahead ? *rows->ahead : next_tile(tile);
-    bool rounded = rows->scales && !needs_doubles(&screen->frame.rows, rows);
-    float floor = rounded ? SCALED_FLOOR : KM_FRAME_FLOOR;
-    f32v squares[TILE_VECTORS];
-    ranking rankings[TILE_VECTORS];
-    load_tile(&screen->frame.rows, work, rows, tile->which + tile->first, count, work->features,
-              squares, &ahead);
-    UNROLLED
-    for (size_t v = 0; v < TILE_VECTORS; v++)
-        rankings[v] = start_ranking(bytes, screen, work, v * LANES32, squares[v], floor);
-    if (tile->centers)
-        score_centers(bytes, screen, work, tile->centers, tile->center_count, rankings, &ahead);
-    else
-        score_centers(bytes, screen, work, NULL, tile->center_count, rankings, &ahead);
-    if (rows->ahead)
-        *rows->ahead = ahead;
+    score_centers(screen, work, integers, centers, first, work->scored, rows, ahead);
     uint32_t close = 0;
     UNROLLED
     for (size_t v = 0; v < TILE_VECTORS; v++)
-        close |=
-            store_results(bytes, screen, work, tile, v * LANES32, &rankings[v], squares[v], floor)
-            << v * LANES32;
-    return close & (UINT32_MAX >> (32 - count));
+        close |= store_results(integers, screen, work, centers, tile->first + v * LANES32, &rows[v],
+                               floor)
+                 << v * LANES32;
+    return close;
+}
+
+/* Has a row, or the start of a long one, come from memory. */
+INLINE void fetch_row(row_array array, size_t row)
+{
+    const char *start = row_at(array, row);
+    size_t size = KM_MIN(array.row_bytes, FETCHED_BYTES);
+    __builtin_prefetch(start);
+    for (size_t at = KM_CACHE_LINE; at < size; at += KM_CACHE_LINE)
+        __builtin_prefetch(start + at);
+    __builtin_prefetch(start + size - 1);
+}
+
+INLINE bool all_finite(const float *uppers)
+{
+    return !i32_bits((f32_load(uppers) == INFINITY) | (f32_load(uppers + LANES32) == INFINITY));
+}
+
+INLINE uint32_t score_within_bounds(const km_screen *screen, km_screen_work *work,
+                                    const km_tile *tile, const integer_tile *integers,
+                                    ranking rows[TILE_VECTORS], float floor, km_prefetch *ahead)
+{
+    tile_bounds *bounds = tile->bounds;
+    size_t count = screen->space.count;
+    const float *uppers = work->uppers + tile->first;
+    if (tile->unset) {
+        memset(bounds->uppers, 0, sizeof bounds->uppers);
+        close_all_gaps(bounds, count);
+    }
+    for (size_t at = 0, size = km_tile_bounds_size(count); at < KM_MIN(size, 4096);
+         at += KM_CACHE_LINE)
+        __builtin_prefetch((const char *)bounds + size + at, 1);
+    work->scored = 0;
+    list_closed(bounds, count, screen->drifts, 0, work);
+    uint32_t close = 0;
+    for (size_t round = 0, first = 0; first < work->scored; round++) {
+        close = score_rest(screen, work, tile, integers, work->listed, first, rows, floor, ahead);
+        first = work->scored;
+        float growth = round == 0 ? renew_uppers(bounds, uppers) : 0;
+        if (round == 0 && first < count)
+            list_closed(bounds, count, NULL, KM_MIN(growth, FLT_MAX), work);
+    }
+    /* A row whose scores mean nothing leaves its tile without bounds. */
+    if (all_finite(uppers) && all_finite(bounds->uppers))
+        renew_gaps(bounds, work);
+    else
+        close_all_gaps(bounds, count);
+    return close;
+}
+
+/* What the next tile will read, or as much of it as can be fetched as one. */
+INLINE km_prefetch next_tile(const km_screen *screen, const km_tile *tile, bool copied)
+{
+    const km_rows *rows = tile->rows;
+    if (copied) {
+        size_t size =
+            km_tile_copy_size(screen->depth, screen->costs.integer_size, screen->dominant_count);
+        return (km_prefetch){(const char *)tile->copy + size, (const char *)tile->copy + 2 * size};
+    }
+    if (rows->ahead)
+        return *rows->ahead;
+    row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
+    size_t later = tile->first + TILES_AHEAD * TILE;
+    for (size_t i = later;
+         array.row_bytes <= FETCHED_BYTES && i < KM_MIN(later + TILE, tile->known); i++)
+        fetch_row(array, tile->which[i]);
+    if (array.row_bytes <= FETCHED_BYTES || tile->first + TILE >= tile->known)
+        return (km_prefetch){0};
+    size_t low = tile->which[tile->first + TILE];
+    size_t high = tile->which[KM_MIN(tile->first + 2 * TILE, tile->known) - 1];
+    return (km_prefetch){row_at(array, low), row_at(array, KM_MIN(high + 1, low + 4 * TILE))};
+}
+
+INLINE uint32_t score_tile(bool in_integers, const km_screen *screen, km_screen_work *work,
+                           const km_tile *tile)
+{
+    const km_rows *rows = tile->rows;
+    bool copied = in_integers && tile->copy && *tile->copied;
+    km_prefetch ahead = next_tile(screen, tile, copied);
+    bool rounded = rows->scales && !needs_doubles(&screen->frame.rows, rows);
+    float floor = rounded ? SCALED_FLOOR : KM_FRAME_FLOOR;
+    integer_tile *integers = !in_integers ? NULL : tile->copy ? tile->copy : work->integers;
+    f32v squares[TILE_VECTORS];
+    if (in_integers && !integers)
+        __builtin_unreachable();
+    if (!in_integers)
+        load_features(screen, work, tile, squares, &ahead);
+    else if (!copied)
+        load_integers(screen, work, tile, integers, &ahead);
+    if (in_integers && tile->copy)
+        *tile->copied = true;
+    float gamma = in_integers ? screen->integer_gamma : screen->gamma;
+    ranking rankings[TILE_VECTORS];
+    UNROLLED
+    for (size_t v = 0; v < TILE_VECTORS; v++) {
+        ranking *own = &rankings[v];
+        *own = (ranking){.squares = integers ? integers->squares[v] : squares[v],
+                         .best = f32_splat(NO_SCORE),
+                         .second = f32_splat(NO_SCORE)};
+        own->base =
+            screen->space.precision_stride ? f32_splat(-floor) : own->squares * (1 - gamma) - floor;
+        if (integers)
+            own->rounded =
+                (rounding){integers->steps[v], integers->lengths[v], .error = integers->errors[v]};
+    }
+    work->scored = screen->space.count;
+    uint32_t close =
+        tile->bounds ? score_within_bounds(screen, work, tile, integers, rankings, floor, &ahead)
+                     : score_rest(screen, work, tile, integers, NULL, 0, rankings, floor, &ahead);
+    if (rows->ahead && !copied)
+        *rows->ahead = ahead;
+    close &= UINT32_MAX >> (32 - KM_MIN(tile->count - tile->first, TILE));
+    /* Close calls will be measured soon, from rows that a tile with a copy has not touched. */
+    for (uint32_t rest = copied ? close : 0; rest; rest &= rest - 1)
+        fetch_row(array_of(rows->type, rows->values, rows->count, rows->dim),
+                  tile->which[tile->first + (size_t)__builtin_ctz(rest)]);
+    return close;
 }
 
 static uint32_t in_floats(const km_screen *screen, km_screen_work *work, const km_tile *tile)
@@ -224,20 +387,21 @@ static uint32_t in_floats(const km_screen *screen, km_screen_work *work, const k
     return score_tile(false, screen, work, tile);
 }
 
-static uint32_t in_bytes(const km_screen *screen, km_screen_work *work, const km_tile *tile)
+static uint32_t in_integers(const km_screen *screen, km_screen_work *work, const km_tile *tile)
 {
     return score_tile(true, screen, work, tile);
 }
 
 /* For the rows in `lanes` of the vector that starts at `lane`. */
-static void list_in_vector(km_screen_work *work, const km_tile *tile, size_t lane, unsigned lanes)
+static void list_in_vector(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                           size_t lane, unsigned lanes)
 {
     const float *scores = work->scores + lane;
     f32v limits = f32_load(work->uppers + tile->first + lane);
     limits *= limits;
     /* Groups with any score in reach come at random, so they are first listed without a branch. */
     uint32_t *groups = work->groups;
-    size_t count = tile->center_count, found = 0;
+    size_t count = work->scored, found = 0;
     for (uint32_t first = 0; first < count; first += 4) {
         const float *four = scores + first * TILE;
         f32v least = f32_min(f32_min(f32_load(four), f32_load(four + TILE)),
@@ -257,22 +421,25 @@ static void list_in_vector(km_screen_work *work, const km_tile *tile, size_t lan
             size_t place = *first + bit / 16, slot = tile->first + lane + bit % 16;
             if (place >= count)
                 break;
-            size_t center = center_at(tile->centers, place);
+            size_t center = center_at(tile->bounds ? work->listed : NULL, place);
+            work->pairs.distances[work->pairs.count] = scores[place * TILE + bit % 16];
             km_pairs_add(&work->pairs, tile->which[slot], slot, center);
-            work->pairs.count -= center == work->labels[slot];
+            work->pairs.count -= center == work->labels[slot] || center >= screen->space.count;
         }
     }
 }
 
-static void list_candidates(km_screen_work *work, const km_tile *tile, uint32_t close)
+static void list_candidates(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                            uint32_t close)
 {
     for (size_t lane = 0; lane < TILE; lane += LANES32) {
         unsigned lanes = close >> lane & ((1U << LANES32) - 1);
         if (lanes)
-            list_in_vector(work, tile, lane, lanes);
+            list_in_vector(screen, work, tile, lane, lanes);
     }
 }
 
 const km_screen_kernels KM_ISA_SYMBOL(km_screen_kernels) = {
-    TILE, BYTE_SPEED, KM_ISA_SYMBOL(km_screen_prepare), in_floats, in_bytes, list_candidates,
+    TILE,      BYTE_SPEED,  SHORT_SPEED,     KM_ISA_SYMBOL(km_screen_prepare),
+    in_floats, in_integers, list_candidates,
 };

@@ -17,7 +17,7 @@ static void store_rows(const void *tile, size_t depth, void *rows, size_t stride
     }
 }
 
-/* Turns a vector of centers, whose squared lengths are given, into weights. Returns the biases. */
+/* Turns a vector of centers, whose squared lengths are given, into weights. Returns their B. */
 static f32v derive_weights(const km_screen *screen, float *features, const float *ratios,
                            f32v squares)
 {
@@ -40,25 +40,32 @@ static f32v derive_weights(const km_screen *screen, float *features, const float
         squares = (parts[0] + parts[1]) + (parts[2] + parts[3]);
     /* A center that is far only where its own precisions are slight could be near any row. */
     f32v far = f32_select(squares > CENTER_LIMIT, f32_splat(FAR_SCORE), f32_splat(-NO_SCORE));
-    return f32_select(near, squares * (1 - screen->gamma), far);
+    return f32_select(near, squares, far);
 }
 
-static void derive_bytes(km_screen *screen, km_screen_work *work, size_t first)
+static void derive_integers(km_screen *screen, km_screen_work *work, size_t first)
 {
-    size_t words = (screen->depth + 3) / 4;
-    for (size_t i = 0; i < TILE; i += LANES32) {
-        rounding bytes = round_to_bytes(work->features + i, screen->depth, SIGNED_BYTE_LIMIT,
-                                        screen->gamma, work->quads + i);
-        f32_store(screen->steps + first + i, bytes.step);
-        f32_store(screen->lengths + first + i, bytes.length);
-        f32_store(screen->errors + first + i, bytes.error);
-        /* Rows keep their added 128, which this cancels. */
-        i32_store(screen->offsets + first + i, __builtin_convertvector(bytes.total, i32v) * -128);
+    size_t size = screen->costs.integer_size, count = (screen->depth * size + 3) / 4;
+    int32_t *words = work->integers;
+    for (size_t m = 0; m < screen->dominant_count; m++) {
+        float *weights = work->features + (size_t)screen->dominant[m] * TILE;
+        for (size_t i = 0; i < TILE; i++)
+            screen->dominant_weights[(first + i) * KM_MOST_DOMINANT + m] = weights[i];
+        memset(weights, 0, TILE * sizeof *weights);
     }
-    for (size_t i = 0; i < words * TILE; i += LANES32)
-        i32_store(work->quads + i, i32_load(work->quads + i) ^ (int32_t)0x80808080U);
-    store_rows(work->quads, words, screen->quads + first * screen->quad_stride,
-               screen->quad_stride);
+    for (size_t i = 0; i < TILE; i += LANES32) {
+        rounding rounded = round_to_integers(work->features + i, screen->depth, size, screen->gamma,
+                                             words + i, &(km_prefetch){0});
+        f32_store(screen->steps + first + i, rounded.step);
+        f32_store(screen->lengths + first + i, rounded.length);
+        f32_store(screen->errors + first + i, rounded.error);
+        /* Bytes of rows keep their added 128, which this cancels. */
+        i32_store(screen->offsets + first + i,
+                  __builtin_convertvector(rounded.total, i32v) * (size == 1 ? -128 : 0));
+    }
+    for (size_t i = 0; size == 1 && i < count * TILE; i += LANES32)
+        i32_store(words + i, i32_load(words + i) ^ (int32_t)0x80808080U);
+    store_rows(words, count, screen->words + first * screen->word_stride, screen->word_stride);
 }
 
 void KM_ISA_SYMBOL(km_screen_prepare)(km_screen *screen, km_screen_work *work, size_t first)
@@ -80,10 +87,12 @@ void KM_ISA_SYMBOL(km_screen_prepare)(km_screen *screen, km_screen_work *work, s
         const float *ratios = space->precision_stride ? work->ratios + i : NULL;
         f32v biases = derive_weights(screen, work->features + i, ratios, squares[i / LANES32]);
         i32v real = i32_load(numbers + i) < (int32_t)count;
-        f32_store(screen->biases + first + i, f32_select(real, biases, f32_splat(NO_SCORE)));
+        biases = f32_select(real, biases, f32_splat(NO_SCORE));
+        f32_store(screen->biases + first + i, biases * (1 - screen->gamma));
+        f32_store(screen->integer_biases + first + i, biases * (1 - screen->integer_gamma));
     }
     store_rows(work->features, screen->depth, screen->weights + first * screen->weight_stride,
                screen->weight_stride);
-    if (screen->quads)
-        derive_bytes(screen, work, first);
+    if (screen->words)
+        derive_integers(screen, work, first);
 }

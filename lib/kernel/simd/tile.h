@@ -186,48 +186,65 @@ INLINE void pad_features(float *features, size_t depth)
         f32_store(features + j * TILE, (f32v){0});
 }
 
-/* What rounding to bytes did to the LANES32 rows in a vector. Lengths err on the long side. */
+/* What rounding to integers did to the LANES32 rows in a vector. Lengths err on the long side. */
 typedef struct {
-    f32v step;   /* the value of a byte's unit */
+    f32v step;   /* the value of an integer's unit */
     f32v length; /* of the row */
     f32v error;  /* the length of what was rounded away */
-    f32v total;  /* the sum of the signed bytes */
+    f32v total;  /* the sum of the integers */
 } rounding;
 
-/*
- * Rounds each row to multiples, between -levels and levels, of a step of its own. They are stored
- * plus 128, four features to a word, in a tile of words.
- */
-INLINE rounding round_to_bytes(const float *features, size_t depth, float levels, float gamma,
-                               int32_t *quads)
+INLINE rounding round_to_size(size_t size, const float *features, size_t depth, float gamma,
+                              int32_t *words, km_prefetch *wanted)
 {
-    f32v largest[2] = {f32_splat(KM_FRAME_FLOOR), f32_splat(KM_FRAME_FLOOR)};
-    for (size_t j = 0; j < depth; j += 2) {
-        largest[0] = f32_max(largest[0], f32_abs(f32_load(features + j * TILE)));
-        largest[1] = f32_max(largest[1], f32_abs(f32_load(features + (j + 1) * TILE)));
-    }
-    f32v step = f32_max(largest[0], largest[1]) / levels, inverse = 1 / step;
-    /* Adding this rounds to an integer, and leaves that plus 128 in the low byte. */
-    const f32v magic = f32_splat(0x1.8p23F + 128);
-    f32v squares[4] = {0}, errors[4] = {0}, total = {0};
+    /* Shorts are scaled by the row's length, so that the sum of their products fits in 32 bits. */
+    f32v parts[4] = {0}, largest[2] = {f32_splat(KM_FRAME_FLOOR), f32_splat(KM_FRAME_FLOOR)};
     for (size_t first = 0; first < depth; first += 4) {
-        u32v word = {0};
+        UNROLLED
+        for (size_t i = 0; i < 4; i++) {
+            f32v value = f32_load(features + (first + i) * TILE);
+            parts[i] = f32_multiply_add(value, value, parts[i]);
+            largest[i % 2] = f32_max(largest[i % 2], f32_abs(value));
+        }
+    }
+    f32v length = f32_sqrt((parts[0] + parts[1]) + (parts[2] + parts[3]) + 0x1p-120F) * (1 + gamma);
+    f32v step = size == 1 ? f32_max(largest[0], largest[1]) / 127 : length / 32767;
+    f32v inverse = 1 / step;
+    /* Adding this rounds to an integer, and leaves that in the low bits. */
+    const f32v magic = f32_splat(0x1.8p23F + (size == 1 ? 128 : 0));
+    f32v errors[4] = {0}, total = {0};
+    km_prefetch ahead = *wanted;
+    for (size_t first = 0; first < depth; first += 4) {
+        u32v word[2] = {0};
+        km_prefetch_step(&ahead, VECTOR_BYTES);
         UNROLLED
         for (size_t i = 0; i < 4; i++) {
             f32v value = f32_load(features + (first + i) * TILE);
             f32v shifted = f32_multiply_add(value, inverse, magic), level = shifted - magic;
             f32v error = f32_multiply_add(level, -step, value);
-            squares[i] = f32_multiply_add(value, value, squares[i]);
             errors[i] = f32_multiply_add(error, error, errors[i]);
             total += level;
-            word |= ((u32v)shifted & 0xff) << (8 * i);
+            word[i * size / 4] |= ((u32v)shifted & (size == 1 ? 0xff : 0xffff))
+                                  << (8 * i * size % 32);
         }
-        i32_store(quads + first / 4 * TILE, (i32v)word);
+        UNROLLED
+        for (size_t i = 0; i < size; i++)
+            i32_store(words + (first / 4 * size + i) * TILE, (i32v)word[i]);
     }
-    f32v square = (squares[0] + squares[1]) + (squares[2] + squares[3]);
+    *wanted = ahead;
     f32v error = (errors[0] + errors[1]) + (errors[2] + errors[3]);
-    return (rounding){step, f32_sqrt(square + 0x1p-120F) * (1 + gamma),
-                      f32_sqrt(error + 0x1p-120F) * (1 + gamma), total};
+    return (rounding){step, length, f32_sqrt(error + 0x1p-120F) * (1 + gamma), total};
+}
+
+/*
+ * Rounds each row to multiples of a step of its own, as integers of `size` bytes, in a tile of
+ * words. Shorts are signed, and bytes are stored plus 128.
+ */
+INLINE rounding round_to_integers(const float *features, size_t depth, size_t size, float gamma,
+                                  int32_t *words, km_prefetch *ahead)
+{
+    return size == 1 ? round_to_size(1, features, depth, gamma, words, ahead)
+                     : round_to_size(2, features, depth, gamma, words, ahead);
 }
 
 #endif

@@ -95,6 +95,11 @@ INLINE f32v f32_multiply_add(f32v a, f32v b, f32v c)
     return SIMDE(fmadd_ps)(a, b, c);
 }
 
+INLINE f64v f64_multiply_add(f64v a, f64v b, f64v c)
+{
+    return SIMDE(fmadd_pd)(a, b, c);
+}
+
 INLINE i32v i32_max(i32v a, i32v b)
 {
     return (i32v)SIMDE(max_epi32)((integer_register)a, (integer_register)b);
