@@ -45,7 +45,7 @@ km_finder *km_finder_new(const km_space *space, km_pool *pool)
     km_screen_init(&finder->screen, space->count, space->dim, km_pool_size(pool));
     km_hamerly_init(&finder->hamerly, &finder->screen);
     finder->grids = km_alloc(km_pool_size(pool), sizeof *finder->grids);
-    km_finder_move(finder, space, pool);
+    km_finder_move(finder, space, NULL, pool);
     return finder;
 }
 
@@ -130,9 +130,9 @@ size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, 
     return budget - left;
 }
 
-void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool)
+void km_finder_move(km_finder *finder, const km_space *space, const double *prices, km_pool *pool)
 {
-    bool same_frame = km_screen_move(&finder->screen, space, pool);
+    bool same_frame = km_screen_move(&finder->screen, space, prices, pool);
     drop_grids(finder);
     finder->unset = !same_frame || !finder->labeled;
     finder->labeled = false;

@@ -1,6 +1,6 @@
 /*
- * The nearest center by km_distance, ties to the first. Cheaper arithmetic only screens, under a
- * proven bound; km_distance settles every close call.
+ * The nearest center by km_distance plus any price, ties to the first. Cheaper arithmetic only
+ * screens, under a proven bound; km_distance settles every close call.
  */
 #ifndef KM_KERNEL_NEAREST_H
 #define KM_KERNEL_NEAREST_H
@@ -24,10 +24,10 @@ size_t km_finder_cache_bytes(size_t count, size_t dim);
 size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, km_pool *pool);
 
 /*
- * Gives the finder new centers: as many as before, but anywhere, and with any precisions. Between
- * two moves, each remembered row must be labeled exactly once.
+ * Gives the finder new centers: as many as before, but anywhere, and with any precisions. Prices
+ * are NULL, or not negative. Between two moves, each remembered row must be labeled exactly once.
  */
-void km_finder_move(km_finder *finder, const km_space *space, km_pool *pool);
+void km_finder_move(km_finder *finder, const km_space *space, const double *prices, km_pool *pool);
 
 /*
  * Workers may call this at once on different rows. `first_row` is the position of the first of

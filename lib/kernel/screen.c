@@ -28,6 +28,7 @@ void km_screen_init(km_screen *screen, size_t count, size_t dim, size_t workers)
         .space = {.count = count, .dim = dim},
         .centers = km_alloc_aligned(count * dim, sizeof(double)),
         .drifts = km_alloc(KM_ROUND_UP(count, KM_MAX_TILE), sizeof(float)),
+        .prices = km_alloc(KM_ROUND_UP(count, KM_MAX_TILE), sizeof(double)),
         .workers = workers,
         .work = km_alloc(workers, sizeof(km_screen_work *)),
     };
@@ -69,6 +70,7 @@ void km_screen_destroy(km_screen *screen)
     free(screen->work);
     free(screen->centers);
     free(screen->drifts);
+    free(screen->prices);
     free(screen->numbers);
     free_weights(screen);
     km_frame_destroy(&screen->frame);
@@ -177,20 +179,27 @@ static void allocate_weights(km_screen *screen, bool own_precisions)
 typedef struct {
     km_screen *screen;
     const km_space *from;
+    const double *prices;
     size_t share; /* centers per task */
     bool comparable;
 } move_job;
 
 /* In a space of just these centers, since loads stray beyond one and the next may be changing. */
-static void measure_drifts(km_screen *screen, const km_space *from, size_t first, size_t count)
+static void measure_drifts(const move_job *job, size_t first, size_t count)
 {
+    km_screen *screen = job->screen;
+    const km_space *from = job->from;
     size_t at = first * from->dim;
     km_space before = {count, from->dim, screen->centers + at, screen->space.precisions, 0};
     km_rows after = {from->centers + at, KM_F64, .count = count, .dim = from->dim};
     double distances[KM_MAX_TILE];
     km_distances_own(&before, &after, screen->numbers, distances);
-    for (size_t i = 0; i < count; i++)
-        screen->drifts[first + i] = km_frame_above(&screen->frame, distances[i]);
+    for (size_t c = first; c < first + count; c++) {
+        /* The two roots round by less than this margin. */
+        double old = sqrt(screen->prices[c]), new = job->prices ? sqrt(job->prices[c]) : 0;
+        double step = fabs(new - old) + (new + old) * 0x1p-52;
+        screen->drifts[c] = km_frame_above(&screen->frame, distances[c - first] + step * step);
+    }
 }
 
 static void move_share(void *context, size_t worker, size_t index)
@@ -204,7 +213,9 @@ static void move_share(void *context, size_t worker, size_t index)
         size_t count = KM_MIN(tile, end - first);
         size_t at = first * from->dim, bytes = count * from->dim * sizeof(double);
         if (job->comparable)
-            measure_drifts(screen, from, first, count);
+            measure_drifts(job, first, count);
+        for (size_t c = first; c < first + count; c++)
+            screen->prices[c] = job->prices ? job->prices[c] : 0;
         if (from != &screen->space)
             memcpy(screen->centers + at, from->centers + at, bytes);
         if (screen->space.precision_stride)
@@ -214,9 +225,10 @@ static void move_share(void *context, size_t worker, size_t index)
     }
 }
 
-static void take_centers(km_screen *screen, const km_space *from, bool comparable, km_pool *pool)
+static void take_centers(km_screen *screen, const km_space *from, const double *prices,
+                         bool comparable, km_pool *pool)
 {
-    move_job job = {screen, from, KM_ROUND_UP(TASK_VALUES / from->dim + 1, KM_MAX_TILE),
+    move_job job = {screen, from, prices, KM_ROUND_UP(TASK_VALUES / from->dim + 1, KM_MAX_TILE),
                     comparable};
     km_pool_for(pool, (from->count + job.share - 1) / job.share, move_share, &job);
 }
@@ -227,10 +239,10 @@ void km_screen_want_integers(km_screen *screen, km_pool *pool)
     if (screen->words)
         return;
     screen->words = km_alloc_aligned(padded_count(screen) * screen->word_stride, sizeof(int32_t));
-    take_centers(screen, &screen->space, false, pool);
+    take_centers(screen, &screen->space, screen->prices, false, pool);
 }
 
-bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool)
+bool km_screen_move(km_screen *screen, const km_space *space, const double *prices, km_pool *pool)
 {
     size_t stride = space->precisions ? space->precision_stride : 0;
     bool first = screen->depth == 0;
@@ -246,7 +258,7 @@ bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool)
     if (first && !stride)
         screen->dominant_count =
             km_frame_dominant(&screen->frame, space, screen->dominant, KM_MOST_DOMINANT);
-    take_centers(screen, space, same_frame, pool);
+    take_centers(screen, space, prices, same_frame, pool);
     return same_frame;
 }
 
@@ -258,7 +270,8 @@ static void measure_pairs(const km_screen *screen, km_screen_work *work, const k
                        pairs->distances);
     for (size_t i = 0; i < pairs->count; i++) {
         uint32_t slot = pairs->slots[i], center = pairs->centers[i], label = work->labels[slot];
-        double distance = pairs->distances[i], nearest = work->nearest[slot];
+        double distance = pairs->distances[i] + screen->prices[center],
+               nearest = work->nearest[slot];
         uint32_t wins = (distance < nearest) | ((distance == nearest) & (center < label));
         work->labels[slot] = label ^ ((label ^ center) & -wins);
         work->nearest[slot] = KM_MIN(distance, nearest);
@@ -281,10 +294,10 @@ void km_screen_settle(const km_screen *screen, km_screen_work *work, const km_ti
     km_distances_pairs(&screen->space, tile->rows, rows, guesses, count, distances);
     for (size_t i = 0; i < count; i++) {
         uint32_t slot = work->close[i];
-        work->nearest[slot] = distances[i];
+        work->nearest[slot] = distances[i] + screen->prices[guesses[i]];
         /* An infinite upper says that the row's scores mean nothing. */
         if (work->uppers[slot] < INFINITY)
-            work->uppers[slot] = km_frame_above(&screen->frame, distances[i]);
+            work->uppers[slot] = km_frame_above(&screen->frame, work->nearest[slot]);
     }
     km_pairs *pairs = &work->pairs;
     size_t listed = pairs->count;

@@ -73,7 +73,8 @@ typedef struct {
     const km_screen_kernels *kernels;
     km_space space; /* its arrays are the screen's own */
     km_frame frame;
-    double *centers, *precisions;
+    double *centers, *precisions,
+        *prices;   /* a price is one more feature, 0 in every row, squared */
     float *drifts; /* at least the length from each center to where it last was */
 
     size_t depth; /* features per row: z, and then `balance` × z² if centers have own precisions */
@@ -144,7 +145,7 @@ void km_screen_init(km_screen *screen, size_t count, size_t dim, size_t workers)
 void km_screen_destroy(km_screen *screen);
 
 /* Copies the space. Returns whether the frame is as it was, which drifts and copies need. */
-bool km_screen_move(km_screen *screen, const km_space *space, km_pool *pool);
+bool km_screen_move(km_screen *screen, const km_space *space, const double *prices, km_pool *pool);
 
 /* Has integers made of the centers from now on, for tiles with copies. */
 void km_screen_want_integers(km_screen *screen, km_pool *pool);

@@ -26,7 +26,7 @@ static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
     self->space = km_clusters_space(clusters);
     self->pool = pool;
     if (previous)
-        km_finder_move(self->finder, &self->space, pool);
+        km_finder_move(self->finder, &self->space, NULL, pool);
     else
         self->finder = km_finder_new(&self->space, pool);
     return self;

@@ -20,7 +20,7 @@ typedef struct {
     km_rows rows;
     km_space space;
     void *values;
-    double *centers, *precisions, *weights, *scales;
+    double *centers, *precisions, *weights, *scales, *prices;
 } example;
 
 static uint64_t next(example *e)
@@ -123,6 +123,16 @@ static void draw_precisions(example *e)
         e->precisions[i] = below(e, 20) ? size * pow(10, range * uniform(e)) : 0;
 }
 
+/* Prices like the distances between centers, or far from them. */
+static void draw_prices(example *e)
+{
+    static const double shares[] = {1, 0.1, 1e-3, 1e-9, 1e9};
+    const double *other = e->centers + below(e, e->space.count) * e->space.dim;
+    double most = fmin(ONE_OF(e, shares) * km_distance(&e->space, 0, other), 1e200);
+    for (size_t c = 0; e->prices && c < e->space.count; c++)
+        e->prices[c] = most * fabs(uniform(e));
+}
+
 static void draw_rows(example *e)
 {
     static const double units[] = {1, 1, 1, 1, 1e-100, 1e90, 1e-160, 1e-320, 1e-42, 1e-20, 1e30};
@@ -169,6 +179,8 @@ static example example_new(uint64_t seed)
     e.precisions = guarded_new(precision_bytes(&e.space));
     draw_precisions(&e);
     e.space.precisions = e.space.precision_stride || !below(&e, 4) ? e.precisions : NULL;
+    e.prices = seed % 5 ? NULL : km_alloc(k, sizeof(double));
+    draw_prices(&e);
     return e;
 }
 
@@ -179,6 +191,7 @@ static void example_free(example *e)
     guarded_free(e->precisions, precision_bytes(&e->space));
     free(e->weights);
     free(e->scales);
+    free(e->prices);
 }
 
 #endif

@@ -78,12 +78,21 @@ static void sums(const example *e, const uint32_t *labels, void *out)
     free(part);
 }
 
-/* Labels by the definition of nearest, from distances that were checked in their turn. */
+/* km_distances_all, which is checked in its turn, plus prices. The caller frees the result. */
+static double *priced_distances(const example *e, const km_rows *rows)
+{
+    double *distances = km_alloc(rows->count * e->space.count, sizeof *distances);
+    km_distances_all(&e->space, rows, distances);
+    for (size_t i = 0; e->prices && i < rows->count * e->space.count; i++)
+        distances[i] += e->prices[i / rows->count];
+    return distances;
+}
+
+/* Labels by the definition of nearest. */
 static void find_nearest(const example *e, uint32_t *labels)
 {
     size_t count = e->rows.count;
-    double *distances = km_alloc(count * e->space.count, sizeof *distances);
-    km_distances_all(&e->space, &e->rows, distances);
+    double *distances = priced_distances(e, &e->rows);
     for (size_t i = 0; i < count; i++) {
         labels[i] = 0;
         for (uint32_t c = 1; c < e->space.count; c++)
@@ -117,15 +126,14 @@ static bool bounds_hold(const km_screen *screen, const km_screen_work *work, con
 static void check_scores(const example *e)
 {
     km_rows rows = km_rows_slice(&e->rows, 0, KM_MIN(e->rows.count, KM_MAX_TILE));
-    double *distances = km_alloc(rows.count * e->space.count, sizeof *distances);
-    km_distances_all(&e->space, &rows, distances);
+    double *distances = priced_distances(e, &rows);
     for (km_isa isa = KM_SCALAR + 1; isa < KM_ISA_COUNT; isa++) {
         if (!km_isa_supported(isa))
             continue;
         km_isa_force(isa);
         km_screen screen;
         km_screen_init(&screen, e->space.count, e->space.dim, 1);
-        km_screen_move(&screen, &e->space, NULL);
+        km_screen_move(&screen, &e->space, e->prices, NULL);
         km_screen_work *work = km_screen_work_of(&screen, 0);
         km_tile tile = {&rows, screen.numbers, 0, KM_MIN(rows.count, screen.kernels->tile_rows),
                         .known = 0};
@@ -154,6 +162,8 @@ static void move_centers(example *e, const uint32_t *labels)
         place_center(e, below(e, e->space.count));
     if (!below(e, 12))
         draw_precisions(e);
+    if (!below(e, 3))
+        draw_prices(e);
 }
 
 typedef struct {
@@ -190,8 +200,7 @@ static void check_finders(example *e, km_pool *pool)
             km_isa_force(isa);
             if (move == 0)
                 finders[isa] = km_finder_new(&e->space, pool);
-            else
-                km_finder_move(finders[isa], &e->space, pool);
+            km_finder_move(finders[isa], &e->space, e->prices, pool);
             if (move == 0 && moves > 0)
                 require(e, km_finder_remember(finders[isa], count, budget, pool) <= budget,
                         "memory");
@@ -243,7 +252,7 @@ static bool screens_far_from_zero(double offset, double unit)
     km_rows rows = {centers, KM_F64, .count = COUNT, .dim = 1};
     km_screen screen;
     km_screen_init(&screen, COUNT, 1, 1);
-    km_screen_move(&screen, &space, NULL);
+    km_screen_move(&screen, &space, NULL, NULL);
     km_screen_work *work = km_screen_work_of(&screen, 0);
     km_screen_rows(&screen, work, &rows, screen.numbers, COUNT, COUNT);
     bool screened = screen.kernels->tile_rows > 0;

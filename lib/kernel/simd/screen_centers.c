@@ -19,8 +19,12 @@ static void store_rows(const void *tile, size_t depth, void *rows, size_t stride
 
 /* Turns a vector of centers, whose squared lengths are given, into weights. Returns their B. */
 static f32v derive_weights(const km_screen *screen, float *features, const float *ratios,
-                           f32v squares)
+                           f32v squares, const double *prices)
 {
+    double scale = screen->frame.scale;
+    f32v price =
+        f32_narrow(f64_load(prices) * scale * scale, f64_load(prices + LANES64) * scale * scale);
+    squares += price;
     size_t dim = screen->space.dim;
     i32v near = squares <= CENTER_LIMIT;
     f32v parts[4] = {0}, zero = {0};
@@ -37,7 +41,7 @@ static f32v derive_weights(const km_screen *screen, float *features, const float
     }
     pad_features(features, screen->depth);
     if (ratios)
-        squares = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+        squares = (parts[0] + parts[1]) + (parts[2] + parts[3]) + price;
     /* A center that is far only where its own precisions are slight could be near any row. */
     f32v far = f32_select(squares > CENTER_LIMIT, f32_splat(FAR_SCORE), f32_splat(-NO_SCORE));
     return f32_select(near, squares, far);
@@ -85,7 +89,8 @@ void KM_ISA_SYMBOL(km_screen_prepare)(km_screen *screen, km_screen_work *work, s
     load_tile(&screen->frame.rows, work, &rows, numbers, count, work->features, squares, &nothing);
     for (size_t i = 0; i < TILE; i += LANES32) {
         const float *ratios = space->precision_stride ? work->ratios + i : NULL;
-        f32v biases = derive_weights(screen, work->features + i, ratios, squares[i / LANES32]);
+        f32v biases = derive_weights(screen, work->features + i, ratios, squares[i / LANES32],
+                                     screen->prices + first + i);
         i32v real = i32_load(numbers + i) < (int32_t)count;
         biases = f32_select(real, biases, f32_splat(NO_SCORE));
         f32_store(screen->biases + first + i, biases * (1 - screen->gamma));
