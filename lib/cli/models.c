@@ -214,9 +214,9 @@ const km_fit *km_pick_fit(const km_args *args, const km_model *model)
     if (k == 0)
         km_fail("the model has several k, from %zu to %zu, and no clear best; pick one with -k",
                 least, most);
-    for (size_t i = 0; i < model->fit_count; i++)
-        if (model->fits[i].k == k)
-            return &model->fits[i];
+    const km_fit *fit = km_model_fit(model, k);
+    if (fit)
+        return fit;
     if (least == most)
         km_fail("-k %zu: the model has only k = %zu", k, least);
     km_fail("-k %zu: not among the model's k, which run from %zu to %zu", k, least, most);

@@ -61,12 +61,9 @@ void km_narrate_pass(void *context, const km_model *model)
 
 static void tell_remarks(const km_model *model)
 {
-    const km_fit *best = NULL;
-    for (size_t i = 0; i < model->fit_count; i++)
-        if (model->fits[i].k == model->best_k)
-            best = &model->fits[i];
+
     km_buffer remarks = {0};
-    km_report_remarks(&remarks, model, best);
+    km_report_remarks(&remarks, model, km_model_fit(model, model->best_k));
     for (const char *line = km_buffer_string(&remarks); *line; line = strchr(line, '\n') + 1)
         km_note("%.*s", (int)strcspn(line, "\n"), line);
     free(remarks.bytes);

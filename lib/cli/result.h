@@ -19,8 +19,7 @@ enum {
  */
 km_output *km_open_result(const km_args *args, const char *format, unsigned traits);
 
-/* Of `formats`, which end in NULL: the one that --to or else the name after -o says, or the first.
- */
+/* Of `formats`, which end in NULL: the one that --to names, or else -o, or else the first. */
 const char *km_result_format(const km_args *args, const char *const *formats);
 
 /* Whether the output is one of the operands. */

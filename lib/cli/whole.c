@@ -23,10 +23,8 @@ static bool count_is_meant(const km_args *args)
     return km_arg_given(args, "expect-rows");
 }
 
-static _Noreturn void refuse_count(const char *cause, km_row_counts counts)
-{
-    km_fail("%s; if these rows are meant, give --expect-rows %" PRIu64, cause, input_rows(counts));
-}
+/* Ends a refusal, and takes the number of input rows. */
+#define IF_MEANT "; if these rows are meant, give --expect-rows %" PRIu64
 
 static void list_shards(shard_list *list, uint64_t first, uint64_t end)
 {
@@ -45,8 +43,8 @@ static void describe(km_buffer *out, shard_list *list, const char *verb)
     free(list->names.bytes);
 }
 
-/* `shards` are those that were read of one set. */
-static bool check_set(const km_shard_count *shards, size_t count, km_error *error)
+/* `shards` are those that were read of one set. NULL if it is whole. */
+static char *faults_of_set(const km_shard_count *shards, size_t count)
 {
     shard_list missing = {0}, repeated = {0};
     uint64_t next = 0;
@@ -60,53 +58,46 @@ static bool check_set(const km_shard_count *shards, size_t count, km_error *erro
     km_buffer faults = {0};
     describe(&faults, &missing, "lacks");
     describe(&faults, &repeated, "repeats");
-    if (faults.size > 0)
-        km_error_set(error, "the set of %" PRIu64 " shard%s from km-pack%s", shards->shard.count,
-                     km_plural(shards->shard.count), faults.bytes);
-    free(faults.bytes);
-    return faults.size == 0;
+    return faults.bytes;
 }
 
-static bool check_shards(km_findings *findings, km_error *error)
+static void check_shards(km_findings *findings, uint64_t rows)
 {
     size_t count, wrong_sets = 0;
     const km_shard_count *all = km_findings_shards(findings, &count);
-    km_error set_error;
+    char *fault = NULL;
     for (size_t first = 0, end = 1; first < count; first = end++) {
         km_shard shard = all[first].shard;
         if (shard.count == 0 && all[first].times > 1)
-            return km_error_set(error,
-                                "a shard is counted twice: %" PRIu64 " states are of the same rows",
-                                all[first].times);
+            km_fail("a shard is counted twice: %" PRIu64 " states are of the same rows" IF_MEANT,
+                    all[first].times, rows);
         while (end < count && all[end].shard.set == shard.set &&
                all[end].shard.count == shard.count)
             end++;
-        wrong_sets += shard.count > 0 && !check_set(all + first, end - first, &set_error);
+        char *faults = shard.count > 0 ? faults_of_set(all + first, end - first) : NULL;
+        if (faults && wrong_sets++ == 0)
+            fault = km_format("the set of %" PRIu64 " shard%s from km-pack%s", shard.count,
+                              km_plural(shard.count), faults);
+        free(faults);
     }
     if (wrong_sets > 1)
-        return km_error_set(error, "the shards are a mix of %zu runs of km-pack, and %s",
-                            wrong_sets, set_error.text);
-    return wrong_sets == 0 || km_error_set(error, "%s", set_error.text);
-}
-
-/* The first piece of a file that was split declares the rows of the others too. */
-static bool check_declared(km_row_counts counts, const km_findings *findings, km_error *error)
-{
-    uint64_t rows = input_rows(counts), declared = findings->declared_rows;
-    if (declared == 0 || rows == declared || (rows > declared && findings->undeclared_rows > 0))
-        return true;
-    return km_error_set(error,
-                        "the table has %" PRIu64 " rows, but its first line declares %" PRIu64,
-                        rows, declared);
+        km_fail("the shards are a mix of %zu runs of km-pack, and %s" IF_MEANT, wrong_sets, fault,
+                rows);
+    if (fault)
+        km_fail("%s" IF_MEANT, fault, rows);
 }
 
 void km_require_whole(const km_args *args, km_row_counts counts, km_findings *findings)
 {
-    km_error error;
     km_expect_rows(args, &counts);
-    if (!count_is_meant(args) &&
-        !(check_shards(findings, &error) && check_declared(counts, findings, &error)))
-        refuse_count(error.text, counts);
+    if (count_is_meant(args))
+        return;
+    uint64_t rows = input_rows(counts), declared = findings->declared_rows;
+    check_shards(findings, rows);
+    /* The first piece of a file that was split declares the rows of the others too. */
+    if (declared > rows || (declared > 0 && declared < rows && findings->undeclared_rows == 0))
+        km_fail("the table has %" PRIu64 " rows, but its first line declares %" PRIu64 IF_MEANT,
+                rows, declared, rows);
 }
 
 bool km_most_skipped(km_row_counts counts)
@@ -127,14 +118,10 @@ void km_require_uncut(const km_args *args, km_row_counts counts, const km_findin
 {
     uint64_t rows = counts.rows + counts.skipped;
     uint64_t before = from->counts.rows + from->counts.skipped;
-    if (!findings->piped || 2 * rows >= before || count_is_meant(args))
-        return;
-    km_error error;
-    km_error_set(&error,
-                 "the pipe gave %" PRIu64 " row%s, under half of the model's %" PRIu64
-                 ", as an export that was cut would",
-                 rows, km_plural(rows), before);
-    refuse_count(error.text, counts);
+    if (findings->piped && 2 * rows < before && !count_is_meant(args))
+        km_fail("the pipe gave %" PRIu64 " row%s, under half of the model's %" PRIu64
+                ", as an export that was cut would" IF_MEANT,
+                rows, km_plural(rows), before, input_rows(counts));
 }
 
 static bool reads_a_pipe(const km_inputs *inputs)

@@ -15,8 +15,7 @@ struct km_runner {
     bool remote; /* passes may fail for reasons that go away, and each is worth a checkpoint */
 };
 
-/* Passes in this process, over `features` that come through `cache`, which may have been scanned.
- */
+/* Passes in this process, over `features` that come through `cache`, perhaps scanned before. */
 km_runner *km_local_passes(const km_model *model, km_cache *cache, const km_table *features,
                            km_pool *pool, bool scanned);
 

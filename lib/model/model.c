@@ -91,6 +91,14 @@ uint32_t *km_fit_order(const km_fit *fit)
     return order;
 }
 
+const km_fit *km_model_fit(const km_model *model, size_t k)
+{
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (model->fits[i].k == k)
+            return &model->fits[i];
+    return NULL;
+}
+
 bool km_fits_finished(const km_fit *fits, size_t count)
 {
     for (size_t i = 0; i < count; i++)

@@ -119,6 +119,9 @@ void km_fit_release(km_fit *fit);
 /* The inverse of `numbers`: each cluster's stored index. The caller frees it. */
 uint32_t *km_fit_order(const km_fit *fit);
 
+/* The first fit with that k, or NULL. */
+const km_fit *km_model_fit(const km_model *model, size_t k);
+
 bool km_fits_finished(const km_fit *fits, size_t count);
 bool km_model_finished(const km_model *model);
 
