@@ -9,7 +9,7 @@
 static const km_option options[] = {
     {"dialect", 0, "sqlite|postgres|duckdb|spark|datafusion",
      "sqlite, postgres, duckdb, spark, datafusion"},
-    {"model", 'c', "MODEL", "step, assign, store: the model, or bare centers"},
+    {"model", 'c', "MODEL", "step, assign, store: the model, or a file of centers"},
     {"table", 0, "NAME", "the table or view to read, as TABLE or SCHEMA.TABLE"},
     {"query", 0, "SQL", "a SELECT to read instead"},
     {"columns", 0, "LIST", "the features, by name (default: the model's)"},
@@ -42,18 +42,18 @@ static const km_tool tool = {
 #define SOURCE_OPTIONS "table query columns array dim id na "
 #define SURVEY_OPTIONS "weight missing from method seed "
 
-static km_sql_source source_of(km_args *args)
+static km_sql_relation source_of(km_args *args)
 {
     km_args_exclude(args, "columns", "array dim");
-    return (km_sql_source){km_arg(args, "table"),
-                           km_arg(args, "query"),
-                           km_arg(args, "columns"),
-                           km_arg(args, "array"),
-                           km_arg(args, "id"),
-                           km_arg(args, "weight"),
-                           km_arg(args, "missing"),
-                           km_arg(args, "na"),
-                           km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
+    return (km_sql_relation){km_arg(args, "table"),
+                             km_arg(args, "query"),
+                             km_arg(args, "columns"),
+                             km_arg(args, "array"),
+                             km_arg(args, "id"),
+                             km_arg(args, "weight"),
+                             km_arg(args, "missing"),
+                             km_arg(args, "na"),
+                             km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
 }
 
 static km_model *open_finished(km_args *args)
@@ -66,7 +66,7 @@ static km_model *open_finished(km_args *args)
 
 static void survey(km_sql *sql, km_args *args)
 {
-    km_sql_source source = source_of(args);
+    km_sql_relation source = source_of(args);
     km_planning planning = km_planning_parse(args);
     km_sql_survey(sql, &source, &planning.plan, km_arg(args, "method"), km_arg(args, "metric"));
     km_planning_release(&planning);
@@ -74,7 +74,7 @@ static void survey(km_sql *sql, km_args *args)
 
 static void step(km_sql *sql, km_args *args)
 {
-    km_sql_source source = source_of(args);
+    km_sql_relation source = source_of(args);
     km_model *model = km_open_model(args);
     km_sql_step(sql, &source, model);
     km_model_free(model);
@@ -82,7 +82,7 @@ static void step(km_sql *sql, km_args *args)
 
 static void assign(km_sql *sql, km_args *args)
 {
-    km_sql_source source = source_of(args);
+    km_sql_relation source = source_of(args);
     km_model *model = open_finished(args);
     km_sql_assign(sql, &source, model, km_pick_fit(args, model));
     km_model_free(model);

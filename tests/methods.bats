@@ -5,7 +5,7 @@
 load helper
 load methods
 
-# agrees METHOD ROWS MOVES OPTION...: from start.csv, km's fit is the NumPy reference's.
+# agrees METHOD ROWS ITERATIONS OPTION...: from start.csv, km's fit is the NumPy reference's.
 agrees() {
     "${PYTHON:-/usr/bin/python3}" "$ROOT/tests/methods_reference.py" "$1" "$2" start.csv "$3" >wanted
     fit "$1" --from start.csv --max-iter "$3" --tol 0 "${@:4}" -o m.km "$2"
@@ -59,8 +59,8 @@ four_groups() {
 # float64, started from the weights, means and variances of each starting center's nearest rows.
 @test "mixtures agree with scikit-learn's from the same start" {
     four_groups
-    while read -r moves mean bic aic; do
-        fit gmm --from start.csv --max-iter "$moves" --tol 0 -o m.km rows.csv
+    while read -r iterations mean bic aic; do
+        fit gmm --from start.csv --max-iter "$iterations" --tol 0 -o m.km rows.csv
         near "$(km-eval -q --json -c m.km rows.csv | jq -c '.fits[0] | [.objective / 2000, .bic, .aic]')" \
             "[$mean, $bic, $aic]" 1e-11
     done <<'END'
@@ -185,7 +185,7 @@ never_worse() {
     refused 'probabilities.*gmm' km-assign --probabilities -c m.km rows.csv
 }
 
-@test "a mixture with no moves keeps the given centers, and takes its variances about them" {
+@test "a mixture with no iterations keeps the given centers, and takes its variances about them" {
     printf '%s\n' x 0 2 10 14 18 >rows.csv
     printf '%s\n' x 0 12 >start.csv
     fit gmm --from start.csv --max-iter 0 -o m.km rows.csv
@@ -195,7 +195,7 @@ never_worse() {
     holds m.km '.centers == [[0], [12], [500]] and .sizes == [2, 3, 0]'
 }
 
-@test "a converged mixture is seen to be so after one move, and no other is" {
+@test "a converged mixture is seen to be so after one iteration, and no other is" {
     four_groups
     fit gmm -k 4 -o m.km rows.csv
     fit gmm --from m.km --max-iter 1 -o again.km rows.csv

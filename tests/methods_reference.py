@@ -1,6 +1,6 @@
 """Each method in a few lines of NumPy, from its definition.
 
-Usage: methods_reference.py METHOD ROWS.csv START.csv MOVES. A last column named w holds weights.
+Usage: methods_reference.py METHOD ROWS.csv START.csv ITERATIONS. A last column named w holds weights.
 Prints the fit as JSON. Mixtures have no variance floor here.
 """
 import json
@@ -25,20 +25,20 @@ def hard(distances, w):
     return np.eye(distances.shape[1])[distances.argmin(1)] * w[:, None]
 
 
-def kmeans(metric, x, w, centers, moves):
+def kmeans(metric, x, w, centers, iterations):
     if metric == "cosine":
         x, centers = unit(x), unit(centers)
     whole = moments(x, w[:, None])[2]
     scales = whole if metric in ("standardized", "mahalanobis") else 1
     history = []
-    for move in range(moves + 1):
+    for iteration in range(iterations + 1):
         if metric == "cosine":
             distances = 1 - x @ centers.T
         else:
             distances = ((x[:, None] - centers) ** 2 / scales).sum(2)
         objective = w @ distances.min(1)
         priors, means, variances = moments(x, hard(distances, w))
-        if move == moves:
+        if iteration == iterations:
             break
         history.append([objective, priors @ variances.mean(1)])
         centers = unit(means) if metric == "cosine" else means
@@ -49,12 +49,12 @@ def kmeans(metric, x, w, centers, moves):
                 labels=distances.argmin(1), history=history)
 
 
-def gmm(x, w, centers, moves):
+def gmm(x, w, centers, iterations):
     shares = hard(((x[:, None] - centers) ** 2).sum(2), w)
     history = []
-    for move in range(moves + 1):
+    for iteration in range(iterations + 1):
         priors, centers, variances = moments(x, shares)
-        if move:
+        if iteration:
             history[-1].append(priors @ variances.mean(1))
         terms = (x[:, None] - centers) ** 2 / variances + np.log(2 * np.pi * variances)
         joint = np.log(priors) - terms.sum(2) / 2
@@ -67,13 +67,13 @@ def gmm(x, w, centers, moves):
                 memberships=memberships)
 
 
-def main(method, rows_path, start_path, moves):
+def main(method, rows_path, start_path, iterations):
     x, start = (np.loadtxt(path, delimiter=",", skiprows=1) for path in (rows_path, start_path))
     w = np.ones(len(x))
     with open(rows_path) as rows:
         if rows.readline().endswith(",w\n"):
             x, w = x[:, :-1], x[:, -1]
-    arguments = x, w, start, int(moves)
+    arguments = x, w, start, int(iterations)
     fit = gmm(*arguments) if method == "gmm" else kmeans(method, *arguments)
     fit["sizes"] = np.bincount(fit["labels"])
     print(json.dumps(fit, default=np.ndarray.tolist))

@@ -48,13 +48,13 @@ messy() {
         { print NR - 1, $1, $2, $3, NR == 60 ? "" : NR % 7 / 2 }'
 }
 
-# matches_files FILE MOVES OPTION...: from start.csv, the fit of t in SQL is that of the file.
+# matches_files FILE ITERATIONS OPTION...: from start.csv, the fit of t in SQL is that of the file.
 matches_files() {
-    local file=$1 moves=$2
+    local file=$1 iterations=$2
     shift 2
-    km-fit -q --from start.csv --max-iter "$moves" --id id --columns 'x*' "$@" -o file.km "$file"
+    km-fit -q --from start.csv --max-iter "$iterations" --id id --columns 'x*' "$@" -o file.km "$file"
     sql survey --table t --from start.csv --id id "$@" |
-        km-init -q --from start.csv --max-iter "$moves" -o sql.km
+        km-init -q --from start.csv --max-iter "$iterations" -o sql.km
     finish sql.km
     agree sql.km file.km
 }

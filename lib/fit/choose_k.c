@@ -11,6 +11,7 @@
 
 #include "base/memory.h"
 #include "fit/separation.h"
+#include "fit/smooth.h"
 #include "kernel/mixture.h"
 #include "method/criteria.h"
 
@@ -33,8 +34,6 @@
 /* A mixture's last component is clearly needed if it wins back its penalty this many times. */
 #define CLEAR_COMPONENT 4.0
 
-#define TWO_PI 6.283185307179586
-
 enum { USUAL_VALIDATION_ROWS = 8192, MOST_VALIDATION_ROWS = 65536, VALIDATION_BYTES = 4 << 20 };
 
 size_t km_validation_rows(size_t dim, size_t largest_k)
@@ -45,15 +44,19 @@ size_t km_validation_rows(size_t dim, size_t largest_k)
 }
 
 typedef struct {
-    double overall;    /* the clusters' valleys together, in standard errors */
-    double shallowest; /* of any cluster */
-    double parted;     /* the clusters with a valley, less those that cut through a group */
-} valleys;
+    double merge_cost, split_gain; /* as in km_separation */
+    double overall;                /* the clusters' valleys together, in standard errors */
+    double shallowest;             /* of any cluster */
+    double parted; /* the clusters with a valley, less those that cut through a group */
+} evidence;
 
-static valleys sum_up_valleys(km_separation *separation, size_t clusters)
+static evidence examine(const km_model *model, const km_fit *fit, const double *rounding,
+                        km_pool *pool)
 {
-    double *depths = km_separation_valleys(separation);
-    valleys result = {.shallowest = INFINITY};
+    km_separation separation = km_separation_of(&fit->clusters, &model->validation, rounding, pool);
+    size_t clusters = fit->clusters.count;
+    double *depths = separation.valleys;
+    evidence result = {separation.merge_cost, separation.split_gain, .shallowest = INFINITY};
     for (size_t c = 0; c < clusters; c++) {
         /* Two neighbors mostly share one valley, so it counts twice in the sum. */
         result.overall += depths[c] / sqrt(2 * (double)clusters);
@@ -83,16 +86,14 @@ static double slope_between(const km_fit *fewer, const km_fit *more)
  * A poor neighboring fit must not make a knee, and one may be lacking, as at the end of a range.
  * So the slope before is the gentlest that is known, and the slope after is the steepest.
  */
-static double knee_at(const km_model *model, const km_fit *fit, km_separation *separation)
+static double knee_at(const km_model *model, const km_fit *fit, evidence found)
 {
     const km_fit *end = model->fits + model->fit_count;
-    double before = slope(1 + km_separation_merge_cost(separation), fit->clusters.count - 1,
-                          fit->clusters.count);
+    double before = slope(1 + found.merge_cost, fit->clusters.count - 1, fit->clusters.count);
     if (fit > model->fits && fit[-1].clusters.count < fit->clusters.count)
         before = fmin(before, slope_between(fit - 1, fit));
 
-    double split = slope(1 / (1 - km_separation_split_gain(separation)), fit->clusters.count,
-                         fit->clusters.count + 1);
+    double split = slope(1 / (1 - found.split_gain), fit->clusters.count, fit->clusters.count + 1);
     double after = split * (fit + 1 == end ? REFIT_GAIN : SPLIT_TRUST);
     for (const km_fit *next = fit + 1; next < end && next <= fit + 2; next++)
         if (next->clusters.count > fit->clusters.count)
@@ -101,7 +102,7 @@ static double knee_at(const km_model *model, const km_fit *fit, km_separation *s
 }
 
 /* Not above 0 unless both signs show. Of two plain levels of nested groups, the finer wins. */
-static double merit_of(double knee, valleys found)
+static double merit_of(double knee, evidence found)
 {
     if (knee < SLIGHT_KNEE)
         return 0;
@@ -110,19 +111,17 @@ static double merit_of(double knee, valleys found)
     return together || found.shallowest >= SURE_VALLEY ? found.parted * km_log(knee) : 0;
 }
 
-static const char *choose_by_shape(km_model *model, const km_smoothed *smoothed, km_pool *pool)
+static const char *choose_by_shape(km_model *model, const double *rounding, km_pool *pool)
 {
     double highest = 0;
-    valleys most = {0};
+    evidence most = {0};
     size_t most_parted = 0;
     for (size_t i = 0; i < model->fit_count; i++) {
         const km_fit *fit = &model->fits[i];
         if (fit->clusters.count < 2)
             continue;
-        km_separation *separation = km_separation_new(fit, smoothed, pool);
-        valleys found = sum_up_valleys(separation, fit->clusters.count);
-        double merit = merit_of(knee_at(model, fit, separation), found);
-        km_separation_free(separation);
+        evidence found = examine(model, fit, rounding, pool);
+        double merit = merit_of(knee_at(model, fit, found), found);
         if (merit > highest) {
             highest = merit;
             model->best_k = fit->k;
@@ -150,8 +149,7 @@ static double bic_of(const km_model *model, double log_likelihood, size_t compon
         .bic;
 }
 
-/* A component is credited with no more likelihood than it would have were it as wide as the
- * rounding. */
+/* A component is credited with no more likelihood than if it were as wide as the rounding. */
 static double rounded_bic(const km_model *model, const km_fit *fit, const double *rounding)
 {
     const km_clusters *clusters = &fit->clusters;
@@ -165,23 +163,18 @@ static double single_gaussian_bic(const km_model *model, const double *rounding)
         double variance = model->geometry.table.variances[j];
         /* A constant feature has the same made-up variance in every fit. */
         deviance += km_moments_vary(&model->geometry.table, j)
-                        ? km_log(TWO_PI * fmax(variance, rounding[j])) + 1
-                        : km_log(TWO_PI * model->fits[0].clusters.variances[j]);
+                        ? km_log(2 * M_PI * fmax(variance, rounding[j])) + 1
+                        : km_log(2 * M_PI * model->fits[0].clusters.variances[j]);
     }
     return bic_of(model, -deviance / 2 * model->geometry.table.weight, 1);
 }
 
-static bool has_valleys(const km_model *model, const km_smoothed *smoothed, km_pool *pool)
+static bool has_valleys(const km_model *model, const double *rounding, km_pool *pool)
 {
-    bool found = false;
-    for (const km_fit *fit = model->fits; !found && fit < model->fits + model->fit_count; fit++) {
-        if (fit->clusters.count > 1) {
-            km_separation *separation = km_separation_new(fit, smoothed, pool);
-            found = sum_up_valleys(separation, fit->clusters.count).overall >= SURE_VALLEY;
-            km_separation_free(separation);
-        }
-    }
-    return found;
+    for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
+        if (fit->clusters.count > 1 && examine(model, fit, rounding, pool).overall >= SURE_VALLEY)
+            return true;
+    return false;
 }
 
 /* Components that only trace the outline of one cloud gain less and less; real ones stop short. */
@@ -197,10 +190,9 @@ static bool stops_short(const km_model *model, const km_fit *best, const double 
            before - bic + penalty >= CLEAR_COMPONENT * penalty;
 }
 
-static const char *choose_by_bic(km_model *model, const km_smoothed *smoothed, km_pool *pool)
+static const char *choose_by_bic(km_model *model, const double *rounding, km_pool *pool)
 {
     const km_fit *best = model->fits;
-    const double *rounding = smoothed->variances;
     double lowest = INFINITY;
     for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
         double bic = rounded_bic(model, fit, rounding);
@@ -213,7 +205,7 @@ static const char *choose_by_bic(km_model *model, const km_smoothed *smoothed, k
     bool clear = stops_short(model, best, rounding);
     if (best->clusters.count > 1 && needless)
         return "a single Gaussian has a lower BIC";
-    if (best->clusters.count > 1 && !clear && !has_valleys(model, smoothed, pool))
+    if (best->clusters.count > 1 && !clear && !has_valleys(model, rounding, pool))
         return "BIC falls only as the components trace one cloud with no gaps in it";
     model->best_k = best->k;
     return "it has the lowest BIC, allowing for the rounding of values";
@@ -223,9 +215,9 @@ void km_choose_best(km_model *model, km_pool *pool)
 {
     model->best_k = 0;
     bool mixture = km_fit_is_mixture(&model->fits[0]);
-    km_smoothed smoothed = km_smooth_validation(model);
-    const char *rule = (mixture ? choose_by_bic : choose_by_shape)(model, &smoothed, pool);
-    km_smoothed_release(&smoothed);
+    double *rounding = km_smooth_validation(model);
+    const char *rule = (mixture ? choose_by_bic : choose_by_shape)(model, rounding, pool);
+    free(rounding);
     free(model->best_rule);
     model->best_rule = km_copy_string(rule);
 }

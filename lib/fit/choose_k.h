@@ -5,12 +5,12 @@
 #include "base/threads.h"
 #include "model/model.h"
 
-/* How many witnesses a model with several k keeps, at most. */
+/* The most rows in the validation sample of a model with several k. */
 size_t km_validation_rows(size_t dim, size_t largest_k);
 
 /*
  * Sets `best_k` and `best_rule` of a finished model with several fits, from the fits and the
- * validation. The answer is the same on every machine and for any pool.
+ * validation sample, which it smooths. The answer is the same on every machine and for any pool.
  */
 void km_choose_best(km_model *model, km_pool *pool);
 

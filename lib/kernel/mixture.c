@@ -18,7 +18,7 @@ struct km_mixture {
     km_gaussians gaussians;
     const km_mixture_kernels *kernels;
     size_t workers;
-    km_mixture_tile **tiles; /* each worker makes its own when it first needs one */
+    km_mixture_tile *tiles; /* per worker */
 };
 
 double km_log(double value)
@@ -107,28 +107,32 @@ static void add(const km_gaussians *gaussians, const km_rows *rows, km_mixture_t
 /* The definition. */
 const km_mixture_kernels km_mixture_kernels_scalar = {weigh, add};
 
+double km_mixture_peak(double prior, const double *precisions, size_t dim)
+{
+    double logs = 0;
+    for (size_t j = 0; j < dim; j++)
+        logs += km_log(precisions[j]) - LOG_TWO_PI;
+    return km_log(prior) + logs / 2;
+}
+
 km_mixture *km_mixture_new(const km_space *space, const double *priors, size_t workers)
 {
     size_t count = space->count, dim = space->dim, half = km_sums_half(dim);
-    km_gaussians gaussians = {
-        .count = count,
-        .dim = dim,
-        .means = km_alloc(count * half, sizeof(double)),
-        .precisions = km_alloc(count * half, sizeof(double)),
-        .peaks = km_alloc(count, sizeof(double)),
-    };
+    km_gaussians gaussians = {count, dim, km_alloc(count * half, sizeof(double)),
+                              km_alloc(count * half, sizeof(double)),
+                              km_alloc(count, sizeof(double))};
     for (size_t c = 0; c < count; c++) {
-        double logs = 0;
-        for (size_t j = 0; j < dim; j++) {
-            double precision = space->precisions[c * space->precision_stride + j];
-            gaussians.means[c * half + j] = space->centers[c * dim + j];
-            gaussians.precisions[c * half + j] = precision;
-            logs += km_log(precision) - LOG_TWO_PI;
-        }
-        gaussians.peaks[c] = km_log(priors[c]) + logs / 2;
+        const double *precisions = space->precisions + c * space->precision_stride;
+        memcpy(gaussians.means + c * half, space->centers + c * dim, dim * sizeof(double));
+        memcpy(gaussians.precisions + c * half, precisions, dim * sizeof(double));
+        gaussians.peaks[c] = km_mixture_peak(priors[c], precisions, dim);
     }
-    km_mixture mixture = {gaussians, KM_ISA_PICK(km_mixture_kernels), workers,
-                          km_alloc(workers, sizeof(km_mixture_tile *))};
+    km_mixture_tile *tiles = km_alloc_zeroed_aligned(workers, sizeof *tiles);
+    for (km_mixture_tile *tile = tiles; tile < tiles + workers; tile++) {
+        tile->shares = km_alloc_aligned(count, sizeof *tile->shares);
+        tile->sets = km_alloc_aligned(count, sizeof *tile->sets);
+    }
+    km_mixture mixture = {gaussians, KM_ISA_PICK(km_mixture_kernels), workers, tiles};
     return km_copy(&mixture, 1, sizeof mixture);
 }
 
@@ -137,31 +141,14 @@ void km_mixture_free(km_mixture *mixture)
     if (!mixture)
         return;
     for (size_t worker = 0; worker < mixture->workers; worker++) {
-        km_mixture_tile *tile = mixture->tiles[worker];
-        if (!tile)
-            continue;
-        free(tile->shares);
-        free(tile->sets);
-        free(tile);
+        free(mixture->tiles[worker].shares);
+        free(mixture->tiles[worker].sets);
     }
     free(mixture->tiles);
     free(mixture->gaussians.means);
     free(mixture->gaussians.precisions);
     free(mixture->gaussians.peaks);
     free(mixture);
-}
-
-static km_mixture_tile *tile_of(km_mixture *mixture, size_t worker)
-{
-    if (!mixture->tiles[worker]) {
-        km_mixture_tile *tile = km_alloc_aligned(1, sizeof *tile);
-        *tile = (km_mixture_tile){
-            .shares = km_alloc_aligned(mixture->gaussians.count, sizeof *tile->shares),
-            .sets = km_alloc_aligned(mixture->gaussians.count, sizeof *tile->sets),
-        };
-        mixture->tiles[worker] = tile;
-    }
-    return mixture->tiles[worker];
 }
 
 static km_rows tile_rows(const km_rows *rows, size_t first)
@@ -176,7 +163,7 @@ static km_rows tile_rows(const km_rows *rows, size_t first)
 double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *rows, double *sums)
 {
     const km_gaussians *gaussians = &mixture->gaussians;
-    km_mixture_tile *tile = tile_of(mixture, worker);
+    km_mixture_tile *tile = &mixture->tiles[worker];
     size_t dim = gaussians->dim;
     double *counts = sums + km_sums_half(dim) + dim;
     double likelihood = 0;
@@ -197,7 +184,7 @@ double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *ro
 void km_mixture_label(km_mixture *mixture, size_t worker, const km_rows *rows, uint32_t *labels,
                       double *log_densities, double *memberships)
 {
-    km_mixture_tile *tile = tile_of(mixture, worker);
+    km_mixture_tile *tile = &mixture->tiles[worker];
     size_t count = mixture->gaussians.count;
     for (size_t first = 0; first < rows->count; first += KM_MIXTURE_ROWS) {
         km_rows some = tile_rows(rows, first);

@@ -13,6 +13,9 @@ typedef struct km_mixture km_mixture;
 km_mixture *km_mixture_new(const km_space *space, const double *priors, size_t workers);
 void km_mixture_free(km_mixture *mixture);
 
+/* The log of a prior times the density at the mean. */
+double km_mixture_peak(double prior, const double *precisions, size_t dim);
+
 /*
  * Adds every row to every component's sums (see sums.h), at its weight times its membership. The
  * row is counted in its likeliest component alone, ties to the first. Returns the weighted sum of

@@ -25,8 +25,7 @@ static void release(void *state)
 
 static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
 {
-    if (previous)
-        release(previous);
+    release(previous);
     km_space space = km_clusters_space(clusters);
     return km_mixture_new(&space, clusters->priors, km_pool_size(pool));
 }
@@ -136,16 +135,8 @@ static void split(km_clusters *clusters, size_t empty)
 static double penalty(const km_clusters *clusters, size_t component)
 {
     size_t dim = clusters->geometry->dim;
-    if (clusters->priors[component] <= 0)
-        return INFINITY;
-    km_space one = {1, dim, clusters->centers + component * dim,
-                    clusters->parameters + component * dim, dim};
-    km_mixture *mixture = km_mixture_new(&one, &clusters->priors[component], 1);
-    km_rows mean = {.values = one.centers, .count = 1, .dim = dim};
-    double peak;
-    km_mixture_label(mixture, 0, &mean, &(uint32_t){0}, &peak, NULL);
-    km_mixture_free(mixture);
-    return -peak;
+    return -km_mixture_peak(clusters->priors[component], clusters->parameters + component * dim,
+                            dim);
 }
 
 /* Means, variances, and priors that add up to 1. */

@@ -1,40 +1,35 @@
 #include "sql/labels.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
-#include "kernel/mixture.h"
 #include "kernel/mixture_tile.h"
-#include "sql/source.h"
+#include "sql/queries.h"
 
 /* The cost of a component whose prior is 0. */
 static const double hopeless = 1e300;
 
-static const char *distance(km_sql *sql, const km_space *space, size_t center)
+static const char *cost(km_sql *sql, const km_clusters *clusters, size_t center)
 {
-    const char **terms = km_sql_pieces(sql, space->dim);
-    for (size_t j = 0; j < space->dim; j++) {
-        const char *at = km_sql_coordinate(sql, space->centers[center * space->dim + j]);
+    km_space space = km_clusters_space(clusters);
+    const char **terms = km_sql_pieces(sql, space.dim);
+    for (size_t j = 0; j < space.dim; j++) {
+        const char *at = km_sql_coordinate(sql, space.centers[center * space.dim + j]);
         terms[j] = km_sql_piece(sql, "(x%zu - %s) * (x%zu - %s)", j + 1, at, j + 1, at);
-        if (!space->precisions)
+        if (!space.precisions)
             continue;
-        double precision = km_space_precision(space, center, j);
+        double precision = km_space_precision(&space, center, j);
         const char *factor = km_sql_number(sql, precision);
         terms[j] = precision > 0 && precision < KM_SQL_SAFE_FACTOR
                        ? km_sql_times(sql, factor, km_sql_piece(sql, "(%s)", terms[j]))
                        : km_sql_piece(sql, "%s * %s", terms[j], factor);
     }
-    return km_sql_sum(sql, terms, space->dim);
-}
-
-static const char *cost(km_sql *sql, const km_fit *fit, const km_space *space, size_t center)
-{
-    const km_clusters *clusters = &fit->clusters;
+    const char *distance = km_sql_sum(sql, terms, space.dim);
     if (!clusters->method->penalty)
-        return distance(sql, space, center);
+        return distance;
     double penalty = fmin(clusters->method->penalty(clusters, center), hopeless);
-    return km_sql_piece(sql, "%s / 2 + %s", distance(sql, space, center),
-                        km_sql_number(sql, penalty));
+    return km_sql_piece(sql, "%s / 2 + %s", distance, km_sql_number(sql, penalty));
 }
 
 /* Level 0 holds the costs. Each further level holds the least of each group in the one before. */
@@ -44,24 +39,26 @@ static const char *entry(km_sql *sql, size_t level, size_t fit, size_t index)
                         fit, index);
 }
 
-static void put_least(km_sql *sql, const char *const *values, size_t count)
+/* The least of the entries from `first` up to `end`. */
+static void add_least(km_sql *sql, size_t level, size_t fit, size_t first, size_t end)
 {
-    if (count == 1) {
-        km_sql_put(sql, "%s", values[0]);
+    const char *last = entry(sql, level, fit, end - 1);
+    if (first + 1 == end) {
+        km_sql_column(sql, "%s", last);
     } else if (sql->dialect->least) {
-        km_sql_put(sql, "%s", sql->dialect->least);
-        for (size_t i = 0; i < count; i++)
-            km_sql_put(sql, "%s%s", i ? ", " : "(", values[i]);
-        km_sql_put(sql, ")");
+        km_sql_column(sql, "%s(", sql->dialect->least);
+        for (size_t i = first; i + 1 < end; i++)
+            km_sql_put(sql, "%s, ", entry(sql, level, fit, i));
+        km_sql_put(sql, "%s)", last);
     } else {
-        km_sql_put(sql, "CASE");
-        for (size_t i = 0; i + 1 < count; i++) {
-            for (size_t other = i + 1; other < count; other++)
-                km_sql_put(sql, " %s %s <= %s", other == i + 1 ? "WHEN" : "AND", values[i],
-                           values[other]);
-            km_sql_put(sql, " THEN %s", values[i]);
+        km_sql_column(sql, "CASE");
+        for (size_t i = first; i + 1 < end; i++) {
+            for (size_t other = i + 1; other < end; other++)
+                km_sql_put(sql, " %s %s <= %s", other == i + 1 ? "WHEN" : "AND",
+                           entry(sql, level, fit, i), entry(sql, level, fit, other));
+            km_sql_put(sql, " THEN %s", entry(sql, level, fit, i));
         }
-        km_sql_put(sql, " ELSE %s END", values[count - 1]);
+        km_sql_put(sql, " ELSE %s END", last);
     }
 }
 
@@ -69,17 +66,10 @@ static void put_least(km_sql *sql, const char *const *values, size_t count)
 static bool add_level(km_sql *sql, size_t level, size_t fit, size_t count)
 {
     size_t arity = sql->dialect->least_arity;
-    for (size_t below = 1; below < level; below++) {
-        if (count <= arity)
-            return false;
-        count = (count + arity - 1) / arity;
-    }
-    const char **values = km_sql_pieces(sql, count);
-    for (size_t i = 0; i < count; i++)
-        values[i] = entry(sql, level - 1, fit, i);
+    for (size_t below = 1; below < level; below++)
+        count = count > arity ? (count + arity - 1) / arity : 0;
     for (size_t first = 0; first < count; first += arity) {
-        km_sql_column(sql, "%s", "");
-        put_least(sql, values + first, KM_MIN(arity, count - first));
+        add_least(sql, level - 1, fit, first, KM_MIN(first + arity, count));
         km_sql_put(sql, " AS %s",
                    count > arity ? entry(sql, level, fit, first / arity)
                                  : km_sql_piece(sql, "least_%zu", fit));
@@ -118,27 +108,20 @@ void km_sql_check_size(const km_sql *sql, size_t centers, size_t dim)
     km_sql_limit(sql, centers + dim, sql->dialect->most_columns, "columns in a select list");
 }
 
-static void write_costs(km_sql *sql, const km_model *model, const size_t *fits, size_t count)
+void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_t count)
 {
     size_t centers = 0;
     for (size_t i = 0; i < count; i++)
         centers += model->fits[fits[i]].clusters.count;
     km_sql_check_size(sql, centers, model->geometry.dim);
     km_sql_extend(sql, "km_costs");
-    for (size_t i = 0; i < count; i++) {
-        const km_fit *fit = &model->fits[fits[i]];
-        km_space space = km_clusters_space(&fit->clusters);
-        /* CASE also keeps DuckDB from a search for common terms, which takes quadratic time. */
-        for (size_t c = 0; c < fit->clusters.count; c++)
+    /* CASE also keeps DuckDB from a search for common terms, which takes quadratic time. */
+    for (size_t i = 0; i < count; i++)
+        for (size_t c = 0; c < model->fits[fits[i]].clusters.count; c++)
             km_sql_column(sql, "CASE WHEN w IS NOT NULL THEN %s END AS %s",
-                          cost(sql, fit, &space, c), entry(sql, 0, fits[i], c));
-    }
+                          cost(sql, &model->fits[fits[i]].clusters, c), entry(sql, 0, fits[i], c));
     km_sql_end(sql, NULL);
-}
 
-void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_t count)
-{
-    write_costs(sql, model, fits, count);
     bool more = true, mixture = false;
     for (size_t level = 1; more; level++) {
         km_sql_extend(sql, km_sql_piece(sql, "km_least%zu", level));
@@ -172,4 +155,32 @@ const char *km_sql_membership(km_sql *sql, size_t fit, size_t component)
 const char *km_sql_log_density(km_sql *sql, size_t fit)
 {
     return km_sql_piece(sql, "(ln(total_%zu) - least_%zu)", fit, fit);
+}
+
+void km_sql_assign(km_sql *sql, const km_sql_relation *source, const km_model *model,
+                   const km_fit *fit)
+{
+    size_t index = (size_t)(fit - model->fits);
+    km_sql_names ids = km_sql_relation_ids(sql, source, model->schema);
+    km_sql_setup(sql, sql->dialect->query_setup);
+    km_sql_scaled_rows(sql, source, model, &ids);
+    km_sql_labels(sql, model, &index, 1);
+
+    km_sql_put(sql, "\n");
+    km_sql_select(sql);
+    for (size_t i = 0; i < ids.count; i++)
+        km_sql_column(sql, "id%zu AS %s", i + 1, km_sql_name(sql, ids.names[i]));
+    km_sql_column(sql, "CASE label_%zu", index);
+    for (size_t c = 0; c < fit->clusters.count; c++)
+        km_sql_put(sql, " WHEN %zu THEN %u", c, (unsigned)fit->numbers[c]);
+    km_sql_put(sql, " END AS %s", km_sql_name(sql, "cluster"));
+    if (km_fit_is_mixture(fit)) {
+        uint32_t *order = km_fit_order(fit);
+        for (size_t number = 0; number < fit->clusters.count; number++)
+            km_sql_column(sql, "%s AS p_%zu", km_sql_membership(sql, index, order[number]), number);
+        km_sql_column(sql, "%s AS log_density", km_sql_log_density(sql, index));
+        free(order);
+    }
+    km_sql_put(sql, "\nFROM %s", sql->stage);
+    km_sql_finish(sql);
 }

@@ -3,7 +3,7 @@
 #define KM_SQL_LABELS_H
 
 #include "model/model.h"
-#include "sql/writer.h"
+#include "sql/builder.h"
 
 /*
  * Extends a stage of scaled rows, for the fits whose indexes are listed. Fit f adds:

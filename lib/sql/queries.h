@@ -3,14 +3,14 @@
 #define KM_SQL_QUERIES_H
 
 #include "fit/start.h"
-#include "sql/source.h"
+#include "sql/relation.h"
 
 /* The results of these two are states. A survey notes `method` and `metric` as typed, or NULL. */
-void km_sql_survey(km_sql *sql, const km_sql_source *source, const km_recipe *plan,
+void km_sql_survey(km_sql *sql, const km_sql_relation *source, const km_recipe *plan,
                    const char *method, const char *metric);
-void km_sql_step(km_sql *sql, const km_sql_source *source, const km_model *model);
+void km_sql_step(km_sql *sql, const km_sql_relation *source, const km_model *model);
 
-void km_sql_assign(km_sql *sql, const km_sql_source *source, const km_model *model,
+void km_sql_assign(km_sql *sql, const km_sql_relation *source, const km_model *model,
                    const km_fit *fit);
 
 /* Replaces any stored model of that name. The model is finished, or a file of centers. */

@@ -8,115 +8,109 @@
 
 enum { ROWS_PER_INSERT = 4096, PIECE_BYTES = 2048 };
 
-typedef struct store store;
-
 typedef struct {
-    const char *name;
-    const char *columns;     /* after `model` */
-    const char *definitions; /* the same with types: $1 is float64 and $2 is text */
-    void (*add_fit)(store *self, const km_fit *fit);
-} table;
-
-struct store {
     km_sql *sql;
     const km_model *model;
-    const char *name; /* quoted */
-    const table *table;
-    size_t rows; /* in the INSERT that is open */
-};
+    const char *name;   /* quoted */
+    const char *insert; /* what starts a statement, for the table in hand */
+    size_t rows;        /* so far in that table */
+} store;
 
-static void end_insert(store *self)
+/* `values` are those after the model's name. */
+static void add_row(store *self, const char *values)
 {
-    if (self->rows > 0)
-        km_sql_put(self->sql, ";\n");
-    self->rows = 0;
-}
-
-/* The caller writes the other values, and the closing parenthesis. */
-static void begin_row(store *self)
-{
-    if (self->rows == ROWS_PER_INSERT)
-        end_insert(self);
-    if (self->rows++ == 0)
-        km_sql_put(self->sql, "INSERT INTO %s (model, %s) VALUES", self->table->name,
-                   self->table->columns);
-    km_sql_put(self->sql, "%s\n  (%s, ", self->rows > 1 ? "," : "", self->name);
+    bool first = self->rows % ROWS_PER_INSERT == 0;
+    km_sql_put(self->sql, "%s%s\n  (%s, %s)", first && self->rows ? ";\n" : "",
+               first ? self->insert : ",", self->name, values);
+    self->rows++;
 }
 
 static void add_summary(store *self, const km_fit *fit)
 {
     const km_model *model = self->model;
     km_sql *sql = self->sql;
-    begin_row(self);
-    km_sql_put(sql, "%zu, %d, %s, %s, %" PRIu64 ", %" PRIu64 ", %zu, %d, %s)", fit->k,
-               model->fit_count == 1 || model->best_k == fit->k,
-               km_sql_string(sql, model->settings.method->name),
-               km_sql_string(sql, model->settings.metric->name), model->counts.rows,
-               model->counts.skipped, fit->iterations, fit->converged,
-               km_sql_number(sql, fit->clusters.objective));
+    add_row(self, km_sql_piece(sql, "%zu, %d, %s, %s, %" PRIu64 ", %" PRIu64 ", %zu, %d, %s",
+                               fit->k, model->fit_count == 1 || model->best_k == fit->k,
+                               km_sql_string(sql, model->settings.method->name),
+                               km_sql_string(sql, model->settings.metric->name), model->counts.rows,
+                               model->counts.skipped, fit->iterations, fit->converged,
+                               km_sql_number(sql, fit->clusters.objective)));
+}
+
+/* Most rows have a key that starts with k, and then two numbers. */
+static void add_pair(store *self, const km_fit *fit, const char *key, double first, double second)
+{
+    km_sql *sql = self->sql;
+    add_row(self, km_sql_piece(sql, "%zu, %s, %s, %s", fit->k, key, km_sql_number(sql, first),
+                               km_sql_number(sql, second)));
 }
 
 static void add_clusters(store *self, const km_fit *fit)
 {
-    km_sql *sql = self->sql;
-    for (size_t c = 0; c < fit->clusters.count; c++) {
-        begin_row(self);
-        km_sql_put(sql, "%zu, %" PRIu32 ", %" PRIu64 ", %s, %s)", fit->k, fit->numbers[c],
-                   fit->clusters.sizes[c], km_sql_number(sql, fit->clusters.weights[c]),
-                   km_sql_number(sql, fit->clusters.priors[c]));
-    }
+    const km_clusters *clusters = &fit->clusters;
+    for (size_t c = 0; c < clusters->count; c++)
+        add_pair(
+            self, fit,
+            km_sql_piece(self->sql, "%" PRIu32 ", %" PRIu64, fit->numbers[c], clusters->sizes[c]),
+            clusters->weights[c], clusters->priors[c]);
 }
 
 static void add_centers(store *self, const km_fit *fit)
 {
-    km_sql *sql = self->sql;
-    const km_schema *schema = self->model->schema;
-    for (size_t i = 0; i < fit->clusters.count * schema->width; i++) {
-        begin_row(self);
-        km_sql_put(sql, "%zu, %" PRIu32 ", %zu, %s, %s, %s)", fit->k,
-                   fit->numbers[i / schema->width], i % schema->width + 1,
-                   km_sql_string(sql, schema->names[i % schema->width]),
-                   km_sql_number(sql, fit->clusters.centers[i]),
-                   km_sql_number(sql, fit->clusters.variances[i]));
+    size_t dim = self->model->geometry.dim;
+    for (size_t i = 0; i < fit->clusters.count * dim; i++) {
+        const char *name = km_sql_string(self->sql, self->model->pipeline.names[i % dim]);
+        add_pair(self, fit,
+                 km_sql_piece(self->sql, "%" PRIu32 ", %zu, %s", fit->numbers[i / dim], i % dim + 1,
+                              name),
+                 fit->clusters.centers[i], fit->clusters.variances[i]);
     }
 }
 
 static void add_history(store *self, const km_fit *fit)
 {
-    km_sql *sql = self->sql;
-    for (size_t i = 0; i < fit->iterations; i++) {
-        begin_row(self);
-        km_sql_put(sql, "%zu, %zu, %s, %s)", fit->k, i + 1,
-                   km_sql_number(sql, fit->history[i].objective),
-                   km_sql_number(sql, fit->history[i].mean_variance));
-    }
+    for (size_t i = 0; i < fit->iterations; i++)
+        add_pair(self, fit, km_sql_piece(self->sql, "%zu", i + 1), fit->history[i].objective,
+                 fit->history[i].mean_variance);
 }
 
-static void add_file(store *self)
+static void add_file(store *self, const km_fit *fit)
 {
+    if (fit > self->model->fits)
+        return;
     km_buffer file = km_model_encode(self->model);
     for (size_t at = 0; at < file.size; at += PIECE_BYTES) {
         km_text piece = {file.bytes + at, KM_MIN(PIECE_BYTES, file.size - at)};
-        begin_row(self);
-        km_sql_put(self->sql, "%zu, %s)", at / PIECE_BYTES + 1, km_sql_hex(self->sql, piece));
+        add_row(self, km_sql_piece(self->sql, "%zu, %s", at / PIECE_BYTES + 1,
+                                   km_sql_hex(self->sql, piece)));
     }
     free(file.bytes);
 }
 
 /* Without transactions, the file comes last: a store that broke off cannot be loaded. */
-static const table tables[] = {
-    {"km_models", "k, best, method, metric, row_count, skipped, iterations, converged, objective",
+static const struct {
+    const char *name;
+    const char *columns; /* after `model`, with their types: $1 is float64 and $2 is text */
+    void (*add_fit)(store *self, const km_fit *fit);
+} tables[] = {
+    {"km_models",
      "k INTEGER, best INTEGER, method $2, metric $2, row_count BIGINT, skipped BIGINT, "
      "iterations INTEGER, converged INTEGER, objective $1",
      add_summary},
-    {"km_clusters", "k, cluster, size, weight, prior",
-     "k INTEGER, cluster INTEGER, size BIGINT, weight $1, prior $1", add_clusters},
-    {"km_centers", "k, cluster, feature, name, mean, variance",
-     "k INTEGER, cluster INTEGER, feature INTEGER, name $2, mean $1, variance $1", add_centers},
-    {"km_history", "k, iteration, objective, mean_variance",
-     "k INTEGER, iteration INTEGER, objective $1, mean_variance $1", add_history},
-    {"km_files", "piece, bytes", "piece INTEGER, bytes $2", NULL},
+    {"km_clusters", "k INTEGER, cluster INTEGER, size BIGINT, weight $1, prior $1", add_clusters},
+    {"km_centers", "k INTEGER, cluster INTEGER, feature INTEGER, name $2, mean $1, variance $1",
+     add_centers},
+    {"km_history", "k INTEGER, iteration INTEGER, objective $1, mean_variance $1", add_history},
+    {"km_files", "piece INTEGER, bytes $2", add_file},
 };
+
+static const char *without_types(km_sql *sql, const char *columns)
+{
+    km_buffer names = {0};
+    for (const char *at = columns; at; at = strchr(at + 1, ','))
+        km_buffer_append(&names, at, (size_t)(strchr(at + (at == columns ? 0 : 2), ' ') - at));
+    return km_sql_keep(sql, &names);
+}
 
 static const char *quoted_name(km_sql *sql, const char *name)
 {
@@ -125,31 +119,26 @@ static const char *quoted_name(km_sql *sql, const char *name)
     return km_sql_string(sql, name);
 }
 
-static void clear_table(store *self)
-{
-    km_sql *sql = self->sql;
-    const km_sql_dialect *dialect = sql->dialect;
-    km_sql_put(sql, "CREATE TABLE IF NOT EXISTS %s (model %s, %s)%s;\n", self->table->name,
-               dialect->text_type,
-               km_sql_expand(sql, self->table->definitions, dialect->real_type, dialect->text_type),
-               dialect->table_options ? dialect->table_options : "");
-    km_sql_put(sql, "%s;\n", km_sql_expand(sql, dialect->forget, self->table->name, self->name));
-}
-
 void km_sql_store(km_sql *sql, const char *name, const km_model *model)
 {
     const km_sql_dialect *dialect = sql->dialect;
-    store self = {sql, model, .name = quoted_name(sql, name)};
+    name = quoted_name(sql, name);
     km_sql_setup(sql, dialect->script_setup);
     km_sql_put(sql, "%s", dialect->transactions ? "BEGIN;\n" : "");
-    for (self.table = tables; self.table < tables + KM_LENGTH(tables); self.table++)
-        clear_table(&self);
-    for (self.table = tables; self.table < tables + KM_LENGTH(tables); self.table++) {
-        if (!self.table->add_fit)
-            add_file(&self);
-        for (size_t i = 0; self.table->add_fit && i < model->fit_count; i++)
-            self.table->add_fit(&self, &model->fits[i]);
-        end_insert(&self);
+    for (size_t t = 0; t < KM_LENGTH(tables); t++)
+        km_sql_put(sql, "CREATE TABLE IF NOT EXISTS %s (model %s, %s)%s;\n%s;\n", tables[t].name,
+                   dialect->text_type,
+                   km_sql_expand(sql, tables[t].columns, dialect->real_type, dialect->text_type),
+                   dialect->table_options ? dialect->table_options : "",
+                   km_sql_expand(sql, dialect->forget, tables[t].name, name));
+    for (size_t t = 0; t < KM_LENGTH(tables); t++) {
+        store self = {sql, model, name,
+                      .insert =
+                          km_sql_piece(sql, "INSERT INTO %s (model, %s) VALUES", tables[t].name,
+                                       without_types(sql, tables[t].columns))};
+        for (size_t i = 0; i < model->fit_count; i++)
+            tables[t].add_fit(&self, &model->fits[i]);
+        km_sql_put(sql, "%s", self.rows ? ";\n" : "");
     }
     km_sql_put(sql, "%s", dialect->transactions ? "COMMIT;\n" : "");
 }

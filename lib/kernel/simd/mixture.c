@@ -116,21 +116,6 @@ INLINE void measure(const km_gaussians *gaussians, size_t component, chunk part,
                             : distances[v]);
 }
 
-static void find_best(const km_mixture_tile *tile, size_t count, size_t band,
-                      f64v best[BAND_VECTORS])
-{
-    f64v highest[BAND_VECTORS];
-    UNROLLED
-    for (size_t v = 0; v < BAND_VECTORS; v++)
-        highest[v] = f64_splat(-INFINITY);
-    for (size_t c = 0; c < count; c++) {
-        UNROLLED
-        for (size_t v = 0; v < BAND_VECTORS; v++)
-            highest[v] = f64_max(highest[v], f64_load(&tile->shares[c][band + v * LANES64]));
-    }
-    memcpy(best, highest, sizeof highest);
-}
-
 /* Turns a band's scores into densities relative to each row's best, and adds those to `totals`. */
 static void exponentiate(km_mixture_tile *tile, size_t count, size_t band, uint64_t present,
                          const f64v *best, f64v *restrict totals)
@@ -159,11 +144,17 @@ static void share_out(km_mixture_tile *tile, size_t count, const km_rows *rows, 
 {
     size_t used = KM_MIN(BAND_ROWS, rows->count - band);
     f64v best[BAND_VECTORS], totals[BAND_VECTORS] = {0}, factors[BAND_VECTORS];
-    find_best(tile, count, band, best);
+    for (size_t v = 0; v < BAND_VECTORS; v++) {
+        best[v] = f64_splat(-INFINITY);
+        factors[v] = f64_splat(1);
+    }
+    for (size_t c = 0; c < count; c++) {
+        UNROLLED
+        for (size_t v = 0; v < BAND_VECTORS; v++)
+            best[v] = f64_max(best[v], f64_load(&tile->shares[c][band + v * LANES64]));
+    }
     exponentiate(tile, count, band, UINT64_MAX >> (64 - used), best, totals);
 
-    for (size_t v = 0; v < BAND_VECTORS; v++)
-        factors[v] = f64_splat(1);
     if (rows->weights)
         memcpy(factors, rows->weights + band, used * sizeof *rows->weights);
     for (size_t v = 0; v < BAND_VECTORS; v++) {

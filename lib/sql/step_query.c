@@ -91,10 +91,8 @@ static void add_shares(km_sql *sql, const plan *pass)
                 &shares, " WHEN %zu THEN %s", slot++,
                 km_sql_weigh(sql, schema, "w", km_sql_membership(sql, pass->fits[i], c), 1));
     }
-    km_sql_column(sql, "CASE slot%s ELSE w END AS share", km_buffer_string(&shares));
-    km_sql_column(sql, "CASE slot%s END AS likelihood", km_buffer_string(&densities));
-    free(shares.bytes);
-    free(densities.bytes);
+    km_sql_column(sql, "CASE slot%s ELSE w END AS share", km_sql_keep(sql, &shares));
+    km_sql_column(sql, "CASE slot%s END AS likelihood", km_sql_keep(sql, &densities));
 }
 
 static void write_pairs(km_sql *sql, const plan *pass, const char *labeled)
@@ -176,13 +174,13 @@ static km_sql_lines far_rows(km_sql *sql, const plan *pass)
     return km_sql_row_lines(sql, pass->dim, "part", "reach");
 }
 
-void km_sql_step(km_sql *sql, const km_sql_source *source, const km_model *model)
+void km_sql_step(km_sql *sql, const km_sql_relation *source, const km_model *model)
 {
     plan pass = plan_of(model);
     km_sql_setup(sql, sql->dialect->result_setup);
     km_sql_scaled_rows(sql, source, model, NULL);
     km_sql_labels(sql, model, pass.fits, pass.count);
-    const char *labeled = km_sql_piece(sql, "%s", sql->stage);
+    const char *labeled = sql->stage;
     write_slots(sql, &pass);
     write_centers(sql, &pass);
     write_pairs(sql, &pass, labeled);

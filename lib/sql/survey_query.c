@@ -51,7 +51,8 @@ static km_sql_lines totals(km_sql *sql, const km_schema *schema)
     values[KM_SQL_ROWS] = "count(w)";
     values[KM_SQL_WEIGHT] = "sum(w)";
     values[KM_SQL_EXTRA] = km_sql_piece(sql, "count(*) - count(w) - %s", weightless);
-    /* A little too much of the tiny correction takes a constant column to 0, not to its dust. */
+    /* A little too much of the tiny correction takes a constant column to 0, not to rounding error.
+     */
     const char *generous = km_sql_number(sql, 1.000001);
     for (size_t j = 1; j <= dim; j++) {
         const char *offset = km_sql_piece(sql, "(%s - o%zu)", value_of(sql, schema, j), j);
@@ -85,7 +86,7 @@ static const char *noise(km_sql *sql, size_t dim, uint64_t seed)
     return km_sql_piece(sql, "(%s + %zu) * 65536", km_sql_sum(sql, waves, dim + 1), dim + 2);
 }
 
-/* The distinct rows with the lowest keys, as in model/sample.h. */
+/* The distinct rows with the lowest keys, as in table/sample.h. */
 static km_sql_lines sample(km_sql *sql, size_t dim, uint64_t seed, size_t rows)
 {
     const char *features = km_sql_series(sql, "x", dim);
@@ -106,9 +107,8 @@ static km_sql_lines sample(km_sql *sql, size_t dim, uint64_t seed, size_t rows)
     return km_sql_row_lines(sql, dim, NULL, "draw");
 }
 
-/* Writes the widest step and assign that the fit can need, to meet their limits before any query.
- */
-static void try_queries(const km_sql *sql, const km_sql_source *source, const km_recipe *plan,
+/* Writes the widest step and assign that the fit can need, to meet their limits at once. */
+static void try_queries(const km_sql *sql, const km_sql_relation *source, const km_recipe *plan,
                         const km_schema *schema)
 {
     size_t centers = 0;
@@ -128,7 +128,7 @@ static void try_queries(const km_sql *sql, const km_sql_source *source, const km
     km_sql_step(&trial, source, model);
     km_sql_release(&trial);
     trial = (km_sql){.dialect = sql->dialect};
-    km_sql_source with_id = *source;
+    km_sql_relation with_id = *source;
     with_id.id = "id";
     km_sql_assign(&trial, &with_id, model, &model->fits[model->fit_count - 1]);
     km_sql_release(&trial);
@@ -136,10 +136,10 @@ static void try_queries(const km_sql *sql, const km_sql_source *source, const km
     free(zeros);
 }
 
-void km_sql_survey(km_sql *sql, const km_sql_source *source, const km_recipe *plan,
+void km_sql_survey(km_sql *sql, const km_sql_relation *source, const km_recipe *plan,
                    const char *method, const char *metric)
 {
-    km_schema *schema = km_sql_source_schema(sql, source, plan->from ? plan->from->schema : NULL);
+    km_schema *schema = km_sql_relation_schema(sql, source, plan->from ? plan->from->schema : NULL);
     schema->needs_direction = plan->settings.metric->unit_length;
     try_queries(sql, source, plan, schema);
 

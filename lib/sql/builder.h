@@ -1,6 +1,6 @@
 /* SQL text under construction. A query is a chain of named stages: WITH a AS (...), b AS (...) */
-#ifndef KM_SQL_WRITER_H
-#define KM_SQL_WRITER_H
+#ifndef KM_SQL_BUILDER_H
+#define KM_SQL_BUILDER_H
 
 #include "base/buffer.h"
 #include "sql/dialect.h"
@@ -11,7 +11,7 @@ typedef struct {
     const km_sql_dialect *dialect;
     bool bare; /* leave out what only the engine's own client understands */
     km_buffer text;
-    char stage[32], previous[32]; /* names */
+    const char *stage, *previous; /* names */
     size_t columns;               /* so far in the current select list */
     km_buffer scraps;             /* pointers to the strings below */
 } km_sql;
@@ -20,6 +20,7 @@ void km_sql_release(km_sql *sql);
 
 /* These make pieces of SQL, which last until the release. */
 const char *km_sql_piece(km_sql *sql, const char *format, ...) KM_PRINTF(2);
+const char *km_sql_keep(km_sql *sql, km_buffer *text); /* takes it over */
 const char *km_sql_name(km_sql *sql, const char *name);
 const char *km_sql_string(km_sql *sql, const char *string);
 const char *km_sql_hex(km_sql *sql, km_text bytes);
@@ -41,8 +42,7 @@ const char *km_sql_times(km_sql *sql, const char *factor, const char *value);
 /* A NULL pattern gives `first`. */
 const char *km_sql_expand(km_sql *sql, const char *pattern, const char *first, const char *second);
 
-/* The sum of at least one term, in the order in which km adds features, so that both round alike.
- */
+/* The sum of at least one term, in the order in which km adds features, to round alike. */
 const char *km_sql_sum(km_sql *sql, const char *const *terms, size_t count);
 
 /* Room for that many pieces, which lasts until the release. */

@@ -1,6 +1,7 @@
-#include "sql/cell.h"
-
+/* A cell of a table as a number, with the missing values that the reader of files knows. */
 #include <ctype.h>
+
+#include "sql/relation.h"
 
 static const char *append(km_sql *sql, const char *list, const char *item)
 {

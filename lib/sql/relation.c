@@ -1,26 +1,23 @@
-#include "sql/source.h"
+#include "sql/relation.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "kernel/rows.h"
-#include "sql/cell.h"
 
 /* Splits at each `separator`. A backslash makes a separator after it part of a name. */
 static km_sql_names split(km_sql *sql, const char *list, char separator)
 {
     km_sql_names parts = {km_sql_pieces(sql, strlen(list) + 1), 0};
-    km_buffer name = {0};
     do {
-        for (name.size = 0; *list && *list != separator; list++) {
+        km_buffer name = {0};
+        for (; *list && *list != separator; list++) {
             list += list[0] == '\\' && list[1] == separator;
             km_buffer_append(&name, list, 1);
         }
-        parts.names[parts.count++] = km_sql_piece(sql, "%s", km_buffer_string(&name));
+        parts.names[parts.count++] = km_sql_keep(sql, &name);
     } while (*list++);
-    free(name.bytes);
     return parts;
 }
 
@@ -29,7 +26,7 @@ static const char *element_name(km_sql *sql, const char *array, size_t feature)
     return km_sql_piece(sql, "%s[%zu]", array, feature + 1);
 }
 
-static km_schema *features_of(km_sql *sql, const km_sql_source *source, const km_schema *earlier)
+static km_schema *features_of(km_sql *sql, const km_sql_relation *source, const km_schema *earlier)
 {
     size_t dim = source->dim || !earlier ? source->dim : earlier->width;
     if (!source->columns && !source->array && earlier && earlier->named)
@@ -51,7 +48,8 @@ static km_schema *features_of(km_sql *sql, const km_sql_source *source, const km
     return km_schema_new(dim, names);
 }
 
-km_schema *km_sql_source_schema(km_sql *sql, const km_sql_source *source, const km_schema *earlier)
+km_schema *km_sql_relation_schema(km_sql *sql, const km_sql_relation *source,
+                                  const km_schema *earlier)
 {
     km_schema *schema = features_of(sql, source, earlier);
     schema->id_name = km_copy_string(source->id || !earlier ? source->id : earlier->id_name);
@@ -67,7 +65,7 @@ km_schema *km_sql_source_schema(km_sql *sql, const km_sql_source *source, const 
 }
 
 /* The array column that holds the features, or NULL if each has a column. */
-static const char *array_of(km_sql *sql, const km_sql_source *source, const km_schema *schema)
+static const char *array_of(km_sql *sql, const km_sql_relation *source, const km_schema *schema)
 {
     if (source->array || source->columns)
         return source->array;
@@ -80,7 +78,7 @@ static const char *array_of(km_sql *sql, const km_sql_source *source, const km_s
     return array;
 }
 
-static km_sql_names columns_of(km_sql *sql, const km_sql_source *source, const km_schema *schema)
+static km_sql_names columns_of(km_sql *sql, const km_sql_relation *source, const km_schema *schema)
 {
     if (!source->columns && !schema->named)
         km_fail("the model's features have no names: give --columns or --array");
@@ -93,7 +91,8 @@ static km_sql_names columns_of(km_sql *sql, const km_sql_source *source, const k
     return columns;
 }
 
-km_sql_names km_sql_source_ids(km_sql *sql, const km_sql_source *source, const km_schema *schema)
+km_sql_names km_sql_relation_ids(km_sql *sql, const km_sql_relation *source,
+                                 const km_schema *schema)
 {
     if (source->id)
         return split(sql, source->id, ',');
@@ -103,7 +102,7 @@ km_sql_names km_sql_source_ids(km_sql *sql, const km_sql_source *source, const k
     return one.names[0] ? one : columns_of(sql, source, schema);
 }
 
-static const char *relation(km_sql *sql, const km_sql_source *source)
+static const char *relation(km_sql *sql, const km_sql_relation *source)
 {
     if (!source->table == !source->query)
         km_fail("give either --table or --query");
@@ -244,9 +243,7 @@ static const char *fault_of(km_sql *sql, const layout *self)
     if (strict && schema->needs_direction)
         km_buffer_printf(&faults, "\n  WHEN %s = 0 THEN 'km: a row is a zero vector'",
                          sum_over(sql, self, "$1 * $1"));
-    const char *fault = km_sql_piece(sql, "CASE%s END", km_buffer_string(&faults));
-    free(faults.bytes);
-    return fault;
+    return km_sql_piece(sql, "CASE%s END", km_sql_keep(sql, &faults));
 }
 
 /*
@@ -269,7 +266,7 @@ static void add_weight(km_sql *sql, const layout *self)
                   km_sql_real(sql, "NULL"), usable);
 }
 
-static void write_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema,
+static void write_rows(km_sql *sql, const km_sql_relation *source, const km_schema *schema,
                        const double *fill, const km_sql_names *ids, bool keep_weightless)
 {
     /* Only sums are slow to plan. */
@@ -303,7 +300,7 @@ static void write_rows(km_sql *sql, const km_sql_source *source, const km_schema
                self.weight && !keep_weightless ? "km_numbers WHERE coalesce(given, 1) <> 0" : NULL);
 }
 
-void km_sql_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema)
+void km_sql_rows(km_sql *sql, const km_sql_relation *source, const km_schema *schema)
 {
     write_rows(sql, source, schema, NULL, NULL, true);
 }
@@ -313,7 +310,7 @@ const char *km_sql_unit(km_sql *sql, size_t feature)
     return km_sql_coarse(sql, km_sql_piece(sql, "x%zu * scale", feature));
 }
 
-void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_model *model,
+void km_sql_scaled_rows(km_sql *sql, const km_sql_relation *source, const km_model *model,
                         const km_sql_names *ids)
 {
     const km_schema *schema = model->schema;
@@ -349,9 +346,7 @@ const char *km_sql_series(km_sql *sql, const char *prefix, size_t count)
     km_buffer names = {0};
     for (size_t i = 1; i <= count; i++)
         km_buffer_printf(&names, "%s%s%zu", i > 1 ? ", " : "", prefix, i);
-    const char *series = km_sql_piece(sql, "%s", km_buffer_string(&names));
-    free(names.bytes);
-    return series;
+    return km_sql_keep(sql, &names);
 }
 
 km_sql_lines km_sql_row_lines(km_sql *sql, size_t dim, const char *part, const char *extra)
@@ -363,5 +358,5 @@ km_sql_lines km_sql_row_lines(km_sql *sql, size_t dim, const char *part, const c
     for (size_t j = 0; j < dim; j++)
         values[KM_SQL_FEATURES + j] = km_sql_piece(sql, "x%zu", j + 1);
     return (km_sql_lines){KM_SQL_ROW, part, .values = values, .value_count = KM_SQL_FEATURES + dim,
-                          .from = km_sql_piece(sql, "%s", sql->stage)};
+                          .from = sql->stage};
 }

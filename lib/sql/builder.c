@@ -1,8 +1,7 @@
-#include "sql/writer.h"
+#include "sql/builder.h"
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +23,7 @@ static void *keep(km_sql *sql, void *scrap)
     return scrap;
 }
 
-static const char *keep_text(km_sql *sql, km_buffer *text)
+const char *km_sql_keep(km_sql *sql, km_buffer *text)
 {
     km_buffer_string(text);
     return keep(sql, km_resize(text->bytes, text->size + 1, 1));
@@ -42,7 +41,7 @@ const char *km_sql_piece(km_sql *sql, const char *format, ...)
     va_start(arguments, format);
     km_buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    return keep_text(sql, &text);
+    return km_sql_keep(sql, &text);
 }
 
 void km_sql_put(km_sql *sql, const char *format, ...)
@@ -64,14 +63,12 @@ static const char *quote(km_sql *sql, const char *prefix, char mark, const char 
     km_buffer quoted = {0};
     km_buffer_printf(&quoted, "%s%c", prefix, mark);
     for (; *text; text++) {
-        if (strchr(escaped, *text))
-            km_buffer_append_string(&quoted, "\\");
-        else if (*text == mark)
-            km_buffer_append(&quoted, &mark, 1);
+        if (strchr(escaped, *text) || *text == mark)
+            km_buffer_append(&quoted, strchr(escaped, *text) ? "\\" : text, 1);
         km_buffer_append(&quoted, text, 1);
     }
     km_buffer_append(&quoted, &mark, 1);
-    return keep_text(sql, &quoted);
+    return km_sql_keep(sql, &quoted);
 }
 
 const char *km_sql_name(km_sql *sql, const char *name)
@@ -97,7 +94,7 @@ const char *km_sql_hex(km_sql *sql, km_text bytes)
     km_buffer hex = {0};
     for (size_t i = 0; i < bytes.size; i++)
         km_buffer_printf(&hex, "%02x", (unsigned char)bytes.bytes[i]);
-    return km_sql_string(sql, keep_text(sql, &hex));
+    return km_sql_string(sql, km_sql_keep(sql, &hex));
 }
 
 const char *km_sql_expand(km_sql *sql, const char *pattern, const char *first, const char *second)
@@ -111,7 +108,7 @@ const char *km_sql_expand(km_sql *sql, const char *pattern, const char *first, c
         else
             km_buffer_append(&text, pattern, 1);
     }
-    return keep_text(sql, &text);
+    return km_sql_keep(sql, &text);
 }
 
 const char *km_sql_real(km_sql *sql, const char *expression)
@@ -160,12 +157,6 @@ const char *km_sql_times(km_sql *sql, const char *factor, const char *value)
                         km_sql_number(sql, 0x1p-1073), factor, product);
 }
 
-/* NULL stands for no terms. */
-static const char *add(km_sql *sql, const char *left, const char *right)
-{
-    return right ? km_sql_piece(sql, "(%s + %s)", left, right) : left;
-}
-
 const char *km_sql_sum(km_sql *sql, const char *const *terms, size_t count)
 {
     const char *parts[KM_PARTS] = {0};
@@ -174,11 +165,11 @@ const char *km_sql_sum(km_sql *sql, const char *const *terms, size_t count)
         for (size_t i = part; i < count; i += KM_PARTS)
             km_buffer_printf(&text, "%s%s", i == part ? "(" : " + ", terms[i]);
         km_buffer_append_string(&text, ")");
-        parts[part] = keep_text(sql, &text);
+        parts[part] = km_sql_keep(sql, &text);
     }
     for (size_t half = KM_PARTS / 2; half > 0; half /= 2)
-        for (size_t part = 0; part < half; part++)
-            parts[part] = add(sql, parts[part], parts[part + half]);
+        for (size_t part = 0; part < half && parts[part + half]; part++)
+            parts[part] = km_sql_piece(sql, "(%s + %s)", parts[part], parts[part + half]);
     return parts[0];
 }
 
@@ -197,12 +188,10 @@ void km_sql_setup(km_sql *sql, const char *commands)
 
 void km_sql_stage(km_sql *sql, const char *name, const char *columns)
 {
-    km_sql_put(sql, "%s%s", *sql->stage ? ",\n" : "WITH ", name);
-    if (columns)
-        km_sql_put(sql, "(%s)", columns);
-    km_sql_put(sql, " AS (");
-    memcpy(sql->previous, sql->stage, sizeof sql->stage);
-    snprintf(sql->stage, sizeof sql->stage, "%s", name);
+    km_sql_put(sql, "%s%s AS (", sql->stage ? ",\n" : "WITH ",
+               columns ? km_sql_piece(sql, "%s(%s)", name, columns) : name);
+    sql->previous = sql->stage;
+    sql->stage = name;
 }
 
 void km_sql_select(km_sql *sql)

@@ -1,9 +1,10 @@
 /* The rows that a query reads, checked and cleaned as the reader of files would. */
-#ifndef KM_SQL_SOURCE_H
-#define KM_SQL_SOURCE_H
+#ifndef KM_SQL_RELATION_H
+#define KM_SQL_RELATION_H
 
 #include "model/model.h"
-#include "sql/writer.h"
+#include "sql/builder.h"
+#include "table/request.h"
 
 /* The user's options, as typed; NULL where not given. */
 typedef struct {
@@ -12,11 +13,11 @@ typedef struct {
     const char *id;              /* the columns that go beside a label */
     const char *weight, *missing, *na;
     size_t dim; /* of the array, or 0 */
-} km_sql_source;
+} km_sql_relation;
 
-/* The schema of a new survey. Choices that the user left open come from `earlier`, if that is set.
- */
-km_schema *km_sql_source_schema(km_sql *sql, const km_sql_source *source, const km_schema *earlier);
+/* The schema of a new survey. Choices left open come from `earlier`, if that is set. */
+km_schema *km_sql_relation_schema(km_sql *sql, const km_sql_relation *source,
+                                  const km_schema *earlier);
 
 typedef struct {
     const char **names;
@@ -24,21 +25,28 @@ typedef struct {
 } km_sql_names;
 
 /* The columns that tell which row a label belongs to: the ids, or else the features. */
-km_sql_names km_sql_source_ids(km_sql *sql, const km_sql_source *source, const km_schema *schema);
+km_sql_names km_sql_relation_ids(km_sql *sql, const km_sql_relation *source,
+                                 const km_schema *schema);
 
 /*
  * Writes stages up to km_rows, which has the features x1, x2, ..., the weight as `given`, and `w`:
  * the same, or NULL for a row that is not used. For unit rows it has their `scale` too. A bad value
  * fails the query.
  */
-void km_sql_rows(km_sql *sql, const km_sql_source *source, const km_schema *schema);
+void km_sql_rows(km_sql *sql, const km_sql_relation *source, const km_schema *schema);
 
 /*
  * As km_sql_rows, but the last stage has the features scaled, and no rows of weight 0. With `ids`,
  * those columns come along as id1, id2, ..., such rows stay, and the table need have no weights.
  */
-void km_sql_scaled_rows(km_sql *sql, const km_sql_source *source, const km_model *model,
+void km_sql_scaled_rows(km_sql *sql, const km_sql_relation *source, const km_model *model,
                         const km_sql_names *ids);
+
+/*
+ * A float64, or NULL if the cell is missing. Text that is no plain number fails the query, or gives
+ * a value that is out of range. `na` holds the list of --na.
+ */
+const char *km_sql_cell(km_sql *sql, const km_request *na, const char *cell, bool is_weight);
 
 /* A feature of km_rows, from 1, as it is in the row of length 1. */
 const char *km_sql_unit(km_sql *sql, size_t feature);
