@@ -1,6 +1,7 @@
 """Each method in a few lines of NumPy, from its definition.
 
-Usage: methods_reference.py METHOD ROWS.csv START.csv ITERATIONS. A last column named w holds weights.
+Usage: methods_reference.py METHOD ROWS.csv START.csv ITERATIONS
+A last column named w holds weights.
 Prints the fit as JSON. Mixtures have no variance floor here.
 """
 import json
