@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "cli/reading.h"
 
 enum { NAMED_SHARDS = 5 };
