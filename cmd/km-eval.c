@@ -31,19 +31,6 @@ static bool is_pending(km_args *args)
     return km_open_pending(args);
 }
 
-static void write_scores(const km_args *args, const km_model *model, const km_scores *scores,
-                         km_output *output)
-{
-    km_buffer text = {0};
-    if (km_arg_given(args, "json"))
-        km_scorecard_json(&text, model, scores);
-    else
-        km_scorecard_table(&text, model, scores,
-                           km_output_is_terminal(output) ? KM_TABULAR_ALIGNED : KM_TABULAR_CSV);
-    km_output_drain(output, &text);
-    free(text.bytes);
-}
-
 static void evaluate(km_args *args)
 {
     km_model *model = km_open_model(args);
@@ -52,8 +39,15 @@ static void evaluate(km_args *args)
         km_note("the model is still being fitted; these are the scores of its present centers");
     km_output *output = km_open_result(args, km_arg_given(args, "json") ? "json" : "csv", 0);
     km_scores *scores = km_score_inputs(args, model, fit);
-    write_scores(args, model, scores, output);
+    km_buffer text = {0};
+    if (km_arg_given(args, "json"))
+        km_scorecard_json(&text, model, scores);
+    else
+        km_scorecard_table(&text, model, scores,
+                           km_output_is_terminal(output) ? KM_TABULAR_ALIGNED : KM_TABULAR_CSV);
+    km_output_drain(output, &text);
     km_output_commit(output);
+    free(text.bytes);
     free(scores);
     km_model_free(model);
 }

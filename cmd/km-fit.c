@@ -109,7 +109,7 @@ static void write_result(const km_model *model, km_output *output)
         return;
     }
     km_buffer report = {0};
-    km_report_summary(&report, model, NULL);
+    km_report_summary(&report, model, NULL, false);
     km_buffer_append_string(&report, "\nTo keep the model for km-assign, add -o FILE.\n");
     km_output_drain(output, &report);
     free(report.bytes);

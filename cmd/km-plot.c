@@ -40,22 +40,30 @@ static size_t feature_of(const km_args *args, const char *option, const km_schem
     return km_arg_integer(args, option, 0, 1, schema->width) - 1;
 }
 
+typedef struct {
+    const km_args *args;
+    const km_model *model;
+    km_reader *reader;
+} input;
+
+static km_row_counts scan_rows(void *context, km_scan scan)
+{
+    const input *own = context;
+    return km_read_rows(own->args, own->model, own->reader, scan);
+}
+
 static void plot_clusters(km_buffer *svg, km_args *args, const km_model *model)
 {
     const km_fit *fit = km_pick_fit(args, model);
-    bool chosen = km_arg_given(args, "x-axis") || km_arg_given(args, "y-axis");
-    km_reader *reader = km_open_rows(args, model->schema, 0);
+    bool chosen = km_args_any(args, "x-axis y-axis");
+    input rows = {args, model, km_open_rows(args, model->schema, 0)};
     size_t features[2] = {0};
-    if (chosen) {
-        features[0] = feature_of(args, "x-axis", model->schema);
-        features[1] = feature_of(args, "y-axis", model->schema);
-    }
-    km_gatherer *gatherer = km_gatherer_new(model, fit, args->pool);
-    km_read_rows(args, model, reader, km_gatherer_scan(gatherer));
-    km_plotted_rows plotted = km_gatherer_finish(gatherer);
+    for (size_t axis = 0; chosen && axis < 2; axis++)
+        features[axis] = feature_of(args, axis ? "y-axis" : "x-axis", model->schema);
+    km_plotted_rows plotted = km_plotted_rows_sample(model, fit, scan_rows, &rows, args->pool);
     km_plot_clusters(svg, &plotted, chosen ? features : NULL);
     km_plotted_rows_release(&plotted);
-    km_reader_close(reader);
+    km_reader_close(rows.reader);
 }
 
 static void plot_scores(km_buffer *svg, km_args *args, const km_model *model)

@@ -30,32 +30,19 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_PICK,
 };
 
-static bool wants_centers(const km_args *args)
-{
-    return km_args_any(args, "centers to");
-}
-
-static bool wants_all(const km_args *args)
-{
-    return km_arg_given(args, "all") || args->verbosity > 0;
-}
-
 static const char *chosen_format(const km_args *args)
-{
-    if (wants_centers(args))
-        return km_result_format(args, (const char *[]){"csv", "npy", NULL});
-    return km_arg_given(args, "json") ? "json" : km_arg_given(args, "history") ? "csv" : "text";
-}
-
-static void check_options(const km_args *args, const char *format)
 {
     km_args_exclude(args, "json", "centers to history");
     km_args_exclude(args, "centers to", "history");
     km_args_exclude(args, "verbatim", "spreadsheet");
+    const char *format = km_arg_given(args, "history") ? "csv" : "text";
+    if (km_args_any(args, "centers to"))
+        format = km_result_format(args, (const char *[]){"csv", "npy", NULL});
     if (km_arg_given(args, "spreadsheet") && strcmp(format, "csv") != 0)
         km_fail("--spreadsheet needs CSV output: --centers or --history");
     if (km_arg_given(args, "model") && args->has_operands)
         km_fail("name the model with -c or as an operand, not both");
+    return km_arg_given(args, "json") ? "json" : format;
 }
 
 static bool given_states(km_args *args)
@@ -71,14 +58,14 @@ static bool given_states(km_args *args)
 
 static void show_state(km_args *args, km_buffer *text)
 {
-    if (wants_centers(args) || km_args_any(args, "history clusters"))
+    if (km_args_any(args, "centers to history clusters"))
         km_fail("%s is a state; -k, --centers and --history need a model",
                 args->inputs.first->name);
     km_state *state = km_open_states(args);
     if (km_arg_given(args, "json"))
         km_report_state_json(text, state);
     else
-        km_report_state(text, state, wants_all(args));
+        km_report_state(text, state, km_arg_given(args, "all") || args->verbosity > 0);
     km_state_free(state);
 }
 
@@ -102,7 +89,7 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
         km_fail("give one model at a time");
     km_model *model =
         km_arg_given(args, "model") ? km_open_model(args) : km_open_model_from(args, &args->inputs);
-    bool centers = wants_centers(args);
+    bool centers = km_args_any(args, "centers to");
     const km_fit *fit = centers || km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
     km_tabular_style style = KM_TABULAR_CSV;
     if (km_arg_given(args, "spreadsheet"))
@@ -116,15 +103,14 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
     if (npy)
         km_export_centers_npy(output, model, fit);
     else if (centers)
-        guarded = km_export_centers(output, model, fit, style);
+        guarded = km_export_centers(text, output, model, fit, style);
     else if (km_arg_given(args, "history"))
-        km_export_history(output, model, fit, style);
+        km_export_history(text, model, fit, style);
     else if (km_arg_given(args, "json"))
-        km_export_json(output, model, fit);
-    else if (wants_all(args))
-        km_report_in_full(text, model, fit);
+        km_export_json(text, output, model, fit);
     else
-        km_report_summary(text, model, fit);
+        km_report_summary(text, model, fit, km_arg_given(args, "all") || args->verbosity > 0);
+    km_output_drain(output, text);
     if (centers && args->verbosity >= 0) {
         note_metric(model);
         km_guard_note(style == KM_TABULAR_CSV ? guarded : 0);
@@ -136,7 +122,6 @@ int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
     const char *format = chosen_format(args);
-    check_options(args, format);
     km_output *output = km_open_result(args, format, 0);
     km_buffer text = {0};
     if (given_states(args))

@@ -13,59 +13,48 @@ bool km_fit_is_measured(const km_fit *fit)
     return false;
 }
 
-km_contrast km_contrast_of(const km_fit *fit, size_t dim)
+static void pool_feature(km_contrast *self, const km_clusters *clusters, size_t j)
 {
-    km_contrast contrast = {fit,
-                            dim,
-                            km_fit_order(fit),
-                            km_alloc(dim, sizeof(double)),
-                            km_alloc(dim, sizeof(double)),
-                            km_alloc(dim, sizeof(double))};
-    bool measured = km_fit_is_measured(fit);
-    double equal = 1.0 / (double)fit->clusters.count;
+    const double *centers = clusters->centers + j, *variances = clusters->variances + j;
+    double equal = 1.0 / (double)self->count, mean = 0, between = 0, total = 0;
     /* Offsets from one center keep a constant column's mean exact, and so its contrast 0. */
-    for (size_t c = 0; c < fit->clusters.count; c++)
-        for (size_t j = 0; j < dim; j++)
-            contrast.means[j] += (measured ? fit->clusters.priors[c] : equal) *
-                                 (fit->clusters.centers[c * dim + j] - fit->clusters.centers[j]);
-    for (size_t j = 0; j < dim && fit->clusters.count > 0; j++)
-        contrast.means[j] += fit->clusters.centers[j];
-    for (size_t c = 0; c < fit->clusters.count; c++) {
-        double share = measured ? fit->clusters.priors[c] : equal;
-        for (size_t j = 0; j < dim; j++) {
-            double offset = fit->clusters.centers[c * dim + j] - contrast.means[j];
-            contrast.separations[j] += share * offset * offset;
-            contrast.deviations[j] +=
-                share * (offset * offset + fit->clusters.variances[c * dim + j]);
-        }
+    for (size_t c = 0; c < self->count; c++)
+        mean +=
+            (self->measured ? clusters->priors[c] : equal) * (centers[c * self->dim] - *centers);
+    self->means[j] = mean += *centers;
+    for (size_t c = 0; c < self->count; c++) {
+        double share = self->measured ? clusters->priors[c] : equal;
+        double offset = centers[c * self->dim] - mean;
+        between += share * offset * offset;
+        total += share * (offset * offset + variances[c * self->dim]);
     }
-    for (size_t j = 0; j < dim; j++) {
-        bool varies = km_varies(contrast.means[j], contrast.deviations[j]);
-        contrast.separations[j] = varies ? contrast.separations[j] / contrast.deviations[j] : 0;
-        contrast.deviations[j] = varies ? sqrt(contrast.deviations[j]) : 0;
+    bool varies = km_varies(mean, total);
+    self->separations[j] = varies ? between / total : 0;
+    self->deviations[j] = varies ? sqrt(total) : 0;
+    for (size_t number = 0, at = j; number < self->count; number++, at += self->dim) {
+        self->centers[at] = centers[self->order[number] * self->dim];
+        self->scores[at] = varies ? (self->centers[at] - mean) / self->deviations[j] : 0;
     }
-    return contrast;
+}
+
+km_contrast km_contrast_of(const km_fit *fit)
+{
+    size_t count = fit->clusters.count, dim = fit->clusters.geometry->dim;
+    km_contrast self = {count, dim, km_fit_is_measured(fit), km_fit_order(fit),
+                        .centers = km_alloc(2 * count + 3, dim * sizeof(double))};
+    self.scores = self.centers + count * dim;
+    self.means = self.scores + count * dim;
+    self.deviations = self.means + dim;
+    self.separations = self.deviations + dim;
+    for (size_t j = 0; j < dim; j++)
+        pool_feature(&self, &fit->clusters, j);
+    return self;
 }
 
 void km_contrast_release(km_contrast *contrast)
 {
     free(contrast->order);
-    free(contrast->means);
-    free(contrast->deviations);
-    free(contrast->separations);
-}
-
-double km_contrast_score(const km_contrast *contrast, size_t stored, size_t feature)
-{
-    double offset = contrast->fit->clusters.centers[stored * contrast->dim + feature] -
-                    contrast->means[feature];
-    return contrast->deviations[feature] > 0 ? offset / contrast->deviations[feature] : 0;
-}
-
-void km_contrast_strengths(const km_contrast *contrast, size_t stored, double *strengths)
-{
-    for (size_t j = 0; j < contrast->dim; j++)
-        strengths[j] = fabs(km_contrast_score(contrast, stored, j));
+    free(contrast->centers);
 }
 
 size_t km_largest(const double *values, size_t count, size_t most, size_t *top)
@@ -73,7 +62,7 @@ size_t km_largest(const double *values, size_t count, size_t most, size_t *top)
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         size_t at = kept;
-        for (; at > 0 && values[i] > values[top[at - 1]]; at--)
+        for (; at > 0 && fabs(values[i]) > fabs(values[top[at - 1]]); at--)
             if (at < most)
                 top[at] = top[at - 1];
         if (at < most)

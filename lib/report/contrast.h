@@ -5,26 +5,23 @@
 #include "model/model.h"
 
 typedef struct {
-    const km_fit *fit;
-    size_t dim;
+    size_t count, dim;
+    bool measured;              /* a pass has given the fit its sizes and variances */
     uint32_t *order;            /* as km_fit_order gives it */
+    double *centers;            /* count × dim, by number */
+    double *scores;             /* their offsets from the mean, in standard deviations */
     double *means, *deviations; /* per feature, over the clusters pooled */
     double *separations;        /* per feature: the part of its variance that is between clusters */
 } km_contrast;
 
-km_contrast km_contrast_of(const km_fit *fit, size_t dim);
+km_contrast km_contrast_of(const km_fit *fit);
 void km_contrast_release(km_contrast *contrast);
 
 /* Whether a pass has given the fit its sizes and variances. */
 bool km_fit_is_measured(const km_fit *fit);
 
-/* A stored center's offset from the mean, in the feature's standard deviations. */
-double km_contrast_score(const km_contrast *contrast, size_t stored, size_t feature);
-
-/* The size of that score for every feature. */
-void km_contrast_strengths(const km_contrast *contrast, size_t stored, double *strengths);
-
-/* Puts the indexes of the `most` largest values in `top`, largest first. Returns how many. */
+/* Puts the indexes of the `most` values of largest size in `top`, largest first. Returns how many.
+ */
 size_t km_largest(const double *values, size_t count, size_t most, size_t *top);
 
 /* The same for the features that best separate the clusters; in the table's order if all fit. */

@@ -14,10 +14,17 @@ static void drain_if_full(km_output *output, km_buffer *buffer)
         km_output_drain(output, buffer);
 }
 
-static void finish(km_output *output, km_buffer *buffer)
+/* In the input's units, and by number. The caller frees them. */
+static double *centers_of(const km_model *model, const km_fit *fit)
 {
-    km_output_drain(output, buffer);
-    free(buffer->bytes);
+    size_t dim = model->geometry.dim, count = fit->clusters.count;
+    double *ordered = km_alloc(count, dim * sizeof *ordered);
+    for (size_t c = 0; c < count; c++)
+        memcpy(ordered + fit->numbers[c] * dim, fit->clusters.centers + c * dim,
+               dim * sizeof *ordered);
+    double *centers = km_pipeline_restore(&model->pipeline, ordered, count);
+    free(ordered);
+    return centers;
 }
 
 static void write_clusters(km_json *json, km_output *output, const km_model *model,
@@ -29,7 +36,7 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
     km_json_begin_array(json, "sizes");
     for (size_t number = 0; number < fit->clusters.count; number++)
         km_json_count(json, NULL, fit->clusters.sizes[order[number]]);
-    km_json_end_array(json);
+    km_json_end(json);
 
     double *centers = km_pipeline_restore(&model->pipeline, clusters->centers, clusters->count);
     enum { SCALARS = 2, SHARED = 4 };
@@ -48,7 +55,7 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
                 km_json_number(json, NULL, fields[i].values[order[number]]);
             drain_if_full(output, json->out);
         }
-        km_json_end_array(json);
+        km_json_end(json);
     }
     free(centers);
     free(order);
@@ -70,10 +77,10 @@ static void write_fit(km_json *json, km_output *output, const km_model *model, c
         km_json_begin_object(json, NULL);
         km_json_number(json, "objective", fit->history[i].objective);
         km_json_number(json, "mean_variance", fit->history[i].mean_variance);
-        km_json_end_object(json);
+        km_json_end(json);
     }
-    km_json_end_array(json);
-    km_json_end_object(json);
+    km_json_end(json);
+    km_json_end(json);
 }
 
 void km_export_table(km_json *json, const km_schema *schema, const km_row_counts *counts,
@@ -82,7 +89,7 @@ void km_export_table(km_json *json, const km_schema *schema, const km_row_counts
     km_json_begin_array(json, "columns");
     for (size_t j = 0; j < schema->width; j++)
         km_json_string(json, NULL, schema->names[j]);
-    km_json_end_array(json);
+    km_json_end(json);
     km_json_string(json, "id_column", schema->id_name);
     km_json_string(json, "weight_column", schema->weight_name);
     km_json_count(json, "rows", counts->rows);
@@ -99,14 +106,13 @@ void km_export_choice(km_json *json, const km_model *model)
     if (model->best_k)
         km_json_count(json, "best_k", model->best_k);
     else
-        km_json_null(json, "best_k");
+        km_json_string(json, "best_k", NULL);
     km_json_string(json, "best_rule", model->best_rule);
 }
 
-void km_export_json(km_output *output, const km_model *model, const km_fit *fit)
+void km_export_json(km_buffer *out, km_output *output, const km_model *model, const km_fit *fit)
 {
-    km_buffer text = {0};
-    km_json json = {.out = &text};
+    km_json json = {.out = out};
     km_json_begin_object(&json, NULL);
     km_json_string(&json, "kind", "model");
     km_json_string(&json, "id", km_figure_id(km_model_id(model)).text);
@@ -124,20 +130,15 @@ void km_export_json(km_output *output, const km_model *model, const km_fit *fit)
     for (size_t i = 0; i < model->fit_count; i++)
         if (!fit || fit == &model->fits[i])
             write_fit(&json, output, model, &model->fits[i]);
-    km_json_end_array(&json);
-    km_json_end_object(&json);
-    finish(output, &text);
+    km_json_end(&json);
+    km_json_end(&json);
 }
 
-void km_export_history(km_output *output, const km_model *model, const km_fit *fit,
+void km_export_history(km_buffer *out, const km_model *model, const km_fit *fit,
                        km_tabular_style style)
 {
-    static const char *const headings[] = {"k", "iteration", "objective", "mean_variance"};
-    km_buffer text = {0};
-    km_tabular *table = km_tabular_begin(&text, style);
-    for (size_t i = 0; i < KM_LENGTH(headings); i++)
-        km_tabular_text(table, headings[i]);
-    km_tabular_end_row(table);
+    km_tabular *table =
+        km_tabular_begin(out, style, "k", "iteration", "objective", "mean_variance", NULL);
     for (const km_fit *each = model->fits; each < model->fits + model->fit_count; each++) {
         for (size_t i = 0; i < each->iterations && (!fit || fit == each); i++) {
             km_tabular_count(table, each->k);
@@ -148,53 +149,37 @@ void km_export_history(km_output *output, const km_model *model, const km_fit *f
         }
     }
     km_tabular_end(table);
-    finish(output, &text);
 }
 
-size_t km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
-                         km_tabular_style style)
+size_t km_export_centers(km_buffer *out, km_output *output, const km_model *model,
+                         const km_fit *fit, km_tabular_style style)
 {
     size_t dim = model->geometry.dim;
-    uint32_t *order = km_fit_order(fit);
-    km_buffer text = {0};
-    km_tabular *table = km_tabular_begin(&text, style);
+    double *centers = centers_of(model, fit);
+    km_tabular *table = km_tabular_begin(out, style, NULL);
     for (size_t j = 0; j < dim; j++)
         km_tabular_name(table, model->pipeline.names[j]);
     km_tabular_end_row(table);
     for (size_t number = 0; number < fit->clusters.count; number++) {
         for (size_t j = 0; j < dim; j++)
-            km_tabular_number(table, fit->clusters.centers[order[number] * dim + j]);
+            km_tabular_number(table, centers[number * dim + j]);
         km_tabular_end_row(table);
-        drain_if_full(output, &text);
+        drain_if_full(output, out);
     }
-    size_t guarded = km_tabular_end(table);
-    finish(output, &text);
-    free(order);
-    return guarded;
+    free(centers);
+    return km_tabular_end(table);
 }
 
 void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit)
 {
-    size_t dim = model->geometry.dim;
-    double *centers =
-        km_pipeline_restore(&model->pipeline, fit->clusters.centers, fit->clusters.count);
-    uint32_t *order = km_fit_order(fit);
-    km_write_options options = {.encoding = km_encoding_of("npy", KM_F64),
-                                .schema = model->schema,
-                                .rows = fit->clusters.count};
+    km_rows rows = {centers_of(model, fit), KM_F64, fit->clusters.count,
+                    .dim = model->geometry.dim};
+    km_write_options options = {km_encoding_of("npy", KM_F64), model->schema, .rows = rows.count};
     km_writer *writer = km_writer_open(output, &options);
     km_buffer encoded = {0};
-    for (size_t number = 0, held = 1; number < fit->clusters.count; number++, held++) {
-        km_rows row = {
-            .values = centers + order[number] * dim, .type = KM_F64, .count = 1, .dim = dim};
-        km_writer_encode(writer, &row, NULL, &encoded);
-        if (encoded.size >= DRAIN_BYTES || number + 1 == fit->clusters.count) {
-            km_writer_put(writer, &encoded, held);
-            held = 0;
-        }
-    }
+    km_writer_encode(writer, &rows, NULL, &encoded);
+    km_writer_put(writer, &encoded, rows.count);
     km_writer_close(writer);
     free(encoded.bytes);
-    free(centers);
-    free(order);
+    free((void *)rows.values);
 }

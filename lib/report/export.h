@@ -6,14 +6,14 @@
 #include "report/json.h"
 #include "report/tabular.h"
 
-/* For these two, a NULL `fit` means every fit. */
-void km_export_json(km_output *output, const km_model *model, const km_fit *fit);
-void km_export_history(km_output *output, const km_model *model, const km_fit *fit,
+/* For these two, a NULL `fit` means every fit. What may be long drains `out` to `output`. */
+void km_export_json(km_buffer *out, km_output *output, const km_model *model, const km_fit *fit);
+void km_export_history(km_buffer *out, const km_model *model, const km_fit *fit,
                        km_tabular_style style);
 
 /* The feature names, then a line per cluster. Returns how many names were guarded. */
-size_t km_export_centers(km_output *output, const km_model *model, const km_fit *fit,
-                         km_tabular_style style);
+size_t km_export_centers(km_buffer *out, km_output *output, const km_model *model,
+                         const km_fit *fit, km_tabular_style style);
 void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit);
 
 /* Adds the members that describe a table to the open object. */

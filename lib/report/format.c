@@ -66,6 +66,23 @@ size_t km_append_name(km_buffer *out, const char *name, size_t most)
     return written;
 }
 
+char *km_short_name(const char *name, size_t most)
+{
+    km_buffer cut = {0};
+    km_append_name(&cut, name, most);
+    return km_buffer_string(&cut);
+}
+
+km_figure km_figure_format(const char *format, ...)
+{
+    km_figure figure;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(figure.text, sizeof figure.text, format, arguments);
+    va_end(arguments);
+    return figure;
+}
+
 static int leading_place(double value)
 {
     return (int)floor(log10(fabs(value)));
@@ -73,22 +90,17 @@ static int leading_place(double value)
 
 km_figure km_figure_at(double value, double scale, int digits)
 {
-    km_figure figure = {"-"};
     if (!isfinite(value))
-        return figure;
+        return (km_figure){"-"};
     if (scale == 0 || !isfinite(scale))
         scale = value == 0 ? pow(10, digits) : value;
     int last_place = leading_place(scale) - digits + 1;
     if (fabs(value) < pow(10, KM_MIN(last_place, 0)) / 2)
         value = 0; /* not "-0.00" */
-    if (last_place >= -MOST_DECIMALS && fabs(value) < largest_plain) {
-        snprintf(figure.text, sizeof figure.text, "%.*f", KM_MAX(-last_place, 0), value);
-    } else {
-        int shown = value == 0 ? 1 : leading_place(value) - last_place + 1;
-        snprintf(figure.text, sizeof figure.text, "%.*g", KM_MIN(KM_MAX(shown, 1), MOST_DIGITS),
-                 value);
-    }
-    return figure;
+    if (last_place >= -MOST_DECIMALS && fabs(value) < largest_plain)
+        return km_figure_format("%.*f", KM_MAX(-last_place, 0), value);
+    int shown = value == 0 ? 1 : leading_place(value) - last_place + 1;
+    return km_figure_format("%.*g", KM_MIN(KM_MAX(shown, 1), MOST_DIGITS), value);
 }
 
 km_figure km_figure_of(double value, int digits)
@@ -98,23 +110,19 @@ km_figure km_figure_of(double value, int digits)
 
 km_figure km_figure_count(uint64_t count)
 {
-    char digits[24];
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    km_figure figure = {""};
-    char *at = figure.text;
-    for (int i = 0; i < length; i++) {
-        if (i > 0 && (length - i) % 3 == 0)
-            *at++ = ',';
-        *at++ = digits[i];
-    }
-    return figure;
+    if (count < 1000)
+        return km_figure_format("%" PRIu64, count);
+    return km_figure_format("%s,%03" PRIu64, km_figure_count(count / 1000).text, count % 1000);
+}
+
+km_figure km_figure_counted(uint64_t count, const char *noun)
+{
+    return km_figure_format("%s %s%s", km_figure_count(count).text, noun, km_plural(count));
 }
 
 km_figure km_figure_id(uint64_t id)
 {
-    km_figure figure;
-    snprintf(figure.text, sizeof figure.text, "%016" PRIx64, id);
-    return figure;
+    return km_figure_format("%016" PRIx64, id);
 }
 
 km_figure km_figure_share(double fraction)
@@ -123,7 +131,5 @@ km_figure km_figure_share(double fraction)
         return (km_figure){"<0.1%"};
     if (fraction >= 0.9995 && fraction < 1)
         return (km_figure){">99.9%"};
-    km_figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.1f%%", 100 * fraction);
-    return figure;
+    return km_figure_format("%.1f%%", 100 * fraction);
 }

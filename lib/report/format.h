@@ -16,12 +16,17 @@ void km_append_character(km_buffer *out, int32_t character);
  */
 size_t km_append_name(km_buffer *out, const char *name, size_t most);
 
+/* The same as a string, which the caller frees. */
+char *km_short_name(const char *name, size_t most);
+
 /* The terminal columns that km_append_name needs for all of `name`. */
 size_t km_name_width(const char *name);
 
 typedef struct {
-    char text[32];
+    char text[64];
 } km_figure;
+
+km_figure km_figure_format(const char *format, ...) KM_PRINTF(1);
 
 /* To `digits` significant digits, but with all its whole digits where there are few. */
 km_figure km_figure_of(double value, int digits);
@@ -34,6 +39,9 @@ km_figure km_figure_at(double value, double scale, int digits);
 
 /* With commas between thousands. */
 km_figure km_figure_count(uint64_t count);
+
+/* The same before a short noun, in its number: "1 row", "2,000 rows". */
+km_figure km_figure_counted(uint64_t count, const char *noun);
 
 /* A checksum in hexadecimal. */
 km_figure km_figure_id(uint64_t id);

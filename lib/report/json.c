@@ -27,7 +27,7 @@ static void break_line(km_json *json)
 }
 
 /* Members and containers begin a line; the plain items of an array share one. */
-static void begin_item(km_json *json, const char *key, bool container)
+static km_buffer *begin_item(km_json *json, const char *key, bool container)
 {
     json->multiline = key || container;
     if (json->has_items)
@@ -39,65 +39,51 @@ static void begin_item(km_json *json, const char *key, bool container)
         km_buffer_append_string(json->out, ": ");
     }
     json->has_items = true;
+    return json->out;
 }
 
-static void begin_container(km_json *json, const char *key, const char *bracket)
+static void begin_container(km_json *json, const char *key, bool object)
 {
-    begin_item(json, key, true);
-    km_buffer_append_string(json->out, bracket);
+    km_buffer_append_string(begin_item(json, key, true), object ? "{" : "[");
+    json->objects = json->objects << 1 | object;
     json->depth++;
     json->has_items = json->multiline = false;
 }
 
-static void end_container(km_json *json, const char *bracket)
-{
-    json->depth--;
-    if (json->multiline)
-        break_line(json);
-    km_buffer_append_string(json->out, bracket);
-    json->has_items = json->multiline = json->depth > 0;
-    if (json->depth == 0)
-        km_buffer_append_string(json->out, "\n");
-}
-
 void km_json_begin_object(km_json *json, const char *key)
 {
-    begin_container(json, key, "{");
-}
-
-void km_json_end_object(km_json *json)
-{
-    end_container(json, "}");
+    begin_container(json, key, true);
 }
 
 void km_json_begin_array(km_json *json, const char *key)
 {
-    begin_container(json, key, "[");
+    begin_container(json, key, false);
 }
 
-void km_json_end_array(km_json *json)
+void km_json_end(km_json *json)
 {
-    end_container(json, "]");
+    json->depth--;
+    if (json->multiline)
+        break_line(json);
+    km_buffer_printf(json->out, "%c%s", json->objects & 1 ? '}' : ']', json->depth ? "" : "\n");
+    json->objects >>= 1;
+    json->has_items = json->multiline = json->depth > 0;
 }
 
 void km_json_string(km_json *json, const char *key, const char *value)
 {
-    if (!value) {
-        km_json_null(json, key);
-        return;
-    }
-    begin_item(json, key, false);
-    append_quoted(json->out, value);
+    if (value)
+        append_quoted(begin_item(json, key, false), value);
+    else
+        km_buffer_append_string(begin_item(json, key, false), "null");
 }
 
 void km_json_number(km_json *json, const char *key, double value)
 {
-    if (!isfinite(value)) {
-        km_json_null(json, key);
-        return;
-    }
-    begin_item(json, key, false);
-    km_number_append(json->out, value);
+    if (isfinite(value))
+        km_number_append(begin_item(json, key, false), value);
+    else
+        km_json_string(json, key, NULL);
 }
 
 void km_json_numbers(km_json *json, const char *key, const double *values, size_t count)
@@ -105,23 +91,15 @@ void km_json_numbers(km_json *json, const char *key, const double *values, size_
     km_json_begin_array(json, key);
     for (size_t i = 0; i < count; i++)
         km_json_number(json, NULL, values[i]);
-    km_json_end_array(json);
+    km_json_end(json);
 }
 
 void km_json_count(km_json *json, const char *key, uint64_t value)
 {
-    begin_item(json, key, false);
-    km_buffer_printf(json->out, "%" PRIu64, value);
+    km_buffer_printf(begin_item(json, key, false), "%" PRIu64, value);
 }
 
 void km_json_bool(km_json *json, const char *key, bool value)
 {
-    begin_item(json, key, false);
-    km_buffer_append_string(json->out, value ? "true" : "false");
-}
-
-void km_json_null(km_json *json, const char *key)
-{
-    begin_item(json, key, false);
-    km_buffer_append_string(json->out, "null");
+    km_buffer_append_string(begin_item(json, key, false), value ? "true" : "false");
 }

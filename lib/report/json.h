@@ -11,15 +11,15 @@
 typedef struct {
     km_buffer *out;
     unsigned depth;
-    bool has_items; /* the innermost open object or array does */
-    bool multiline; /* and its latest began a line */
+    uint64_t objects; /* a bit per open level, the innermost lowest: 1 for an object */
+    bool has_items;   /* the innermost open object or array does */
+    bool multiline;   /* and its latest began a line */
 } km_json;
 
 /* Everywhere, `key` is NULL for an item of an array and for the outermost value. */
 void km_json_begin_object(km_json *json, const char *key);
-void km_json_end_object(km_json *json);
 void km_json_begin_array(km_json *json, const char *key);
-void km_json_end_array(km_json *json);
+void km_json_end(km_json *json);
 
 /* NULL is null. Each byte that is not UTF-8 becomes U+FFFD. */
 void km_json_string(km_json *json, const char *key, const char *value);
@@ -30,6 +30,5 @@ void km_json_numbers(km_json *json, const char *key, const double *values, size_
 
 void km_json_count(km_json *json, const char *key, uint64_t value);
 void km_json_bool(km_json *json, const char *key, bool value);
-void km_json_null(km_json *json, const char *key);
 
 #endif

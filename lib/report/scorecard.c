@@ -7,13 +7,11 @@
 #include "report/export.h"
 #include "report/format.h"
 
-typedef enum { ALWAYS, FOR_MIXTURE, FOR_TRUTH } presence;
-
 typedef struct {
     const char *key;
     const char *heading; /* short, so that a table fits a terminal; NULL leaves the column out */
     size_t offset;
-    presence when;
+    enum { ALWAYS, FOR_MIXTURE, FOR_TRUTH } when;
     bool near_one; /* people read it best at fixed decimals */
 } column;
 
@@ -67,8 +65,7 @@ static void write_line(km_tabular *table, const km_scores *scores, const km_scor
 
 static void write_footer(km_buffer *out, const km_model *model, const km_scores *scores)
 {
-    km_buffer_printf(out, "\n%s row%s", km_figure_count(scores->counts.rows).text,
-                     km_plural(scores->counts.rows));
+    km_buffer_printf(out, "\n%s", km_figure_counted(scores->counts.rows, "row").text);
     if (scores->silhouette_rows)
         km_buffer_printf(out, "; the silhouette is from a sample of %s",
                          km_figure_count(scores->silhouette_rows).text);
@@ -87,7 +84,7 @@ void km_scorecard_table(km_buffer *out, const km_model *model, const km_scores *
                         km_tabular_style style)
 {
     bool aligned = style == KM_TABULAR_ALIGNED;
-    km_tabular *table = km_tabular_begin(out, style);
+    km_tabular *table = km_tabular_begin(out, style, NULL);
     write_line(table, scores, NULL, aligned);
     for (size_t f = 0; f < scores->count; f++)
         write_line(table, scores, &scores->fits[f], aligned);
@@ -111,8 +108,8 @@ void km_scorecard_json(km_buffer *out, const km_model *model, const km_scores *s
         for (const column *item = columns; item < columns + KM_LENGTH(columns); item++)
             if (applies(item, scores))
                 km_json_number(&json, item->key, value_of(item, &scores->fits[f]));
-        km_json_end_object(&json);
+        km_json_end(&json);
     }
-    km_json_end_array(&json);
-    km_json_end_object(&json);
+    km_json_end(&json);
+    km_json_end(&json);
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "kernel/sums.h"
@@ -20,19 +19,16 @@ static void note_omission(km_buffer *out, size_t shown, size_t count, const char
 
 static void write_survey(km_buffer *out, const km_state *state, bool complete)
 {
-    size_t sampled = km_sample_size(state->survey->sample);
-    km_buffer_printf(out, "It holds a sample of %s distinct row%s, drawn with seed %" PRIu64 ".\n",
-                     km_figure_count(sampled).text, km_plural(sampled), state->survey->seed);
+    km_buffer_printf(out, "It holds a sample of %s, drawn with seed %" PRIu64 ".\n",
+                     km_figure_counted(km_sample_size(state->survey->sample), "distinct row").text,
+                     state->survey->seed);
     if (state->counts.rows == 0)
         return;
     km_moments moments = km_moments_of(&state->survey->moments);
     size_t shown = complete ? state->dim : KM_MIN(state->dim, MOST_LINES);
     km_buffer_append_string(out, "\n");
-    km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
-    km_tabular_text(table, "column");
-    km_tabular_text(table, "mean");
-    km_tabular_text(table, "standard deviation");
-    km_tabular_end_row(table);
+    km_tabular *table =
+        km_tabular_begin(out, KM_TABULAR_ALIGNED, "column", "mean", "standard deviation", NULL);
     for (size_t j = 0; j < shown; j++) {
         double deviation = sqrt(moments.variances[j]);
         km_tabular_text(table, state->survey->schema->names[j]);
@@ -50,11 +46,8 @@ static void write_pass(km_buffer *out, const km_state *state, bool complete)
     km_buffer_printf(out, "It is for pass %" PRIu64 " of model %s.\n\n", state->pass + 1,
                      km_figure_id(state->model_id).text);
     size_t shown = complete ? state->part_count : KM_MIN(state->part_count, MOST_LINES);
-    km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
-    km_tabular_text(table, "centers");
-    km_tabular_text(table, "empty");
-    km_tabular_text(table, "rows in the largest");
-    km_tabular_end_row(table);
+    km_tabular *table =
+        km_tabular_begin(out, KM_TABULAR_ALIGNED, "centers", "empty", "rows in the largest", NULL);
     for (const km_part *part = state->parts; part < state->parts + shown; part++) {
         if (part->statistics.count == 0)
             continue;
@@ -78,8 +71,7 @@ void km_report_state(km_buffer *out, const km_state *state, bool complete)
 {
     km_buffer_printf(out, "A %s of ", state->survey ? "survey" : "state");
     km_report_table_size(out, state->counts, state->dim);
-    km_buffer_printf(out, ", from %s shard%s.\n", km_figure_count(state->shards).text,
-                     km_plural(state->shards));
+    km_buffer_printf(out, ", from %s.\n", km_figure_counted(state->shards, "shard").text);
     if (state->survey)
         write_survey(out, state, complete);
     else
@@ -106,10 +98,10 @@ static void write_part_json(km_json *json, const km_part *part, size_t dim)
         km_json_number(json, "weight", sums.weight);
         km_json_numbers(json, "offsets", sums.offsets, dim);
         km_json_numbers(json, "squares", sums.squares, dim);
-        km_json_end_object(json);
+        km_json_end(json);
     }
-    km_json_end_array(json);
-    km_json_end_object(json);
+    km_json_end(json);
+    km_json_end(json);
 }
 
 static void write_pass_json(km_json *json, const km_state *state)
@@ -121,7 +113,7 @@ static void write_pass_json(km_json *json, const km_state *state)
     km_json_begin_array(json, "fits");
     for (size_t i = 0; i < state->part_count; i++)
         write_part_json(json, &state->parts[i], state->dim);
-    km_json_end_array(json);
+    km_json_end(json);
 }
 
 void km_report_state_json(km_buffer *out, const km_state *state)
@@ -137,5 +129,5 @@ void km_report_state_json(km_buffer *out, const km_state *state)
         write_survey_json(&json, state);
     else
         write_pass_json(&json, state);
-    km_json_end_object(&json);
+    km_json_end(&json);
 }

@@ -38,7 +38,7 @@ static const char *status_of(const km_fit *fit)
 
 void km_report_table_size(km_buffer *out, km_row_counts counts, size_t dim)
 {
-    km_buffer_printf(out, "%s row%s", km_figure_count(counts.rows).text, km_plural(counts.rows));
+    km_buffer_append_string(out, km_figure_counted(counts.rows, "row").text);
     if (counts.skipped)
         km_buffer_printf(out, " (%s skipped)", km_figure_count(counts.skipped).text);
     km_buffer_printf(out, " of %zu column%s", dim, km_plural(dim));
@@ -117,7 +117,7 @@ static void write_overview(km_buffer *out, const km_model *model, bool complete)
     size_t last = model->fit_count - 1, step = complete ? 1 : last / MOST_FITS + 1;
     bool shares = !isnan(explained(model, &model->fits[last]));
     km_buffer_append_string(out, "\n");
-    km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED);
+    km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED, NULL);
     km_tabular_text(table, "k");
     km_tabular_text(table, model->geometry.metric->objective_name);
     if (shares)
@@ -149,12 +149,12 @@ static const km_fit *write_choice(km_buffer *out, const km_model *model)
     return NULL;
 }
 
-static void write_report(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
+void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
 {
     if (km_model_is_centers(model)) {
         size_t count = model->fits[0].clusters.count, dim = model->geometry.dim;
-        km_buffer_printf(out, "%zu bare center%s of %zu column%s.\n", count, km_plural(count), dim,
-                         km_plural(dim));
+        km_buffer_printf(out, "A file of %zu center%s of %zu column%s.\n", count, km_plural(count),
+                         dim, km_plural(dim));
         km_report_cluster_table(out, model, &model->fits[0], complete);
         return;
     }
@@ -172,16 +172,6 @@ static void write_report(km_buffer *out, const km_model *model, const km_fit *fi
     if (remarks.size > 0)
         km_buffer_printf(out, "\n%s", km_buffer_string(&remarks));
     free(remarks.bytes);
-}
-
-void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit)
-{
-    write_report(out, model, fit, false);
-}
-
-void km_report_in_full(km_buffer *out, const km_model *model, const km_fit *fit)
-{
-    write_report(out, model, fit, true);
 }
 
 static void write_values(km_buffer *out, const char *label, const double *values, size_t count)

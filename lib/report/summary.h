@@ -5,13 +5,10 @@
 #include "model/model.h"
 
 /*
- * About a screen, whatever the model's size. With a NULL `fit`: the only fit, or else an overview
- * of every k followed by the best, if there is one.
+ * Unless `complete`, about a screen, whatever the model's size. With a NULL `fit`: the only fit, or
+ * else an overview of every k followed by the best, if there is one.
  */
-void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit);
-
-/* The same with no cluster or column left out. */
-void km_report_in_full(km_buffer *out, const km_model *model, const km_fit *fit);
+void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit, bool complete);
 
 /* Each cluster's prior, means and variances, in three lines. */
 void km_report_clusters(km_buffer *out, const km_model *model, const km_fit *fit);

@@ -20,20 +20,31 @@ typedef struct {
 struct km_tabular {
     km_buffer *out;
     km_tabular_style style;
-    size_t position; /* cells so far in this row */
-    km_buffer cells; /* if aligned: each cell ends in NUL, and each row in a newline */
+    size_t position;        /* cells so far in this row */
+    km_buffer cells, *rows; /* if aligned: each cell ends in NUL, and each row in a newline */
     column *columns;
-    size_t column_count, guarded;
+    size_t row_count, column_count, guarded, line_width;
 };
 
-km_tabular *km_tabular_begin(km_buffer *out, km_tabular_style style)
+km_tabular *km_tabular_begin(km_buffer *out, km_tabular_style style, ...)
 {
     km_tabular *table = km_alloc(1, sizeof *table);
-    table->out = out;
-    table->style = style;
+    *table = (km_tabular){.out = out, .style = style, .line_width = SIZE_MAX};
     if (style == KM_TABULAR_SPREADSHEET)
         km_buffer_append_string(out, "\xef\xbb\xbf");
+    va_list headings;
+    va_start(headings, style);
+    for (const char *heading; (heading = va_arg(headings, const char *));)
+        km_tabular_text(table, heading);
+    va_end(headings);
+    if (table->position > 0)
+        km_tabular_end_row(table);
     return table;
+}
+
+void km_tabular_wrap(km_tabular *table, size_t width)
+{
+    table->line_width = width;
 }
 
 static void add_aligned(km_tabular *table, const char *text, bool numeric)
@@ -109,32 +120,50 @@ void km_tabular_end_row(km_tabular *table)
 {
     km_buffer_append(table->style == KM_TABULAR_ALIGNED ? &table->cells : table->out, "\n", 1);
     table->position = 0;
+    if (table->style == KM_TABULAR_ALIGNED) {
+        table->rows = km_resize(table->rows, table->row_count + 1, sizeof *table->rows);
+        table->rows[table->row_count++] = table->cells;
+        table->cells = (km_buffer){0};
+    }
 }
 
-/* Returns the next row. Padding is written only before text, so no line ends in blanks. */
-static const char *write_row(const km_tabular *table, const char *cell)
+/* Padding is written only before text, so no line ends in blanks. Returns the row's next cell. */
+static const char *write_cell(km_buffer *out, const column *own, const char *cell, size_t *owed)
 {
-    size_t owed = 0;
-    for (const column *own = table->columns; *cell != '\n'; own++, cell += strlen(cell) + 1) {
-        size_t padding = own->width - km_name_width(cell);
-        owed += own->numeric ? padding : 0;
-        if (*cell) {
-            km_buffer_printf(table->out, "%*s%s", (int)owed, "", cell);
-            owed = 0;
-        }
-        owed += GAP + (own->numeric ? 0 : padding);
-    }
-    km_buffer_append(table->out, "\n", 1);
-    return cell + 1;
+    if (*cell == '\n')
+        return cell;
+    size_t padding = own->width - km_name_width(cell);
+    *owed += own->numeric ? padding : 0;
+    if (*cell)
+        km_buffer_printf(out, "%*s%s", (int)*owed, "", cell);
+    *owed = (*cell ? 0 : *owed) + GAP + (own->numeric ? 0 : padding);
+    return cell + strlen(cell) + 1;
 }
 
 size_t km_tabular_end(km_tabular *table)
 {
-    for (const char *row = km_buffer_string(&table->cells);
-         row < table->cells.bytes + table->cells.size;)
-        row = write_row(table, row);
+    const column *columns = table->columns;
+    const char **rests = km_alloc(table->row_count, sizeof *rests); /* what is left of each row */
+    for (size_t first = 1, end; first < table->column_count; first = end) {
+        size_t width = columns[0].width + GAP + columns[first].width;
+        for (end = first + 1; end < table->column_count; end++)
+            if ((width += GAP + columns[end].width) > table->line_width)
+                break;
+        km_buffer_append_string(table->out, first > 1 ? "\n" : "");
+        for (size_t r = 0; r < table->row_count; r++) {
+            size_t owed = 0;
+            const char *second = write_cell(table->out, columns, table->rows[r].bytes, &owed);
+            rests[r] = first > 1 ? rests[r] : second;
+            for (size_t c = first; c < end; c++)
+                rests[r] = write_cell(table->out, &columns[c], rests[r], &owed);
+            km_buffer_append(table->out, "\n", 1);
+        }
+    }
+    for (size_t r = 0; r < table->row_count; r++)
+        free(table->rows[r].bytes);
+    free(table->rows);
+    free(rests);
     size_t guarded = table->guarded;
-    free(table->cells.bytes);
     free(table->columns);
     free(table);
     return guarded;

@@ -15,10 +15,16 @@ typedef enum {
 
 typedef struct km_tabular km_tabular;
 
-/* CSV reaches `out` at once, and the caller may drain it. An aligned table comes at the end. */
-km_tabular *km_tabular_begin(km_buffer *out, km_tabular_style style);
+/*
+ * The headings, if any, end in NULL and make the first row. CSV reaches `out` at once, and the
+ * caller may drain it. An aligned table comes at the end.
+ */
+km_tabular *km_tabular_begin(km_buffer *out, km_tabular_style style, ...);
 
-/* Also frees the grid. Every row must have been ended. Returns how many cells were guarded. */
+/* Columns of an aligned table that would pass `width` go on below, beside the first again. */
+void km_tabular_wrap(km_tabular *table, size_t width);
+
+/* Also frees the table. Every row must have been ended. Returns how many cells were guarded. */
 size_t km_tabular_end(km_tabular *table);
 
 /* A heading or other text, which may be the user's. */

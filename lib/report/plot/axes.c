@@ -10,7 +10,6 @@ enum { MOST_TICKS = 16, TICK_SPACING = 45, LABEL_ROOM = 24, TICK_GAP = 6 };
 
 #define GRID_LINE " stroke=\"#e6e6e6\""
 #define AXIS_LINE " stroke=\"#999\""
-#define TICK_INK " fill=\"" KM_SVG_FAINT_INK "\""
 
 typedef struct {
     size_t count, widest; /* in letters */
@@ -42,16 +41,14 @@ static km_axis padded(km_axis axis)
 /* Long whole numbers are shortened, as in 200k and 1.25M, where that saves letters. */
 static km_figure label_of(const km_axis *axis, double value, double step)
 {
-    static const char suffixes[] = "kMGT";
     step *= 1.01; /* one that rounded to just under a power of ten must not gain a digit */
     double size = fmax(fabs(axis->low), fabs(axis->high));
     if (size < 1e5 || size >= 1e15 || step < 1e3 || value == 0)
         return km_figure_at(value, step, 1);
     int thousands = (int)(log10(size) / 3);
     double unit = pow(1e3, thousands);
-    km_figure label = km_figure_at(value / unit, step / unit, 1);
-    strncat(label.text, &suffixes[thousands - 1], 1);
-    return label;
+    return km_figure_format("%s%c", km_figure_at(value / unit, step / unit, 1).text,
+                            "kMGT"[thousands - 1]);
 }
 
 /* Multiples of 1, 2 or 5 times a power of ten, at least `spacing` pixels apart. */
@@ -104,19 +101,21 @@ km_axes km_axes_draw(km_buffer *out, km_box box, km_axis x, km_axis y)
     for (size_t i = 0; i < up.count; i++) {
         double at = km_axes_y(&axes, up.values[i]);
         km_svg_line(out, area->left, at, right, at, GRID_LINE);
-        km_svg_text(out, area->left - TICK_GAP, at, KM_SVG_END TICK_INK, up.labels[i].text);
+        km_svg_text(out, area->left - TICK_GAP, at, KM_SVG_END KM_SVG_FAINT, up.labels[i].text);
     }
     for (size_t i = 0; i < across.count; i++) {
         double at = km_axes_x(&axes, across.values[i]);
         km_svg_line(out, at, area->top, at, bottom, GRID_LINE);
-        km_svg_text(out, at, bottom + 2 * TICK_GAP, KM_SVG_MIDDLE TICK_INK, across.labels[i].text);
+        km_svg_text(out, at, bottom + 2 * TICK_GAP, KM_SVG_MIDDLE KM_SVG_FAINT,
+                    across.labels[i].text);
     }
     km_svg_line(out, area->left, bottom, right, bottom, AXIS_LINE);
     km_svg_text(out, area->left + area->width / 2, bottom + 1.4 * LABEL_ROOM, KM_SVG_MIDDLE,
                 x.label);
     if (y.label) {
         km_svg_line(out, area->left, area->top, area->left, bottom, AXIS_LINE);
-        km_svg_upright_text(out, box.left + TICK_GAP, area->top + area->height / 2, y.label);
+        km_svg_text(out, -(area->top + area->height / 2), box.left + TICK_GAP,
+                    KM_SVG_MIDDLE " transform=\"rotate(-90)\"", y.label);
     }
     return axes;
 }

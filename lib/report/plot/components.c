@@ -18,7 +18,7 @@ typedef struct {
     double *scales;     /* per feature; they bring the total variance to 1, so nothing overflows */
     double *vectors[2]; /* orthonormal, in scaled features */
     km_components result;
-} search;
+} iteration;
 
 void km_components_project(const km_components *components, const double *row, double place[2])
 {
@@ -48,7 +48,7 @@ static void normalize(double *vector, size_t dim)
         vector[j] = length > 1e-12 ? vector[j] / length : 0;
 }
 
-static void orthonormalize(search *self)
+static void orthonormalize(iteration *self)
 {
     size_t dim = self->result.dim;
     normalize(self->vectors[0], dim);
@@ -59,7 +59,7 @@ static void orthonormalize(search *self)
 }
 
 /* Sets the mean and the scales. Returns the standard deviation that the scales divide by. */
-static double measure(search *self, const double *precisions)
+static double measure(iteration *self, const double *precisions)
 {
     const km_points *points = self->points;
     size_t dim = self->result.dim;
@@ -87,7 +87,7 @@ static double measure(search *self, const double *precisions)
  * Makes the vectors the result's loadings, then multiplies them by the covariance matrix.
  * `spread` gets the two variances along the loadings, and their covariance.
  */
-static void multiply(search *self, double spread[3])
+static void multiply(iteration *self, double spread[3])
 {
     size_t dim = self->result.dim;
     double *first = self->vectors[0], *second = self->vectors[1];
@@ -128,14 +128,11 @@ static void align(km_components *result, const double spread[3], double deviatio
 
 km_components km_components_of(const km_points *points, size_t dim, const double *precisions)
 {
-    search self = {.points = points, .scales = km_alloc(dim, sizeof(double))};
-    self.result = (km_components){.dim = dim, .mean = km_alloc(dim, sizeof(double))};
-    for (size_t v = 0; v < 2; v++) {
-        self.result.loadings[v] = km_alloc(dim, sizeof(double));
-        self.vectors[v] = km_alloc(dim, sizeof(double));
-        for (size_t j = 0; j < dim; j++)
-            self.vectors[v][j] = km_draw(j, km_salt(0, v));
-    }
+    double *work = km_alloc(3 * dim, sizeof *work), *kept = km_alloc(3 * dim, sizeof *kept);
+    iteration self = {points, .scales = work + 2 * dim, .vectors = {work, work + dim},
+                      .result = {dim, kept, .loadings = {kept + dim, kept + 2 * dim}}};
+    for (size_t j = 0; j < 2 * dim; j++)
+        work[j] = km_draw(j % dim, km_salt(0, j / dim));
     double deviation = measure(&self, precisions), spread[3] = {0}, captured = 0;
     for (size_t round = 0; round < MOST_ROUNDS; round++) {
         orthonormalize(&self);
@@ -145,15 +142,6 @@ km_components km_components_of(const km_points *points, size_t dim, const double
         captured = spread[0] + spread[1];
     }
     align(&self.result, spread, deviation);
-    free(self.vectors[0]);
-    free(self.vectors[1]);
-    free(self.scales);
+    free(work);
     return self.result;
-}
-
-void km_components_release(km_components *components)
-{
-    free(components->mean);
-    free(components->loadings[0]);
-    free(components->loadings[1]);
 }

@@ -6,8 +6,6 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "fit/pass.h"
-#include "model/model.h"
 #include "table/sample.h"
 
 enum {
@@ -17,83 +15,38 @@ enum {
 };
 
 typedef struct {
-    uint32_t *labels; /* of one block */
-    uint64_t *sizes;
-    double *row;
-} workspace;
-
-struct km_gatherer {
-    const km_model *model;
-    const km_fit *fit;
+    km_plotted_rows *plotted;
     km_assigner assigner;
-    double *rarities; /* per cluster, up to 1: a row's chance of being drawn is divided by it */
-    workspace *workspaces;
-    size_t workers;
-    pthread_mutex_t lock; /* over the sample */
+    double *rarities;     /* per cluster, up to 1: a row's chance of being drawn is divided by it */
+    pthread_mutex_t lock; /* over the sample and the sizes */
     km_sample *sample;
-};
+} sampling;
 
-km_gatherer *km_gatherer_new(const km_model *model, const km_fit *fit, km_pool *pool)
+static void sample_block(void *context, size_t worker, const km_block *block)
 {
-    size_t dim = model->geometry.dim, capacity = KM_MIN(MOST_POINTS, MOST_VALUES / dim);
-    km_gatherer *self = km_alloc(1, sizeof *self);
-    self->model = model;
-    self->fit = fit;
-    self->assigner = km_assigner_make(&fit->clusters, pool);
-    self->workers = km_pool_size(pool);
-    self->workspaces = km_alloc(self->workers, sizeof *self->workspaces);
-    self->sample = km_sample_new(dim, capacity);
-    pthread_mutex_init(&self->lock, NULL);
-
-    /* Small clusters together may claim a quarter of the sample. */
-    double least_share =
-        fmin(LEAST_PER_CLUSTER / (double)capacity, 0.25 / (double)fit->clusters.count);
-    double least_rows = least_share * (double)model->counts.rows;
-    self->rarities = km_alloc(fit->clusters.count, sizeof *self->rarities);
-    for (size_t c = 0; c < fit->clusters.count; c++)
-        self->rarities[c] =
-            fit->clusters.sizes[c] ? fmin(1, (double)fit->clusters.sizes[c] / least_rows) : 1;
-    return self;
-}
-
-static void gather(void *context, size_t worker, const km_block *block)
-{
-    km_gatherer *self = context;
-    workspace *own = &self->workspaces[worker];
+    sampling *self = context;
     const km_rows *rows = &block->rows;
-    if (!own->labels)
-        *own = (workspace){km_alloc(km_block_rows(rows->dim), sizeof *own->labels),
-                           km_alloc(self->fit->clusters.count, sizeof *own->sizes),
-                           km_alloc(rows->dim, sizeof *own->row)};
-    km_assign(&self->assigner, worker, rows, (km_assignment){.labels = own->labels});
-
+    uint32_t *labels = km_alloc(rows->count, sizeof *labels);
+    double *row = km_alloc(rows->dim, sizeof *row);
+    km_assign(&self->assigner, worker, rows, (km_assignment){.labels = labels});
     pthread_mutex_lock(&self->lock);
-    double threshold = km_sample_threshold(self->sample);
-    pthread_mutex_unlock(&self->lock);
     for (size_t i = 0; i < rows->count; i++) {
-        own->sizes[own->labels[i]]++;
-        double key = km_draw(block->hashes[i], 0) * self->rarities[own->labels[i]];
-        if (key > threshold)
+        self->plotted->sizes[labels[i]]++;
+        double key = km_draw(block->hashes[i], 0) * self->rarities[labels[i]];
+        if (key > km_sample_threshold(self->sample))
             continue;
-        km_rows_get(rows, i, own->row);
+        km_rows_get(rows, i, row);
         km_sample_entry entry = {key, block->hashes[i], km_rows_weight(rows, i), 1};
-        pthread_mutex_lock(&self->lock);
-        km_sample_offer(self->sample, entry, own->row);
-        pthread_mutex_unlock(&self->lock);
+        km_sample_offer(self->sample, entry, row);
     }
+    pthread_mutex_unlock(&self->lock);
+    free(labels);
+    free(row);
 }
 
-km_scan km_gatherer_scan(km_gatherer *gatherer)
+static void take_points(km_plotted_rows *plotted, sampling *self)
 {
-    return (km_scan){.block_rows = km_block_rows(gatherer->model->geometry.dim),
-                     .hashes = true,
-                     .visit = gather,
-                     .context = gatherer};
-}
-
-static void take_points(km_plotted_rows *plotted, km_gatherer *self)
-{
-    size_t dim = self->model->geometry.dim, count = km_sample_size(self->sample);
+    size_t dim = plotted->model->geometry.dim, count = km_sample_size(self->sample);
     km_points *points = &plotted->points;
     *points =
         (km_points){count, km_alloc(count * dim, sizeof(double)), km_alloc(count, sizeof(double))};
@@ -115,29 +68,32 @@ static void take_points(km_plotted_rows *plotted, km_gatherer *self)
     plotted->complete = copies == plotted->rows;
 }
 
-km_plotted_rows km_gatherer_finish(km_gatherer *gatherer)
+km_plotted_rows km_plotted_rows_sample(const km_model *model, const km_fit *fit,
+                                       km_row_counts (*scan_rows)(void *context, km_scan scan),
+                                       void *context, km_pool *pool)
 {
-    km_plotted_rows plotted = {.model = gatherer->model, .fit = gatherer->fit};
-    plotted.sizes = km_alloc(plotted.fit->clusters.count, sizeof *plotted.sizes);
-    for (size_t worker = 0; worker < gatherer->workers; worker++) {
-        workspace *own = &gatherer->workspaces[worker];
-        for (size_t c = 0; own->sizes && c < plotted.fit->clusters.count; c++) {
-            plotted.sizes[c] += own->sizes[c];
-            plotted.rows += own->sizes[c];
-        }
-        free(own->labels);
-        free(own->sizes);
-        free(own->row);
-    }
+    const km_clusters *clusters = &fit->clusters;
+    size_t dim = model->geometry.dim, capacity = KM_MIN(MOST_POINTS, MOST_VALUES / dim);
+    km_plotted_rows plotted = {model, fit, .sizes = km_alloc(clusters->count, sizeof(uint64_t))};
+    sampling self = {&plotted, km_assigner_make(clusters, pool),
+                     km_alloc(clusters->count, sizeof(double)), PTHREAD_MUTEX_INITIALIZER,
+                     km_sample_new(dim, capacity)};
+
+    /* Small clusters together may claim a quarter of the sample. */
+    double least_share = fmin(LEAST_PER_CLUSTER / (double)capacity, 0.25 / (double)clusters->count);
+    double least_rows = least_share * (double)model->counts.rows;
+    for (size_t c = 0; c < clusters->count; c++)
+        self.rarities[c] =
+            clusters->sizes[c] ? fmin(1, (double)clusters->sizes[c] / least_rows) : 1;
+
+    km_scan scan = {km_block_rows(dim), .hashes = true, .visit = sample_block, .context = &self};
+    plotted.rows = scan_rows(context, scan).rows;
     if (plotted.rows == 0)
         km_fail("there are no rows to plot");
-    take_points(&plotted, gatherer);
-    pthread_mutex_destroy(&gatherer->lock);
-    km_sample_free(gatherer->sample);
-    km_assigner_release(&gatherer->assigner);
-    free(gatherer->workspaces);
-    free(gatherer->rarities);
-    free(gatherer);
+    take_points(&plotted, &self);
+    km_sample_free(self.sample);
+    km_assigner_release(&self.assigner);
+    free(self.rarities);
     return plotted;
 }
 

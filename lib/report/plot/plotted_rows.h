@@ -4,9 +4,7 @@
 
 #include "model/model.h"
 
-typedef struct km_gatherer km_gatherer;
-
-/* The same rows give the same plotted, in any order and with any pool. */
+/* The same rows give the same sample, in any order and with any pool. */
 typedef struct {
     const km_model *model;
     const km_fit *fit;
@@ -17,14 +15,10 @@ typedef struct {
     uint32_t *labels; /* of the points, as stored indexes */
 } km_plotted_rows;
 
-km_gatherer *km_gatherer_new(const km_model *model, const km_fit *fit, km_pool *pool);
-
-/* The scan to run over the rows. */
-km_scan km_gatherer_scan(km_gatherer *gatherer);
-
-/* Frees the gatherer. Fails if it saw no rows. */
-km_plotted_rows km_gatherer_finish(km_gatherer *gatherer);
-
+/* `scan_rows` runs a scan over the model's features. */
+km_plotted_rows km_plotted_rows_sample(const km_model *model, const km_fit *fit,
+                                       km_row_counts (*scan_rows)(void *context, km_scan scan),
+                                       void *context, km_pool *pool);
 void km_plotted_rows_release(km_plotted_rows *plotted);
 
 #endif

@@ -1,6 +1,5 @@
 /* The heat map: a line per feature, a column per cluster. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +27,7 @@ static const double full_score = 2;
 
 typedef struct {
     const km_model *model;
+    const km_fit *fit;
     km_contrast contrast;
     size_t features[MOST_FEATURES], feature_count, cluster_count;
     double left, cell_width;
@@ -40,19 +40,17 @@ static km_figure color_of(double score)
     static const double low[] = {33, 102, 172}, middle[] = {245, 245, 245}, high[] = {179, 88, 6};
     const double *end = score < 0 ? low : high;
     double depth = fmin(fabs(score) / full_score, 1);
-    km_figure color = {"#"};
+    long color = 0;
     for (size_t i = 0; i < 3; i++)
-        snprintf(color.text + 1 + 2 * i, 3, "%02x",
-                 (unsigned char)lround(middle[i] + depth * (end[i] - middle[i])));
-    return color;
+        color = color << 8 | lround(middle[i] + depth * (end[i] - middle[i]));
+    return km_figure_format("#%06lx", color);
 }
 
 static km_figure value_of(const heat_map *self, size_t number, size_t feature)
 {
     const km_contrast *contrast = &self->contrast;
-    double center =
-        contrast->fit->clusters.centers[contrast->order[number] * contrast->dim + feature];
-    return km_figure_at(center, contrast->deviations[feature], DIGITS);
+    return km_figure_at(contrast->centers[number * contrast->dim + feature],
+                        contrast->deviations[feature], DIGITS);
 }
 
 /*
@@ -69,9 +67,10 @@ static void choose_features(heat_map *self)
     size_t voters = KM_MIN(self->cluster_count, MOST_FEATURES), votes = MOST_FEATURES / voters;
     double *strengths = km_alloc(contrast->dim, sizeof *strengths);
     for (size_t number = 0; number < voters; number++) {
-        km_contrast_strengths(contrast, contrast->order[number], strengths);
+        for (size_t j = 0; j < contrast->dim; j++)
+            strengths[j] = 1 + fabs(contrast->scores[number * contrast->dim + j]);
         for (size_t i = 0; i < self->feature_count; i++)
-            strengths[self->features[i]] = -1;
+            strengths[self->features[i]] = 0;
         self->feature_count +=
             km_largest(strengths, contrast->dim, votes, self->features + self->feature_count);
     }
@@ -93,7 +92,7 @@ static void lay_out(heat_map *self)
     self->left = KM_SVG_MARGIN + ((double)name_width + 2) * KM_SVG_LETTER;
     self->cell_width = ((double)value_width + 1) * KM_SVG_LETTER;
     self->has_values = count * self->cell_width <= WIDEST_MAP;
-    self->has_shares = self->has_values && km_fit_is_measured(self->contrast.fit);
+    self->has_shares = self->has_values && self->contrast.measured;
     if (!self->has_values)
         self->cell_width = PLAIN_CELL;
     double filling = (LEAST_WIDTH - KM_SVG_MARGIN - self->left) / count;
@@ -103,27 +102,27 @@ static void lay_out(heat_map *self)
 static void draw_headings(km_buffer *out, const heat_map *self)
 {
     double y = MAP_TOP - (self->has_shares ? 30 : 12), end = self->left - KM_SVG_LETTER;
-    km_svg_text(out, end, y, KM_SVG_END " font-weight=\"bold\"", "cluster");
+    km_svg_text(out, end, y, KM_SVG_END KM_SVG_BOLD, "cluster");
     if (self->has_shares)
-        km_svg_text(out, end, MAP_TOP - 12, KM_SVG_END " fill=\"" KM_SVG_FAINT_INK "\"", "share");
+        km_svg_text(out, end, MAP_TOP - 12, KM_SVG_END KM_SVG_FAINT, "share");
     for (size_t number = 0; number < self->cluster_count; number++) {
         double x = self->left + ((double)number + 0.5) * self->cell_width;
-        double share = self->contrast.fit->clusters.priors[self->contrast.order[number]];
-        km_svg_text(out, x, y, KM_SVG_MIDDLE " font-weight=\"bold\"", km_figure_count(number).text);
+        double share = self->fit->clusters.priors[self->contrast.order[number]];
+        km_svg_text(out, x, y, KM_SVG_MIDDLE KM_SVG_BOLD, km_figure_count(number).text);
         if (self->has_shares)
-            km_svg_text(out, x, MAP_TOP - 12, KM_SVG_MIDDLE " fill=\"" KM_SVG_FAINT_INK "\"",
+            km_svg_text(out, x, MAP_TOP - 12, KM_SVG_MIDDLE KM_SVG_FAINT,
                         km_figure_share(share).text);
     }
 }
 
 static void draw_feature(km_buffer *out, const heat_map *self, size_t feature, double top)
 {
-    char *name = km_svg_name(self->model->pipeline.names[feature]);
+    char *name = km_short_name(self->model->pipeline.names[feature], KM_SVG_NAME_WIDTH);
     double middle = top + CELL_HEIGHT / 2.0;
     km_svg_text(out, self->left - KM_SVG_LETTER, middle, KM_SVG_END, name);
     free(name);
     for (size_t number = 0; number < self->cluster_count; number++) {
-        double score = km_contrast_score(&self->contrast, self->contrast.order[number], feature);
+        double score = self->contrast.scores[number * self->contrast.dim + feature];
         km_box cell = {self->left + (double)number * self->cell_width, top, self->cell_width - 1,
                        CELL_HEIGHT - 1};
         km_svg_rect(out, cell, color_of(score).text);
@@ -152,9 +151,9 @@ static void draw_key(km_buffer *out, double top)
 static void write_caption(km_buffer *caption, const heat_map *self)
 {
     km_buffer_append_string(caption, "centers");
-    if (self->cluster_count < self->contrast.fit->clusters.count)
+    if (self->cluster_count < self->contrast.count)
         km_buffer_printf(caption, " of the first %zu of %s clusters", self->cluster_count,
-                         km_figure_count(self->contrast.fit->clusters.count).text);
+                         km_figure_count(self->contrast.count).text);
     if (self->feature_count < self->contrast.dim)
         km_buffer_printf(caption, " in the %zu of %s columns that most set one apart",
                          self->feature_count, km_figure_count(self->contrast.dim).text);
@@ -164,7 +163,7 @@ static void write_caption(km_buffer *caption, const heat_map *self)
 
 void km_plot_profile(km_buffer *out, const km_model *model, const km_fit *fit)
 {
-    heat_map self = {.model = model, .contrast = km_contrast_of(fit, model->geometry.dim)};
+    heat_map self = {model, fit, .contrast = km_contrast_of(fit)};
     self.cluster_count = KM_MIN(fit->clusters.count, MOST_CLUSTERS);
     choose_features(&self);
     lay_out(&self);

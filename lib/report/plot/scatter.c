@@ -27,20 +27,17 @@ static const char *const colors[] = {"#332288", "#cc6677", "#44aa99", "#999933",
 static const char *const shapes[] = {"circle r=\"1\"", "path d=\"M0-1.3 1.3 1H-1.3z\"",
                                      "path d=\"M-.9-.9H.9V.9H-.9z\""};
 
-enum { COLORS = KM_LENGTH(colors), STYLES = COLORS * KM_LENGTH(shapes) };
+typedef double place[2];
 
-typedef struct {
-    double at[2];
-} place;
+enum { COLORS = KM_LENGTH(colors), STYLES = COLORS * KM_LENGTH(shapes) };
 
 typedef struct {
     const km_plotted_rows *plotted;
     uint32_t *order;
-    size_t center_count;     /* drawn */
-    place *points, *centers; /* the centers are by number */
-    unsigned *styles;        /* by number: the shape × COLORS + the color */
+    size_t center_count, count; /* drawn: centers, and those with the rows */
+    place *points, *centers;    /* the centers are by number */
+    unsigned *styles;           /* by number: the shape × COLORS + the color */
     char *labels[2];
-    km_axes axes;
 } scatter;
 
 /* Point i, or beyond the points a center. */
@@ -56,19 +53,21 @@ static const double *row_of(const scatter *self, size_t i)
 static void place_on_features(scatter *self, const size_t features[2])
 {
     for (size_t axis = 0; axis < 2; axis++) {
-        self->labels[axis] = km_svg_name(self->plotted->model->pipeline.names[features[axis]]);
-        for (size_t i = 0; i < self->plotted->points.count + self->center_count; i++)
-            self->points[i].at[axis] = row_of(self, i)[features[axis]];
+        self->labels[axis] =
+            km_short_name(self->plotted->model->pipeline.names[features[axis]], KM_SVG_NAME_WIDTH);
+        for (size_t i = 0; i < self->count; i++)
+            self->points[i][axis] = row_of(self, i)[features[axis]];
     }
 }
 
 /* Rows of one feature are strewn across a band, so that they do not hide each other. */
 static void place_on_line(scatter *self)
 {
-    size_t count = self->plotted->points.count;
-    self->labels[0] = km_svg_name(self->plotted->model->pipeline.names[0]);
-    for (size_t i = 0; i < count + self->center_count; i++)
-        self->points[i] = (place){{row_of(self, i)[0], i < count ? km_draw(i, 1) : 0.5}};
+    self->labels[0] = km_short_name(self->plotted->model->pipeline.names[0], KM_SVG_NAME_WIDTH);
+    for (size_t i = 0; i < self->count; i++) {
+        self->points[i][0] = row_of(self, i)[0];
+        self->points[i][1] = i < self->plotted->points.count ? km_draw(i, 1) : 0.5;
+    }
 }
 
 static void place_on_components(scatter *self)
@@ -76,27 +75,28 @@ static void place_on_components(scatter *self)
     const km_plotted_rows *plotted = self->plotted;
     km_space space = km_clusters_common_space(&plotted->fit->clusters);
     km_components components = km_components_of(&plotted->points, space.dim, space.precisions);
-    for (size_t i = 0; i < plotted->points.count + self->center_count; i++)
-        km_components_project(&components, row_of(self, i), self->points[i].at);
+    for (size_t i = 0; i < self->count; i++)
+        km_components_project(&components, row_of(self, i), self->points[i]);
     for (size_t axis = 0; axis < 2; axis++)
         self->labels[axis] = km_format("principal component %zu (%s of the variance)", axis + 1,
                                        km_figure_share(components.shares[axis]).text);
-    km_components_release(&components);
+    free(components.mean);
 }
 
 static void draw_axes(km_buffer *out, scatter *self)
 {
     km_axis x = {.label = self->labels[0]}, y = {.label = self->labels[1]};
-    size_t count = self->plotted->points.count + self->center_count;
-    for (size_t i = 0; i < count; i++) {
-        km_axis_include(&x, self->points[i].at[0]);
-        km_axis_include(&y, self->points[i].at[1]);
+    for (size_t i = 0; i < self->count; i++) {
+        km_axis_include(&x, self->points[i][0]);
+        km_axis_include(&y, self->points[i][1]);
     }
     km_box box = {KM_SVG_MARGIN, KM_SVG_HEADING, WIDTH - LEGEND_WIDTH - 2 * KM_SVG_MARGIN,
                   HEIGHT - KM_SVG_HEADING};
-    self->axes = km_axes_draw(out, box, x, y);
-    for (place *each = self->points; each < self->points + count; each++)
-        *each = (place){{km_axes_x(&self->axes, each->at[0]), km_axes_y(&self->axes, each->at[1])}};
+    km_axes axes = km_axes_draw(out, box, x, y);
+    for (size_t i = 0; i < self->count; i++) {
+        self->points[i][0] = km_axes_x(&axes, self->points[i][0]);
+        self->points[i][1] = km_axes_y(&axes, self->points[i][1]);
+    }
 }
 
 /* Each cluster takes the color whose nearest use so far is farthest away on the page. */
@@ -104,10 +104,10 @@ static void choose_styles(scatter *self)
 {
     unsigned uses[COLORS] = {0};
     for (size_t number = 0; number < self->center_count; number++) {
-        const double *own = self->centers[number].at;
+        const double *own = self->centers[number];
         double closeness[COLORS] = {0};
         for (size_t other = 0; other < number; other++) {
-            const double *at = self->centers[other].at;
+            const double *at = self->centers[other];
             double *value = &closeness[self->styles[other] % COLORS];
             *value = fmax(*value, 1 / (1 + hypot(at[0] - own[0], at[1] - own[1])));
         }
@@ -119,11 +119,6 @@ static void choose_styles(scatter *self)
                 best = color;
         self->styles[number] = (uses[best % COLORS]++ * COLORS + best) % STYLES;
     }
-}
-
-static unsigned style_of(const scatter *self, size_t number)
-{
-    return number < self->center_count ? self->styles[number] : number % STYLES;
 }
 
 static void define_marks(km_buffer *out, size_t points)
@@ -142,10 +137,12 @@ static void draw_points(km_buffer *out, const scatter *self)
     const km_plotted_rows *plotted = self->plotted;
     define_marks(out, plotted->points.count);
     km_buffer_append_string(out, "<g id=\"rows\" fill-opacity=\"0.7\">\n");
-    for (size_t i = plotted->points.count; i-- > 0;)
+    for (size_t i = plotted->points.count; i-- > 0;) {
+        unsigned number = plotted->fit->numbers[plotted->labels[i]];
         km_buffer_printf(out, "<use href=\"#m%u\" x=\"%.1f\" y=\"%.1f\"/>\n",
-                         style_of(self, plotted->fit->numbers[plotted->labels[i]]),
-                         self->points[i].at[0], self->points[i].at[1]);
+                         number < self->center_count ? self->styles[number] : number % STYLES,
+                         self->points[i][0], self->points[i][1]);
+    }
     km_buffer_append_string(out, "</g>\n");
 }
 
@@ -159,15 +156,14 @@ static void draw_center(km_buffer *out, const scatter *self, const double at[2],
                      at[0], at[1], numbered ? 9 : 2, numbered ? color : KM_SVG_INK,
                      numbered ? 2 : 1);
     if (numbered)
-        km_svg_text(out, at[0], at[1], KM_SVG_MIDDLE " font-size=\"11\" font-weight=\"bold\"",
-                    label);
+        km_svg_text(out, at[0], at[1], KM_SVG_MIDDLE " font-size=\"11\"" KM_SVG_BOLD, label);
 }
 
 static void draw_centers(km_buffer *out, const scatter *self)
 {
     km_buffer_append_string(out, "<g id=\"centers\">\n");
     for (size_t number = self->center_count; number-- > 0;)
-        draw_center(out, self, self->centers[number].at, colors[self->styles[number] % COLORS],
+        draw_center(out, self, self->centers[number], colors[self->styles[number] % COLORS],
                     km_figure_count(number).text);
     km_buffer_append_string(out, "</g>\n");
 }
@@ -178,8 +174,8 @@ static void draw_legend(km_buffer *out, const scatter *self)
     double left = WIDTH - LEGEND_WIDTH, right = WIDTH - KM_SVG_MARGIN, y = KM_SVG_HEADING + 6;
     size_t count = plotted->fit->clusters.count, shown = KM_MIN(count, MOST_IN_LEGEND);
     km_buffer_append_string(out, "<g id=\"legend\">\n");
-    km_svg_text(out, left, y, " font-weight=\"bold\"", "cluster");
-    km_svg_text(out, right, y, KM_SVG_END " font-weight=\"bold\"", "rows");
+    km_svg_text(out, left, y, KM_SVG_BOLD, "cluster");
+    km_svg_text(out, right, y, KM_SVG_END KM_SVG_BOLD, "rows");
     for (size_t number = 0; number < shown; number++) {
         unsigned style = self->styles[number];
         y += LEGEND_LINE;
@@ -190,10 +186,9 @@ static void draw_legend(km_buffer *out, const scatter *self)
                     km_figure_count(plotted->sizes[self->order[number]]).text);
     }
     if (shown < count) {
-        char *rest = km_format("and %s more", km_figure_count(count - shown).text);
         y += LEGEND_LINE;
-        km_svg_text(out, left, y, KM_SVG_START, rest);
-        free(rest);
+        km_svg_text(out, left, y, KM_SVG_START,
+                    km_figure_format("and %s more", km_figure_count(count - shown).text).text);
     }
     y += 1.4 * LEGEND_LINE;
     draw_center(out, self, (double[]){left + 6, y}, KM_SVG_INK, "");
@@ -205,9 +200,8 @@ static void begin(km_buffer *out, const scatter *self)
 {
     const km_plotted_rows *plotted = self->plotted;
     size_t count = plotted->fit->clusters.count;
-    char *title =
-        km_format("%s cluster%s in %s row%s", km_figure_count(count).text, km_plural(count),
-                  km_figure_count(plotted->rows).text, km_plural(plotted->rows));
+    km_figure title = km_figure_format("%s in %s", km_figure_counted(count, "cluster").text,
+                                       km_figure_counted(plotted->rows, "row").text);
     km_buffer caption = {0};
     km_report_method(&caption, plotted->model);
     if (!plotted->complete)
@@ -216,9 +210,8 @@ static void begin(km_buffer *out, const scatter *self)
     if (self->center_count < count)
         km_buffer_printf(&caption, "; only the first %s centers are marked",
                          km_figure_count(self->center_count).text);
-    km_svg_begin(out, WIDTH, HEIGHT, title, km_buffer_string(&caption));
+    km_svg_begin(out, WIDTH, HEIGHT, title.text, km_buffer_string(&caption));
     free(caption.bytes);
-    free(title);
 }
 
 void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size_t *features)
@@ -226,7 +219,8 @@ void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size
     size_t dim = plotted->model->geometry.dim;
     scatter self = {.plotted = plotted, .order = km_fit_order(plotted->fit)};
     self.center_count = KM_MIN(plotted->fit->clusters.count, MOST_CENTERS);
-    self.points = km_alloc(plotted->points.count + self.center_count, sizeof *self.points);
+    self.count = plotted->points.count + self.center_count;
+    self.points = km_alloc(self.count, sizeof *self.points);
     self.centers = self.points + plotted->points.count;
     self.styles = km_alloc(self.center_count, sizeof *self.styles);
     if (features || dim == 2)

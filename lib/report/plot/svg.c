@@ -10,15 +10,14 @@ static const double baseline = 4;
 
 static void append_escaped(km_buffer *out, const char *text)
 {
-    km_buffer clean = {0};
-    km_append_name(&clean, text, SIZE_MAX);
-    for (const char *at = km_buffer_string(&clean); *at; at++) {
+    char *clean = km_short_name(text, SIZE_MAX);
+    for (const char *at = clean; *at; at++) {
         if (*at == '<' || *at == '>' || *at == '&')
             km_buffer_printf(out, "&#%d;", *at);
         else
             km_buffer_append(out, at, 1);
     }
-    free(clean.bytes);
+    free(clean);
 }
 
 void km_svg_begin(km_buffer *out, double width, double height, const char *title,
@@ -32,8 +31,8 @@ void km_svg_begin(km_buffer *out, double width, double height, const char *title
     append_escaped(out, title);
     km_buffer_append_string(out, "</title>\n");
     km_svg_rect(out, (km_box){0, 0, width, height}, "#fff");
-    km_svg_text(out, KM_SVG_MARGIN, 24, " font-size=\"16\" font-weight=\"bold\"", title);
-    km_svg_text(out, KM_SVG_MARGIN, 44, " fill=\"" KM_SVG_FAINT_INK "\"", caption);
+    km_svg_text(out, KM_SVG_MARGIN, 24, " font-size=\"16\"" KM_SVG_BOLD, title);
+    km_svg_text(out, KM_SVG_MARGIN, 44, KM_SVG_FAINT, caption);
 }
 
 void km_svg_end(km_buffer *out)
@@ -48,11 +47,6 @@ void km_svg_text(km_buffer *out, double x, double y, const char *attributes, con
     km_buffer_append_string(out, "</text>\n");
 }
 
-void km_svg_upright_text(km_buffer *out, double x, double y, const char *text)
-{
-    km_svg_text(out, -y, x, KM_SVG_MIDDLE " transform=\"rotate(-90)\"", text);
-}
-
 void km_svg_line(km_buffer *out, double x1, double y1, double x2, double y2, const char *attributes)
 {
     km_buffer_printf(out, "<line x1=\"%.1f\" y1=\"%.1f\" x2=\"%.1f\" y2=\"%.1f\"%s/>\n", x1, y1, x2,
@@ -64,11 +58,4 @@ void km_svg_rect(km_buffer *out, km_box box, const char *fill)
     km_buffer_printf(out,
                      "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" fill=\"%s\"/>\n",
                      box.left, box.top, box.width, box.height, fill);
-}
-
-char *km_svg_name(const char *name)
-{
-    km_buffer cut = {0};
-    km_append_name(&cut, name, KM_SVG_NAME_WIDTH);
-    return km_buffer_string(&cut);
 }

@@ -5,7 +5,6 @@
 #include "base/buffer.h"
 
 #define KM_SVG_INK "#222"
-#define KM_SVG_FAINT_INK "#666"
 
 enum {
     KM_SVG_MARGIN = 20,
@@ -22,6 +21,8 @@ typedef struct {
 #define KM_SVG_START ""
 #define KM_SVG_MIDDLE " text-anchor=\"middle\""
 #define KM_SVG_END " text-anchor=\"end\""
+#define KM_SVG_BOLD " font-weight=\"bold\""
+#define KM_SVG_FAINT " fill=\"#666\""
 
 void km_svg_begin(km_buffer *out, double width, double height, const char *title,
                   const char *caption);
@@ -30,14 +31,8 @@ void km_svg_end(km_buffer *out);
 /* `text` may be the user's. `y` is the middle of the line. */
 void km_svg_text(km_buffer *out, double x, double y, const char *attributes, const char *text);
 
-/* Centered, and turned to read upwards. */
-void km_svg_upright_text(km_buffer *out, double x, double y, const char *text);
-
 void km_svg_line(km_buffer *out, double x1, double y1, double x2, double y2,
                  const char *attributes);
 void km_svg_rect(km_buffer *out, km_box box, const char *fill);
-
-/* A column's name, cut to KM_SVG_NAME_WIDTH. The caller frees it. */
-char *km_svg_name(const char *name);
 
 #endif
