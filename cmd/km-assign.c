@@ -5,9 +5,7 @@
 #include "cli/result.h"
 #include "cli/whole.h"
 #include "report/assignments.h"
-#include "report/label_array.h"
 #include "report/quantize.h"
-#include "table/source.h"
 
 static const km_option options[] = {
     {"distance", 0, NULL, "add the squared distance to the center (cosine: 1 - cos)"},
@@ -67,7 +65,7 @@ static km_assignment_style style_of(const km_args *args, const km_fit *fit, cons
 static void keep_dialect(const km_args *args, const km_reader *reader, km_assignment_style *style)
 {
     km_encoding encoding = km_reader_encoding(reader);
-    if (!km_encoding_is_text(&encoding))
+    if (!encoding.format->text)
         km_fail("--append writes text, so it cannot replace its binary input");
     /* Blanks could not show the empty cluster of a skipped row. */
     if (km_arg_given(args, "to") || encoding.delimiter == KM_BLANKS ||
@@ -113,9 +111,9 @@ static void write_array(km_args *args, const km_model *model, const km_fit *fit)
     km_args_refuse(args, "npy, which holds the clusters alone", LISTING_OPTIONS);
     km_output *output = km_open_result(args, "npy", 0);
     km_reader *reader = km_open_rows(args, model->schema, 0);
-    km_label_array *array = km_label_array_begin(model, fit, args->pool, output);
-    label_rows(args, model, reader, km_label_array_scan(array), output);
-    km_label_array_end(array);
+    km_quantizer *array = km_label_array_begin(fit, args->pool, output);
+    label_rows(args, model, reader, km_quantizer_scan(array), output);
+    km_quantizer_end(array);
     km_reader_close(reader);
     km_output_commit(output);
 }

@@ -6,7 +6,6 @@
 #include "cli/reading.h"
 #include "cli/result.h"
 #include "cli/whole.h"
-#include "fit/pass.h"
 #include "table/pack.h"
 
 enum { MOST_SHARDS = 100000 };
@@ -62,7 +61,13 @@ static km_reader *open_rows(km_args *args)
 static km_write_options write_options(const km_args *args, const km_reader *reader)
 {
     km_type type = chosen_type(args, reader);
-    km_write_options writing = km_pack_options(reader, chosen_format(args), type);
+    km_write_options writing = {.encoding = km_encoding_of(chosen_format(args), type),
+                                .schema = km_reader_schema(reader),
+                                .rows = KM_UNKNOWN_ROWS};
+    if (writing.encoding.format->holds_ids) {
+        writing.id_name = km_reader_id_name(reader);
+        writing.weight_name = writing.schema->weight_name;
+    }
     if (km_arg_given(args, "type") && writing.encoding.type != type)
         km_fail("--type %s does not combine with --to %s", km_arg(args, "type"),
                 chosen_format(args));
@@ -70,7 +75,6 @@ static km_write_options write_options(const km_args *args, const km_reader *read
         km_fail("--to %s cannot hold the weights; write kmv or csv", chosen_format(args));
     writing.na = writing.schema->origin.na;
     writing.rounds = type == KM_F32 && km_arg_given(args, "type");
-    writing.frame_rows = km_block_rows(writing.schema->width);
     return writing;
 }
 

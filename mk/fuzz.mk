@@ -28,5 +28,5 @@ $(FUZZ_RUNS): fuzz-%: fuzzers
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/harness.o $(FUZZED_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer -Wl,--wrap=km_fail,--wrap=km_note -o $@ $^ \
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=km_note -o $@ $^ \
 		$(PLAIN_LIBRARY) $(KM_LDLIBS) $(LDLIBS)

@@ -167,9 +167,9 @@ static inline void append_key(const km_assignments *self, worker_state *worker,
         append_byte(&worker->text, style->delimiter);
     }
     if (style->append) {
-        append_fields(self, worker, block->records + row * self->header.fields);
-    } else if (block->ids) {
-        append_text(self, worker, block->ids[row], style->guard);
+        append_fields(self, worker, block->texts + row * self->header.fields);
+    } else if (block->texts) {
+        append_text(self, worker, block->texts[row], style->guard);
     } else {
         uint64_t before = style->with_filename ? block->first_in_file : block->first_input;
         append_row_number(self, worker, before + row + 1);
@@ -266,7 +266,7 @@ static void visit(void *context, size_t worker_index, const km_block *block)
     const km_assignment_style *style = &self->style;
     bool plain =
         !ranks_rows(style) && !style->probabilities && !style->append && !style->with_filename;
-    if (plain && !block->ids && !block->skipped && block->first_input >= 1000)
+    if (plain && !block->texts && !block->skipped && block->first_input >= 1000)
         list_plain_block(self, worker_index, block);
     else
         list_block(self, worker_index, block);
@@ -336,7 +336,7 @@ km_assignments *km_assignments_begin(const km_fit *fit, const km_assignment_styl
     self->output = output;
     self->header = km_assignment_header_make(style, reader, fit->clusters.count);
     km_encoding encoding = km_reader_encoding(reader);
-    self->text_fields = km_encoding_is_text(&encoding) ? SIZE_MAX : 1;
+    self->text_fields = encoding.format->text ? SIZE_MAX : 1;
     self->chunk_rows = CHUNK_ROWS;
     if (style->top > 1 || style->probabilities)
         self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / fit->clusters.count + 1);

@@ -1,9 +1,7 @@
 #include "score/scores.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -15,7 +13,6 @@
 #include "score/scorer.h"
 #include "score/silhouette.h"
 #include "table/cache.h"
-#include "table/writer.h"
 
 enum {
     SILHOUETTE_ROWS = 10000,
@@ -31,7 +28,6 @@ typedef struct {
     double *row;
     km_crosstab *crosstab; /* NULL without a truth */
     uint64_t unclassed;
-    km_writer *saved_rows;
 } evaluation;
 
 static void sample_block(evaluation *job, const km_block *block)
@@ -59,47 +55,39 @@ static bool is_missing(const km_request *reading, km_text name)
     return km_request_is_missing(reading, name);
 }
 
-/* Only a listing has the truths, and it cannot be repeated, so this also saves the rows. */
-static void tabulate_block(void *context, size_t worker, const km_block *block)
+/* `labels` has the block's rows for one fit after another. A row's only text is its truth. */
+static void tabulate_block(evaluation *job, const km_block *block, const uint32_t *labels)
 {
-    evaluation *job = context;
     const km_scoring *request = job->request;
     size_t count = block->rows.count;
-    uint32_t *labels = km_alloc_aligned(request->count * count, sizeof *labels);
-    for (size_t f = 0; f < request->count; f++)
-        km_assign(&job->scorers[f]->assigner, worker, &block->rows,
-                  (km_assignment){.labels = labels + f * count});
-    km_buffer encoded = {0};
-    km_writer_encode(job->saved_rows, &block->rows, NULL, &encoded);
-
-    km_turnstile_wait(&job->turnstile, block->index);
-    for (size_t input = 0, row = 0; input < block->input_count; input++) {
-        if (block->skipped && block->skipped[input])
-            continue;
-        double weight = km_rows_weight(&block->rows, row);
-        km_text name = km_text_trim(block->truths[input]);
-        bool classed = weight > 0 && !is_missing(request->reading, name);
-        double *cells = classed ? km_crosstab_class(job->crosstab, name) : NULL;
-        job->unclassed += weight > 0 && !cells;
+    for (size_t row = 0; row < count; row++) {
+        km_text name = km_text_trim(block->texts[row * block->text_count]);
+        double *cells =
+            is_missing(request->reading, name) ? NULL : km_crosstab_class(job->crosstab, name);
+        job->unclassed += !cells;
         for (size_t f = 0; cells && f < request->count; cells += request->fits[f++].clusters.count)
-            cells[labels[f * count + row]] += weight;
-        row++;
+            cells[labels[f * count + row]] += km_rows_weight(&block->rows, row);
     }
-    km_writer_put(job->saved_rows, &encoded, count);
-    km_turnstile_pass(&job->turnstile);
-    free(encoded.bytes);
-    free(labels);
 }
 
 static void sum_block(void *context, size_t worker, const km_block *block)
 {
     evaluation *job = context;
-    for (size_t f = 0; f < job->request->count; f++)
+    size_t fits = job->request->count, count = block->rows.count;
+    uint32_t *labels = job->crosstab ? km_alloc_aligned(fits * count, sizeof *labels) : NULL;
+    for (size_t f = 0; f < fits; f++) {
         km_scorer_sum(job->scorers[f], worker, block);
+        if (labels)
+            km_assign(&job->scorers[f]->assigner, worker, &block->rows,
+                      (km_assignment){.labels = labels + f * count});
+    }
     km_turnstile_wait(&job->turnstile, block->index);
     if (job->sample)
         sample_block(job, block);
+    if (labels)
+        tabulate_block(job, block, labels);
     km_turnstile_pass(&job->turnstile);
+    free(labels);
 }
 
 static void measure_block(void *context, size_t worker, const km_block *block)
@@ -139,54 +127,6 @@ static km_row_counts scan_twice(evaluation *job, km_reader *reader, const km_pip
         km_scorer_find_means(job->scorers[f], counts.rows);
     scan_table(job, &table, "scoring", (km_scan){.visit = measure_block});
     km_cache_free(cache);
-    return counts;
-}
-
-/* Fills the crosstab, and writes the rows to `scratch` as .kmv. */
-static km_row_counts tabulate(evaluation *job, km_reader *reader, const km_schema *schema,
-                              km_output *scratch)
-{
-    km_write_options options = {.encoding = km_encoding_of("kmv", KM_F64),
-                                .schema = schema,
-                                .weight_name = schema->weight_name,
-                                .rows = KM_UNKNOWN_ROWS,
-                                .frame_rows = job->block_rows};
-    job->saved_rows = km_writer_open(scratch, &options);
-    km_scan scan = {.visit = tabulate_block, .context = job};
-    announce(job, "counting classes", &scan);
-    km_turnstile_init(&job->turnstile);
-    km_table columns = km_reader_table(reader);
-    km_table features = km_pipeline_table(&job->request->model->pipeline, &columns);
-    km_row_counts counts = km_table_scan(&features, job->request->pool, &scan);
-    km_turnstile_destroy(&job->turnstile);
-    km_writer_close(job->saved_rows);
-    km_require_rows(counts);
-    return counts;
-}
-
-static km_row_counts scan_with_truth(evaluation *job, km_reader *reader)
-{
-    km_schema *schema = km_schema_new(job->dim, NULL);
-    schema->weight_name = km_copy_string("weight");
-    schema->needs_direction = km_reader_schema(reader)->needs_direction;
-    km_output *scratch = km_output_scratch();
-    km_row_counts first = tabulate(job, reader, schema, scratch);
-    const char *name = "the temporary copy of the rows";
-    int fd = dup(km_output_fd(scratch));
-    if (fd < 0 || lseek(fd, 0, SEEK_SET) < 0)
-        km_fail("%s: %s", name, strerror(errno));
-    km_output_discard(scratch);
-
-    km_inputs inputs = {&name, 1, km_stream_adopt(fd, name)};
-    km_read_options options = {.format = "kmv", .quiet = true, .wants = KM_WANT_WEIGHTS};
-    km_reader *saved = km_reader_open(&inputs, &options, schema);
-    km_pipeline pipeline = km_pipeline_make(schema, &(km_choices){0});
-    km_row_counts counts = scan_twice(job, saved, &pipeline);
-    km_pipeline_release(&pipeline);
-    km_reader_close(saved);
-    km_schema_free(schema);
-    counts.skipped = first.skipped;
-    memcpy(counts.costliest, first.costliest, sizeof counts.costliest);
     return counts;
 }
 
@@ -231,8 +171,7 @@ km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
     scores->count = scoring->count;
     scores->mixture = km_method_has_likelihood(scoring->model->settings.method);
     scores->has_truth = scoring->has_truth;
-    scores->counts = job.crosstab ? scan_with_truth(&job, reader)
-                                  : scan_twice(&job, reader, &scoring->model->pipeline);
+    scores->counts = scan_twice(&job, reader, &scoring->model->pipeline);
     announce(&job, "comparing a sample's rows", NULL);
     for (size_t f = 0, first = 0; f < scores->count; first += job.scorers[f++]->means.count) {
         scores->fits[f] = km_scorer_result(job.scorers[f], scores->counts.rows);

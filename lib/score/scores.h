@@ -3,7 +3,7 @@
 #define KM_SCORE_SCORES_H
 
 #include "model/model.h"
-#include "table/request.h"
+#include "table/reader.h"
 
 /*
  * A score that is not defined, such as the silhouette of one cluster, is NaN. Sums of squares and

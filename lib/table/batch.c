@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "table/scan.h"
 
 void *km_store_reset(km_buffer *store, size_t count, size_t size)
 {
@@ -86,8 +85,8 @@ static void append_values(km_batch *batch, const km_rows *rows)
 {
     km_rows *all = &batch->rows;
     size_t size = all->count * km_row_size(all);
-    bool borrowed = all->count > 0 && all->values != batch->value_store.bytes;
-    if (borrowed && all->type == rows->type && (const char *)all->values + size == rows->values)
+    if (km_batch_borrows(batch) && all->type == rows->type &&
+        (const char *)all->values + size == rows->values)
         return;
     if (all->count == 0)
         km_batch_start(batch, rows->type, 0, rows->dim);
@@ -106,15 +105,6 @@ void km_batch_append(km_batch *batch, const km_rows *rows, const uint64_t *hashe
     append_values(batch, rows);
     all->weights =
         extend(&batch->weight_store, all->weights, all->count, rows->weights, rows->count);
-
     batch->hashes = extend(&batch->hash_store, batch->hashes, all->count, hashes, rows->count);
     all->count += rows->count;
-}
-
-size_t km_block_rows(size_t dim)
-{
-    /* Narrow rows make small blocks. Wide ones need numbers, to share each visit to the totals. */
-    size_t narrow = km_rows_within(1 << 18, dim, 16, 16384),
-           middle = km_rows_within(1 << 19, dim, 16, 4096);
-    return KM_MAX(KM_MAX(narrow, middle), km_rows_within(1 << 21, dim, 16, 2048));
 }

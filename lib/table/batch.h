@@ -26,6 +26,12 @@ static inline km_type km_type_wider(km_type a, km_type b)
 /* Empties `store` and returns room in it for `count` items. */
 void *km_store_reset(km_buffer *store, size_t count, size_t size);
 
+/* Whether the values lie outside the batch's own buffer. */
+static inline bool km_batch_borrows(const km_batch *batch)
+{
+    return batch->rows.count > 0 && batch->rows.values != batch->value_store.bytes;
+}
+
 /* Forgets the rows and keeps the memory. */
 void km_batch_clear(km_batch *batch);
 void km_batch_release(km_batch *batch);

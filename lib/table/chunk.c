@@ -1,34 +1,17 @@
 #include "table/chunk.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-#include "base/memory.h"
-
-bool km_chunk_fail(km_chunk *chunk, size_t place, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(chunk->error.text, sizeof chunk->error.text, format, arguments);
-    va_end(arguments);
-    chunk->failed = true;
-    chunk->failed_place = place;
-    return false;
-}
 
 void km_chunk_clear(km_chunk *chunk)
 {
-    km_cells *lists[] = {&chunk->ids, &chunk->truths, &chunk->listed};
-    for (size_t i = 0; i < KM_LENGTH(lists); i++)
-        lists[i]->bytes.size = lists[i]->items.size = 0;
     km_batch_clear(&chunk->batch);
+    chunk->cells.bytes.size = chunk->cells.items.size = 0;
     chunk->row_lines.size = chunk->skipped.size = chunk->skips.size = 0;
     chunk->places = chunk->input_count = 0;
     chunk->skipped_count = chunk->weightless_count = chunk->fingerprint = 0;
     chunk->unfinished = (km_text){0};
     chunk->in_place = NULL;
-    chunk->failed = chunk->blanked = false;
+    chunk->blanked = false;
 }
 
 void km_chunk_drop_bytes(km_chunk *chunk)
@@ -40,49 +23,41 @@ void km_chunk_drop_bytes(km_chunk *chunk)
     chunk->bytes = (km_text){0};
 }
 
-bool km_chunk_borrows(const km_chunk *chunk)
-{
-    const km_batch *batch = &chunk->batch;
-    return batch->rows.count > 0 && batch->rows.values != batch->value_store.bytes;
-}
-
 void km_chunk_release(km_chunk *chunk)
 {
-    km_cells *lists[] = {&chunk->ids, &chunk->truths, &chunk->listed};
-    for (size_t i = 0; i < KM_LENGTH(lists); i++) {
-        free(lists[i]->bytes.bytes);
-        free(lists[i]->items.bytes);
-    }
+    km_cells_release(&chunk->cells);
     km_batch_release(&chunk->batch);
     free(chunk->store.bytes);
+    free(chunk->scratch.bytes);
     free(chunk->row_lines.bytes);
     free(chunk->skipped.bytes);
     free(chunk->skips.bytes);
 }
 
-/* While `bytes` may still move, an item's size is where it ends. */
-void km_cells_end(km_cells *cells)
+void km_cells_end(km_cells *cells, size_t start)
 {
-    km_text item = {NULL, cells->bytes.size};
-    km_buffer_append(&cells->items, &item, sizeof item);
+    km_buffer_reserve(&cells->bytes, 0); /* so that an empty cell points somewhere */
+    km_buffer_append(&cells->items, &(km_span){start, cells->bytes.size - start}, sizeof(km_span));
 }
 
 void km_cells_add(km_cells *cells, km_text text)
 {
     km_buffer_append(&cells->bytes, text.bytes, text.size);
-    km_cells_end(cells);
+    km_cells_end(cells, cells->bytes.size - text.size);
 }
 
 const km_text *km_cells_finish(km_cells *cells)
 {
-    if (cells->items.size == 0)
-        return NULL;
-    km_text *items = (km_text *)cells->items.bytes;
-    const char *bytes = km_buffer_string(&cells->bytes);
-    for (size_t i = 0, start = 0; i < cells->items.size / sizeof *items; i++) {
-        size_t end = items[i].size;
-        items[i] = (km_text){bytes + start, end - start};
-        start = end;
+    _Static_assert(sizeof(km_text) == sizeof(km_span), "each text takes the place of its span");
+    for (size_t i = 0; i < cells->items.size / sizeof(km_span); i++) {
+        km_text text = km_cells_at(cells, i);
+        memcpy(cells->items.bytes + i * sizeof text, &text, sizeof text);
     }
-    return items;
+    return cells->items.size ? (const km_text *)cells->items.bytes : NULL;
+}
+
+void km_cells_release(km_cells *cells)
+{
+    free(cells->bytes.bytes);
+    free(cells->items.bytes);
 }

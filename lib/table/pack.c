@@ -16,16 +16,6 @@
 #define TEMPORARY_PREFIX ".km-" KM_SHARD_PREFIX
 
 typedef struct {
-    km_buffer encoded, ids;
-} workspace;
-
-typedef struct {
-    km_writer *writer;
-    km_turnstile order;
-    workspace *workspaces;
-} copying;
-
-typedef struct {
     km_write_options options;
     const char *directory;
     km_readers readers;
@@ -36,61 +26,31 @@ typedef struct {
     km_buffer encoded;
 } sharding;
 
-km_write_options km_pack_options(const km_reader *reader, const char *format, km_type type)
+static void copy_block(void *writer, size_t worker, const km_block *block)
 {
-    km_write_options options = {.encoding = km_encoding_of(format, type),
-                                .schema = km_reader_schema(reader),
-                                .rows = KM_UNKNOWN_ROWS};
-    if (options.encoding.format->text || options.encoding.format == &km_kmv_format) {
-        options.id_name = km_reader_id_name(reader);
-        options.weight_name = options.schema->weight_name;
-    }
-    return options;
-}
-
-static const km_text *ids_of_used_rows(const km_block *block, km_buffer *store)
-{
-    if (!block->ids || !block->skipped)
-        return block->ids;
-    km_text *ids = km_store_reset(store, block->rows.count, sizeof *ids);
-    for (size_t i = 0, used = 0; i < block->input_count; i++)
-        if (!block->skipped[i])
-            ids[used++] = block->ids[i];
-    return ids;
-}
-
-static void copy_block(void *context, size_t worker, const km_block *block)
-{
-    copying *self = context;
-    workspace *own = &self->workspaces[worker];
-    km_writer_encode(self->writer, &block->rows, ids_of_used_rows(block, &own->ids), &own->encoded);
-    km_turnstile_wait(&self->order, block->index);
-    km_writer_put(self->writer, &own->encoded, block->rows.count);
-    km_turnstile_pass(&self->order);
+    (void)worker;
+    km_text *ids = block->texts ? km_resize(NULL, block->input_count, sizeof *ids) : NULL;
+    for (size_t i = 0, used = 0; ids && i < block->input_count; i++)
+        if (!block->skipped || !block->skipped[i])
+            ids[used++] = block->texts[i];
+    km_buffer encoded = {0};
+    km_writer_encode(writer, &block->rows, ids, &encoded);
+    km_writer_put_block(writer, block->index, encoded, block->rows.count);
+    free(ids);
 }
 
 static km_row_counts copy(const km_packing *packing, const km_write_options *options,
                           km_output *output, const char *replaced, uint64_t *rows)
 {
-    size_t workers = km_pool_size(packing->pool);
-    copying self = {.writer = km_writer_open(output, options),
-                    .workspaces = km_alloc(workers, sizeof *self.workspaces)};
-    km_turnstile_init(&self.order);
+    km_findings findings = {0};
     km_scan scan = packing->progress;
     scan.visit = copy_block;
-    scan.context = &self;
-    km_findings findings = {0};
+    scan.context = km_writer_open(output, options);
     scan.findings = &findings;
     km_row_counts counts = km_reader_scan(packing->reader, packing->pool, &scan);
-    km_turnstile_destroy(&self.order);
     packing->check(packing->context, counts, &findings, replaced);
     km_findings_release(&findings);
-    *rows = km_writer_close(self.writer);
-    for (size_t i = 0; i < workers; i++) {
-        free(self.workspaces[i].encoded.bytes);
-        free(self.workspaces[i].ids.bytes);
-    }
-    free(self.workspaces);
+    *rows = km_writer_close(scan.context);
     return counts;
 }
 
@@ -172,7 +132,7 @@ static void open_shard(sharding *self)
     char *path = shard_path(self, self->opened);
     km_output *output = self->outputs[self->opened++] = km_output_open(path);
     km_output_limit_readers(output, self->readers);
-    if (self->options.shard.count > 0 && self->options.encoding.format != &km_kmv_format)
+    if (self->options.shard.count > 0 && !self->options.encoding.format->holds_shard)
         km_shard_mark(km_output_fd(output), shard);
     self->options.rows = rows_before(self, self->opened) - self->written;
     self->writer = km_writer_open(output, &self->options);
@@ -188,7 +148,7 @@ static void distribute_block(void *context, size_t worker, const km_block *block
             open_shard(self);
         count = KM_MIN(block->rows.count - done, rows_before(self, self->opened) - self->written);
         km_rows rows = km_rows_slice(&block->rows, done, count);
-        km_writer_encode(self->writer, &rows, block->ids ? block->ids + done : NULL,
+        km_writer_encode(self->writer, &rows, block->texts ? block->texts + done : NULL,
                          &self->encoded);
         km_writer_put(self->writer, &self->encoded, count);
         self->written += count;
@@ -228,7 +188,7 @@ km_row_counts km_pack_shards(const km_packing *packing, const char *directory, s
     DIR *listing = open_directory(&self);
     refuse_other_shards(&self, listing);
     km_write_options whole = packing->options;
-    whole.encoding.format = &km_kmv_format;
+    whole.encoding.format = km_row_format_named("kmv");
     km_output *packed = km_output_scratch();
     char *first = shard_path(&self, 0);
     km_row_counts counts = copy(packing, &whole, packed, first, &self.rows);

@@ -3,6 +3,7 @@
 #define KM_TABLE_PACK_H
 
 #include "base/readers.h"
+#include "table/reader.h"
 #include "table/writer.h"
 
 typedef struct {
@@ -15,9 +16,6 @@ typedef struct {
     void (*check)(void *context, km_row_counts counts, km_findings *findings, const char *replaced);
     void *context;
 } km_packing;
-
-/* Options that keep all that `format` can hold of the reader's table. */
-km_write_options km_pack_options(const km_reader *reader, const char *format, km_type type);
 
 /* The caller commits the output, which was opened on `path`. */
 km_row_counts km_pack(const km_packing *packing, km_output *output, const char *path);

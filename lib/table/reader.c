@@ -1,33 +1,9 @@
-#include "table/reader.h"
-
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/memory.h"
 #include "table/columns/late_names.h"
-#include "table/feed.h"
-
-enum { TINY_BYTES = 16 << 10 };
-
-struct km_reader {
-    km_inputs *inputs;
-    size_t opened;
-    km_source *current; /* NULL between inputs */
-    km_request request;
-    char *header; /* for text that has none, from another input */
-
-    /* As the first input that has columns set them. */
-    km_schema *own_schema;
-    km_encoding encoding;
-    const km_row_format *empty_format; /* of the first that has none */
-    char *id_name;
-    bool weighted;
-    size_t field_count;
-    char **field_names; /* with KM_WANT_RECORDS */
-    size_t watched_count;
-    char **watched_names;
-    size_t *watched;
-};
+#include "table/reader_state.h"
 
 static char *column_name(const km_layout *layout, size_t column)
 {
@@ -94,83 +70,92 @@ static void adopt_schema(km_reader *reader, km_schema *schema)
     reader->request.schema = reader->own_schema = schema;
 }
 
-/* In the order of km_block's `records`, where a packed file's id comes first. */
-static char **list_fields(const km_source *source)
+/* A packed file's id is its last field, but reads best in front. */
+static size_t listed_field(const km_source *source, size_t place)
+{
+    size_t count = source->layout.field_count;
+    bool shifted = !source->format->text && source->layout.fields[count - 1].content == KM_IDS;
+    return (place + count - shifted) % count;
+}
+
+static const char **list_fields(const km_source *source)
 {
     const km_layout *layout = &source->layout;
     const km_schema *schema = source->request->schema;
-    size_t count = layout->field_count;
+    size_t count = layout->field_count, shift = (count - listed_field(source, 0)) % count;
     const char **names = km_alloc(count, sizeof *names);
     for (size_t i = 0; i < count; i++)
-        names[i] = layout->fields[i].name;
+        names[i] = layout->fields[listed_field(source, i)].name;
     for (size_t i = 0; !layout->named && count == layout->column_count && i < schema->width; i++)
-        names[source->plan.features[i]] = schema->names[i];
-    size_t shift = !source->format->text && layout->fields[count - 1].content == KM_IDS;
-    char **listed = km_alloc(count, sizeof *listed);
-    for (size_t i = 0; i < count; i++)
-        listed[i] = km_copy_string(names[(i + count - shift) % count]);
-    free(names);
-    return listed;
+        names[(source->plan.features[i] + shift) % count] = schema->names[i];
+    return names;
 }
 
-static void free_names(char **names, size_t count)
+static void add_text(km_source *source, size_t column, bool whole_field)
 {
-    for (size_t i = 0; names && i < count; i++)
-        free(names[i]);
-    free(names);
+    /* The list doubles whenever its length is a power of two. */
+    if ((source->text_count & (source->text_count - 1)) == 0)
+        source->texts = km_resize(source->texts, 2 * source->text_count + 1, sizeof *source->texts);
+    source->texts[source->text_count++] = (km_text_column){column, whole_field};
 }
 
-static bool borrow_header(km_reader *reader, km_source *source, km_error *error)
+static void add_wanted_texts(km_source *source)
 {
-    if (!reader->request.fresh || source->layout.named || !source->layout.dialect.delimiter)
-        return true;
-    if (!reader->header)
-        reader->header = km_header_find(reader->inputs, reader->opened, source);
-    return !reader->header || km_header_lend(reader->header, &source->layout, error);
+    const km_layout *layout = &source->layout;
+    unsigned wants = source->request->options.wants;
+    if ((wants & KM_WANT_IDS) && source->plan.id != KM_NO_COLUMN)
+        add_text(source, source->plan.id, false);
+    if (source->plan.truth != KM_NO_COLUMN)
+        add_text(source, source->plan.truth, false);
+    for (size_t i = 0; (wants & KM_WANT_RECORDS) && i < layout->column_count; i++) {
+        size_t column =
+            (i + layout->column_count - (listed_field(source, 0) > 0)) % layout->column_count;
+        if (layout->columns[column].element == 0)
+            add_text(source, column, true);
+    }
 }
 
-static bool plan_first(km_reader *reader, km_source *source, km_error *error)
+static void plan_first(km_reader *reader, km_source *source)
 {
     km_request *request = &reader->request;
-    km_plan *plan = &source->plan;
-    if (!borrow_header(reader, source, error) ||
-        !(request->fresh ? km_plan_choose : km_plan_match)(plan, &source->layout, request, error) ||
-        !km_plan_settle_notation(plan, &source->layout, request, error))
-        return false;
+    km_layout *layout = &source->layout;
+    km_error error;
+    if (request->fresh && !layout->named && layout->dialect.delimiter && reader->header)
+        if (!km_header_lend(reader->header, layout, &error))
+            km_fail("%s", error.text);
+    if (!(request->fresh ? km_plan_choose : km_plan_match)(&source->plan, layout, request,
+                                                           &error) ||
+        !km_plan_settle_notation(&source->plan, layout, request, &error))
+        km_fail("%s", error.text);
     if (request->fresh) {
         adopt_schema(reader, describe(source));
         if (!request->options.quiet)
-            km_plan_announce(plan, &source->layout, request->options.verbose);
+            km_plan_announce(&source->plan, layout, request->options.verbose);
     }
-    reader->encoding = (km_encoding){source->format, source->type, source->layout.dialect.delimiter,
-                                     source->layout.named};
+    reader->first = source;
+    reader->encoding =
+        (km_encoding){source->format, source->type, layout->dialect.delimiter, layout->named};
     reader->id_name = id_name(source);
-    reader->weighted = plan->weight != KM_NO_COLUMN;
-    reader->field_count = source->layout.field_count;
     if (request->options.wants & KM_WANT_RECORDS)
         reader->field_names = list_fields(source);
-    reader->watched_count = plan->watched_count;
-    reader->watched = km_copy(plan->watched, plan->watched_count, sizeof *plan->watched);
-    reader->watched_names = km_alloc(plan->watched_count, sizeof *reader->watched_names);
-    for (size_t i = 0; i < plan->watched_count; i++)
-        reader->watched_names[i] = column_name(&source->layout, plan->watched[i]);
-    return true;
+    add_wanted_texts(source);
+}
+
+/* Where a later source has a column of the first, or KM_NO_COLUMN. */
+static size_t find_again(const km_layout *first, const km_layout *layout, size_t column)
+{
+    if (first->named && layout->named)
+        return km_layout_find(layout, first->columns[column].name, column);
+    return layout->column_count == first->column_count ? column : KM_NO_COLUMN;
 }
 
 /* A column that the first input left out for being empty must stay so in the others. */
-static void watch_again(const km_reader *reader, km_source *source)
+static void watch_again(const km_source *first, km_source *source)
 {
-    const km_layout *layout = &source->layout;
     km_plan *plan = &source->plan;
-    bool by_name = layout->named && reader->own_schema->named;
-    free(plan->watched);
-    plan->watched = km_alloc(reader->watched_count, sizeof *plan->watched);
-    for (size_t i = 0; i < reader->watched_count; i++) {
-        size_t column = reader->watched[i];
-        if (by_name)
-            column = km_layout_find(layout, reader->watched_names[i], column);
-        else if (layout->column_count != reader->own_schema->origin.columns)
-            break;
+    plan->watched = km_resize(plan->watched, first->plan.watched_count, sizeof *plan->watched);
+    for (size_t i = 0; i < first->plan.watched_count; i++) {
+        size_t column = find_again(&first->layout, &source->layout, first->plan.watched[i]);
         if (column != KM_NO_COLUMN)
             plan->watched[plan->watched_count++] = column;
     }
@@ -178,59 +163,79 @@ static void watch_again(const km_reader *reader, km_source *source)
 
 static bool has_same_fields(const km_reader *reader, const km_source *source)
 {
-    bool same = source->layout.field_count == reader->field_count;
+    bool same = source->layout.field_count == reader->first->layout.field_count;
     if (!same || !source->layout.named || !reader->encoding.header)
         return same;
-    char **names = list_fields(source);
-    for (size_t i = 0; i < reader->field_count; i++)
+    const char **names = list_fields(source);
+    for (size_t i = 0; i < source->layout.field_count; i++)
         same &= strcasecmp(names[i], reader->field_names[i]) == 0;
-    free_names(names, reader->field_count);
+    free(names);
     return same;
 }
 
-static bool plan_later(km_reader *reader, km_source *source, km_error *error)
+static void plan_later(km_reader *reader, km_source *source)
 {
+    const km_source *first = reader->first;
+    km_plan *plan = &source->plan;
     unsigned wants = reader->request.options.wants;
-    if (!km_plan_match(&source->plan, &source->layout, &reader->request, error) ||
-        !km_plan_settle_notation(&source->plan, &source->layout, &reader->request, error))
-        return false;
-    if (reader->watched_count > 0)
-        watch_again(reader, source);
+    km_error error;
+    if (!km_plan_match(plan, &source->layout, &reader->request, &error) ||
+        !km_plan_settle_notation(plan, &source->layout, &reader->request, &error))
+        km_fail("%s", error.text);
+    if (first->plan.watched_count > 0)
+        watch_again(first, source);
     if (!reader->id_name)
-        source->plan.id = KM_NO_COLUMN;
-    if (!reader->weighted)
-        source->plan.weight = KM_NO_COLUMN;
-    if (reader->weighted && source->plan.weight == KM_NO_COLUMN)
-        return km_error_set(error, "it has no weights, but the first input has");
-    if ((wants & KM_WANT_IDS) && reader->id_name && source->plan.id == KM_NO_COLUMN)
-        return km_error_set(error, "it has no ids, but the first input has \"%.200s\"",
-                            reader->id_name);
-    return !(wants & KM_WANT_RECORDS) || has_same_fields(reader, source) ||
-           km_error_set(error, "its columns differ from the first input's, so they cannot be "
-                               "listed under one header");
+        plan->id = KM_NO_COLUMN;
+    if (first->plan.weight == KM_NO_COLUMN)
+        plan->weight = KM_NO_COLUMN;
+    else if (plan->weight == KM_NO_COLUMN)
+        km_fail("it has no weights, but the first input has");
+    if ((wants & KM_WANT_IDS) && reader->id_name && plan->id == KM_NO_COLUMN)
+        km_fail("it has no ids, but the first input has \"%.200s\"", reader->id_name);
+    if ((wants & KM_WANT_RECORDS) && !has_same_fields(reader, source))
+        km_fail("its columns differ from the first input's, so they cannot be listed under one "
+                "header");
+    add_wanted_texts(source);
+    for (size_t i = first->text_count - reader->added_texts; i < first->text_count; i++) {
+        size_t column = find_again(&first->layout, &source->layout, first->texts[i].column);
+        if (column == KM_NO_COLUMN)
+            km_fail("there is no column \"%.200s\", which the first input has",
+                    first->layout.columns[first->texts[i].column].name);
+        add_text(source, column, first->texts[i].whole_field);
+    }
 }
 
-/* Passes over inputs that have no columns. Leaves `current` NULL at the end. */
-static void open_next(km_reader *reader)
+/* Its failures do not name the source. */
+static void plan_current(void *context)
+{
+    km_reader *reader = context;
+    km_error error;
+    if (!km_header_check_late(reader->current, &error))
+        km_fail("%s", error.text);
+    if (reader->current->layout.field_count > 0)
+        (reader->first ? plan_later : plan_first)(reader, reader->current);
+}
+
+void km_reader_open_next(km_reader *reader)
 {
     while (!reader->current && reader->opened < reader->inputs->count) {
         km_stream *stream = km_inputs_open(reader->inputs, reader->opened++);
         km_source *source = reader->current = km_source_open(stream, &reader->request);
+        const km_layout *layout = &source->layout;
+        if (!reader->header && layout->field_count == 0)
+            reader->header = km_header_of(source);
+        else if (!reader->header && !reader->request.schema && !layout->named &&
+                 layout->dialect.delimiter)
+            reader->header = km_header_find(reader->inputs, reader->opened, source);
         km_error error;
-        if (*source->error.text)
-            return;
-        bool good = km_header_check_late(source, &error);
-        if (good && source->layout.field_count == 0) {
-            if (!reader->header)
-                reader->header = km_header_of(source);
-            if (!reader->empty_format)
-                reader->empty_format = source->format;
-            km_source_close(source);
-            reader->current = NULL;
-        } else if (!good ||
-                   !(reader->encoding.format ? plan_later : plan_first)(reader, source, &error)) {
+        if (!km_try(plan_current, reader, &error))
             km_source_fail(source, 0, "%s", error.text);
-        }
+        if (layout->field_count > 0)
+            return;
+        if (!reader->encoding.format)
+            reader->encoding.format = source->format;
+        km_source_close(source);
+        reader->current = NULL;
     }
 }
 
@@ -239,16 +244,15 @@ km_reader *km_reader_open(km_inputs *inputs, const km_read_options *options, con
     km_reader *reader = km_alloc(1, sizeof *reader);
     reader->inputs = inputs;
     km_request_init(&reader->request, options, known);
-    open_next(reader);
-    if (reader->current && *reader->current->error.text)
-        km_fail("%s", reader->current->error.text);
+    if (options->format)
+        reader->encoding.format = reader->request.format = km_row_format_named(options->format);
+    km_reader_open_next(reader);
     if (!reader->request.schema) {
         adopt_schema(reader, km_schema_new(0, NULL));
         reader->own_schema->origin.lone_header = km_copy_string(reader->header);
     }
-    if (!reader->current) {
-        const km_row_format *format = reader->request.format;
-        format = format ? format : reader->empty_format;
+    if (!reader->first) {
+        const km_row_format *format = reader->encoding.format;
         reader->encoding = km_encoding_of(format ? format->name : "csv", KM_F64);
         reader->id_name = km_copy_string(reader->request.schema->id_name);
     }
@@ -259,17 +263,27 @@ void km_reader_close(km_reader *reader)
 {
     if (!reader)
         return;
-    km_source_close(reader->current);
+    if (reader->current != reader->first)
+        km_source_close(reader->current);
+    km_source_close(reader->first);
     km_request_release(&reader->request);
     km_schema_free(reader->own_schema);
-    for (size_t i = 0; i < reader->watched_count; i++)
-        free(reader->watched_names[i]);
-    free(reader->watched_names);
-    free(reader->watched);
     free(reader->header);
     free(reader->id_name);
-    free_names(reader->field_names, reader->field_count);
+    free(reader->field_names);
     free(reader);
+}
+
+const km_layout *km_reader_layout(const km_reader *reader)
+{
+    return reader->first ? &reader->first->layout : NULL;
+}
+
+size_t km_reader_add_text(km_reader *reader, size_t column, bool whole_field)
+{
+    reader->added_texts++;
+    add_text(reader->first, column, whole_field);
+    return reader->first->text_count - 1;
 }
 
 const km_schema *km_reader_schema(const km_reader *reader)
@@ -284,55 +298,11 @@ const char *km_reader_id_name(const km_reader *reader)
 
 const char *const *km_reader_fields(const km_reader *reader, size_t *count)
 {
-    *count = reader->field_count;
-    return (const char *const *)reader->field_names;
+    *count = reader->first ? reader->first->layout.field_count : 0;
+    return reader->field_names;
 }
 
 km_encoding km_reader_encoding(const km_reader *reader)
 {
     return reader->encoding;
-}
-
-bool km_feed_cut(km_reader *reader, km_chunk *chunk, size_t rows)
-{
-    open_next(reader);
-    km_source *source = chunk->source = reader->current;
-    if (!source)
-        return false;
-    chunk->records = 0;
-    chunk->last = false;
-    if (*source->error.text)
-        chunk->failed = true;
-    else
-        source->format->cut(source, chunk, rows);
-    if (chunk->failed)
-        reader->opened = reader->inputs->count;
-    if (chunk->last || chunk->failed)
-        reader->current = NULL;
-    return true;
-}
-
-double km_feed_fraction(const km_reader *reader)
-{
-    double within = reader->current ? km_bytes_fraction(reader->current->bytes) : 1;
-    if (within < 0)
-        return -1;
-    return ((double)reader->opened - 1 + within) / (double)reader->inputs->count;
-}
-
-bool km_feed_is_tiny(const km_reader *reader)
-{
-    const km_bytes *bytes = reader->current ? reader->current->bytes : NULL;
-    return reader->opened == reader->inputs->count &&
-           (!bytes || (bytes->ended && bytes->position + bytes->rest.size < TINY_BYTES));
-}
-
-static km_row_counts scan_reader(const km_table *table, km_pool *pool, const km_scan *scan)
-{
-    return km_reader_scan(table->state, pool, scan);
-}
-
-km_table km_reader_table(km_reader *reader)
-{
-    return (km_table){scan_reader, reader, NULL};
 }

@@ -3,35 +3,9 @@
 #define KM_TABLE_READER_H
 
 #include "base/stream.h"
+#include "table/columns/layout.h"
+#include "table/format.h"
 #include "table/scan.h"
-#include "table/schema.h"
-
-/* What a caller needs beyond the features. */
-enum {
-    KM_WANT_WEIGHTS = 1, /* without it, a known schema's weight column need not be there */
-    KM_WANT_IDS = 2,
-    KM_WANT_RECORDS = 4,
-};
-
-/* The user's options, as typed; NULL where not given. The reader checks them. */
-typedef struct {
-    const char *format, *dim, *delimiter, *quote, *decimal, *skip, *na;
-    const char *columns, *exclude, *id, *weight, *missing, *truth;
-    bool header, no_header;
-    bool centers; /* these are centers: `header` and `no_header` only settle a line of numbers */
-    bool needs_direction; /* see km_schema */
-    bool quiet;           /* no notes on stderr */
-    bool verbose;         /* lists in notes are whole */
-    unsigned wants;
-} km_read_options;
-
-/* How a file stores its rows. */
-typedef struct {
-    const struct km_row_format *format;
-    km_type type;   /* the narrowest that holds all its values */
-    char delimiter; /* of text */
-    bool header;    /* whether text has one */
-} km_encoding;
 
 typedef struct km_reader km_reader;
 
@@ -52,6 +26,16 @@ const char *km_reader_id_name(const km_reader *reader);
 
 /* With KM_WANT_RECORDS: the names of all the input's columns. */
 const char *const *km_reader_fields(const km_reader *reader, size_t *count);
+
+/* The columns of the first input that has any; NULL if none has. */
+const km_layout *km_reader_layout(const km_reader *reader);
+
+/*
+ * A row's texts in a km_block are its id, its `truth` and its fields, as far as the options want
+ * them, and then the columns added here, before the scan. Returns the new one's place among them.
+ * `column` is of km_reader_layout. Every later input must have it: by name, or else by position.
+ */
+size_t km_reader_add_text(km_reader *reader, size_t column, bool whole_field);
 
 /* That of the first input that is not empty. */
 km_encoding km_reader_encoding(const km_reader *reader);

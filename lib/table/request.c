@@ -6,7 +6,6 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "table/source.h"
 
 km_text km_list_next(km_text *list)
 {
@@ -14,6 +13,19 @@ km_text km_list_next(km_text *list)
     km_text item = {list->bytes, comma ? (size_t)(comma - list->bytes) : list->size};
     *list = comma ? km_text_after(*list, item.size + 1) : (km_text){0};
     return km_text_trim(item);
+}
+
+bool km_list_covers(const char *list, const char *items)
+{
+    for (km_text wanted = items ? km_text_of(items) : (km_text){0}; wanted.bytes;) {
+        km_text item = km_list_next(&wanted), rest = km_text_of(list ? list : "");
+        bool found = item.size == 0;
+        while (!found && rest.bytes)
+            found = km_text_equal(km_list_next(&rest), item);
+        if (!found)
+            return false;
+    }
+    return true;
 }
 
 bool km_count_parse(km_text text, uint64_t *count)
@@ -108,8 +120,6 @@ void km_request_init(km_request *request, const km_read_options *options, const 
     *request = (km_request){.options = *options, .schema = known, .fresh = !known};
     if (options->header && options->no_header)
         km_fail("--header and --no-header do not combine");
-    if (options->format)
-        request->format = km_row_format_named(options->format);
     request->dim = parse_count("dim", options->dim, 1, KM_MAX_FEATURES);
     request->skip = parse_count("skip", options->skip, 0, UINT32_MAX);
     if (options->delimiter)

@@ -2,7 +2,27 @@
 #ifndef KM_TABLE_REQUEST_H
 #define KM_TABLE_REQUEST_H
 
-#include "table/reader.h"
+#include "kernel/rows.h"
+#include "table/schema.h"
+
+/* What a caller needs beyond the features. */
+enum {
+    KM_WANT_WEIGHTS = 1, /* without it, a known schema's weight column need not be there */
+    KM_WANT_IDS = 2,     /* the id as text, if the rows have one */
+    KM_WANT_RECORDS = 4, /* every field as text */
+};
+
+/* The user's options, as typed; NULL where not given. The reader checks them. */
+typedef struct {
+    const char *format, *dim, *delimiter, *quote, *decimal, *skip, *na;
+    const char *columns, *exclude, *id, *weight, *missing, *truth;
+    bool header, no_header;
+    bool centers; /* these are centers: `header` and `no_header` only settle a line of numbers */
+    bool needs_direction; /* see km_schema */
+    bool quiet;           /* no notes on stderr */
+    bool verbose;         /* lists in notes are whole */
+    unsigned wants;
+} km_read_options;
 
 typedef struct {
     km_read_options options;
@@ -34,6 +54,9 @@ bool km_request_is_missing(const km_request *request, km_text cell);
 
 /* Removes and returns the first item of a list with commas, trimmed. Ends with `bytes` NULL. */
 km_text km_list_next(km_text *list);
+
+/* Whether `list` has every item of `items`. Both are split by commas, and may be NULL. */
+bool km_list_covers(const char *list, const char *items);
 
 /* Reads digits and nothing else, up to 10^18. */
 bool km_count_parse(km_text text, uint64_t *count);

@@ -2,6 +2,7 @@
 #ifndef KM_TABLE_SCAN_H
 #define KM_TABLE_SCAN_H
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "kernel/rows.h"
@@ -33,15 +34,16 @@ typedef struct {
     bool gaps;       /* some value may be NaN, as --missing mean allows */
     km_rows columns; /* for features straight from a preparation: the rows that it took */
 
+    /* The columns wanted as text, row by row, or NULL. A listing has them for skipped rows too. */
+    const km_text *texts;
+    size_t text_count; /* per row */
+
     /* The rest is set for a listing only, and runs over input rows, skipped ones included. */
     size_t input_count;
     uint64_t first_input;   /* how many input rows came before, in all files */
     uint64_t first_in_file; /* and in this file */
     const char *file;       /* its name; a block of a listing never spans files */
     const bool *skipped;    /* NULL if none was */
-    const km_text *ids;     /* with KM_WANT_IDS, if the input has ids */
-    const km_text *records; /* with KM_WANT_RECORDS: row by row, a cell per km_reader_fields */
-    const km_text *truths;  /* the cells of the `truth` column, if the options name one */
 } km_block;
 
 typedef struct {
@@ -88,6 +90,12 @@ static inline size_t km_rows_within(size_t room, size_t row_size, size_t fewest,
 }
 
 /* The rows in a block. Sums round block by block, so this is part of the result's definition. */
-size_t km_block_rows(size_t dim);
+static inline size_t km_block_rows(size_t dim)
+{
+    /* Narrow rows make small blocks. Wide ones need numbers, to share each visit to the totals. */
+    size_t narrow = km_rows_within(1 << 18, dim, 16, 16384),
+           middle = km_rows_within(1 << 19, dim, 16, 4096);
+    return KM_MAX(KM_MAX(narrow, middle), km_rows_within(1 << 21, dim, 16, 2048));
+}
 
 #endif

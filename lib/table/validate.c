@@ -4,8 +4,6 @@
 
 #include "base/memory.h"
 
-typedef enum { USED, SKIPPED, FAULTY } verdict;
-
 static bool is_listed(const km_request *request, double value, km_type type)
 {
     for (size_t i = 0; i < request->na_value_count; i++)
@@ -31,25 +29,17 @@ static bool blank_listed(km_batch *batch, const km_request *request)
     return values != NULL;
 }
 
-static verdict refuse(km_chunk *chunk, size_t row, size_t column, double value, const char *why)
+static _Noreturn void refuse(km_chunk *chunk, size_t row, size_t column, double value,
+                             const char *why)
 {
     const km_source *source = chunk->source;
     size_t place = source->format->text ? ((const uint32_t *)chunk->row_lines.bytes)[row] : row;
     const char *name = source->layout.columns[column].name;
     if (isnan(value))
         km_chunk_fail(chunk, place, "column \"%.200s\": %s", name, why);
-    else if (isinf(value))
+    if (isinf(value))
         km_chunk_fail(chunk, place, "column \"%.200s\": the value is infinite, %s", name, why);
-    else
-        km_chunk_fail(chunk, place, "column \"%.200s\": %g is %s", name, value, why);
-    return FAULTY;
-}
-
-static verdict missing(km_chunk *chunk, size_t row, size_t column, const char *what)
-{
-    if (chunk->source->request->missing == KM_MISSING_ERROR)
-        return refuse(chunk, row, column, NAN, what);
-    return SKIPPED;
+    km_chunk_fail(chunk, place, "column \"%.200s\": %g is %s", name, value, why);
 }
 
 static bool has_direction(const km_rows *rows, size_t row)
@@ -63,7 +53,8 @@ static bool has_direction(const km_rows *rows, size_t row)
     return scale != 0;
 }
 
-static verdict judge(km_chunk *chunk, size_t row, bool values_are_clean)
+/* Fails on a row that may not be there. Returns false for one that is skipped. */
+static bool is_used(km_chunk *chunk, size_t row, bool values_are_clean)
 {
     static const char gap[] = "the value is missing, which --missing error forbids";
     const km_rows *rows = &chunk->batch.rows;
@@ -72,36 +63,40 @@ static verdict judge(km_chunk *chunk, size_t row, bool values_are_clean)
     for (size_t j = 0; !values_are_clean && j < rows->dim; j++) {
         double value = km_rows_stored(rows, row, j);
         if (fabs(value) > KM_MAX_MAGNITUDE)
-            return refuse(chunk, row, plan->features[j], value, "past the limit of 1e100");
+            refuse(chunk, row, plan->features[j], value, "past the limit of 1e100");
         if (isnan(value) && first_gap == KM_NO_COLUMN)
             first_gap = plan->features[j];
     }
     double weight = km_rows_weight(rows, row);
     if (weight < 0 || weight > KM_MAX_WEIGHT)
-        return refuse(chunk, row, plan->weight, weight,
-                      weight < 0 ? "negative, which no weight may be"
-                                 : "past the limit of 1e50 for a weight");
-    if (isnan(weight))
-        return missing(chunk, row, plan->weight, gap);
+        refuse(chunk, row, plan->weight, weight,
+               weight < 0 ? "negative, which no weight may be"
+                          : "past the limit of 1e50 for a weight");
     const km_request *request = chunk->source->request;
-    if (first_gap != KM_NO_COLUMN && request->missing != KM_MISSING_MEAN)
-        return weight == 0 ? SKIPPED : missing(chunk, row, first_gap, gap);
-    if (request->needs_direction && !has_direction(rows, row))
-        return weight == 0 ? SKIPPED
-                           : missing(chunk, row, plan->features[0],
-                                     "the row is all zeros, and so has no direction");
-    return USED;
+    bool strict = request->missing == KM_MISSING_ERROR && weight != 0;
+    if (isnan(weight) || (first_gap != KM_NO_COLUMN && request->missing != KM_MISSING_MEAN)) {
+        if (strict)
+            refuse(chunk, row, isnan(weight) ? plan->weight : first_gap, NAN, gap);
+        return false;
+    }
+    bool used = !request->needs_direction || has_direction(rows, row);
+    if (!used && strict)
+        refuse(chunk, row, plan->features[0], NAN, "the row is all zeros, and so has no direction");
+    return used;
 }
 
-static void move_items(km_buffer *store, const void *in_use, size_t to, size_t from, size_t count,
+static void move_items(km_buffer *store, bool in_use, size_t to, size_t from, size_t count,
                        size_t size)
 {
     if (in_use)
         memmove(store->bytes + to * size, store->bytes + from * size, count * size);
 }
 
-static void drop_rows(km_batch *batch, const bool *dropped)
+/* A listing keeps the texts of rows that it skips. */
+static void drop_rows(km_chunk *chunk, const bool *dropped, bool listing)
 {
+    km_batch *batch = &chunk->batch;
+    size_t spans = listing ? 0 : chunk->source->text_count * sizeof(km_span);
     km_rows *rows = &batch->rows;
     km_batch_own(batch, rows->type);
     size_t kept = 0;
@@ -111,10 +106,11 @@ static void drop_rows(km_batch *batch, const bool *dropped)
         size_t count = end - first;
         move_items(&batch->value_store, rows->values, kept, first, count, km_row_size(rows));
         move_items(&batch->weight_store, rows->weights, kept, first, count, sizeof(double));
-
         move_items(&batch->hash_store, batch->hashes, kept, first, count, sizeof(uint64_t));
+        move_items(&chunk->cells.items, spans > 0, kept, first, count, spans);
         kept += count;
     }
+    chunk->cells.items.size -= (rows->count - kept) * spans;
     rows->count = kept;
 }
 
@@ -139,18 +135,16 @@ static void sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
     bool *dropped = km_store_reset(&chunk->skipped, batch->rows.count, sizeof *dropped);
     bool any_dropped = false;
     for (size_t i = 0; i < batch->rows.count; i++) {
-        verdict found = judge(chunk, i, values_are_clean);
-        if (found == FAULTY)
-            return;
+        bool used = is_used(chunk, i, values_are_clean);
         bool weightless = km_rows_weight(&batch->rows, i) == 0;
-        dropped[i] = found == SKIPPED || (weightless && !listing);
+        dropped[i] = !used || (weightless && !listing);
         chunk->weightless_count += weightless;
-        if (found == SKIPPED && !weightless)
+        if (!used && !weightless)
             count_skip(chunk, i);
         any_dropped |= dropped[i];
     }
     if (any_dropped)
-        drop_rows(batch, dropped);
+        drop_rows(chunk, dropped, listing);
     else
         chunk->skipped.size = 0;
 }

@@ -2,6 +2,7 @@
 #ifndef KM_TABLE_VALIDATE_H
 #define KM_TABLE_VALIDATE_H
 
+#include "table/scan.h"
 #include "table/source.h"
 
 /* Leaves a decoded chunk's batch with only the rows that `scan` uses, or fails the chunk. */

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "table/formats/kmv.h"
 
 enum { COPY_BYTES = 1 << 20 };
 
@@ -15,23 +14,9 @@ struct km_writer {
     km_output *output;
     km_output *held; /* the rows, until their number is known */
     uint64_t rows, held_size;
-    km_kmv_writer *frames;
+    void *state; /* of a format that makes its own file */
+    km_turnstile order;
 };
-
-km_encoding km_encoding_of(const char *format, km_type type)
-{
-    const km_row_format *found = km_row_format_named(format);
-    char delimiter = strcmp(format, "tsv") == 0 ? '\t' : ',';
-    return (km_encoding){.format = found,
-                         .type = found->typed ? type : found->type,
-                         .delimiter = (char)(found->text ? delimiter : 0),
-                         .header = found->text};
-}
-
-bool km_encoding_is_text(const km_encoding *encoding)
-{
-    return encoding->format->text;
-}
 
 static void write_start(km_writer *writer, uint64_t rows)
 {
@@ -52,8 +37,9 @@ km_writer *km_writer_open(km_output *output, const km_write_options *options)
     km_writer *writer = km_alloc(1, sizeof *writer);
     writer->options = *options;
     writer->output = output;
-    if (options->encoding.format == &km_kmv_format)
-        writer->frames = km_kmv_begin(output, &writer->options);
+    km_turnstile_init(&writer->order);
+    if (options->encoding.format->create)
+        writer->state = options->encoding.format->create(output, &writer->options);
     else if (counts_late(options) && !km_output_is_file(output))
         writer->held = km_output_scratch();
     else
@@ -90,11 +76,20 @@ void km_writer_put(km_writer *writer, km_buffer *encoded, size_t count)
 {
     writer->rows += count;
     writer->held_size += encoded->size;
-    if (writer->frames)
-        km_kmv_put(writer->frames, (km_text){encoded->bytes, encoded->size});
+    if (writer->state)
+        writer->options.encoding.format->put(writer->state,
+                                             (km_text){encoded->bytes, encoded->size});
     else
         km_output_drain(writer->held ? writer->held : writer->output, encoded);
     encoded->size = 0;
+}
+
+void km_writer_put_block(km_writer *writer, uint64_t index, km_buffer encoded, size_t count)
+{
+    km_turnstile_wait(&writer->order, index);
+    km_writer_put(writer, &encoded, count);
+    km_turnstile_pass(&writer->order);
+    free(encoded.bytes);
 }
 
 static void release_held(km_writer *writer)
@@ -112,8 +107,8 @@ static void release_held(km_writer *writer)
 
 uint64_t km_writer_close(km_writer *writer)
 {
-    if (writer->frames) {
-        km_kmv_end(writer->frames);
+    if (writer->state) {
+        writer->options.encoding.format->finish(writer->state);
     } else if (writer->held) {
         release_held(writer);
     } else if (counts_late(&writer->options)) {
@@ -123,6 +118,7 @@ uint64_t km_writer_close(km_writer *writer)
         write_start(writer, writer->rows);
     }
     uint64_t rows = writer->rows;
+    km_turnstile_destroy(&writer->order);
     free(writer);
     return rows;
 }

@@ -2,7 +2,6 @@
 
 #include <iconv.h>
 #include <sanitizer/allocator_interface.h>
-#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,24 +14,13 @@
 
 enum { MOST_ALLOCATIONS = 1 << 22, MOST_DESCRIPTORS = 8, FRAME_HEAD = 32, FRAME_TAIL = 16 };
 
-static jmp_buf escape;
 static km_error failure;
 static _Thread_local bool trying;
 static const volatile void *allocations[MOST_ALLOCATIONS];
 static size_t allocation_count;
 static bool accepted; /* the input has been read once, and is being read again */
 
-_Noreturn void __wrap_km_fail(const char *format, ...) KM_PRINTF(1);
 void __wrap_km_note(const char *format, ...) KM_PRINTF(1);
-
-void __wrap_km_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(failure.text, sizeof failure.text, format, arguments);
-    va_end(arguments);
-    longjmp(escape, 1);
-}
 
 void __wrap_km_note(const char *format, ...)
 {
@@ -70,17 +58,25 @@ static _Noreturn void report(const char *what)
     abort();
 }
 
+typedef struct {
+    void (*attempt)(km_text bytes, void *context);
+    km_text bytes;
+    void *context;
+} call;
+
+static void run(void *context)
+{
+    const call *self = context;
+    self->attempt(self->bytes, self->context);
+}
+
 bool fuzz_try(void (*attempt)(km_text bytes, void *context), km_text bytes, void *context)
 {
     int first_free = dup(STDERR_FILENO);
     close(first_free);
     allocation_count = 0;
     trying = true;
-    bool failed = false;
-    if (setjmp(escape) == 0)
-        attempt(bytes, context);
-    else
-        failed = true;
+    bool failed = !km_try(run, &(call){attempt, bytes, context}, &failure);
     trying = false;
     /* km_fail leaves it to the end of the process to free everything. */
     for (size_t i = 0; i < allocation_count; i++) {
@@ -116,8 +112,7 @@ static void visit(void *context, size_t worker, const km_block *block)
 {
     (void)worker;
     km_rows_inspect(&block->rows, NULL);
-    *(uint64_t *)context += checksum_texts(block->ids, block->input_count) +
-                            checksum_texts(block->records, block->input_count);
+    *(uint64_t *)context += checksum_texts(block->texts, block->input_count * block->text_count);
 }
 
 static km_row_counts read_all(km_text bytes, const km_read_options *options, km_schema **schema)

@@ -1,4 +1,4 @@
-/* What the libFuzzer targets share. mk/fuzz.mk links them so that km_fail returns here. */
+/* What the libFuzzer targets share. */
 #ifndef KM_FUZZ_HARNESS_H
 #define KM_FUZZ_HARNESS_H
 

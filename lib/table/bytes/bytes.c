@@ -11,7 +11,7 @@
 
 enum { SMALLEST_STEP = 16 << 10, PIPE_BYTES = 256 << 10 };
 
-static km_bytes *new_source(const char *name)
+static km_bytes *new_bytes(const char *name)
 {
     km_bytes *bytes = km_alloc(1, sizeof *bytes);
     bytes->name = name;
@@ -27,7 +27,7 @@ static off_t stream_offset(const km_stream *stream)
 
 km_bytes *km_bytes_open(km_stream *stream)
 {
-    km_bytes *bytes = new_source(stream->name);
+    km_bytes *bytes = new_bytes(stream->name);
     bytes->stream = stream;
     struct stat status = stream->opened;
     if (S_ISFIFO(status.st_mode))
@@ -49,7 +49,7 @@ km_bytes *km_bytes_open(km_stream *stream)
 
 km_bytes *km_bytes_filter(km_bytes *inner, const km_filter *filter, void *state)
 {
-    km_bytes *bytes = new_source(inner->name);
+    km_bytes *bytes = new_bytes(inner->name);
     bytes->filter = filter;
     bytes->inner = inner;
     bytes->state = state;
@@ -98,10 +98,8 @@ static km_text read_until(km_bytes *bytes, km_buffer *store, size_t size)
         size_t got = bytes->filter ? bytes->filter->read(bytes, out, step)
                                    : km_stream_read(bytes->stream, out, step);
         store->size += got;
-        bytes->ended = got < step;
+        bytes->ended |= !bytes->filter && got < step;
     }
-    if (bytes->ended && bytes->inner && *bytes->inner->error.text)
-        bytes->error = bytes->inner->error;
     return text_of_store(store);
 }
 

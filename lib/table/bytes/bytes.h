@@ -1,5 +1,5 @@
 /*
- * The bytes of one input: mapped, read, or drawn through a filter. Whatever text a source hands
+ * The bytes of one input: mapped, read, or drawn through a filter. Whatever text is handed
  * out has KM_TEXT_MARGIN readable bytes either side.
  */
 #ifndef KM_TABLE_BYTES_BYTES_H
@@ -12,7 +12,7 @@
 typedef struct km_bytes km_bytes;
 
 typedef struct {
-    /* Gives fewer bytes than asked only at the end, or after setting the source's `error`. */
+    /* Gives up to `size` bytes, and sets `ended` once there are no more. */
     size_t (*read)(km_bytes *bytes, char *out, size_t size);
     void (*close)(void *state);
 } km_filter;
@@ -26,7 +26,6 @@ struct km_bytes {
     bool ended;          /* nothing follows `rest` */
     uint64_t position;   /* bytes consumed */
     uint64_t size;       /* all told, or 0 if that is unknown */
-    km_error error;      /* why the bytes ended early; empty if they did not */
 
     const km_filter *filter;
     km_bytes *inner;
@@ -57,7 +56,7 @@ void km_bytes_untake(km_bytes *bytes, km_text tail);
 /* Makes `store` a copy of `first` and `second` with margins; neither may lie in it. */
 km_text km_text_join(km_buffer *store, km_text first, km_text second);
 
-/* The descriptor of the plain regular file behind a source, and where its next byte is; or -1. */
+/* The descriptor of the plain regular file behind the bytes, and where the next one is; or -1. */
 int km_bytes_file(const km_bytes *bytes, uint64_t *offset);
 
 /* How much of the input has been consumed; negative if its size is unknown. */

@@ -15,30 +15,24 @@ typedef struct {
     char bytes[2 * INPUT_BYTES];
 } recoder;
 
-static bool convert_some(km_bytes *bytes, recoder *state)
-{
-    km_text wide = km_bytes_peek(bytes->inner, INPUT_BYTES);
-    char *in = (char *)wide.bytes, *out = state->bytes;
-    size_t in_left = wide.size, out_left = sizeof state->bytes;
-    if (wide.size == 0)
-        return false;
-    iconv(state->converter, &in, &in_left, &out, &out_left);
-    km_bytes_skip(bytes->inner, wide.size - in_left);
-    state->ready = (km_text){state->bytes, sizeof state->bytes - out_left};
-    return in_left < wide.size || km_error_set(&bytes->error, "the UTF-16 text is damaged");
-}
-
 static size_t read_utf16(km_bytes *bytes, char *out, size_t size)
 {
     recoder *state = bytes->state;
-    size_t filled = 0;
-    while (filled < size && (state->ready.size > 0 || convert_some(bytes, state))) {
-        size_t part = KM_MIN(size - filled, state->ready.size);
-        memcpy(out + filled, state->ready.bytes, part);
-        state->ready = km_text_after(state->ready, part);
-        filled += part;
+    if (state->ready.size == 0) {
+        km_text wide = km_bytes_peek(bytes->inner, INPUT_BYTES);
+        char *in = (char *)wide.bytes, *end = state->bytes;
+        size_t in_left = wide.size, room = sizeof state->bytes;
+        iconv(state->converter, &in, &in_left, &end, &room);
+        bytes->ended = wide.size == 0;
+        if (!bytes->ended && in_left == wide.size)
+            km_fail("%s: the UTF-16 text is damaged", bytes->name);
+        km_bytes_skip(bytes->inner, wide.size - in_left);
+        state->ready = (km_text){state->bytes, sizeof state->bytes - room};
     }
-    return filled;
+    size = KM_MIN(size, state->ready.size);
+    memcpy(out, state->ready.bytes, size);
+    state->ready = km_text_after(state->ready, size);
+    return size;
 }
 
 static void close_utf16(void *state)

@@ -57,7 +57,7 @@ char *km_header_find(const km_inputs *inputs, size_t next, const km_source *firs
         }
         km_source *source = km_source_open(stream, &request);
         size_t width = source->layout.field_count;
-        if (!*source->error.text && (width == 0 || width == first->layout.field_count))
+        if (width == 0 || width == first->layout.field_count)
             header = km_header_of(source);
         km_source_close(source);
     }

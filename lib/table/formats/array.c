@@ -28,57 +28,59 @@ static km_type type_that_holds(km_element element)
     return element.size <= (element.kind == 'f' ? 4 : 2) ? KM_F32 : KM_F64;
 }
 
-static bool check_size(km_source *source, const array_state *state, uint64_t size)
+/* `size` is that of the values so far, which are all of them if `ended`. */
+static void check_size(const km_source *source, uint64_t size, bool ended)
 {
+    const array_state *state = source->state;
     unsigned long long rows = state->array.rows, found = size / state->row_size;
-    if (found < rows)
-        return km_source_fail(source, 0, "cut short: it has %llu of the %llu rows that it declares",
-                              found, rows);
-    return size == rows * state->row_size ||
-           km_source_fail(source, 0, "more bytes follow the %llu rows that it declares", rows);
+    if (rows == KM_UNKNOWN_ROWS)
+        return;
+    if (ended && found < rows)
+        km_source_fail(source, 0, "cut short: it has %llu of the %llu rows that it declares", found,
+                       rows);
+    if (found >= rows && (!ended || size != rows * state->row_size))
+        km_source_fail(source, 0, "more bytes follow the %llu rows that it declares", rows);
 }
 
 /* Columns can only be interleaved from a file, so a pipe is copied to one. */
-static bool settle_columns(km_source *source, array_state *state)
+static void settle_columns(km_source *source, array_state *state)
 {
     state->fd = km_bytes_file(source->bytes, &state->offset);
     if (state->fd >= 0)
-        return true;
+        return;
     state->scratch = km_output_scratch();
     state->fd = km_output_fd(state->scratch);
-    uint64_t size = 0;
-    for (km_text part; size / state->row_size <= state->array.rows &&
-                       (part = km_bytes_peek(source->bytes, SPOOL_STEP)).size > 0;) {
+    for (uint64_t size = 0, more = true; more;) {
+        km_text part = km_bytes_peek(source->bytes, SPOOL_STEP);
         km_output_write(state->scratch, part.bytes, part.size);
         km_bytes_skip(source->bytes, part.size);
-        size += part.size;
+        more = km_bytes_peek(source->bytes, 1).size;
+        check_size(source, size += part.size, !more);
     }
-    return *source->bytes->error.text ? km_source_fail(source, 0, "cannot be read")
-                                      : check_size(source, state, size);
 }
 
-bool km_array_open(km_source *source, km_array array)
+void km_array_open(km_source *source, km_array array)
 {
     if (array.dim > KM_MAX_FEATURES)
-        return km_source_fail(source, 0, "rows of %llu values are past the limit of %d features",
-                              (unsigned long long)array.dim, KM_MAX_FEATURES);
+        km_source_fail(source, 0, "rows of %llu values are past the limit of %d features",
+                       (unsigned long long)array.dim, KM_MAX_FEATURES);
     if (array.dim == 0 && array.rows == 0)
-        return true;
+        return;
     if (array.dim == 0)
-        return km_source_fail(source, 0, "its rows hold no values");
+        km_source_fail(source, 0, "its rows hold no values");
     array_state *state = source->state = km_alloc(1, sizeof *state);
     state->array = array;
     state->array.by_column &= array.rows > 0 && array.axis_count + (array.rows > 1) > 1;
     state->row_size = (array.prefixed ? sizeof(int32_t) : 0) + array.dim * array.element.size;
-    const km_bytes *bytes = source->bytes;
-    if (array.rows != KM_UNKNOWN_ROWS && bytes->size > 0 &&
-        !check_size(source, state, bytes->size - KM_MIN(bytes->position, bytes->size)))
-        return false;
-    if (array.prefixed && km_bytes_peek(source->bytes, state->row_size).size < state->row_size)
-        return km_source_fail(source, 0, "cut short within its first row");
+    km_bytes *bytes = source->bytes;
+    if (bytes->size > 0)
+        check_size(source, bytes->size - KM_MIN(bytes->position, bytes->size), true);
+    if (array.prefixed && km_bytes_peek(bytes, state->row_size).size < state->row_size)
+        km_source_fail(source, 0, "cut short within its first row");
     source->type = type_that_holds(array.element);
     km_layout_init(&source->layout, array.dim);
-    return !state->array.by_column || settle_columns(source, state);
+    if (state->array.by_column)
+        settle_columns(source, state);
 }
 
 void km_array_close(void *state)
@@ -91,28 +93,20 @@ void km_array_close(void *state)
 void km_array_cut(km_source *source, km_chunk *chunk, size_t rows)
 {
     array_state *state = source->state;
-    unsigned long long declared = state->array.rows;
     chunk->first_record = state->rows_cut;
-    chunk->records = (size_t)KM_MIN(rows, declared - state->rows_cut);
+    rows = (size_t)KM_MIN(rows, state->array.rows - state->rows_cut);
     if (state->array.by_column) {
-        state->rows_cut += chunk->records;
-        chunk->last = state->rows_cut == declared;
+        state->rows_cut += chunk->records = rows;
+        chunk->last = state->rows_cut == state->array.rows;
         return;
     }
-    if (!km_source_take(source, chunk, chunk->records * state->row_size))
-        return;
-    chunk->records = chunk->bytes.size / state->row_size;
-    state->rows_cut += chunk->records;
+    km_source_take(source, chunk, rows * state->row_size);
+    state->rows_cut += chunk->records = chunk->bytes.size / state->row_size;
+    check_size(source, state->rows_cut * state->row_size, chunk->last);
     size_t extra = chunk->bytes.size % state->row_size;
-    if (declared == KM_UNKNOWN_ROWS && extra > 0)
+    if (extra > 0)
         km_chunk_fail(chunk, chunk->records, "cut short: it has %zu of a row's %zu bytes%s", extra,
                       state->row_size, state->array.prefixed ? "" : "; check --dim and --format");
-    else if (declared != KM_UNKNOWN_ROWS && chunk->last && state->rows_cut < declared)
-        km_chunk_fail(chunk, SIZE_MAX, "cut short: it has %llu of the %llu rows that it declares",
-                      (unsigned long long)state->rows_cut, declared);
-    else if (state->rows_cut == declared && !chunk->last)
-        km_chunk_fail(chunk, SIZE_MAX, "more bytes follow the %llu rows that it declares",
-                      declared);
 }
 
 static inline float widen_half(uint32_t half)
@@ -218,21 +212,11 @@ static const char *gather_columns(const km_source *source, km_chunk *chunk)
     return out;
 }
 
-static void widen_prefixed(const array_state *state, km_chunk *chunk, char *values)
+static int32_t length_at(const char *row)
 {
-    km_rows *rows = &chunk->batch.rows;
-    for (size_t i = 0; i < chunk->records; i++) {
-        const char *row = chunk->bytes.bytes + i * state->row_size;
-        int32_t length;
-        memcpy(&length, row, sizeof length);
-        if (length != (int32_t)rows->dim) {
-            km_chunk_fail(chunk, i, "it has %d values, but the first row has %zu", length,
-                          rows->dim);
-            rows->count = i;
-            return;
-        }
-        widen(state->array.element, row + sizeof length, rows->dim, values + i * km_row_size(rows));
-    }
+    int32_t length;
+    memcpy(&length, row, sizeof length);
+    return length;
 }
 
 void km_array_decode(const km_source *source, km_chunk *chunk)
@@ -240,20 +224,25 @@ void km_array_decode(const km_source *source, km_chunk *chunk)
     const array_state *state = source->state;
     const km_array *array = &state->array;
     const char *bytes = array->by_column ? gather_columns(source, chunk) : chunk->bytes.bytes;
-    km_batch *batch = &chunk->batch;
-    size_t count = chunk->places = chunk->records;
-    if (array->prefixed)
-        widen_prefixed(state, chunk, km_batch_start(batch, source->type, count, array->dim));
-    else if (is_native(array->element))
-        batch->rows =
-            (km_rows){.values = bytes, .type = source->type, .count = count, .dim = array->dim};
-    else
-        widen(array->element, bytes, count * array->dim,
-              km_batch_start(batch, source->type, count, array->dim));
+    size_t prefix = array->prefixed ? sizeof(int32_t) : 0, stride = chunk->stride = state->row_size;
+    size_t count = prefix ? 0 : chunk->records;
+    while (count < chunk->records && length_at(bytes + count * stride) == (int32_t)array->dim)
+        count++;
+    km_rows *rows = &chunk->batch.rows;
+    *rows = (km_rows){.values = bytes, .type = source->type, .count = count, .dim = array->dim};
+    if (prefix || !is_native(array->element)) {
+        char *values = km_batch_start(&chunk->batch, source->type, count, array->dim);
+        for (size_t i = 0, run = prefix ? 1 : count; i < count; i += run)
+            widen(array->element, bytes + i * stride + prefix, run * array->dim,
+                  values + i * km_row_size(rows));
+    }
     if (is_native(array->element) && !array->by_column)
-        chunk->in_place = bytes + (array->prefixed ? sizeof(int32_t) : 0);
-    chunk->stride = state->row_size;
+        chunk->in_place = bytes + prefix;
+    chunk->places = count;
     km_array_select(source, chunk, NULL);
+    if (count < chunk->records)
+        km_chunk_fail(chunk, count, "it has %d values, but the first row has %zu",
+                      length_at(bytes + count * stride), (size_t)array->dim);
 }
 
 void km_array_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,

@@ -23,8 +23,8 @@ typedef struct {
 
 km_element km_element_of(km_type type);
 
-/* For a format's `open`, once the source stands at the first value. Checks the sizes. */
-bool km_array_open(km_source *source, km_array array);
+/* For a format's `open`, once the bytes stand at the first value. Checks the sizes. */
+void km_array_open(km_source *source, km_array array);
 void km_array_cut(km_source *source, km_chunk *chunk, size_t rows);
 void km_array_decode(const km_source *source, km_chunk *chunk);
 void km_array_close(void *state);

@@ -58,14 +58,13 @@ static void cut_text(km_source *source, km_chunk *chunk, size_t rows)
     km_text_table *table = source->state;
     chunk->first_record = !table->at_start;
     table->at_start = false;
-    for (size_t size = CHUNK_BYTES; km_source_take(source, chunk, size); size *= 2) {
+    for (size_t size = CHUNK_BYTES;; size *= 2) {
+        km_source_take(source, chunk, size);
         if (chunk->last)
             return;
         size_t kept = choose_cut(source, chunk->bytes);
-        if (kept == 0 && size > KM_MAX_RECORD) {
+        if (kept == 0 && size > KM_MAX_RECORD)
             km_chunk_fail(chunk, 0, "%s", km_split_fault(KM_SPLIT_TOO_LONG));
-            return;
-        }
         km_bytes_untake(source->bytes, km_text_after(chunk->bytes, kept));
         chunk->bytes.size = kept;
         if (kept > 0)
@@ -77,8 +76,7 @@ static void cut_text(km_source *source, km_chunk *chunk, size_t rows)
 static void close_text(void *state)
 {
     km_text_table *table = state;
-    free(table->header_store.bytes.bytes);
-    free(table->header_store.items.bytes);
+    km_cells_release(&table->header_store);
     free(table);
 }
 
@@ -147,7 +145,9 @@ static void encode_text(const km_write_options *options, const km_rows *rows, co
 
 const km_row_format km_text_format = {
     .name = "csv",
+    .aliases = "tsv txt text",
     .text = true,
+    .holds_ids = true,
     .open = km_text_open,
     .cut = cut_text,
     .decode = km_text_decode,

@@ -28,13 +28,13 @@ static bool recognize_idx(km_text start)
     return find_element(start) != NULL;
 }
 
-static bool open_idx(km_source *source)
+static void open_idx(km_source *source)
 {
     km_text start = km_bytes_peek(source->bytes, MAGIC_SIZE + MOST_AXES * sizeof(uint32_t));
     const km_element *element = find_element(start);
     size_t axes = element ? (size_t)start.bytes[3] : 0;
     if (!element || start.size < MAGIC_SIZE + axes * sizeof(uint32_t))
-        return km_source_fail(source, 0, "not an IDX file, or one cut short");
+        km_source_fail(source, 0, "not an IDX file, or one cut short");
     km_array array = {.element = *element, .dim = 1};
     for (size_t i = 0; i < axes; i++) {
         uint32_t length;
@@ -45,7 +45,7 @@ static bool open_idx(km_source *source)
             array.dim = UINT64_MAX;
     }
     km_bytes_skip(source->bytes, MAGIC_SIZE + axes * sizeof(uint32_t));
-    return km_array_open(source, array);
+    km_array_open(source, array);
 }
 
 static void begin_idx(const km_write_options *options, uint64_t rows, km_buffer *out)
@@ -77,6 +77,7 @@ static void encode_idx(const km_write_options *options, const km_rows *rows, con
 const km_row_format km_idx_format = {
     .name = "idx",
     .recognize = recognize_idx,
+    .weak_magic = true,
     .open = open_idx,
     KM_ARRAY_READER,
     .typed = true,

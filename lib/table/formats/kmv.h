@@ -31,13 +31,11 @@ typedef struct {
 
 void km_kmv_head_wire(km_wire *wire, km_kmv_head *head);
 
-/* Gathers encoded rows into frames of a fixed size. */
-typedef struct km_kmv_writer km_kmv_writer;
-
+/* The format's operations for writing. */
 void km_kmv_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,
                    km_buffer *out);
-km_kmv_writer *km_kmv_begin(km_output *output, const km_write_options *options);
-void km_kmv_put(km_kmv_writer *writer, km_text encoded);
-void km_kmv_end(km_kmv_writer *writer);
+void *km_kmv_create(km_output *output, const km_write_options *options);
+void km_kmv_put(void *state, km_text encoded);
+void km_kmv_finish(void *state);
 
 #endif

@@ -5,19 +5,18 @@
 #include "base/memory.h"
 #include "table/formats/array.h"
 #include "table/formats/kmv.h"
-
-enum { DEFAULT_FRAME_VALUES = 1 << 17 };
+#include "table/scan.h"
 
 /* The parts of a frame, and of the pieces that km_kmv_encode makes. */
 enum { VALUES, WEIGHTS, ID_SIZES, ID_BYTES, SECTIONS };
 
-struct km_kmv_writer {
+typedef struct {
     km_output *output;
     const km_write_options *options;
     size_t frame_rows, rows;
     uint64_t all_rows, previous;
     km_buffer sections[SECTIONS]; /* the first has room for the part's fields in front */
-};
+} kmv_writer;
 
 static size_t item_size(const km_write_options *options, size_t section)
 {
@@ -41,7 +40,7 @@ void km_kmv_encode(const km_write_options *options, const km_rows *rows, const k
         km_buffer_append(out, ids[i].bytes, ids[i].size);
 }
 
-static void write_part(km_kmv_writer *writer, const char *tag, uint64_t rows)
+static void write_part(kmv_writer *writer, const char *tag, uint64_t rows)
 {
     static const char zeros[KM_KMV_ALIGNMENT];
     km_buffer *all = &writer->sections[VALUES];
@@ -64,14 +63,13 @@ static void write_part(km_kmv_writer *writer, const char *tag, uint64_t rows)
     writer->rows = 0;
 }
 
-km_kmv_writer *km_kmv_begin(km_output *output, const km_write_options *options)
+void *km_kmv_create(km_output *output, const km_write_options *options)
 {
     const km_schema *schema = options->schema;
-    km_kmv_writer *writer = km_alloc(1, sizeof *writer);
+    kmv_writer *writer = km_alloc(1, sizeof *writer);
     writer->output = output;
     writer->options = options;
-    writer->frame_rows =
-        options->frame_rows ? options->frame_rows : DEFAULT_FRAME_VALUES / KM_MAX(schema->width, 1);
+    writer->frame_rows = km_block_rows(schema->width);
     km_store_reset(&writer->sections[VALUES], 1, sizeof(km_kmv_part));
     km_kmv_head head = {schema->width, schema->named, schema->names, (char *)options->weight_name,
                         (char *)options->id_name};
@@ -85,7 +83,7 @@ km_kmv_writer *km_kmv_begin(km_output *output, const km_write_options *options)
 }
 
 /* Moves `count` rows from the fronts of a piece's sections to the frame. */
-static void move_rows(km_kmv_writer *writer, const char **at, size_t count)
+static void move_rows(kmv_writer *writer, const char **at, size_t count)
 {
     size_t id_bytes = 0;
     for (size_t i = 0; writer->options->id_name && i < count; i++) {
@@ -102,8 +100,9 @@ static void move_rows(km_kmv_writer *writer, const char **at, size_t count)
     writer->all_rows += count;
 }
 
-void km_kmv_put(km_kmv_writer *writer, km_text encoded)
+void km_kmv_put(void *state, km_text encoded)
 {
+    kmv_writer *writer = state;
     while (encoded.size > 0) {
         size_t count;
         memcpy(&count, encoded.bytes, sizeof count);
@@ -120,8 +119,9 @@ void km_kmv_put(km_kmv_writer *writer, km_text encoded)
     }
 }
 
-void km_kmv_end(km_kmv_writer *writer)
+void km_kmv_finish(void *state)
 {
+    kmv_writer *writer = state;
     if (writer->rows > 0)
         write_part(writer, KM_KMV_ROWS, writer->rows);
     const km_shard *shard = &writer->options->shard;

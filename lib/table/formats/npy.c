@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "table/foreign.h"
 #include "table/formats/array.h"
-#include "table/formats/foreign.h"
 
 enum { MAGIC_SIZE = 6, LONGEST_HEADER = 1 << 16, WRITTEN_HEADER = 128 };
 
@@ -56,61 +56,62 @@ static size_t parse_shape(const char *value, km_array *array)
     return axes;
 }
 
-static bool parse_header(km_source *source, const char *header, km_array *array)
+static void parse_header(km_source *source, const char *header, km_array *array)
 {
     const char *type = find_value(header, "descr"), *order = find_value(header, "fortran_order");
     if (*type == '[')
-        return km_source_fail(
+        km_source_fail(
             source, 0,
             "this is a structured array, which km does not read; pipe in the output of: %s",
             km_foreign_structured);
     if (!parse_element(type, &array->element))
-        return km_source_fail(source, 0,
-                              "the array's type, %.*s, is not a float of 16 to 64 bits or an "
-                              "integer; save it after .astype(float)",
-                              (int)KM_MIN(strcspn(type, ","), 40), type);
+        km_source_fail(source, 0,
+                       "the array's type, %.*s, is not a float of 16 to 64 bits or an "
+                       "integer; save it after .astype(float)",
+                       (int)KM_MIN(strcspn(type, ","), 40), type);
     size_t axes = parse_shape(find_value(header, "shape"), array);
     array->by_column = km_text_starts(km_text_of(order), "True");
     if (axes == 0 || !(array->by_column || km_text_starts(km_text_of(order), "False")))
-        return km_source_fail(source, 0, "the .npy header is damaged, or describes no rows");
-    return true;
+        km_source_fail(source, 0, "the .npy header is damaged, or describes no rows");
 }
 
-static bool open_npy(km_source *source)
+static void open_npy(km_source *source)
 {
     km_text start = km_bytes_peek(source->bytes, MAGIC_SIZE + 6);
     if (!recognize_npy(start) || start.size < MAGIC_SIZE + 6)
-        return km_source_fail(source, 0, "not a .npy file, or one cut short");
+        km_source_fail(source, 0, "not a .npy file, or one cut short");
     int version = (unsigned char)start.bytes[MAGIC_SIZE];
     if (version < 1 || version > 3)
-        return km_source_fail(source, 0, ".npy version %d is not one of 1 to 3", version);
+        km_source_fail(source, 0, ".npy version %d is not one of 1 to 3", version);
     uint32_t size = 0;
     size_t size_bytes = version == 1 ? 2 : 4;
     memcpy(&size, start.bytes + MAGIC_SIZE + 2, size_bytes);
     if (size > LONGEST_HEADER)
-        return km_source_fail(source, 0, "the .npy header is past the limit of %d bytes",
-                              LONGEST_HEADER);
+        km_source_fail(source, 0, "the .npy header is past the limit of %d bytes", LONGEST_HEADER);
     km_bytes_skip(source->bytes, MAGIC_SIZE + 2 + size_bytes);
     km_text text = km_bytes_peek(source->bytes, size);
     if (text.size < size)
-        return km_source_fail(source, 0, "the .npy header is cut short");
+        km_source_fail(source, 0, "the .npy header is cut short");
     char *header = km_format("%.*s", (int)size, text.bytes);
     km_bytes_skip(source->bytes, size);
     km_array array = {0};
-    bool good = parse_header(source, header, &array);
+    parse_header(source, header, &array);
     free(header);
-    return good && km_array_open(source, array);
+    km_array_open(source, array);
 }
 
 static void begin_npy(const km_write_options *options, uint64_t rows, km_buffer *out)
 {
-    km_element element = km_element_of(options->encoding.type);
+    km_element element = options->schema ? km_element_of(options->encoding.type)
+                                         : (km_element){'i', sizeof(int32_t), false};
     size_t start = out->size;
     km_buffer_append(out, "\x93NUMPY\1\0", MAGIC_SIZE + 2);
     km_buffer_append(out, &(uint16_t){WRITTEN_HEADER - MAGIC_SIZE - 4}, sizeof(uint16_t));
-    km_buffer_printf(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%llu, %zu), }",
+    km_buffer_printf(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%llu,",
                      element.size == 1 ? '|' : '<', element.kind, element.size,
-                     (unsigned long long)rows, options->schema->width);
+                     (unsigned long long)rows);
+    km_buffer_printf(out, options->schema ? " %zu), }" : "), }",
+                     options->schema ? options->schema->width : 0);
     km_buffer_printf(out, "%*s", (int)(start + WRITTEN_HEADER - out->size), "\n");
 }
 

@@ -7,17 +7,17 @@
 #include "base/memory.h"
 #include "table/formats/array.h"
 
-static bool open_vecs(km_source *source)
+static void open_vecs(km_source *source)
 {
     km_text start = km_bytes_peek(source->bytes, sizeof(uint32_t));
     uint32_t dim;
     if (start.size < sizeof dim)
-        return km_source_fail(source, 0, "cut short within its first row");
+        km_source_fail(source, 0, "cut short within its first row");
     memcpy(&dim, start.bytes, sizeof dim);
     km_array array = {km_element_of(source->format->type), KM_UNKNOWN_ROWS, dim, .prefixed = true};
-    if (source->format == &km_ivecs_format)
+    if (source->format->type == KM_F64)
         array.element = (km_element){.kind = 'i', .size = sizeof(int32_t)};
-    return km_array_open(source, array);
+    km_array_open(source, array);
 }
 
 static void encode_vecs(const km_write_options *options, const km_rows *rows, const km_text *ids,
@@ -45,16 +45,16 @@ static void encode_ivecs(const km_write_options *options, const km_rows *rows, c
     }
 }
 
-static bool open_bin(km_source *source)
+static void open_bin(km_source *source)
 {
     uint32_t shape[2];
     km_text start = km_bytes_peek(source->bytes, sizeof shape);
     if (start.size < sizeof shape)
-        return km_source_fail(source, 0, "cut short within its header");
+        km_source_fail(source, 0, "cut short within its header");
     memcpy(shape, start.bytes, sizeof shape);
     km_bytes_skip(source->bytes, sizeof shape);
     km_element element = km_element_of(source->format->type);
-    return km_array_open(source, (km_array){element, .rows = shape[0], .dim = shape[1]});
+    km_array_open(source, (km_array){element, .rows = shape[0], .dim = shape[1]});
 }
 
 static void begin_bin(const km_write_options *options, uint64_t rows, km_buffer *out)
@@ -63,7 +63,7 @@ static void begin_bin(const km_write_options *options, uint64_t rows, km_buffer 
     km_buffer_append(out, shape, sizeof shape);
 }
 
-#define NAMED(NAME, TYPE) .name = (NAME), .extension = "." NAME, .type = (TYPE), KM_ARRAY_READER
+#define NAMED(NAME, TYPE) .name = (NAME), .type = (TYPE), KM_ARRAY_READER
 #define COUNTED .open = open_bin, .counted = true, .begin = begin_bin, .encode = km_array_encode
 
 const km_row_format km_fvecs_format = {NAMED("fvecs", KM_F32), .open = open_vecs,

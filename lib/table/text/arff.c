@@ -87,9 +87,12 @@ bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_source *so
     for (size_t i = 0; i < preview->count; i++) {
         km_record *record = &preview->records[i];
         if (km_text_starts(record->text, "{"))
-            return km_source_fail(source, source->place + record->line,
-                                  "this is sparse ARFF, which km does not read; write every value");
+            return (
+                km_source_fail(source, source->place + record->line,
+                               "this is sparse ARFF, which km does not read; write every value"),
+                false);
         record->fits = record->count == preview->width && !km_text_starts(record->text, "%");
     }
-    return preview->records->fits || km_source_fail(source, 0, "an attribute's name is malformed");
+    return preview->records->fits ||
+           (km_source_fail(source, 0, "an attribute's name is malformed"), false);
 }

@@ -32,8 +32,13 @@ typedef struct {
     km_text *gathered;  /* features that are not adjacent */
     size_t rows;
     const char *solid_end; /* only bare lines follow */
-    bool wants_ids, wants_records;
+    bool failed;
+    size_t fault_line;
+    km_error fault;
 } decoder;
+
+#define note_fault(self, line, ...) \
+    ((self)->failed = true, (self)->fault_line = (line), km_error_set(&(self)->fault, __VA_ARGS__))
 
 static bool has_digit(km_text text)
 {
@@ -42,7 +47,7 @@ static bool has_digit(km_text text)
     return text.size > 0;
 }
 
-static const char *first_line_hint(const decoder *self)
+static const char *first_line_hint(decoder *self)
 {
     if (memmem(self->row.text.bytes, self->row.text.size, "\\\"", 2))
         return "; if a backslash escapes a quote, give --quote backslash";
@@ -52,15 +57,15 @@ static const char *first_line_hint(const decoder *self)
     return first && !has_digit(self->row.text) ? "; if this line is no row, give --skip" : "";
 }
 
-static bool refuse_cell(const decoder *self, const char *name, km_text cell, const char *why)
+static bool refuse_cell(decoder *self, const char *name, km_text cell, const char *why)
 {
     cell = km_text_trim(cell);
-    return km_chunk_fail(self->chunk, self->row.line, "column \"%.200s\": \"%.*s%s\" %s%s", name,
-                         (int)KM_MIN(cell.size, SHOWN_BYTES), cell.bytes,
-                         cell.size > SHOWN_BYTES ? "..." : "", why, first_line_hint(self));
+    return note_fault(self, self->row.line, "column \"%.200s\": \"%.*s%s\" %s%s", name,
+                      (int)KM_MIN(cell.size, SHOWN_BYTES), cell.bytes,
+                      cell.size > SHOWN_BYTES ? "..." : "", why, first_line_hint(self));
 }
 
-static bool read_cell(const decoder *self, const km_text *cells, size_t column, double *value)
+static bool read_cell(decoder *self, const km_text *cells, size_t column, double *value)
 {
     const km_source *source = self->source;
     const km_layout *layout = &source->layout;
@@ -69,8 +74,7 @@ static bool read_cell(const decoder *self, const km_text *cells, size_t column, 
     return !why || refuse_cell(self, layout->columns[column].name, cells[column], why);
 }
 
-static bool expand_vector(const decoder *self, const km_field *field, km_text cell,
-                          km_text *elements)
+static bool expand_vector(decoder *self, const km_field *field, km_text cell, km_text *elements)
 {
     size_t count = km_cell_elements(cell, elements, field->elements);
     if (count == field->elements)
@@ -86,7 +90,7 @@ static bool expand_vector(const decoder *self, const km_field *field, km_text ce
 }
 
 /* Lists the record's cells by column. */
-static bool expand(const decoder *self)
+static bool expand(decoder *self)
 {
     const km_layout *layout = &self->source->layout;
     const km_text *fields = self->row.fields;
@@ -101,7 +105,7 @@ static bool expand(const decoder *self)
     return true;
 }
 
-static const km_text *features_of(const decoder *self, const km_text *cells, size_t rows)
+static const km_text *features_of(decoder *self, const km_text *cells, size_t rows)
 {
     const km_plan *plan = &self->source->plan;
     size_t width = self->source->layout.column_count;
@@ -115,7 +119,7 @@ static const km_text *features_of(const decoder *self, const km_text *cells, siz
 }
 
 /* Leaves NaN for each cell that is more than a number, and returns whether there is none. */
-static bool read_features(const decoder *self, const km_text *cells, size_t rows, double *values)
+static bool read_features(decoder *self, const km_text *cells, size_t rows, double *values)
 {
     km_dialect dialect = self->source->layout.dialect;
     const km_text *features = features_of(self, cells, rows);
@@ -125,7 +129,7 @@ static bool read_features(const decoder *self, const km_text *cells, size_t rows
 }
 
 /* Returns false if a cell is no number. Sets `gaps` if any is missing. */
-static bool read_rest(const decoder *self, const km_text *cells, double *values, bool *gaps)
+static bool read_rest(decoder *self, const km_text *cells, double *values, bool *gaps)
 {
     const km_plan *plan = &self->source->plan;
     for (size_t j = 0; j < plan->dim; j++)
@@ -137,7 +141,7 @@ static bool read_rest(const decoder *self, const km_text *cells, double *values,
     return true;
 }
 
-static bool check_watched(const decoder *self, const km_text *cells)
+static bool check_watched(decoder *self, const km_text *cells)
 {
     const km_source *source = self->source;
     for (size_t i = 0; i < source->plan.watched_count; i++) {
@@ -152,18 +156,16 @@ static bool check_watched(const decoder *self, const km_text *cells)
     return true;
 }
 
-static void list_cells(const decoder *self, const km_text *cells)
+static void list_cells(decoder *self, const km_text *cells)
 {
-    const km_plan *plan = &self->source->plan;
-    km_chunk *chunk = self->chunk;
-    if (self->wants_ids)
-        km_cells_add(&chunk->ids, km_field_text(cells[plan->id]));
-    if (plan->truth != KM_NO_COLUMN)
-        km_cells_add(&chunk->truths, km_field_text(cells[plan->truth]));
-    if (!self->wants_records)
-        return;
-    for (size_t i = 0; i < self->source->layout.field_count; i++)
-        km_cells_add(&chunk->listed, km_field_text(self->row.fields[i]));
+    const km_source *source = self->source;
+    for (const km_text_column *each = source->texts; each < source->texts + source->text_count;
+         each++)
+        km_cells_add(
+            &self->chunk->cells,
+            km_field_text(each->whole_field
+                              ? self->row.fields[source->layout.columns[each->column].field]
+                              : cells[each->column]));
 }
 
 static km_text without_mark(km_text text)
@@ -171,7 +173,7 @@ static km_text without_mark(km_text text)
     return km_text_after(text, km_text_starts(text, "\ufeff") ? 3 : 0);
 }
 
-static bool repeats_header(const decoder *self)
+static bool repeats_header(decoder *self)
 {
     const km_text_table *table = self->table;
     if (!table->header ||
@@ -196,7 +198,7 @@ static bool is_blank(const record *row)
 }
 
 /* Where rows have no ids, an empty one between others keeps its place. */
-static bool holds_place(const decoder *self)
+static bool holds_place(decoder *self)
 {
     km_text line = self->row.text;
     return self->source->plan.id == KM_NO_COLUMN && line.bytes < self->solid_end &&
@@ -204,24 +206,24 @@ static bool holds_place(const decoder *self)
            !(self->table->double_spaced && line.size == 0);
 }
 
-static bool is_arff_comment(const decoder *self)
+static bool is_arff_comment(decoder *self)
 {
     return self->table->arff && km_text_starts(self->row.text, "%");
 }
 
 /* Pardons a line that is no row if it is what `cat a.csv b.csv` leaves between the two. */
-static bool pardon(const decoder *self)
+static bool pardon(decoder *self)
 {
     km_text line = without_mark(self->row.text);
     if (is_blank(&self->row) || repeats_header(self) || km_text_starts(line, "sep=") ||
         is_arff_comment(self) ||
         (km_line_is_remark(line) && self->row.count != self->source->layout.field_count))
-        self->chunk->failed = false;
-    return !self->chunk->failed;
+        self->failed = false;
+    return !self->failed;
 }
 
 /* Where the values of the next `rows` rows go. */
-static double *room_for(const decoder *self, size_t rows)
+static double *room_for(decoder *self, size_t rows)
 {
     return (double *)km_buffer_reserve(&self->chunk->batch.value_store,
                                        rows * self->source->plan.dim * sizeof(double));
@@ -267,9 +269,8 @@ static bool read_record(decoder *self)
     if (count != width &&
         !km_fields_fit(splitter->fields, count, width, layout->dialect.delimiter)) {
         if (!is_blank(&self->row))
-            km_chunk_fail(self->chunk, splitter->line,
-                          "the line has %zu field%s, but the table has %zu%s", count,
-                          km_plural(count), width, first_line_hint(self));
+            note_fault(self, splitter->line, "the line has %zu field%s, but the table has %zu%s",
+                       count, km_plural(count), width, first_line_hint(self));
         return pardon(self);
     }
     if (self->expanded && !expand(self))
@@ -326,7 +327,7 @@ static void read_records(decoder *self)
     if (result == KM_SPLIT_OPEN_QUOTE && !chunk->last)
         chunk->unfinished = splitter->record;
     else if (result != KM_SPLIT_END)
-        km_chunk_fail(chunk, splitter->line, "%s", km_split_fault(result));
+        note_fault(self, splitter->line, "%s", km_split_fault(result));
 }
 
 static void prepare_vectors(decoder *self)
@@ -346,6 +347,9 @@ static void prepare_vectors(decoder *self)
     for (size_t i = 0; i < KM_LENGTH(roles); i++)
         if (roles[i] != KM_NO_COLUMN)
             self->used[layout->columns[roles[i]].field] = true;
+    for (size_t i = 0; i < self->source->text_count; i++)
+        if (!self->source->texts[i].whole_field)
+            self->used[layout->columns[self->source->texts[i].column].field] = true;
     for (size_t i = 0; i < plan->watched_count; i++)
         self->used[layout->columns[plan->watched[i]].field] = true;
 }
@@ -359,10 +363,8 @@ void km_text_decode(const km_source *source, km_chunk *chunk)
                     .chunk = chunk,
                     .adjacent = km_plan_is_run(plan),
                     .gathered =
-                        km_resize(NULL, KM_MAX(plan->dim, RUN_FIELDS), sizeof *self.gathered),
-                    .wants_ids = km_source_wants_ids(source),
-                    .wants_records = source->request->options.wants & KM_WANT_RECORDS};
-    bool unescape = self.wants_ids || self.wants_records || plan->truth != KM_NO_COLUMN;
+                        km_resize(NULL, KM_MAX(plan->dim, RUN_FIELDS), sizeof *self.gathered)};
+    bool unescape = source->text_count > 0;
     self.only_features = !unescape && plan->weight == KM_NO_COLUMN && plan->watched_count == 0 &&
                          !self.table->header_reads_as_row && !self.table->arff;
     km_text text = chunk->bytes;
@@ -391,4 +393,6 @@ void km_text_decode(const km_source *source, km_chunk *chunk)
     free(self.gathered);
     free(self.expanded);
     free(self.used);
+    if (self.failed)
+        km_chunk_fail(chunk, self.fault_line, "%s", self.fault.text);
 }

@@ -217,10 +217,11 @@ static bool describe_words(const km_preview *preview, km_source *source, size_t 
     return request->schema || request->options.columns || request->options.exclude ||
            kinds[KM_CELL_AMOUNT] <= kinds[KM_CELL_WORD] || !strchr("[{(", cell.bytes[0]) ||
            strchr("]})", cell.bytes[cell.size - 1]) ||
-           km_source_fail(source, 0,
-                          "column %zu: \"%.*s\" starts a vector that the delimiter "
-                          "splits; put each vector in quotes",
-                          index + 1, (int)shown(cell).size, cell.bytes);
+           (km_source_fail(source, 0,
+                           "column %zu: \"%.*s\" starts a vector that the delimiter "
+                           "splits; put each vector in quotes",
+                           index + 1, (int)shown(cell).size, cell.bytes),
+            false);
 }
 
 /* As in "1 4:0.5 7:2", of which only the label would pass for a number. */
@@ -249,9 +250,10 @@ bool km_guess_columns(km_preview *preview, km_source *source)
 {
     km_layout *layout = &source->layout;
     if (!source->request->options.columns && is_libsvm(preview))
-        return km_source_fail(source, 0,
-                              "this is sparse text in libsvm's format, which km does not read; "
-                              "write every value in a column of its own");
+        return (km_source_fail(source, 0,
+                               "this is sparse text in libsvm's format, which km does not read; "
+                               "write every value in a column of its own"),
+                false);
     km_layout_init(layout, preview->width);
     evidence found = {0};
     size_t columns = 0;
@@ -272,7 +274,7 @@ bool km_guess_columns(km_preview *preview, km_source *source)
         columns += KM_MAX(field->elements, 1);
     }
     if (columns > KM_MAX_FIELDS)
-        return km_source_fail(source, 0, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
+        return (km_source_fail(source, 0, "%s", km_split_fault(KM_SPLIT_TOO_WIDE)), false);
     layout->named = preview->header != KM_NO_RECORD;
     if (layout->named)
         km_layout_name_index(layout);

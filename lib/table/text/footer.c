@@ -74,6 +74,11 @@ static bool adds_up(const km_text_table *table, const double *totals)
     return 2 * KM_MAX(equal, greater) > given || (equal > 0 && table->rows >= SOME_ROWS);
 }
 
+static void decode_line(void *chunk)
+{
+    km_text_decode(((km_chunk *)chunk)->source, chunk);
+}
+
 bool km_footer_settle(km_source *source, km_chunk *chunk)
 {
     km_text_table *table = source->state;
@@ -89,8 +94,7 @@ bool km_footer_settle(km_source *source, km_chunk *chunk)
     km_chunk line = {.source = &unwatched, .bytes = km_text_after(chunk->bytes, start)};
     if (line.bytes.size == 0)
         return false;
-    km_text_decode(&unwatched, &line);
-    table->ends_in_row = !line.failed && !adds_up(table, line.sums);
+    table->ends_in_row = km_try(decode_line, &line, &(km_error){0}) && !adds_up(table, line.sums);
     km_text shown = km_line_take(&line.bytes);
     km_chunk_release(&line);
     if (!table->ends_in_row)

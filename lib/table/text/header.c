@@ -287,9 +287,11 @@ static bool find_header(const guess *self)
     km_line_role role = judge_first_row(self, first_row);
     preview->header = role == KM_LINE_HEADER ? first_row : KM_NO_RECORD;
     return role != KM_LINE_UNCLEAR ||
-           km_source_fail(self->source, line_of(self, first_row),
-                          "these numbers are unlike those below, so they may be a header or a row; "
-                          "give --header or --no-header");
+           (km_source_fail(
+                self->source, line_of(self, first_row),
+                "these numbers are unlike those below, so they may be a header or a row; "
+                "give --header or --no-header"),
+            false);
 }
 
 /* word2vec starts with the number of rows and their length. Tokens may precede the values. */
@@ -320,9 +322,10 @@ static bool check_lone_title(const guess *self)
         for (size_t j = 0; j < preview->records[i].count; j++)
             if (preview->records[i].kinds[j] != KM_CELL_INTEGER)
                 return true;
-    return km_source_fail(self->source, line_of(self, 0),
-                          "one name stands above two fields; give --decimal , if they are one "
-                          "number, or --skip 1 if this is a title");
+    return (km_source_fail(self->source, line_of(self, 0),
+                           "one name stands above two fields; give --decimal , if they are one "
+                           "number, or --skip 1 if this is a title"),
+            false);
 }
 
 static size_t count_titles(const guess *self, size_t count)
@@ -366,9 +369,10 @@ static bool find_body(const guess *self)
     preview->body += preview->body < preview->count && is_units(self, &records[preview->body]) &&
                      !km_text_equal(records[preview->body].text, records[preview->header].text);
     return records[preview->header].fits || is_short_header(self, preview->header) ||
-           km_source_fail(self->source, line_of(self, preview->header),
-                          "the header has %zu fields, but the rows have %zu",
-                          records[preview->header].count, preview->width);
+           (km_source_fail(self->source, line_of(self, preview->header),
+                           "the header has %zu fields, but the rows have %zu",
+                           records[preview->header].count, preview->width),
+            false);
 }
 
 bool km_guess_header(km_preview *preview, km_source *source)

@@ -60,8 +60,9 @@ static bool pass_lines(opening *self, km_text lines)
         self->checksum = add_line(self->checksum, line);
         self->source->place++;
         if (line.size > KM_MAX_RECORD + 2)
-            return km_source_fail(self->source, self->source->place, "%s",
-                                  km_split_fault(KM_SPLIT_TOO_LONG));
+            return (km_source_fail(self->source, self->source->place, "%s",
+                                   km_split_fault(KM_SPLIT_TOO_LONG)),
+                    false);
         lines = km_text_after(lines, line.size);
     }
     km_bytes_skip(self->source->bytes, size);
@@ -127,9 +128,12 @@ static bool read_declarations(opening *self)
         km_text line = peek_line(source->bytes, 0);
         more = line.size > 0 && km_arff_declare(&self->arff, line);
         if (line.size == 0 || (!more && !self->arff.names.size))
-            return km_source_fail(source, source->place, "ARFF needs @attribute lines, then @data");
+            return (
+                km_source_fail(source, source->place, "ARFF needs @attribute lines, then @data"),
+                false);
         if (self->arff.nominal.size > KM_MAX_FIELDS)
-            return km_source_fail(source, source->place, "%s", km_split_fault(KM_SPLIT_TOO_WIDE));
+            return (km_source_fail(source, source->place, "%s", km_split_fault(KM_SPLIT_TOO_WIDE)),
+                    false);
         if (!pass_lines(self, line))
             return false;
     }
@@ -243,10 +247,10 @@ static bool check_stop(const km_preview *preview, km_source *source)
     if (!preview->whole && stop <= KM_SPLIT_OPEN_QUOTE && preview->count < FEWEST_RECORDS &&
         (stop == KM_SPLIT_OPEN_QUOTE || preview->text.size < PREVIEW_BYTES + KM_MAX_RECORD / 2))
         stop = KM_SPLIT_TOO_LONG;
-    if (*source->bytes->error.text || stop > KM_SPLIT_OPEN_QUOTE ||
-        (stop == KM_SPLIT_OPEN_QUOTE && preview->whole))
-        return km_source_fail(source, source->place + preview->stop_line + 1, "%s",
-                              km_split_fault(stop));
+    if (stop > KM_SPLIT_OPEN_QUOTE || (stop == KM_SPLIT_OPEN_QUOTE && preview->whole))
+        return (km_source_fail(source, source->place + preview->stop_line + 1, "%s",
+                               km_split_fault(stop)),
+                false);
     return true;
 }
 
@@ -335,7 +339,8 @@ static bool understand(opening *self)
     if (!check_stop(preview, source))
         return false;
     if (preview->count == 0)
-        return preview->whole || km_source_fail(source, 0, "no rows stand in the first 16 MiB");
+        return preview->whole ||
+               (km_source_fail(source, 0, "no rows stand in the first 16 MiB"), false);
     km_guess_width(preview, source->request);
     if (!(arff ? km_arff_take_header(&self->arff, preview, source)
                : km_guess_header(preview, source)))
@@ -346,8 +351,9 @@ static bool understand(opening *self)
     bool rowless = preview->body == preview->count,
          ended = preview->whole && preview->stop == KM_SPLIT_END;
     if (rowless && preview->header == KM_NO_RECORD)
-        return ended || km_source_fail(source, 0, "the first %zu lines hold no row; give --skip",
-                                       preview->count);
+        return ended || (km_source_fail(source, 0, "the first %zu lines hold no row; give --skip",
+                                        preview->count),
+                         false);
     if (rowless && ended &&
         (!schema || schema->origin.fields != schema->origin.columns || !schema->named)) {
         keep_lone_header(preview, source);
@@ -373,7 +379,7 @@ static bool understand(opening *self)
     return true;
 }
 
-bool km_text_open(km_source *source)
+void km_text_open(km_source *source)
 {
     opening self = {.source = source, .delimiter = source->request->delimiter};
     source->type = KM_F64;
@@ -384,5 +390,5 @@ bool km_text_open(km_source *source)
     free(self.arff.names.bytes);
     free(self.arff.nominal.bytes);
     free(self.arff.joined.bytes);
-    return good;
+    (void)good;
 }

@@ -21,7 +21,7 @@ typedef struct {
     bool ends_in_row; /* the last line looked like a footer, but is none */
 } km_text_table;
 
-bool km_text_open(km_source *source);
+void km_text_open(km_source *source);
 void km_text_decode(const km_source *source, km_chunk *chunk);
 
 /* Where a last line starts that may be totals, psql's count of rows or a fence; else the size. */

@@ -3,24 +3,31 @@
  * through a short step under the lock, which numbers their lines and queues their rows. An idle
  * worker takes the next block from that queue before it would cut another chunk.
  */
-#include "table/scan.h"
-
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "table/feed.h"
+#include "table/reader_state.h"
 #include "table/validate.h"
 
 enum {
     LISTED_VALUES = 1 << 16, /* in a chunk of a listing, where the format leaves a choice */
     SMALL_CHUNK = 16 << 10,  /* bytes of values */
+    TINY_BYTES = 16 << 10,   /* of input that is not worth a thread */
     PROGRESS_CHUNKS = 8,
 };
 
+#define NO_PLACE SIZE_MAX
+
+typedef struct engine engine;
+
 typedef struct job {
     km_chunk chunk;
+    const engine *engine;
     struct job *next;
-    bool decoded;
+    size_t rows_to_cut;
+    bool decoded, failed;
+    size_t fault_place; /* NO_PLACE if the message is whole */
+    km_error fault;
     double fraction;
     const char *file;
     uint64_t first_input, first_in_file;
@@ -36,7 +43,13 @@ typedef struct {
     size_t first, count;
 } piece;
 
+/* A worker's own. */
 typedef struct {
+    km_buffer pieces, texts;
+    km_batch batch;
+} workspace;
+
+struct engine {
     km_reader *reader;
     const km_scan *scan;
     size_t dim, workers;
@@ -53,7 +66,7 @@ typedef struct {
     uint64_t inputs, inputs_in_file, rows_ready, rows_taken, blocks_taken;
     km_row_counts counts;
     km_findings findings;
-} engine;
+};
 
 static void push(queue *list, job *added)
 {
@@ -76,17 +89,57 @@ static void recycle(engine *self, job *done)
     self->spare = done;
 }
 
-static void decode(const engine *self, km_chunk *chunk)
+/* A fault waits with its chunk, so that the first in input order is the one reported. */
+static void attempt(job *task, void (*step)(void *task))
 {
-    if (!*chunk->source->error.text && (chunk->records > 0 || !chunk->failed)) {
-        chunk->source->format->decode(chunk->source, chunk);
-        km_validate(chunk, self->scan);
-    }
+    task->chunk.fault_place = NO_PLACE;
+    if (km_try(step, task, &task->fault))
+        return;
+    task->failed = true;
+    task->fault_place = task->chunk.fault_place;
+}
+
+static void cut_step(void *context)
+{
+    job *task = context;
+    km_reader *reader = task->engine->reader;
+    km_reader_open_next(reader);
+    km_source *source = task->chunk.source = reader->current;
+    if (!source)
+        return;
+    source->format->cut(source, &task->chunk, task->rows_to_cut);
+    double within = task->chunk.last ? 1 : km_bytes_fraction(source->bytes);
+    task->fraction =
+        within < 0 ? -1 : ((double)reader->opened - 1 + within) / (double)reader->inputs->count;
+    if (task->chunk.last)
+        reader->current = NULL;
+}
+
+static void decode_step(void *context)
+{
+    km_chunk *chunk = &((job *)context)->chunk;
+    chunk->source->format->decode(chunk->source, chunk);
+}
+
+static void validate_step(void *context)
+{
+    job *task = context;
+    km_validate(&task->chunk, task->engine->scan);
+}
+
+/* Each step sees only rows before any fault so far, so its own fault is an earlier one. */
+static void decode(job *task)
+{
+    if (task->failed && task->chunk.records == 0)
+        return;
+    attempt(task, decode_step);
+    attempt(task, validate_step);
 }
 
 /* The cut fell within a quoted field, so this chunk was decoded from a false start. */
-static void decode_again(engine *self, km_chunk *chunk)
+static void decode_again(engine *self, job *task)
 {
+    km_chunk *chunk = &task->chunk;
     km_text start = {self->unfinished.bytes, self->unfinished.size};
     km_text whole = km_text_join(&self->joined, start, chunk->bytes);
     km_chunk_drop_bytes(chunk);
@@ -95,18 +148,17 @@ static void decode_again(engine *self, km_chunk *chunk)
     self->joined = store;
     chunk->bytes = whole;
     km_chunk_clear(chunk);
-    decode(self, chunk);
+    task->failed = false;
+    decode(task);
 }
 
-static _Noreturn void report(const km_chunk *chunk)
+static _Noreturn void report(const job *task)
 {
-    const km_source *source = chunk->source;
-    if (*source->error.text)
-        km_fail("%s", source->error.text);
-    if (chunk->failed_place == SIZE_MAX)
-        km_fail("%s: %s", source->name, chunk->error.text);
+    const km_source *source = task->chunk.source;
+    if (task->fault_place == NO_PLACE)
+        km_fail("%s", task->fault.text);
     km_fail(source->format->text ? "%s:%llu: %s" : "%s: row %llu: %s", source->name,
-            (unsigned long long)source->place + chunk->failed_place + 1, chunk->error.text);
+            (unsigned long long)source->place + task->fault_place + 1, task->fault.text);
 }
 
 /* A block of very many small chunks would hold on to all their buffers and files. */
@@ -116,12 +168,14 @@ static bool merge_small(engine *self, job *added)
     if (batch->rows.count * km_row_size(&batch->rows) >= SMALL_CHUNK)
         return false;
     job *last = self->ready.first ? self->ready.last : NULL;
-    if (!last || last->taken > 0 || km_chunk_borrows(&last->chunk) ||
+    if (!last || last->taken > 0 || km_batch_borrows(&last->chunk.batch) ||
         last->chunk.batch.rows.count >= self->scan->block_rows) {
         km_batch_own(batch, batch->rows.type);
         return false;
     }
     km_batch_append(&last->chunk.batch, &batch->rows, batch->hashes);
+    for (size_t i = 0; i < added->chunk.cells.items.size / sizeof(km_span); i++)
+        km_cells_add(&last->chunk.cells, km_cells_at(&added->chunk.cells, i));
     last->chunk.in_place = NULL;
     return true;
 }
@@ -148,27 +202,27 @@ static void end_input(engine *self, km_source *source, uint64_t rows)
     source->findings.declared_rows = source->declared_rows;
     source->findings.undeclared_rows = source->declared_rows ? 0 : rows;
     km_findings_merge(&self->findings, &source->findings);
-    km_source_close(source);
+    (source == self->reader->first ? km_source_finish : km_source_close)(source);
 }
 
 static void put_in_order(engine *self, job *next)
 {
     km_chunk *chunk = &next->chunk;
-    if (self->unfinished.size > 0 && !(chunk->failed && chunk->failed_place == SIZE_MAX))
-        decode_again(self, chunk);
-    const km_row_format *format = chunk->source->format;
-    if (!chunk->failed && format->settle && format->settle(chunk->source, chunk)) {
+    if (self->unfinished.size > 0 && !(next->failed && next->fault_place == NO_PLACE))
+        decode_again(self, next);
+    km_source *source = chunk->source;
+    if (!next->failed && source->format->settle && source->format->settle(source, chunk)) {
         km_chunk_clear(chunk);
-        decode(self, chunk);
+        decode(next);
     }
-    if (chunk->failed)
-        report(chunk);
+    if (next->failed)
+        report(next);
     self->unfinished.size = 0;
     km_buffer_append(&self->unfinished, chunk->unfinished.bytes, chunk->unfinished.size);
-    chunk->source->place += chunk->places;
-    next->file = chunk->source->name;
+    source->place += chunk->places;
+    next->file = source->name;
     if (chunk->last)
-        end_input(self, chunk->source, self->inputs_in_file + chunk->input_count);
+        end_input(self, source, self->inputs_in_file + chunk->input_count);
     count(self, next);
     if (self->scan->block_rows == 0 ? chunk->input_count == 0
                                     : chunk->batch.rows.count == 0 || merge_small(self, next))
@@ -192,18 +246,19 @@ static void cut_next(engine *self)
     job *next = self->spare ? self->spare : km_alloc(1, sizeof *next);
     self->spare = next->next;
     self->cutting = true;
-    size_t rows = rows_to_cut(self);
+    next->engine = self;
+    next->rows_to_cut = rows_to_cut(self);
     pthread_mutex_unlock(&self->lock);
 
-    next->decoded = false;
-    next->taken = next->visited = 0;
+    next->decoded = next->failed = false;
+    next->taken = next->visited = next->chunk.records = 0;
     km_chunk_clear(&next->chunk);
-    bool got = km_feed_cut(self->reader, &next->chunk, rows);
-    next->fraction = km_feed_fraction(self->reader);
+    attempt(next, cut_step);
+    bool got = next->failed || next->chunk.source;
 
     pthread_mutex_lock(&self->lock);
     self->cutting = false;
-    self->all_cut = !got;
+    self->all_cut = !got || next->failed;
     pthread_cond_broadcast(&self->changed);
     if (!got) {
         recycle(self, next);
@@ -223,7 +278,7 @@ static void decode_next(engine *self)
     self->waiting = next->next;
     pthread_mutex_unlock(&self->lock);
 
-    decode(self, &next->chunk);
+    decode(next);
 
     pthread_mutex_lock(&self->lock);
     next->decoded = true;
@@ -309,29 +364,41 @@ static void gather(const engine *self, const piece *pieces, size_t count, km_bat
     }
 }
 
-static void add_listing(job *owner, km_block *block)
+static void gather_texts(const engine *self, const piece *pieces, size_t count, km_buffer *store,
+                         km_block *block)
 {
-    km_chunk *chunk = &owner->chunk;
+    size_t width = block->text_count = self->reader->first->text_count;
+    size_t rows = self->scan->block_rows ? block->rows.count : block->input_count;
+    km_text *text = width ? km_store_reset(store, rows * width, sizeof *text) : NULL;
+    block->texts = text;
+    for (const piece *part = pieces; text && part < pieces + count; part++) {
+        size_t end = part->first + (self->scan->block_rows ? part->count : rows);
+        for (size_t i = part->first * width; i < end * width; i++)
+            *text++ = km_cells_at(&part->owner->chunk.cells, i);
+    }
+}
+
+static void add_listing(const job *owner, km_block *block)
+{
+    const km_chunk *chunk = &owner->chunk;
     block->input_count = chunk->input_count;
     block->first_input = owner->first_input;
     block->first_in_file = owner->first_in_file;
     block->file = owner->file;
     block->skipped = chunk->skipped.size ? (const bool *)chunk->skipped.bytes : NULL;
-    block->ids = km_cells_finish(&chunk->ids);
-    block->records = km_cells_finish(&chunk->listed);
-    block->truths = km_cells_finish(&chunk->truths);
 }
 
-static void visit_next(engine *self, size_t worker, km_buffer *piece_store, km_batch *batch)
+static void visit_next(engine *self, size_t worker, workspace *own)
 {
     km_block block = {.index = self->blocks_taken++, .first_row = self->rows_taken};
-    size_t count = take_block(self, piece_store);
-    const piece *pieces = (const piece *)piece_store->bytes;
+    size_t count = take_block(self, &own->pieces);
+    const piece *pieces = (const piece *)own->pieces.bytes;
     pthread_mutex_unlock(&self->lock);
 
-    gather(self, pieces, count, batch, &block);
+    gather(self, pieces, count, &own->batch, &block);
     if (self->scan->block_rows == 0)
         add_listing(pieces->owner, &block);
+    gather_texts(self, pieces, count, &own->texts, &block);
     self->scan->visit(self->scan->context, worker, &block);
 
     pthread_mutex_lock(&self->lock);
@@ -351,8 +418,7 @@ static void visit_next(engine *self, size_t worker, km_buffer *piece_store, km_b
 static void work(void *context, size_t worker, size_t index)
 {
     engine *self = context;
-    km_buffer pieces = {0};
-    km_batch batch = {0};
+    workspace own = {0};
     pthread_mutex_lock(&self->lock);
     while (!self->all_cut || self->decoding.first || self->ready.first) {
         /* A pipe flows fastest into one thread, which stays near the writer's CPU and caches. */
@@ -362,17 +428,25 @@ static void work(void *context, size_t worker, size_t index)
         if (may_cut && (idle || (reads && !blocks_pile_up(self)))) {
             cut_next(self);
         } else if (block_is_ready(self)) {
-            visit_next(self, worker, &pieces, &batch);
+            visit_next(self, worker, &own);
         } else if (self->waiting) {
             decode_next(self);
         } else {
-            /* No spinning: whatever feeds a pipe needs the CPU. */
+            /* No spinning: whatever writes to a pipe needs the CPU. */
             pthread_cond_wait(&self->changed, &self->lock);
         }
     }
     pthread_mutex_unlock(&self->lock);
-    free(pieces.bytes);
-    km_batch_release(&batch);
+    free(own.pieces.bytes);
+    free(own.texts.bytes);
+    km_batch_release(&own.batch);
+}
+
+static bool is_tiny(const km_reader *reader)
+{
+    const km_bytes *bytes = reader->current ? reader->current->bytes : NULL;
+    return reader->opened == reader->inputs->count &&
+           (!bytes || (bytes->ended && bytes->position + bytes->rest.size < TINY_BYTES));
 }
 
 km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *scan)
@@ -380,7 +454,7 @@ km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *sc
     engine self = {.reader = reader,
                    .scan = scan,
                    .dim = km_reader_schema(reader)->width,
-                   .workers = km_feed_is_tiny(reader) ? 1 : km_pool_size(pool)};
+                   .workers = is_tiny(reader) ? 1 : km_pool_size(pool)};
     pthread_mutex_init(&self.lock, NULL);
     pthread_cond_init(&self.changed, NULL);
     km_pool_for(pool, self.workers, work, &self);
@@ -400,4 +474,14 @@ km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *sc
         km_findings_merge(scan->findings, &self.findings);
     km_findings_release(&self.findings);
     return self.counts;
+}
+
+static km_row_counts scan_reader(const km_table *table, km_pool *pool, const km_scan *scan)
+{
+    return km_reader_scan(table->state, pool, scan);
+}
+
+km_table km_reader_table(km_reader *reader)
+{
+    return (km_table){scan_reader, reader, NULL};
 }

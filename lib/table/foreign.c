@@ -1,4 +1,4 @@
-#include "table/formats/foreign.h"
+#include "table/foreign.h"
 
 #include <string.h>
 
@@ -81,25 +81,39 @@ static bool is_binary(km_text start)
     return controls > 2 + start.size / 64;
 }
 
-bool km_foreign_recognize(km_text start, km_error *refusal)
+void km_foreign_refuse(const char *name, km_text start)
 {
     for (size_t i = 0; i < KM_LENGTH(kinds); i++) {
         km_text magic = kinds[i].magic;
         const char *mark = kinds[i].mark;
         if (start.size >= magic.size && memcmp(start.bytes, magic.bytes, magic.size) == 0 &&
             (!mark || memmem(start.bytes, KM_MIN(start.size, MARK_BYTES), mark, strlen(mark))))
-            return !km_error_set(refusal,
-                                 "this is %s, which km does not read; pipe in the "
-                                 "output of: %s",
-                                 kinds[i].what, kinds[i].converter);
+            km_fail("%s: this is %s, which km does not read; pipe in the output of: %s", name,
+                    kinds[i].what, kinds[i].converter);
     }
     char kind = km_magic_kind(start);
-    if (kind && kind != 'M' && kind != 'S')
-        return !km_error_set(refusal, "this is a damaged km file");
+    if (kind == 'M' || kind == 'S')
+        km_fail("%s: this is a km model or state, not rows; -c names a model", name);
     if (kind)
-        return !km_error_set(refusal, "this is a km model or state, not rows; -c names a model");
-    return is_binary(start) &&
-           !km_error_set(refusal,
-                         "this is binary data, not text; for raw values give --format "
-                         "f32, f64 or u8 with --dim, and pipe other encodings through iconv");
+        km_fail("%s: this is a damaged km file", name);
+    if (is_binary(start))
+        km_fail("%s: this is binary data, not text; for raw values give --format f32, f64 or u8 "
+                "with --dim, and pipe other encodings through iconv",
+                name);
+}
+
+bool km_word_is_among(km_text word, const char *list)
+{
+    for (size_t size; list && *list; list += size + (list[size] == ' '))
+        if ((size = strcspn(list, " ")) == word.size && strncasecmp(list, word.bytes, size) == 0)
+            return true;
+    return false;
+}
+
+bool km_foreign_extension(km_text extension)
+{
+    return km_word_is_among(extension,
+                            "gz bz2 xz zst zip parquet arrow feather safetensors npz xlsx "
+                            "xls h5 hdf5 json jsonl ndjson lz4 7z tar tgz ods orc avro pq "
+                            "pkl pt mat sqlite db");
 }
