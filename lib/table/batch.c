@@ -1,6 +1,5 @@
 #include "table/batch.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -35,21 +34,17 @@ void *km_batch_start(km_batch *batch, km_type type, size_t count, size_t dim)
     return values;
 }
 
-void km_rows_convert(const km_rows *rows, km_type type, void *values)
+/* `type` is that of the rows, or wider. */
+static void convert(const km_rows *rows, km_type type, void *values)
 {
     size_t count = rows->count * rows->dim;
     if (type == rows->type && count > 0)
         memcpy(values, rows->values, count * km_type_size(type));
-    for (size_t i = 0; type != rows->type && i < count; i++) {
-        double wide = km_rows_stored(rows, 0, i);
-        float narrow = (float)wide;
+    for (size_t i = 0; type != rows->type && i < count; i++)
         if (type == KM_F64)
-            memcpy((char *)values + i * sizeof wide, &wide, sizeof wide);
-        else if (type == KM_F32)
-            memcpy((char *)values + i * sizeof narrow, &narrow, sizeof narrow);
+            ((double *)values)[i] = km_rows_stored(rows, 0, i);
         else
-            ((uint8_t *)values)[i] = wide > 0 ? (uint8_t)lround(KM_MIN(wide, 255)) : 0;
-    }
+            ((float *)values)[i] = (float)km_rows_stored(rows, 0, i);
 }
 
 void *km_batch_own(km_batch *batch, km_type type)
@@ -61,7 +56,7 @@ void *km_batch_own(km_batch *batch, km_type type)
         if (owned)
             batch->value_store = (km_buffer){0};
         km_store_reset(&batch->value_store, rows->count * rows->dim, km_type_size(type));
-        km_rows_convert(rows, type, batch->value_store.bytes);
+        convert(rows, type, batch->value_store.bytes);
         free(old.bytes);
         rows->values = batch->value_store.bytes;
         rows->type = type;
@@ -90,10 +85,10 @@ static void append_values(km_batch *batch, const km_rows *rows)
         return;
     if (all->count == 0)
         km_batch_start(batch, rows->type, 0, rows->dim);
-    km_batch_own(batch, km_type_wider(all->type, rows->type));
+    km_batch_own(batch, KM_MIN(all->type, rows->type)); /* the wider comes first */
     km_buffer *store = &batch->value_store;
     store->size = all->count * km_row_size(all);
-    km_rows_convert(rows, all->type, km_buffer_reserve(store, rows->count * km_row_size(all)));
+    convert(rows, all->type, km_buffer_reserve(store, rows->count * km_row_size(all)));
     all->values = store->bytes;
 }
 

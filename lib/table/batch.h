@@ -17,12 +17,6 @@ static inline size_t km_row_size(const km_rows *rows)
     return rows->dim * km_type_size(rows->type);
 }
 
-/* The narrower of two types comes later in km_type. */
-static inline km_type km_type_wider(km_type a, km_type b)
-{
-    return a < b ? a : b;
-}
-
 /* Empties `store` and returns room in it for `count` items. */
 void *km_store_reset(km_buffer *store, size_t count, size_t size);
 
@@ -47,8 +41,5 @@ void km_batch_append(km_batch *batch, const km_rows *rows, const uint64_t *hashe
 
 /* Makes the values the batch's own and of `type`, which must hold them. Returns them. */
 void *km_batch_own(km_batch *batch, km_type type);
-
-/* Stores `rows`' values as `type`, rounding or clamping any that it cannot hold. */
-void km_rows_convert(const km_rows *rows, km_type type, void *values);
 
 #endif

@@ -101,11 +101,10 @@ uint64_t *km_skips_of(km_buffer *skips, size_t dim)
 
 void km_skips_add(km_buffer *into, const km_buffer *from)
 {
-    if (into->size == 0) {
+    size_t had = into->size;
+    if (had == 0)
         km_buffer_append(into, from->bytes, from->size);
-        return;
-    }
-    for (size_t i = 0; i < KM_MIN(into->size, from->size) / sizeof(uint64_t); i++)
+    for (size_t i = 0; i < KM_MIN(had, from->size) / sizeof(uint64_t); i++)
         ((uint64_t *)into->bytes)[i] += ((const uint64_t *)from->bytes)[i];
 }
 
@@ -140,11 +139,6 @@ void km_skips_describe(const km_buffer *skips, const km_schema *schema, char *te
     snprintf(text, size, "%s", km_buffer_string(&words));
     free(words.bytes);
     free(left);
-}
-
-bool km_shard_is_valid(km_shard shard)
-{
-    return shard.index < shard.count;
 }
 
 void km_shard_mark(int fd, km_shard shard)

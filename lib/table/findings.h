@@ -50,11 +50,13 @@ void km_skips_add(km_buffer *into, const km_buffer *from);
 /* Names the causes that cost most rows, for the end of a message. Empty if none is known. */
 void km_skips_describe(const km_buffer *skips, const km_schema *schema, char *text, size_t size);
 
-/* Formats that cannot hold a shard's place have it in an extended attribute, where there are any.
- */
+/* Formats that cannot hold a shard's place have it in an extended attribute, if there are any. */
 void km_shard_mark(int fd, km_shard shard);
 km_shard km_shard_marked(int fd);
 
-bool km_shard_is_valid(km_shard shard);
+static inline bool km_shard_is_valid(km_shard shard)
+{
+    return shard.index < shard.count;
+}
 
 #endif

@@ -7,10 +7,7 @@
 
 enum { MARK_BYTES = 128 }; /* past the name of a zip archive's first member */
 
-#define MAGIC(bytes)             \
-    {                            \
-        bytes, sizeof(bytes) - 1 \
-    }
+#define MAGIC(bytes) bytes, sizeof(bytes) - 1
 
 /* The shells of SQLite and HDF5, jq and the spreadsheet converters all round numbers or ids. */
 #define PYTHON(program) "python3 -c 'import sys, " program "' FILE"
@@ -30,7 +27,8 @@ const char km_foreign_structured[] = PYTHON("csv, numpy; a = numpy.load(sys.argv
 
 /* The first that matches counts. In a command, NAME is the part of the file to take. */
 static const struct {
-    km_text magic;
+    const char *magic;
+    size_t size;
     const char *what, *converter;
     const char *mark; /* if set, it too must be among the first bytes */
 } kinds[] = {
@@ -84,9 +82,9 @@ static bool is_binary(km_text start)
 void km_foreign_refuse(const char *name, km_text start)
 {
     for (size_t i = 0; i < KM_LENGTH(kinds); i++) {
-        km_text magic = kinds[i].magic;
         const char *mark = kinds[i].mark;
-        if (start.size >= magic.size && memcmp(start.bytes, magic.bytes, magic.size) == 0 &&
+        if (start.size >= kinds[i].size &&
+            memcmp(start.bytes, kinds[i].magic, kinds[i].size) == 0 &&
             (!mark || memmem(start.bytes, KM_MIN(start.size, MARK_BYTES), mark, strlen(mark))))
             km_fail("%s: this is %s, which km does not read; pipe in the output of: %s", name,
                     kinds[i].what, kinds[i].converter);

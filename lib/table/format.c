@@ -70,7 +70,7 @@ km_encoding km_encoding_of(const char *format, km_type type)
     const km_row_format *found = km_row_format_named(format);
     char delimiter = strcmp(format, "tsv") == 0 ? '\t' : ',';
     return (km_encoding){.format = found,
-                         .type = found->typed ? type : found->type,
+                         .type = found->element.size ? km_element_type(found->element) : type,
                          .delimiter = (char)(found->text ? delimiter : 0),
                          .header = found->text};
 }

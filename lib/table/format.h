@@ -10,6 +10,21 @@
 
 typedef struct km_row_format km_row_format;
 
+/* A stored value, as NumPy describes it. */
+typedef struct {
+    char kind; /* 'f', 'i' or 'u' */
+    size_t size;
+    bool big_endian;
+} km_element;
+
+/* The narrowest type that holds every value of an element. */
+static inline km_type km_element_type(km_element element)
+{
+    if (element.size == 1 && element.kind == 'u')
+        return KM_U8;
+    return element.size <= (element.kind == 'f' ? 4 : 2) ? KM_F32 : KM_F64;
+}
+
 /* How a file stores its rows. */
 typedef struct {
     const km_row_format *format;
@@ -37,11 +52,10 @@ struct km_row_format {
     bool weak_magic;                  /* raw values may start as it does */
     bool raw;                         /* values and nothing else, so any bytes may start it */
     bool text;
-    km_type type;     /* of its values, unless `typed` */
-    bool typed;       /* a file states its type */
-    bool counted;     /* a file starts with its number of rows */
-    bool holds_ids;   /* and weights */
-    bool holds_shard; /* its place in a set of shards */
+    km_element element; /* of size 0 where a file states its own; the byte order always counts */
+    bool counted;       /* a file starts with its number of rows */
+    bool holds_ids;     /* and weights */
+    bool holds_shard;   /* its place in a set of shards */
 
     /* Reads up to the first row, and sets the source's type and the fields of its layout. */
     void (*open)(km_source *source);

@@ -29,8 +29,7 @@ typedef struct job {
     size_t fault_place; /* NO_PLACE if the message is whole */
     km_error fault;
     double fraction;
-    const char *file;
-    uint64_t first_input, first_in_file;
+    km_block listing;      /* the fields that only a listing's block has */
     size_t taken, visited; /* used rows */
 } job;
 
@@ -183,8 +182,12 @@ static bool merge_small(engine *self, job *added)
 static void count(engine *self, job *next)
 {
     const km_chunk *chunk = &next->chunk;
-    next->first_input = self->inputs;
-    next->first_in_file = self->inputs_in_file;
+    next->listing =
+        (km_block){.input_count = chunk->input_count,
+                   .first_input = self->inputs,
+                   .first_in_file = self->inputs_in_file,
+                   .file = chunk->source->name,
+                   .skipped = chunk->skipped.size ? (bool *)chunk->skipped.bytes : NULL};
     self->inputs += chunk->input_count;
     self->inputs_in_file = chunk->last ? 0 : self->inputs_in_file + chunk->input_count;
     self->rows_ready += chunk->batch.rows.count;
@@ -220,10 +223,9 @@ static void put_in_order(engine *self, job *next)
     self->unfinished.size = 0;
     km_buffer_append(&self->unfinished, chunk->unfinished.bytes, chunk->unfinished.size);
     source->place += chunk->places;
-    next->file = source->name;
-    if (chunk->last)
-        end_input(self, source, self->inputs_in_file + chunk->input_count);
     count(self, next);
+    if (chunk->last)
+        end_input(self, source, next->listing.first_in_file + chunk->input_count);
     if (self->scan->block_rows == 0 ? chunk->input_count == 0
                                     : chunk->batch.rows.count == 0 || merge_small(self, next))
         recycle(self, next);
@@ -378,26 +380,16 @@ static void gather_texts(const engine *self, const piece *pieces, size_t count, 
     }
 }
 
-static void add_listing(const job *owner, km_block *block)
-{
-    const km_chunk *chunk = &owner->chunk;
-    block->input_count = chunk->input_count;
-    block->first_input = owner->first_input;
-    block->first_in_file = owner->first_in_file;
-    block->file = owner->file;
-    block->skipped = chunk->skipped.size ? (const bool *)chunk->skipped.bytes : NULL;
-}
-
 static void visit_next(engine *self, size_t worker, workspace *own)
 {
-    km_block block = {.index = self->blocks_taken++, .first_row = self->rows_taken};
+    km_block block = self->scan->block_rows ? (km_block){0} : self->ready.first->listing;
+    block.index = self->blocks_taken++;
+    block.first_row = self->rows_taken;
     size_t count = take_block(self, &own->pieces);
     const piece *pieces = (const piece *)own->pieces.bytes;
     pthread_mutex_unlock(&self->lock);
 
     gather(self, pieces, count, &own->batch, &block);
-    if (self->scan->block_rows == 0)
-        add_listing(pieces->owner, &block);
     gather_texts(self, pieces, count, &own->texts, &block);
     self->scan->visit(self->scan->context, worker, &block);
 
@@ -454,12 +446,10 @@ km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *sc
     engine self = {.reader = reader,
                    .scan = scan,
                    .dim = km_reader_schema(reader)->width,
-                   .workers = is_tiny(reader) ? 1 : km_pool_size(pool)};
-    pthread_mutex_init(&self.lock, NULL);
-    pthread_cond_init(&self.changed, NULL);
+                   .workers = is_tiny(reader) ? 1 : km_pool_size(pool),
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .changed = PTHREAD_COND_INITIALIZER};
     km_pool_for(pool, self.workers, work, &self);
-    pthread_cond_destroy(&self.changed);
-    pthread_mutex_destroy(&self.lock);
     while (self.spare) {
         job *done = self.spare;
         self.spare = done->next;

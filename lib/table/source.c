@@ -83,7 +83,7 @@ static const km_row_format *find_format(km_source *source)
         format = choose_format(source, in_name);
         start = km_bytes_peek(source->bytes, START_BYTES);
     }
-    bool has_header = in_name && (in_name->counted || in_name->typed);
+    bool has_header = in_name && (in_name->counted || in_name->element.size == 0);
     if (start.size == 0 && (has_header || (named_gzip && !zipped)))
         km_source_fail(source, 0,
                        "it is empty, as no whole file of its kind is; did the job that wrote it "

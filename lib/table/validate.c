@@ -53,10 +53,9 @@ static bool has_direction(const km_rows *rows, size_t row)
     return scale != 0;
 }
 
-/* Fails on a row that may not be there. Returns false for one that is skipped. */
+/* Fails on a row that may not be there. Returns false for one that is skipped, and counts it. */
 static bool is_used(km_chunk *chunk, size_t row, bool values_are_clean)
 {
-    static const char gap[] = "the value is missing, which --missing error forbids";
     const km_rows *rows = &chunk->batch.rows;
     const km_plan *plan = &chunk->source->plan;
     size_t first_gap = KM_NO_COLUMN;
@@ -73,16 +72,23 @@ static bool is_used(km_chunk *chunk, size_t row, bool values_are_clean)
                weight < 0 ? "negative, which no weight may be"
                           : "past the limit of 1e50 for a weight");
     const km_request *request = chunk->source->request;
-    bool strict = request->missing == KM_MISSING_ERROR && weight != 0;
-    if (isnan(weight) || (first_gap != KM_NO_COLUMN && request->missing != KM_MISSING_MEAN)) {
-        if (strict)
-            refuse(chunk, row, isnan(weight) ? plan->weight : first_gap, NAN, gap);
+    bool gaps = first_gap != KM_NO_COLUMN && request->missing != KM_MISSING_MEAN;
+    if (!isnan(weight) && !gaps && (!request->needs_direction || has_direction(rows, row)))
+        return true;
+    if (weight == 0)
         return false;
-    }
-    bool used = !request->needs_direction || has_direction(rows, row);
-    if (!used && strict)
+    if (request->missing == KM_MISSING_ERROR && (isnan(weight) || gaps))
+        refuse(chunk, row, isnan(weight) ? plan->weight : first_gap, NAN,
+               "the value is missing, which --missing error forbids");
+    if (request->missing == KM_MISSING_ERROR)
         refuse(chunk, row, plan->features[0], NAN, "the row is all zeros, and so has no direction");
-    return used;
+    uint64_t *skips = km_skips_of(&chunk->skips, rows->dim);
+    for (size_t j = 0; gaps && j < rows->dim; j++)
+        skips[j] += isnan(km_rows_stored(rows, row, j)) != 0;
+    skips[rows->dim + KM_SKIP_WEIGHT] += isnan(weight) != 0;
+    skips[rows->dim + KM_SKIP_ZEROS] += !gaps && !isnan(weight);
+    chunk->skipped_count++;
+    return false;
 }
 
 static void move_items(km_buffer *store, bool in_use, size_t to, size_t from, size_t count,
@@ -111,25 +117,11 @@ static void drop_rows(km_chunk *chunk, const bool *dropped, bool listing)
         kept += count;
     }
     chunk->cells.items.size -= (rows->count - kept) * spans;
+    chunk->in_place = NULL;
     rows->count = kept;
 }
 
-static void count_skip(km_chunk *chunk, size_t row)
-{
-    const km_rows *rows = &chunk->batch.rows;
-    uint64_t *skips = km_skips_of(&chunk->skips, rows->dim);
-    bool no_weight = isnan(km_rows_weight(rows, row)), gaps = false;
-    for (size_t j = 0; chunk->source->request->missing != KM_MISSING_MEAN && j < rows->dim; j++) {
-        bool gap = isnan(km_rows_stored(rows, row, j));
-        skips[j] += gap;
-        gaps |= gap;
-    }
-    skips[rows->dim + KM_SKIP_WEIGHT] += no_weight;
-    skips[rows->dim + KM_SKIP_ZEROS] += !gaps && !no_weight;
-    chunk->skipped_count++;
-}
-
-static void sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
+static void drop_unusable(km_chunk *chunk, bool listing, bool values_are_clean)
 {
     km_batch *batch = &chunk->batch;
     bool *dropped = km_store_reset(&chunk->skipped, batch->rows.count, sizeof *dropped);
@@ -139,8 +131,6 @@ static void sort_out(km_chunk *chunk, bool listing, bool values_are_clean)
         bool weightless = km_rows_weight(&batch->rows, i) == 0;
         dropped[i] = !used || (weightless && !listing);
         chunk->weightless_count += weightless;
-        if (!used && !weightless)
-            count_skip(chunk, i);
         any_dropped |= dropped[i];
     }
     if (any_dropped)
@@ -174,11 +164,9 @@ void km_validate(km_chunk *chunk, const km_scan *scan)
         batch->hashes = hashes = km_store_reset(&batch->hash_store, rows->count, sizeof *hashes);
     bool clean = km_rows_inspect(rows, hashes);
     if (!clean || !all_usable(rows, request->needs_direction))
-        sort_out(chunk, scan->block_rows == 0, clean);
+        drop_unusable(chunk, scan->block_rows == 0, clean);
     uint64_t fingerprint = 0;
     for (size_t i = 0; hashes && i < rows->count; i++)
         fingerprint += km_rows_weight(rows, i) != 0 ? hashes[i] : 0;
     chunk->fingerprint = fingerprint;
-    if (rows->count < chunk->input_count)
-        chunk->in_place = NULL;
 }

@@ -1,7 +1,6 @@
 #include "table/writer.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -47,28 +46,9 @@ km_writer *km_writer_open(km_output *output, const km_write_options *options)
     return writer;
 }
 
-static void check_values(const km_write_options *options, const km_rows *rows)
-{
-    km_type type = options->encoding.type;
-    for (size_t i = 0; type > rows->type && i < rows->count * rows->dim; i++) {
-        double value = km_rows_stored(rows, 0, i);
-        double stored = type == KM_F32 ? (float)value : round(value);
-        bool in_range = type == KM_F32 ? !isinf(stored) : stored >= 0 && stored <= UINT8_MAX;
-        if (in_range && (stored == value || options->rounds || isnan(value)))
-            continue;
-        const char *name = options->schema->names[i % rows->dim];
-        const char *holder = type == KM_F32 ? "float32" : "a byte";
-        if (isnan(value))
-            km_fail("column \"%s\": a missing value cannot be written as a byte", name);
-        km_fail("column \"%s\": %.17g does not fit in %s; km-pack --type f64 holds any value", name,
-                value, holder);
-    }
-}
-
 void km_writer_encode(const km_writer *writer, const km_rows *rows, const km_text *ids,
                       km_buffer *out)
 {
-    check_values(&writer->options, rows);
     writer->options.encoding.format->encode(&writer->options, rows, ids, out);
 }
 

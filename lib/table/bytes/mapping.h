@@ -9,8 +9,7 @@
 
 typedef struct km_mapping km_mapping;
 
-/* NULL if the file is not worth mapping, or cannot be. A page either side of the file is readable.
- */
+/* NULL if the file is not worth mapping, or cannot be. A page on either side is readable. */
 km_mapping *km_mapping_open(const km_stream *stream);
 
 km_text km_mapping_text(const km_mapping *mapping);

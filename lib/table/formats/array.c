@@ -16,16 +16,11 @@ typedef struct {
     km_output *scratch;
 } array_state;
 
-km_element km_element_of(km_type type)
+km_element km_element_of(km_encoding encoding)
 {
-    return (km_element){.kind = type == KM_U8 ? 'u' : 'f', .size = km_type_size(type)};
-}
-
-static km_type type_that_holds(km_element element)
-{
-    if (element.size == 1 && element.kind == 'u')
-        return KM_U8;
-    return element.size <= (element.kind == 'f' ? 4 : 2) ? KM_F32 : KM_F64;
+    km_element fixed = encoding.format->element;
+    char kind = encoding.type == KM_U8 ? 'u' : 'f';
+    return fixed.size ? fixed : (km_element){kind, km_type_size(encoding.type), fixed.big_endian};
 }
 
 /* `size` is that of the values so far, which are all of them if `ended`. */
@@ -77,7 +72,7 @@ void km_array_open(km_source *source, km_array array)
         check_size(source, bytes->size - KM_MIN(bytes->position, bytes->size), true);
     if (array.prefixed && km_bytes_peek(bytes, state->row_size).size < state->row_size)
         km_source_fail(source, 0, "cut short within its first row");
-    source->type = type_that_holds(array.element);
+    source->type = km_element_type(array.element);
     km_layout_init(&source->layout, array.dim);
     if (state->array.by_column)
         settle_columns(source, state);
@@ -143,11 +138,11 @@ widen_as(char kind, size_t size, bool big_endian, const char *bytes, size_t coun
 
 static bool is_native(km_element element)
 {
-    return element.size == km_type_size(type_that_holds(element)) &&
+    return element.size == km_type_size(km_element_type(element)) &&
            (element.size == 1 || (element.kind == 'f' && !element.big_endian));
 }
 
-/* Stores elements as type_that_holds them. */
+/* Stores elements as their km_element_type. */
 static void widen(km_element element, const char *bytes, size_t count, char *values)
 {
     if (is_native(element)) {
@@ -245,13 +240,55 @@ void km_array_decode(const km_source *source, km_chunk *chunk)
                       length_at(bytes + count * stride), (size_t)array->dim);
 }
 
+/* Gives the bits of the element nearest to a value, and returns that; infinite if none is near. */
+static double round_to(km_element element, double value, uint64_t *bits)
+{
+    if (element.kind == 'f') {
+        float narrow = (float)value;
+        if (element.size == sizeof value)
+            memcpy(bits, &value, sizeof value);
+        else
+            memcpy(bits, &narrow, sizeof narrow);
+        return element.size == sizeof value ? value : narrow;
+    }
+    double whole = round(value), range = (double)(1ULL << 8 * element.size);
+    double least = element.kind == 'i' ? -range / 2 : 0;
+    if (!(whole >= least && whole < least + range))
+        return INFINITY;
+    *bits = (uint64_t)(int64_t)whole;
+    return whole;
+}
+
+static _Noreturn void refuse(const char *column, double value, km_element element)
+{
+    const char *holder = element.kind == 'f' ? "float32" : element.size == 1 ? "a byte" : "int32";
+    if (isnan(value))
+        km_fail("column \"%s\": a missing value cannot be written as %s", column, holder);
+    km_fail("column \"%s\": %.17g does not fit in %s; km-pack --type f64 holds any value", column,
+            value, holder);
+}
+
 void km_array_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,
                      km_buffer *out)
 {
     (void)ids;
-    size_t size = rows->count * rows->dim * km_type_size(options->encoding.type);
-    km_rows_convert(rows, options->encoding.type, km_buffer_reserve(out, size));
-    out->size += size;
+    km_element element = km_element_of(options->encoding);
+    size_t count = rows->count * rows->dim;
+    if (is_native(element) && km_element_type(element) == rows->type) {
+        km_buffer_append(out, rows->values, count * element.size);
+        return;
+    }
+    /* Each value is stored as 8 bytes, of which the next overwrites the spare ones. */
+    char *at = km_buffer_reserve(out, count * element.size + sizeof(uint64_t));
+    for (size_t i = 0; i < count; i++, at += element.size) {
+        uint64_t bits = 0;
+        double value = km_rows_stored(rows, 0, i), stored = round_to(element, value, &bits);
+        if (isinf(stored) || (stored != value && !options->rounds && !isnan(value)))
+            refuse(options->schema->names[i % rows->dim], value, element);
+        bits = element.big_endian ? __builtin_bswap64(bits) >> (64 - 8 * element.size) : bits;
+        memcpy(at, &bits, sizeof bits);
+    }
+    out->size += count * element.size;
 }
 
 uint32_t km_array_count_32(uint64_t rows)

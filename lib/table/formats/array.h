@@ -4,13 +4,6 @@
 
 #include "table/source.h"
 
-/* As NumPy describes it. */
-typedef struct {
-    char kind; /* 'f', 'i' or 'u' */
-    size_t size;
-    bool big_endian;
-} km_element;
-
 typedef struct {
     km_element element;
     uint64_t rows; /* or KM_UNKNOWN_ROWS: as many as there are */
@@ -21,7 +14,8 @@ typedef struct {
     size_t axis_count, axes[16];
 } km_array;
 
-km_element km_element_of(km_type type);
+/* What a file of this encoding stores. */
+km_element km_element_of(km_encoding encoding);
 
 /* For a format's `open`, once the bytes stand at the first value. Checks the sizes. */
 void km_array_open(km_source *source, km_array array);
@@ -34,7 +28,7 @@ void km_array_close(void *state);
 /* A number of rows for a header that has 32 bits for it. Fails if that is too few. */
 uint32_t km_array_count_32(uint64_t rows);
 
-/* Rows of the writer's type with nothing between them. */
+/* Rows with nothing between them. Fails on a value that the element cannot hold. */
 void km_array_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,
                      km_buffer *out);
 

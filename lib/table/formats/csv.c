@@ -153,7 +153,7 @@ const km_row_format km_text_format = {
     .decode = km_text_decode,
     .settle = km_footer_settle,
     .close = close_text,
-    .type = KM_F64,
+    .element = {'f', sizeof(double), false},
     .begin = begin_text,
     .encode = encode_text,
 };

@@ -50,7 +50,7 @@ static void open_idx(km_source *source)
 
 static void begin_idx(const km_write_options *options, uint64_t rows, km_buffer *out)
 {
-    km_element element = km_element_of(options->encoding.type);
+    km_element element = km_element_of(options->encoding);
     char magic[MAGIC_SIZE] = {0, 0, 0, 2};
     for (size_t i = 0; i < KM_LENGTH(types); i++)
         if (types[i].element.kind == element.kind && types[i].element.size == element.size)
@@ -61,27 +61,14 @@ static void begin_idx(const km_write_options *options, uint64_t rows, km_buffer 
     km_buffer_append(out, lengths, sizeof lengths);
 }
 
-static void encode_idx(const km_write_options *options, const km_rows *rows, const km_text *ids,
-                       km_buffer *out)
-{
-    size_t start = out->size, size = km_type_size(options->encoding.type);
-    km_array_encode(options, rows, ids, out);
-    for (size_t at = start; size > 1 && at < out->size; at += size) {
-        uint64_t bits = 0;
-        memcpy(&bits, out->bytes + at, size);
-        bits = __builtin_bswap64(bits) >> (64 - 8 * size);
-        memcpy(out->bytes + at, &bits, size);
-    }
-}
-
 const km_row_format km_idx_format = {
     .name = "idx",
     .recognize = recognize_idx,
     .weak_magic = true,
     .open = open_idx,
     KM_ARRAY_READER,
-    .typed = true,
+    .element.big_endian = true,
     .counted = true,
     .begin = begin_idx,
-    .encode = encode_idx,
+    .encode = km_array_encode,
 };

@@ -262,7 +262,6 @@ const km_row_format km_kmv_format = {
     .cut = cut_kmv,
     .decode = decode_kmv,
     .close = free,
-    .typed = true,
     .holds_ids = true,
     .holds_shard = true,
     .encode = km_kmv_encode,

@@ -102,7 +102,7 @@ static void open_npy(km_source *source)
 
 static void begin_npy(const km_write_options *options, uint64_t rows, km_buffer *out)
 {
-    km_element element = options->schema ? km_element_of(options->encoding.type)
+    km_element element = options->schema ? km_element_of(options->encoding)
                                          : (km_element){'i', sizeof(int32_t), false};
     size_t start = out->size;
     km_buffer_append(out, "\x93NUMPY\1\0", MAGIC_SIZE + 2);
@@ -120,7 +120,6 @@ const km_row_format km_npy_format = {
     .recognize = recognize_npy,
     .open = open_npy,
     KM_ARRAY_READER,
-    .typed = true,
     .counted = true,
     .begin = begin_npy,
     .encode = km_array_encode,
