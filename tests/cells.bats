@@ -44,7 +44,7 @@ END
     reads 'a,p\n1,$5\n2,€6\n' a/1/2
     grep -q 'ignored: p (mixes "$5" and "€6")' notes
     refused '"p" mixes' km-pack --columns a,p table
-    refuses 'a,p\n1,12%\n2,13\n' '"12%" differs'
+    refuses 'a,p\n1,12%\n2,13\n' '"13" lacks the percent sign'
     { echo a,p && seq -f '0.5,$%g' 1100; } >dollars
     echo 1,€6 >euros
     cat dollars euros | refused ':1102: .*"€6" differs' km-pack
@@ -63,6 +63,8 @@ END
     reads 'name;sales\na;1.200\nb;950\n' name,sales/a,1.2/b,950 --decimal .
     refuses 'name;sales\na;1.234\n' '"1.234".*--decimal'
     refuses 'name\tsales\na\t1.234\nb\t950\nc\t12.567\n' '"1.234".*--decimal'
+    refuses 'name\tsales\na\t1.200\nb\t950\nc\t12.500\n' '"1.200".*--decimal'
+    refuses 'sales\n1.200\n950\n12.500\n' '"1.200".*--decimal'
     reads 'a\tb\n1.234\t1\n2.500\t2\n' a,b/1.234,1/2.5,2
     reads 'a,b\n1.200,1\n950,2\n' a,b/1.2,1/950,2
     reads 'a;b\n1.200;0.5\n950;2\n' a,b/1.2,0.5/950,2
@@ -102,4 +104,14 @@ END
         refuses "a,b\n1,2\n3,$mark\n5,6\n" 'table:3: column "b".*--na'
         same "$(center --na "$mark" table)" '[2,1,[3,4]]'
     done
+}
+
+@test "a bare number among percentages is refused wherever it stands" {
+    { echo a,p && seq -f '0.5,%g%%' 1999; } >table
+    cat table <(echo 0.5,13) | refused ':2001: column "p": "13" lacks the percent sign' km-pack
+    near "$(cat table <(echo 0.5,0) <(echo 0.5,-9) | center --na -9)" '[2000, 1, 0.5, 9.995]'
+    km-fit -q -k 1 -o model table
+    echo 0.5,13 | refused '"13" lacks the percent sign' km-assign -c model
+    km-pack -q --to csv table | km-assign -q -c model >labels
+    same "$(wc -l <labels)" 2000
 }

@@ -149,6 +149,9 @@ load reading
     reads 'cluster,a,distance,p_0\n0,1,2,3\n' a,distance,p_0/1,2,3
     reads 'cluster,cluster_2,distance\n0,1,2\n' distance/2
     reads 'a,cluster,distance\n1,0,2\n' distance/2 --columns distance
+    reads 'a,seg,distance,seg_2,distance_2,b\n1,0,2,1,3,5\n' a,b/1,5
+    reads 'a,seg,p_0,p_1,log_density\n1,0,1,0,-4\n' a/1
+    reads 'zone,distance,x,x_2\n1,5,2,4\n' zone,distance,x,x_2/1,5,2,4
 }
 
 @test "a vector is taken without the numbers beside it" {

@@ -155,3 +155,32 @@ strays() {
     refuses "$top"'{1 5, 2 7}\n' 'table:9: .*sparse ARFF'
     refuses '@relation r\n@attribute a real\n' 'then @data'
 }
+
+@test "a short uneven header of numbers is asked about, and rows like the rest are not" {
+    awk 'BEGIN { for (i = 1; i <= 300; i++) print "g" i, i * 7 % 61, i * 13 % 47, i * i % 53, i * 29 % 67 }' |
+        tr ' ' , >rows
+    for header in gene,0,5,15,60 g0,0,5,15,60 gene,0,1,4,24 gene,48,24,6,2; do
+        for count in 3 20 300; do
+            { echo $header && head -n $count rows; } | refused 'stdin:1: .*--header or --no-header' km-pack
+        done
+    done
+    for first in $(seq 40); do
+        same "$(tail -n +"$first" rows | km-pack -q --to csv | wc -l)" $((302 - first))
+    done
+}
+
+@test "a short shard's last line is totals or a row, as it was in the table" {
+    seq 100 | sed 's/.*/r&,2,3/' >rows
+    for last in Total,200,300 Total,90,170; do
+        { echo n,x,y && cat rows && echo $last; } >table
+        km-fit -q -k 1 -o model table
+        local count=$((100 + $([ $last = Total,90,170 ] && echo 1 || echo 0)))
+        same "$(shown model .rows)" $count
+        same "$(tail -n 3 table | km-assign -q -c model | wc -l)" $((count - 97))
+        same "$(tail -n 31 table | km-assign -q -c model | wc -l)" $((count - 69))
+        split -l 99 table part
+        km-init -q -k 1 -o model partaa partab
+        { km-step -q -c model partaa && km-step -q -c model partab; } | km-update -q -c model -o model
+        same "$(shown model .rows)" $count
+    done
+}

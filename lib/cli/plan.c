@@ -217,6 +217,9 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning,
     for (size_t i = 0; i < KM_LENGTH(other_options); i++)
         km_choose(noted, other_options[i], km_arg(args, other_options[i]));
     km_choose_preparations(noted, &plan->settings.preparations);
+    /* The reader learns these only at the table's end. */
+    state->survey->schema->origin.footer_checksum = schema->origin.footer_checksum;
+    state->survey->schema->origin.footer_is_row = schema->origin.footer_is_row;
     return state;
 }
 

@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "table/columns/late_names.h"
+#include "table/late_names.h"
 #include "table/reader_state.h"
 
 static char *column_name(const km_layout *layout, size_t column)
@@ -119,14 +119,10 @@ static void plan_first(km_reader *reader, km_source *source)
 {
     km_request *request = &reader->request;
     km_layout *layout = &source->layout;
-    km_error error;
     if (request->fresh && !layout->named && layout->dialect.delimiter && reader->header)
-        if (!km_header_lend(reader->header, layout, &error))
-            km_fail("%s", error.text);
-    if (!(request->fresh ? km_plan_choose : km_plan_match)(&source->plan, layout, request,
-                                                           &error) ||
-        !km_plan_settle_notation(&source->plan, layout, request, &error))
-        km_fail("%s", error.text);
+        km_header_lend(reader->header, layout);
+    (request->fresh ? km_plan_choose : km_plan_match)(&source->plan, layout, request);
+    km_plan_settle_notation(&source->plan, layout, request);
     if (request->fresh) {
         adopt_schema(reader, describe(source));
         if (!request->options.quiet)
@@ -178,10 +174,8 @@ static void plan_later(km_reader *reader, km_source *source)
     const km_source *first = reader->first;
     km_plan *plan = &source->plan;
     unsigned wants = reader->request.options.wants;
-    km_error error;
-    if (!km_plan_match(plan, &source->layout, &reader->request, &error) ||
-        !km_plan_settle_notation(plan, &source->layout, &reader->request, &error))
-        km_fail("%s", error.text);
+    km_plan_match(plan, &source->layout, &reader->request);
+    km_plan_settle_notation(plan, &source->layout, &reader->request);
     if (first->plan.watched_count > 0)
         watch_again(first, source);
     if (!reader->id_name)
@@ -209,9 +203,7 @@ static void plan_later(km_reader *reader, km_source *source)
 static void plan_current(void *context)
 {
     km_reader *reader = context;
-    km_error error;
-    if (!km_header_check_late(reader->current, &error))
-        km_fail("%s", error.text);
+    km_header_check_late(reader->current);
     if (reader->current->layout.field_count > 0)
         (reader->first ? plan_later : plan_first)(reader, reader->current);
 }

@@ -126,6 +126,7 @@ void km_request_init(km_request *request, const km_read_options *options, const 
         request->delimiter = parse_delimiter(options->delimiter);
     if (options->decimal)
         request->decimal = parse_decimal(options->decimal);
+    request->sums = km_alloc(1, sizeof *request->sums);
     request->quotes = parse_quotes(options->quote);
     request->missing = parse_missing(options->missing, known);
     request->needs_direction = options->needs_direction || (known && known->needs_direction);
@@ -144,6 +145,7 @@ void km_request_add_na(km_request *request, const char *list)
 
 void km_request_release(km_request *request)
 {
+    free(request->sums);
     free(request->na);
     free(request->na_words);
     free(request->na_values);
@@ -157,6 +159,14 @@ bool km_request_is_missing(const km_request *request, km_text cell)
     for (size_t i = 0; i < request->na_word_count; i++)
         if (cell.size == request->na_words[i].size &&
             strncasecmp(cell.bytes, request->na_words[i].bytes, cell.size) == 0)
+            return true;
+    return false;
+}
+
+bool km_request_lists_value(const km_request *request, double value)
+{
+    for (size_t i = 0; i < request->na_value_count; i++)
+        if (value == request->na_values[i])
             return true;
     return false;
 }

@@ -24,6 +24,14 @@ typedef struct {
     unsigned wants;
 } km_read_options;
 
+enum { KM_SUMMED_FEATURES = 4 };
+
+/* By these a line of totals is known: the sums of a few features, then those of the magnitudes. */
+typedef struct {
+    uint64_t rows;
+    double sums[2 * KM_SUMMED_FEATURES];
+} km_column_sums;
+
 typedef struct {
     km_read_options options;
     const km_schema *schema; /* NULL until the columns are chosen */
@@ -35,6 +43,8 @@ typedef struct {
     km_quotes quotes; /* KM_QUOTES_USUAL unless given */
     km_missing missing;
     bool needs_direction;
+
+    km_column_sums *sums; /* of all text that has been read */
 
     char *na; /* the model's list and the user's */
     km_text *na_words;
@@ -51,6 +61,8 @@ void km_request_add_na(km_request *request, const char *list);
 
 /* Whether a trimmed cell is one of the words for a missing value. */
 bool km_request_is_missing(const km_request *request, km_text cell);
+
+bool km_request_lists_value(const km_request *request, double value);
 
 /* Removes and returns the first item of a list with commas, trimmed. Ends with `bytes` NULL. */
 km_text km_list_next(km_text *list);

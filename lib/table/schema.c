@@ -132,6 +132,8 @@ km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
     km_wire_u64(wire, &origin->header_checksum);
     km_wire_bool(wire, &origin->dialect.undecided);
     km_wire_bool(wire, &origin->listed);
+    km_wire_u64(wire, &origin->footer_checksum);
+    km_wire_bool(wire, &origin->footer_is_row);
     if (km_wire_present(wire, origin->units))
         origin->units = km_wire_array(wire, origin->units, schema->width, sizeof *origin->units);
     km_wire_string(wire, &origin->lone_header);

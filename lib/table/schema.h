@@ -51,6 +51,8 @@ typedef struct {
     size_t skip;  /* lines above the table, for input that starts with the same lines */
     uint64_t skip_checksum;
     uint64_t header_checksum; /* of the header's cells, or 0 */
+    uint64_t footer_checksum; /* of a last line that looked like totals, or 0 */
+    bool footer_is_row;
     char *lone_header; /* of a shard that has no rows: its names, each ending in a line feed */
 } km_origin;
 

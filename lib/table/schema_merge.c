@@ -164,6 +164,10 @@ static void learn_notation(km_schema *schema, const km_origin *other)
     for (size_t j = 0; other->units && j < schema->width; j++)
         origin->units[j] = origin->units[j] ? origin->units[j] : other->units[j];
     origin->listed &= other->listed;
+    if (other->footer_checksum > origin->footer_checksum) {
+        origin->footer_checksum = other->footer_checksum;
+        origin->footer_is_row = other->footer_is_row;
+    }
 }
 
 static km_schema *merge_empty(const km_schema *a, const km_schema *b, km_error *error)

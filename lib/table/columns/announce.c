@@ -67,17 +67,19 @@ void km_plan_announce(const km_plan *plan, const km_layout *layout, bool verbose
     free(ignored);
 }
 
-bool km_plan_explain_watched(const km_plan *plan, const km_layout *layout, const char *lead,
-                             km_error *error)
+void km_plan_refuse_watched(const km_plan *plan, const km_layout *layout, const char *name,
+                            km_text number)
 {
-    km_buffer names = {0};
+    km_buffer text = {0};
     size_t count = plan->watched_count;
-    append_names(&names, layout, plan->watched, count, WATCHED_SHOWN);
-    km_error_set(error,
-                 "%s km ignored %zu column%s for being empty at first; name %s in --columns or "
-                 "--exclude: %s",
-                 lead, count, km_plural(count), count > 1 ? "them" : "it",
-                 km_buffer_string(&names));
-    free(names.bytes);
-    return false;
+    if (name)
+        km_buffer_printf(&text, "column \"%.200s\": \"%.*s\" is a number, but", name,
+                         (int)KM_MIN(number.size, 60), number.bytes);
+    km_buffer_printf(
+        &text,
+        "%s km ignored %zu column%s for being empty at first; name %s in --columns or --exclude: ",
+        name ? "" : "no numeric column is left, as", count, km_plural(count),
+        count > 1 ? "them" : "it");
+    append_names(&text, layout, plan->watched, count, WATCHED_SHOWN);
+    km_fail("%s", km_buffer_string(&text));
 }

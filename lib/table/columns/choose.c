@@ -42,23 +42,19 @@ static size_t default_id(const km_plan *plan, const km_layout *layout, const boo
                                                                                         : repeating;
 }
 
-bool km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_request *request,
-                          km_error *error)
+void km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_read_options *options)
 {
-    const km_read_options *options = &request->options;
-    plan->weight = plan->truth = KM_NO_COLUMN;
+    size_t packed = KM_NO_COLUMN;
     for (size_t i = 0; i < layout->column_count; i++)
         if (km_layout_field(layout, i)->content == KM_WEIGHTS)
-            plan->weight = i;
-    if (!km_layout_select_one(layout, "weight", options->weight, &plan->weight, error) ||
-        !km_layout_select_one(layout, "truth", options->truth, &plan->truth, error))
-        return false;
+            packed = i;
+    plan->weight = km_layout_select_one(layout, "weight", options->weight, packed);
+    plan->truth = km_layout_select_one(layout, "truth", options->truth, KM_NO_COLUMN);
     bool *listed = km_alloc(layout->column_count, sizeof *listed);
     for (size_t i = 0; i < plan->dim; i++)
         listed[plan->features[i]] = true;
-    plan->id = default_id(plan, layout, listed);
+    plan->id = km_layout_select_one(layout, "id", options->id, default_id(plan, layout, listed));
     free(listed);
-    return km_layout_select_one(layout, "id", options->id, &plan->id, error);
 }
 
 /* A packed file's features were chosen when it was packed. */
@@ -69,15 +65,21 @@ static void leave_out_own(const km_layout *layout, bool *left_out)
     const char **names = km_alloc(layout->column_count, sizeof *names);
     for (size_t i = 0; i < layout->column_count; i++)
         names[i] = layout->columns[i].name;
-    km_names_mark_own(names, layout->column_count, "cluster", left_out);
+    km_names_mark_appended(names, layout->column_count, left_out);
     free(names);
 }
 
-/* Narrows the features to those that are not `left_out`; with none listed, starts from all. */
-static void keep_features(km_plan *plan, const km_layout *layout, bool *left_out)
+/* Narrows the features to those that are not excluded; with none listed, starts from all. */
+static void keep_features(km_plan *plan, const km_layout *layout, const char *exclude)
 {
+    size_t count = 0,
+           *excluded = exclude ? km_layout_select(layout, "exclude", exclude, &count) : NULL;
+    bool *left_out = km_alloc(layout->column_count, sizeof *left_out);
+    for (size_t i = 0; i < count; i++)
+        left_out[excluded[i]] = true;
+    free(excluded);
     bool listed = plan->features != NULL;
-    size_t count = listed ? plan->dim : layout->column_count;
+    count = listed ? plan->dim : layout->column_count;
     if (!listed) {
         plan->features = km_alloc(count, sizeof *plan->features);
         plan->watched = km_alloc(count, sizeof *plan->watched);
@@ -95,6 +97,7 @@ static void keep_features(km_plan *plan, const km_layout *layout, bool *left_out
         else if (content == KM_EMPTY)
             plan->watched[plan->watched_count++] = column;
     }
+    free(left_out);
 }
 
 /* Numbers beside a vector describe it, such as a count of tokens, and would drown it. */
@@ -110,63 +113,37 @@ static void prefer_vectors(km_plan *plan, const km_layout *layout)
     }
 }
 
-static bool refuse_featureless(const km_plan *plan, const km_layout *layout, km_error *error)
+static _Noreturn void refuse_featureless(const km_plan *plan, const km_layout *layout)
 {
     if (plan->watched_count > 0)
-        return km_plan_explain_watched(plan, layout, "no numeric column is left, as", error);
-    for (const km_field *field = layout->fields; field < layout->fields + layout->field_count;
-         field++)
-        if (field->remark)
-            return km_error_set(error,
-                                "no numeric column is left to take as a feature: \"%.200s\" %s; "
-                                "see --columns, --delimiter and --decimal",
-                                field->name, field->remark);
-    return km_error_set(error, "no numeric column is left to take as a feature; "
-                               "see --columns, --delimiter and --decimal");
+        km_plan_refuse_watched(plan, layout, NULL, (km_text){0});
+    for (size_t i = 0; i < layout->field_count; i++)
+        if (layout->fields[i].remark)
+            km_fail("no numeric column is left to take as a feature: \"%.200s\" %s; "
+                    "see --columns, --delimiter and --decimal",
+                    layout->fields[i].name, layout->fields[i].remark);
+    km_fail(
+        "no numeric column is left to take as a feature; see --columns, --delimiter and --decimal");
 }
 
-static bool apply_exclusions(km_plan *plan, const km_layout *layout, const char *list,
-                             km_error *error)
-{
-    size_t count = 0;
-    size_t *excluded = list ? km_layout_select(layout, "exclude", list, &count, error) : NULL;
-    if (list && !excluded)
-        return false;
-    bool *left_out = km_alloc(layout->column_count, sizeof *left_out);
-    for (size_t i = 0; i < count; i++)
-        left_out[excluded[i]] = true;
-    keep_features(plan, layout, left_out);
-    free(left_out);
-    free(excluded);
-    return true;
-}
-
-bool km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request,
-                    km_error *error)
+void km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request)
 {
     const km_read_options *options = &request->options;
-    if (options->columns) {
-        plan->features = km_layout_select(layout, "columns", options->columns, &plan->dim, error);
-        if (!plan->features)
-            return false;
-    }
-    if (!km_plan_choose_roles(plan, layout, request, error) ||
-        !apply_exclusions(plan, layout, options->exclude, error))
-        return false;
+    if (options->columns)
+        plan->features = km_layout_select(layout, "columns", options->columns, &plan->dim);
+    km_plan_choose_roles(plan, layout, options);
+    keep_features(plan, layout, options->exclude);
     if (plan->dim == 0)
-        return refuse_featureless(plan, layout, error);
-    if (!options->columns && !(request->schema && request->schema->width == plan->dim))
+        refuse_featureless(plan, layout);
+    size_t expected = request->schema ? request->schema->width : 0;
+    if (!options->columns && plan->dim != expected)
         prefer_vectors(plan, layout);
     if (plan->dim > KM_MAX_FEATURES)
-        return km_error_set(error, "%zu features are past the limit of %d", plan->dim,
-                            KM_MAX_FEATURES);
-    bool settled = options->columns || options->centers ||
-                   (request->schema && request->schema->width == plan->dim);
+        km_fail("%zu features are past the limit of %d", plan->dim, KM_MAX_FEATURES);
+    bool settled = options->columns || options->centers || plan->dim == expected;
     if (!settled && plan->features[0] == 0 && plan->dim > 1 && layout->fields[0].counts_up &&
         km_name_classify(layout->fields[0].name) != KM_NAME_WORD)
-        return km_error_set(error,
-                            "column \"%.60s\" only counts upwards, as row numbers do; give --id 1 "
-                            "or --exclude 1 if it is no feature, or list it in --columns",
-                            layout->fields[0].name);
-    return true;
+        km_fail("column \"%.60s\" only counts upwards, as row numbers do; give --id 1 "
+                "or --exclude 1 if it is no feature, or list it in --columns",
+                layout->fields[0].name);
 }

@@ -44,6 +44,22 @@ void km_layout_release(km_layout *layout)
         free(layout->fields[i].remark);
     }
     free(layout->fields);
+    *layout = (km_layout){0};
+}
+
+char *km_name_copy(km_text name)
+{
+    return name.size > 0 && name.bytes[0] ? km_format("%.*s", (int)name.size, name.bytes) : NULL;
+}
+
+void km_layout_append_header(const km_layout *layout, km_buffer *out)
+{
+    for (size_t i = 0; layout->named && i < layout->field_count; i++) {
+        const km_field *field = &layout->fields[i];
+        for (const char *at = field->name; at && *at && field->content != KM_IDS; at++)
+            km_buffer_append(out, *at == '\n' ? " " : at, 1);
+        km_buffer_append(out, "\n", 1);
+    }
 }
 
 void km_layout_name_index(km_layout *layout)
@@ -62,13 +78,13 @@ void km_layout_rename(km_layout *layout, const char *const *names)
 {
     release_names(layout);
     for (size_t i = 0; i < layout->field_count; i++)
-        layout->fields[i].name = *names[i] ? km_copy_string(names[i]) : NULL;
+        layout->fields[i].name = km_name_copy(km_text_of(names[i]));
     layout->named = true;
     km_layout_name_index(layout);
     km_layout_finish(layout);
 }
 
-const km_field *km_layout_field(const km_layout *layout, size_t column)
+km_field *km_layout_field(const km_layout *layout, size_t column)
 {
     return &layout->fields[layout->columns[column].field];
 }

@@ -4,6 +4,8 @@
 
 #include "table/request.h"
 
+enum { KM_PERCENT = '%' };
+
 #define KM_ASK_DECIMAL "may have decimals or thousands; give --decimal , or --decimal ."
 
 typedef enum {
@@ -22,6 +24,7 @@ typedef struct {
     size_t elements; /* of the vector it holds; 0 if it holds none */
     bool repeats;    /* two cells are equal; known for text and integers */
     bool integers;
+    bool used;      /* by the plan */
     bool counts_up; /* integers that rise strictly over many rows */
     _Atomic km_unit unit;
     char mark;    /* the decimal mark that its cells prove, or 0 */
@@ -60,7 +63,15 @@ void km_layout_init(km_layout *layout, size_t field_count);
 
 /* Makes up the missing names and lists the columns. */
 void km_layout_finish(km_layout *layout);
+
+/* Leaves it with no fields. */
 void km_layout_release(km_layout *layout);
+
+/* NULL for a header's cell that is empty. */
+char *km_name_copy(km_text name);
+
+/* Appends the names of its header, if it has one, each ending in a line feed. */
+void km_layout_append_header(const km_layout *layout, km_buffer *out);
 
 /* Names a finished layout's fields from a header. An empty name leaves a made-up one. */
 void km_layout_rename(km_layout *layout, const char *const *names);
@@ -68,42 +79,39 @@ void km_layout_rename(km_layout *layout, const char *const *names);
 /* An unnamed first column under a header holds ids, and is called id unless another is. */
 void km_layout_name_index(km_layout *layout);
 
-const km_field *km_layout_field(const km_layout *layout, size_t column);
+km_field *km_layout_field(const km_layout *layout, size_t column);
 
 /* The column with this name: `likely` if that has it, else the first, else KM_NO_COLUMN. */
 size_t km_layout_find(const km_layout *layout, const char *name, size_t likely);
 
 /* The columns that a list of names, numbers, ranges and globs picks. The caller frees them. */
 size_t *km_layout_select(const km_layout *layout, const char *option, const char *list,
-                         size_t *count, km_error *error);
+                         size_t *count);
 
-/* The one column that an option names. Leaves `column` alone if `value` is NULL. */
-bool km_layout_select_one(const km_layout *layout, const char *option, const char *value,
-                          size_t *column, km_error *error);
+/* The one column that an option names, or `otherwise` if `value` is NULL. */
+size_t km_layout_select_one(const km_layout *layout, const char *option, const char *value,
+                            size_t otherwise);
 
 /* Both fill in a zeroed plan: as for a new table, or to fit `request->schema`. */
-bool km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request,
-                    km_error *error);
-bool km_plan_match(km_plan *plan, const km_layout *layout, const km_request *request,
-                   km_error *error);
+void km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request);
+void km_plan_match(km_plan *plan, const km_layout *layout, const km_request *request);
 void km_plan_release(km_plan *plan);
 
 /* Whether the features are neighboring columns, in order. */
 bool km_plan_is_run(const km_plan *plan);
 
 /* Sets a plan's id, weight and truth from the options, else from what the columns are. */
-bool km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_request *request,
-                          km_error *error);
+void km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_read_options *options);
 
 /* Gives the planned columns the model's decimal mark and units, or refuses what is in doubt. */
-bool km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_request *request,
-                             km_error *error);
+void km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_request *request);
 
 /* Says on stderr what a plan takes and leaves. Long lists are cut unless `verbose`. */
 void km_plan_announce(const km_plan *plan, const km_layout *layout, bool verbose);
 
-/* Words an error that begins with `lead` and names the columns that were ignored as empty. */
-bool km_plan_explain_watched(const km_plan *plan, const km_layout *layout, const char *lead,
-                             km_error *error);
+/* Fails, naming the columns that were ignored as empty: for a number in one, or with no `name` as
+ * no other is left. */
+_Noreturn void km_plan_refuse_watched(const km_plan *plan, const km_layout *layout,
+                                      const char *name, km_text number);
 
 #endif

@@ -12,41 +12,41 @@ static int compare_columns(const void *a, const void *b, void *layout)
     return km_name_compare(columns[left].name, columns[right].name);
 }
 
-static size_t lower_bound(const km_layout *layout, const size_t *sorted, const char *name)
+/* Where a name stands twice, only its exact spelling can tell which is meant. */
+static size_t find_name(const km_layout *layout, const size_t *sorted, const char *name,
+                        bool required)
 {
-    size_t low = 0;
-    for (size_t high = layout->column_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
+    size_t at = 0, found = KM_NO_COLUMN, count = 0, exact = 0;
+    for (size_t high = layout->column_count; at < high;) {
+        size_t middle = at + (high - at) / 2;
         if (km_name_compare(layout->columns[sorted[middle]].name, name) < 0)
-            low = middle + 1;
+            at = middle + 1;
         else
             high = middle;
     }
-    return low;
+    for (; at < layout->column_count && !km_name_compare(layout->columns[sorted[at]].name, name);
+         at++) {
+        bool same = strcmp(layout->columns[sorted[at]].name, name) == 0;
+        found = count++ == 0 || same ? sorted[at] : found;
+        exact += same;
+    }
+    if (count == 1 || exact == 1)
+        return found;
+    if (required && count > 1)
+        km_fail("more than one column is named \"%.200s\"", name);
+    if (required)
+        km_fail("there is no column \"%.200s\", which is a feature", name);
+    return KM_NO_COLUMN;
 }
 
-static bool has_name(const km_layout *layout, size_t column, const char *name)
+/* Names such as km-show and km-pack make up for a table that has none. */
+static bool names_are_made_up(const km_schema *schema)
 {
-    return column < layout->column_count && !km_name_compare(layout->columns[column].name, name);
-}
-
-static bool has_name_twice(const km_layout *layout, const size_t *sorted, size_t at)
-{
-    return at + 1 < layout->column_count &&
-           has_name(layout, sorted[at + 1], layout->columns[sorted[at]].name);
-}
-
-/* Where a name stands twice, only its exact spelling can tell which is meant. */
-static size_t pick_namesake(const km_layout *layout, const size_t *sorted, size_t at,
-                            const char *name)
-{
-    size_t exact = KM_NO_COLUMN, exact_count = 0;
-    for (; at < layout->column_count && has_name(layout, sorted[at], name); at++)
-        if (strcmp(layout->columns[sorted[at]].name, name) == 0) {
-            exact = sorted[at];
-            exact_count++;
-        }
-    return exact_count == 1 ? exact : KM_NO_COLUMN;
+    for (size_t i = 0; i < schema->width; i++)
+        if (!km_text_starts(km_text_of(schema->names[i]), "column") ||
+            strspn(schema->names[i] + 6, "0123456789[]") != strlen(schema->names[i] + 6))
+            return false;
+    return true;
 }
 
 /* Whether every feature is named in the place it had, or with no `places`, in order. */
@@ -62,8 +62,7 @@ static bool match_in_place(km_plan *plan, const km_layout *layout, const km_sche
     return true;
 }
 
-static bool match_names(km_plan *plan, const km_layout *layout, const km_schema *schema,
-                        km_error *error)
+static bool match_names(km_plan *plan, const km_layout *layout, const km_schema *schema)
 {
     bool packed = layout->fields[0].content == KM_FEATURES;
     const size_t *places = packed ? NULL : schema->origin.features;
@@ -76,16 +75,10 @@ static bool match_names(km_plan *plan, const km_layout *layout, const km_schema 
     for (size_t i = 0; i < layout->column_count; i++)
         sorted[i] = i;
     qsort_r(sorted, layout->column_count, sizeof *sorted, compare_columns, (void *)layout);
-    bool good = true;
+    bool good = true, required = schema->named && !names_are_made_up(schema);
     for (size_t i = 0; good && i < schema->width; i++) {
-        const char *name = schema->names[i];
-        size_t at = lower_bound(layout, sorted, name);
-        if (at == layout->column_count || !has_name(layout, sorted[at], name))
-            good = km_error_set(error, "there is no column \"%.200s\", which is a feature", name);
-        else if (!has_name_twice(layout, sorted, at))
-            plan->features[i] = sorted[at];
-        else if ((plan->features[i] = pick_namesake(layout, sorted, at, name)) == KM_NO_COLUMN)
-            good = km_error_set(error, "more than one column is named \"%.200s\"", name);
+        plan->features[i] = find_name(layout, sorted, schema->names[i], required);
+        good = plan->features[i] != KM_NO_COLUMN;
     }
     free(sorted);
     return good;
@@ -113,46 +106,23 @@ static bool has_old_shape(const km_layout *layout, const km_schema *schema)
     return layout->column_count != schema->width || !binary || was_binary;
 }
 
-/* Names such as km-show and km-pack make up for a table that has none. */
-static bool names_are_made_up(const km_schema *schema)
+static _Noreturn void refuse_count(size_t count, const char *what, size_t expected)
 {
-    for (size_t i = 0; i < schema->width; i++)
-        if (!km_text_starts(km_text_of(schema->names[i]), "column") ||
-            strspn(schema->names[i] + 6, "0123456789[]") != strlen(schema->names[i] + 6))
-            return false;
-    return true;
+    km_fail("the rows have %zu %s%s, but %zu %s expected", count, what, km_plural(count), expected,
+            expected == 1 ? "is" : "are");
 }
 
-static bool choose_again(km_plan *plan, const km_layout *layout, const km_request *request,
-                         km_error *error)
-{
-    free(plan->features);
-    *plan = (km_plan){0};
-    if (!km_plan_choose(plan, layout, request, error))
-        return false;
-    plan->watched_count = 0;
-    return plan->dim == request->schema->width ||
-           km_error_set(error, "the rows have %zu feature%s, but %zu %s expected", plan->dim,
-                        km_plural(plan->dim), request->schema->width,
-                        request->schema->width == 1 ? "is" : "are");
-}
+typedef enum { BY_NAME, BY_PLACE, IN_ORDER, CHOSEN } match;
 
-typedef enum { NO_MATCH, BY_NAME, BY_PLACE, IN_ORDER, CHOSEN } match;
-
-static match match_features(km_plan *plan, const km_layout *layout, const km_request *request,
-                            km_error *error)
+static match match_features(km_plan *plan, const km_layout *layout, const km_request *request)
 {
     const km_schema *schema = request->schema;
     const km_read_options *options = &request->options;
     bool listed = !request->fresh && options->columns;
     plan->dim = schema->width;
     plan->features = km_alloc(schema->width, sizeof *plan->features);
-    if (layout->named && !listed) {
-        if (match_names(plan, layout, schema, error))
-            return BY_NAME;
-        if (schema->named && !names_are_made_up(schema))
-            return NO_MATCH;
-    }
+    if (layout->named && !listed && match_names(plan, layout, schema))
+        return BY_NAME;
     bool placed = has_old_shape(layout, schema);
     bool narrowed = !request->fresh && (options->exclude || options->id || options->weight);
     if (!listed && (placed || (value_columns(layout) == schema->width && !options->truth))) {
@@ -160,27 +130,29 @@ static match match_features(km_plan *plan, const km_layout *layout, const km_req
             plan->features[i] = placed ? schema->origin.features[i] : i;
         return placed ? BY_PLACE : IN_ORDER;
     }
-    if (listed || narrowed || options->truth || layout->named || !schema->origin.features ||
-        (layout->dialect.delimiter && !schema->origin.dialect.delimiter))
-        return choose_again(plan, layout, request, error) ? CHOSEN : NO_MATCH;
-    km_error_set(error, "the rows have %zu column%s, but %zu %s expected", value_columns(layout),
-                 km_plural(value_columns(layout)),
-                 layout->dialect.delimiter ? schema->origin.columns : schema->width,
-                 schema->origin.columns == 1 ? "is" : "are");
-    return NO_MATCH;
+    if (!listed && !narrowed && !options->truth && !layout->named && schema->origin.features &&
+        (!layout->dialect.delimiter || schema->origin.dialect.delimiter))
+        refuse_count(value_columns(layout), "column",
+                     layout->dialect.delimiter ? schema->origin.columns : schema->width);
+    free(plan->features);
+    *plan = (km_plan){0};
+    km_plan_choose(plan, layout, request);
+    plan->watched_count = 0;
+    if (plan->dim != schema->width)
+        refuse_count(plan->dim, "feature", schema->width);
+    return CHOSEN;
 }
 
-bool km_plan_match(km_plan *plan, const km_layout *layout, const km_request *request,
-                   km_error *error)
+void km_plan_match(km_plan *plan, const km_layout *layout, const km_request *request)
 {
     const km_schema *schema = request->schema;
-    match how = match_features(plan, layout, request, error);
+    match how = match_features(plan, layout, request);
     /* The options that chose a new table's columns have done their work. */
-    km_request rest = *request;
+    km_read_options rest = request->options;
     if (request->fresh)
-        rest.options.id = rest.options.weight = NULL;
-    if (how == NO_MATCH || (how != CHOSEN && !km_plan_choose_roles(plan, layout, &rest, error)))
-        return false;
+        rest.id = rest.weight = NULL;
+    if (how != CHOSEN)
+        km_plan_choose_roles(plan, layout, &rest);
 
     size_t id = how == BY_PLACE ? schema->origin.id
                                 : km_layout_find(layout, schema->id_name, schema->origin.id);
@@ -189,20 +161,19 @@ bool km_plan_match(km_plan *plan, const km_layout *layout, const km_request *req
                  schema->origin.dialect.delimiter && !schema->id_name && plan->id == 0 &&
                  layout->fields[0].content == KM_WORDS &&
                  km_name_classify(layout->fields[0].name) < KM_NAME_ID_OF;
-    if (!rest.options.id && (id != KM_NO_COLUMN || shard || (how == BY_PLACE && !layout->named)))
+    if (!rest.id && (id != KM_NO_COLUMN || shard || (how == BY_PLACE && !layout->named)))
         plan->id = id;
     size_t weight = how == BY_PLACE ? schema->origin.weight : KM_NO_COLUMN;
     if (weight == KM_NO_COLUMN && layout->named)
         weight = km_layout_find(layout, schema->weight_name, schema->origin.weight);
-    if (!rest.options.weight && weight != KM_NO_COLUMN)
+    if (!rest.weight && weight != KM_NO_COLUMN)
         plan->weight = weight;
     if (!request->options.weight && !schema->weight_name && plan->weight != KM_NO_COLUMN) {
         plan->weight = KM_NO_COLUMN;
         if (request->fresh)
-            return km_error_set(error, "it has weights, but the first input has none");
+            km_fail("it has weights, but the first input has none");
     }
-    return plan->weight != KM_NO_COLUMN || !schema->weight_name ||
-           !(request->options.wants & KM_WANT_WEIGHTS) ||
-           km_error_set(error, "there is no column \"%.200s\", which holds the weights",
-                        schema->weight_name);
+    if (plan->weight == KM_NO_COLUMN && schema->weight_name &&
+        (request->options.wants & KM_WANT_WEIGHTS))
+        km_fail("there is no column \"%.200s\", which holds the weights", schema->weight_name);
 }

@@ -3,8 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "table/foreign.h"
+
+enum { LONGEST_ENDING = 8 };
 
 static bool is_letter(char byte)
 {
@@ -19,16 +20,10 @@ static bool parts_words(km_text name, size_t at)
            (islower((unsigned char)name.bytes[at - 1]) && isupper((unsigned char)name.bytes[at]));
 }
 
-static bool ends_with(km_text name, const char *end)
+static bool ends_with(km_text name, const char *list)
 {
-    size_t size = strlen(end);
-    return name.size >= size && km_text_is(km_text_after(name, name.size - size), end);
-}
-
-static bool ends_with_any(km_text name, const char *const *ends, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ends_with(name, ends[i]))
+    for (size_t size = 1; size <= name.size && size <= LONGEST_ENDING; size++)
+        if (km_word_is_among(km_text_after(name, name.size - size), list))
             return true;
     return false;
 }
@@ -36,10 +31,8 @@ static bool ends_with_any(km_text name, const char *const *ends, size_t count)
 km_name_kind km_name_classify(const char *header_cell)
 {
     /* No values can tell amountpaid from customerid. */
-    static const char *const words[] = {"paid", "lipid", "acid",   "valid", "solid",   "fluid",
-                                        "grid", "humid", "liquid", "rapid", "hybrid",  "covid",
-                                        "roid", "loid",  "noid",   "void",  "pyramid", "medicaid"};
-    static const char *const serials[] = {"no", "nr", "number", "key"};
+    static const char words[] = "paid lipid acid valid solid fluid grid humid liquid rapid hybrid "
+                                "covid roid loid noid void pyramid medicaid";
     km_text name = km_text_trim(km_text_of(header_cell));
     if (km_text_starts(name, "Unnamed: 0")) /* pandas' saved index */
         return KM_NAME_ID;
@@ -50,12 +43,10 @@ km_name_kind km_name_classify(const char *header_cell)
         return KM_NAME_ID;
     if (name.size > 2 && km_text_is((km_text){name.bytes, 2}, "id") && parts_words(name, 2))
         return KM_NAME_ID_OF;
-    if (ends_with_any(name, words, KM_LENGTH(words)) || km_text_is(name, "bid") ||
-        km_text_is(name, "mid") || km_text_is(name, "aid"))
-        return KM_NAME_WORD;
     if (ends_with(name, "id"))
-        return KM_NAME_MAYBE_ID;
-    numbered |= ends_with_any(name, serials, KM_LENGTH(serials)) && !km_text_is(name, "number");
+        return km_word_is_among(name, "bid mid aid") || ends_with(name, words) ? KM_NAME_WORD
+                                                                               : KM_NAME_MAYBE_ID;
+    numbered |= ends_with(name, "no nr number key") && !km_text_is(name, "number");
     return numbered ? KM_NAME_SERIAL : KM_NAME_PLAIN;
 }
 
@@ -69,7 +60,8 @@ static bool is_numbered(km_text name, const char *stem)
            km_text_is((km_text){name.bytes, size}, stem);
 }
 
-bool km_name_follows_label(const char *header_cell, const char *label)
+/* Whether km-assign may write this name among the columns that follow the one called `label`. */
+static bool follows_label(const char *header_cell, const char *label)
 {
     km_text name = km_text_trim(km_text_of(header_cell));
     size_t size = strlen(label);
@@ -89,9 +81,22 @@ void km_names_mark_own(const char *const *names, size_t count, const char *label
     for (size_t i = 0; i < count; i++) {
         km_text name = km_text_trim(km_text_of(names[i]));
         bool is_label = km_text_is(name, label);
-        in_run = is_label || (in_run && km_name_follows_label(names[i], label) &&
+        in_run = is_label || (in_run && follows_label(names[i], label) &&
                               (after_label || !km_text_is(name, "distance")));
         after_label = is_label;
         own[i] |= in_run;
+    }
+}
+
+void km_names_mark_appended(const char *const *names, size_t count, bool *own)
+{
+    km_names_mark_own(names, count, "cluster", own);
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && follows_label(names[end], names[first]);)
+            end++;
+        bool ranks = end > first + 3 && is_numbered(km_text_of(names[first + 2]), names[first]) &&
+                     strcmp(names[first + 3], "distance_2") == 0;
+        if (ranks || (end > first + 2 && strcmp(names[end - 1], "log_density") == 0))
+            km_names_mark_own(names + first, end - first, names[first], own + first);
     }
 }

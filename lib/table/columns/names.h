@@ -2,8 +2,7 @@
 #ifndef KM_TABLE_COLUMNS_NAMES_H
 #define KM_TABLE_COLUMNS_NAMES_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/text.h"
 
 typedef enum {
     KM_NAME_PLAIN,
@@ -16,14 +15,14 @@ typedef enum {
 
 km_name_kind km_name_classify(const char *header_cell);
 
-/* Whether km-assign may write this name among the columns that follow the one called `label`. */
-bool km_name_follows_label(const char *header_cell, const char *label);
-
 /*
  * Sets `own` for the names that km-assign appends, in any letter case: `label`, which is
  * "cluster" by default, and the unbroken run after it of distance, cluster_2, distance_2, p_0,
  * log_density and so on. Other entries of `own` are left alone.
  */
 void km_names_mark_own(const char *const *names, size_t count, const char *label, bool *own);
+
+/* The same for "cluster", and for any other label whose run has distance_2 or log_density. */
+void km_names_mark_appended(const char *const *names, size_t count, bool *own);
 
 #endif

@@ -1,4 +1,5 @@
 /* How the chosen columns write their numbers: as the model's table did, or as they show. */
+#include "base/error.h"
 #include "table/columns/layout.h"
 
 /*
@@ -26,33 +27,36 @@ static void follow_dialect(km_layout *layout, const km_plan *plan, km_dialect kn
     dialect->decimal = known.decimal;
 }
 
-static bool check_column(const km_layout *layout, size_t column, bool decided, km_error *error)
+static km_field *use_column(km_layout *layout, size_t column, bool decided)
 {
-    const km_field *field = km_layout_field(layout, column);
+    km_field *field = km_layout_field(layout, column);
     if (field->mixed)
-        return km_error_set(error, "column \"%.200s\" %s, which cannot be compared", field->name,
-                            field->remark);
-    return decided || !field->doubt ||
-           km_error_set(error, "column \"%.200s\": \"%s\" " KM_ASK_DECIMAL, field->name,
-                        field->doubt);
+        km_fail("column \"%.200s\" %s, which cannot be compared", field->name, field->remark);
+    if (field->doubt && !decided)
+        km_fail("column \"%.200s\": \"%s\" " KM_ASK_DECIMAL, field->name, field->doubt);
+    field->used = true;
+    return field;
 }
 
-bool km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_request *request,
-                             km_error *error)
+void km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_request *request)
 {
     if (!layout->dialect.delimiter)
-        return true;
-    const km_origin *origin = request->schema ? &request->schema->origin : NULL;
-    bool follows = origin && origin->dialect.delimiter == layout->dialect.delimiter &&
-                   !origin->dialect.undecided;
+        return;
+    const km_origin *origin = request->schema ? &request->schema->origin : &(km_origin){0};
+    bool follows =
+        origin->dialect.delimiter == layout->dialect.delimiter && !origin->dialect.undecided;
     if (follows && !request->decimal)
         follow_dialect(layout, plan, origin->dialect);
     bool decided = follows || request->decimal;
     for (size_t j = 0; j < plan->dim; j++) {
-        if (!check_column(layout, plan->features[j], decided, error))
-            return false;
-        if (origin && origin->units && origin->units[j])
-            layout->fields[layout->columns[plan->features[j]].field].unit = origin->units[j];
+        km_field *field = use_column(layout, plan->features[j], decided);
+        km_unit known = origin->units ? origin->units[j] : 0;
+        /* A later export may have plain fractions in the place of percentages. */
+        bool fractions =
+            !request->fresh && !field->unit && field->content == KM_NUMBERS && !field->integers;
+        if (known && !(known == KM_PERCENT && fractions))
+            field->unit = known;
     }
-    return plan->weight == KM_NO_COLUMN || check_column(layout, plan->weight, decided, error);
+    if (plan->weight != KM_NO_COLUMN)
+        use_column(layout, plan->weight, decided);
 }

@@ -18,29 +18,20 @@ static void take(selection *chosen, size_t column)
     chosen->taken[column] = true;
 }
 
-static bool is_named(const char *name, const char *item)
+/* As strcmp(3) does, it gives 0 for a match. */
+static int compare_glob(const char *name, const char *item)
 {
-    return strcmp(name, item) == 0;
-}
-
-static bool is_named_loosely(const char *name, const char *item)
-{
-    return km_name_compare(name, item) == 0;
-}
-
-static bool fits_glob(const char *name, const char *item)
-{
-    return strpbrk(item, "*?[") && fnmatch(item, name, FNM_CASEFOLD) == 0;
+    return !strpbrk(item, "*?[") || fnmatch(item, name, FNM_CASEFOLD) != 0;
 }
 
 static bool take_matching(selection *chosen, const char *item,
-                          bool (*matches)(const char *name, const char *item))
+                          int (*compare)(const char *, const char *))
 {
     const km_layout *layout = chosen->layout;
     bool found = false;
     for (size_t i = 0; i < layout->column_count; i++)
-        if (matches(layout->columns[i].name, item) ||
-            matches(km_layout_field(layout, i)->name, item)) {
+        if (compare(layout->columns[i].name, item) == 0 ||
+            compare(km_layout_field(layout, i)->name, item) == 0) {
             take(chosen, i);
             found = true;
         }
@@ -49,7 +40,7 @@ static bool take_matching(selection *chosen, const char *item,
 
 static bool take_named(selection *chosen, const char *item)
 {
-    return take_matching(chosen, item, is_named) || take_matching(chosen, item, is_named_loosely);
+    return take_matching(chosen, item, strcmp) || take_matching(chosen, item, km_name_compare);
 }
 
 /* One end of a range, from 1; 0 if there is no such field. */
@@ -86,51 +77,37 @@ static bool take_item(selection *chosen, const char *item)
     if (km_count_parse(km_text_of(item), &number) && take_range(chosen, item, false))
         return true;
     return take_named(chosen, item) || take_range(chosen, item, true) ||
-           take_matching(chosen, item, fits_glob);
-}
-
-static bool take_list(selection *chosen, const char *option, const char *list, km_error *error)
-{
-    if (strchr(list, ',') && take_named(chosen, list))
-        return true;
-    const km_layout *layout = chosen->layout;
-    bool good = true;
-    for (km_text rest = km_text_of(list); good && rest.bytes;) {
-        km_text text = km_list_next(&rest);
-        char *item = km_format("%.*s", (int)text.size, text.bytes);
-        good = take_item(chosen, item) ||
-               km_error_set(error, "--%s: there is no column \"%s\" among the %zu%s", option, item,
-                            layout->field_count, layout->named ? "" : ", which have no header");
-        free(item);
-    }
-    return good;
+           take_matching(chosen, item, compare_glob);
 }
 
 size_t *km_layout_select(const km_layout *layout, const char *option, const char *list,
-                         size_t *count, km_error *error)
+                         size_t *count)
 {
     selection chosen = {.layout = layout,
                         .columns = km_alloc(layout->column_count, sizeof *chosen.columns),
                         .taken = km_alloc(layout->column_count, sizeof *chosen.taken)};
-    bool good = take_list(&chosen, option, list, error);
+    bool one_name = strchr(list, ',') && take_named(&chosen, list);
+    for (km_text rest = km_text_of(list); !one_name && rest.bytes;) {
+        km_text text = km_list_next(&rest);
+        char *item = km_format("%.*s", (int)text.size, text.bytes);
+        if (!take_item(&chosen, item))
+            km_fail("--%s: there is no column \"%s\" among the %zu%s", option, item,
+                    layout->field_count, layout->named ? "" : ", which have no header");
+        free(item);
+    }
     free(chosen.taken);
     *count = chosen.count;
-    if (good)
-        return chosen.columns;
-    free(chosen.columns);
-    return NULL;
+    return chosen.columns;
 }
 
-bool km_layout_select_one(const km_layout *layout, const char *option, const char *value,
-                          size_t *column, km_error *error)
+size_t km_layout_select_one(const km_layout *layout, const char *option, const char *value,
+                            size_t otherwise)
 {
     if (!value)
-        return true;
-    size_t count, *columns = km_layout_select(layout, option, value, &count, error);
-    if (!columns)
-        return false;
-    *column = columns[0];
+        return otherwise;
+    size_t count, *columns = km_layout_select(layout, option, value, &count), column = columns[0];
     free(columns);
-    return count == 1 ||
-           km_error_set(error, "--%s takes one column, but \"%s\" is %zu", option, value, count);
+    if (count != 1)
+        km_fail("--%s takes one column, but \"%s\" is %zu", option, value, count);
+    return column;
 }

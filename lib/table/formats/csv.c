@@ -56,28 +56,21 @@ static void cut_text(km_source *source, km_chunk *chunk, size_t rows)
 {
     (void)rows;
     km_text_table *table = source->state;
-    chunk->first_record = !table->at_start;
-    table->at_start = false;
+    chunk->first_record = table->started;
+    table->started = true;
     for (size_t size = CHUNK_BYTES;; size *= 2) {
         km_source_take(source, chunk, size);
         if (chunk->last)
             return;
         size_t kept = choose_cut(source, chunk->bytes);
         if (kept == 0 && size > KM_MAX_RECORD)
-            km_chunk_fail(chunk, 0, "%s", km_split_fault(KM_SPLIT_TOO_LONG));
+            km_chunk_fail(chunk, 0, "%s", km_split_faults[KM_SPLIT_TOO_LONG]);
         km_bytes_untake(source->bytes, km_text_after(chunk->bytes, kept));
         chunk->bytes.size = kept;
         if (kept > 0)
             return;
         size = KM_MIN(size, KM_MAX_RECORD / 2 + TAIL_BYTES);
     }
-}
-
-static void close_text(void *state)
-{
-    km_text_table *table = state;
-    km_cells_release(&table->header_store);
-    free(table);
 }
 
 static char delimiter_of(const km_write_options *options)
@@ -152,7 +145,7 @@ const km_row_format km_text_format = {
     .cut = cut_text,
     .decode = km_text_decode,
     .settle = km_footer_settle,
-    .close = close_text,
+    .close = free,
     .element = {'f', sizeof(double), false},
     .begin = begin_text,
     .encode = encode_text,

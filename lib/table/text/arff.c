@@ -1,8 +1,6 @@
-#include "table/text/arff.h"
-
-#include <stdlib.h>
-
+/* Weka's ARFF: declarations that stand for a header, then comma-separated rows. */
 #include "base/memory.h"
+#include "table/text/preview.h"
 
 /* Removes and returns the first word, which may be in either kind of quotes. */
 static km_text take_word(km_text *line)
@@ -28,31 +26,34 @@ bool km_arff_recognize(km_text start)
     return false;
 }
 
-bool km_arff_declare(km_arff *arff, km_text line)
+bool km_arff_declare(km_layout *layout, km_text line)
 {
     line = km_line_take(&line);
-    km_text keyword = take_word(&line);
-    if (km_text_is(keyword, "@attribute")) {
-        km_text name = take_word(&line), type = take_word(&line);
-        bool nominal = !km_text_is(type, "numeric") && !km_text_is(type, "real") &&
-                       !km_text_is(type, "integer");
-        km_buffer_printf(&arff->names, "%.*s%c", (int)name.size, name.bytes, 0);
-        km_buffer_append(&arff->nominal, &nominal, sizeof nominal);
-    }
-    return !km_text_is(keyword, "@data");
+    km_text keyword = take_word(&line), name = take_word(&line), type = take_word(&line);
+    if (!km_text_is(keyword, "@attribute"))
+        return !km_text_is(keyword, "@data");
+    size_t count = layout->field_count++;
+    if ((count & (count + 1)) == 0)
+        layout->fields = km_resize(layout->fields, 2 * count + 1, sizeof *layout->fields);
+    /* The values of any other type are labels, even if they are digits. */
+    bool numeric =
+        km_text_is(type, "numeric") || km_text_is(type, "real") || km_text_is(type, "integer");
+    layout->fields[count] =
+        (km_field){km_name_copy(name), .content = numeric ? KM_NUMBERS : KM_WORDS};
+    layout->named = true;
+    return true;
 }
 
-static km_dialect dialect_of(km_text data)
+km_dialect km_arff_dialect(km_text rows)
 {
-    km_dialect dialect = {.delimiter = 0, .decimal = '.', .quotes = KM_QUOTES_SINGLE};
-    while (data.size > 0) {
-        km_text line = km_text_trim(km_line_take(&data));
+    km_dialect dialect = {.delimiter = ',', .decimal = '.', .quotes = KM_QUOTES_SINGLE};
+    for (size_t count = 0; rows.size > 0;) {
+        km_text line = km_text_trim(km_line_take(&rows));
         if (line.size == 0 || line.bytes[0] == '%')
             continue;
-        if (!dialect.delimiter) {
-            bool tabs = !memchr(line.bytes, ',', line.size) && memchr(line.bytes, '\t', line.size);
-            dialect.delimiter = tabs ? '\t' : ',';
-        }
+        if (count++ == 0 && !memchr(line.bytes, ',', line.size) &&
+            memchr(line.bytes, '\t', line.size))
+            dialect.delimiter = '\t';
         /* The first quote shows which of the two kinds the file uses. */
         for (size_t i = 0; i < line.size; i++)
             if (line.bytes[i] == '"' || line.bytes[i] == '\'') {
@@ -60,39 +61,5 @@ static km_dialect dialect_of(km_text data)
                 return dialect;
             }
     }
-    dialect.delimiter = dialect.delimiter ? dialect.delimiter : (char)',';
     return dialect;
-}
-
-void km_arff_join(km_arff *arff, km_preview *preview)
-{
-    km_buffer header = {0};
-    preview->dialect = dialect_of(preview->text);
-    char quote = preview->dialect.quotes == KM_QUOTES_SINGLE ? '\'' : '"';
-    for (size_t at = 0; at < arff->names.size; at += strlen(arff->names.bytes + at) + 1)
-        km_buffer_printf(&header, "%c%s%c%c", quote, arff->names.bytes + at, quote,
-                         preview->dialect.delimiter);
-    header.size--;
-    km_buffer_append(&header, "\n", 1);
-    preview->text =
-        km_text_join(&arff->joined, (km_text){header.bytes, header.size}, preview->text);
-    free(header.bytes);
-}
-
-bool km_arff_take_header(const km_arff *arff, km_preview *preview, km_source *source)
-{
-    preview->header = 0;
-    preview->body = 1;
-    preview->width = arff->nominal.size;
-    for (size_t i = 0; i < preview->count; i++) {
-        km_record *record = &preview->records[i];
-        if (km_text_starts(record->text, "{"))
-            return (
-                km_source_fail(source, source->place + record->line,
-                               "this is sparse ARFF, which km does not read; write every value"),
-                false);
-        record->fits = record->count == preview->width && !km_text_starts(record->text, "%");
-    }
-    return preview->records->fits ||
-           (km_source_fail(source, 0, "an attribute's name is malformed"), false);
 }

@@ -51,7 +51,8 @@ static bool starts_as_known(km_preview start, const km_request *request)
                 km_fields_fit(first->cells, first->count, origin->fields, start.dialect.delimiter);
     if (fits)
         first->filled = km_fields_filled(first->cells, origin->fields);
-    bool header = start.count > 0 && km_record_checksum(first) == origin->header_checksum;
+    bool header = start.count > 0 &&
+                  km_names_checksum(first->cells, first->filled) == origin->header_checksum;
     bool row = fits && !header;
     if (row && origin->columns != origin->fields)
         row = memchr(first->kinds, KM_CELL_VECTOR, first->count) ||

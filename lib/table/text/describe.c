@@ -4,7 +4,6 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "table/text/amount.h"
 #include "table/text/preview.h"
 
 enum { ROW_NUMBERS = 20, SHOWN_BYTES = 40 };
@@ -48,69 +47,9 @@ static void study_values(const km_preview *preview, size_t index, km_field *fiel
     free(slots);
 }
 
-static km_text shown(km_text cell)
+static int shown(km_text cell)
 {
-    cell = km_text_trim(cell);
-    return (km_text){cell.bytes, KM_MIN(cell.size, SHOWN_BYTES)};
-}
-
-static km_text find_cell(const km_preview *preview, size_t index, km_cell kind)
-{
-    const km_record *record = &preview->records[preview->body];
-    while (!record->fits || record->kinds[index] != kind)
-        record++;
-    return km_text_trim(record->cells[index]);
-}
-
-static char *name_of(const km_preview *preview, size_t index)
-{
-    const km_record *header = &preview->records[preview->header];
-    size_t absent = header->fits ? 0 : 1;
-    km_text name = index < absent ? km_text_of("") : km_text_trim(header->cells[index - absent]);
-    return name.size > 0 && name.bytes[0] ? km_format("%.*s", (int)name.size, name.bytes) : NULL;
-}
-
-/* How a field's numbers are dressed. */
-typedef struct {
-    size_t numbers, bracketed, bare; /* the last are not zero and have no unit */
-    km_text with_unit, with_other;   /* the first cell with a unit, and one with a different unit */
-    km_unit unit;
-    size_t wholes, hundreds, round; /* the last are such as 1.200 */
-} dress;
-
-static bool is_zero(km_text digits)
-{
-    for (size_t i = 0; i < digits.size; i++)
-        if (digits.bytes[i] > '0')
-            return false;
-    return true;
-}
-
-static dress study_dress(const km_preview *preview, size_t index)
-{
-    dress found = {0};
-    for (size_t i = preview->body; i < preview->count; i++) {
-        const km_record *record = &preview->records[i];
-        if (!is_body(preview, record) || record->kinds[index] < KM_CELL_INTEGER)
-            continue;
-        km_cell kind = record->kinds[index];
-        km_text cell = km_amount_trim(record->cells[index]);
-        km_amount amount = km_amount_split(cell);
-        km_text digits = amount.digits;
-        found.numbers++;
-        found.bracketed += amount.bracketed && !amount.unit;
-        found.bare += !amount.unit && !is_zero(digits);
-        found.wholes += kind <= KM_CELL_NUMBER && digits.size <= 3 && !is_zero(digits);
-        found.hundreds += kind <= KM_CELL_NUMBER && digits.size == 3;
-        found.round += kind >= KM_CELL_EITHER_POINT && digits.bytes[digits.size - 1] == '0';
-        if (amount.unit && !found.unit) {
-            found.unit = amount.unit;
-            found.with_unit = shown(cell);
-        } else if (amount.unit && amount.unit != found.unit) {
-            found.with_other = shown(cell);
-        }
-    }
-    return found;
+    return (int)KM_MIN(cell.size, SHOWN_BYTES);
 }
 
 /* What all fields together show of the decimal mark. */
@@ -140,59 +79,70 @@ static void choose_decimal(km_layout *layout, const evidence *found, const km_re
     /* A doubt lapses where the cell is refused anyway, or where other columns prove the point. */
     for (km_field *field = layout->fields; field < layout->fields + layout->field_count; field++)
         if (field->doubt && (!strchr(field->doubt, dialect->decimal) ||
-                             (dialect->decimal == '.' && (proven || dialect->delimiter == ',')))) {
+                             (dialect->decimal == '.' && (proven || (dialect->delimiter == ',' &&
+                                                                     layout->field_count > 1))))) {
             free(field->doubt);
             field->doubt = NULL;
         }
 }
 
-/* What writes 950 without decimals hardly gives every other number exactly three. */
-static void find_doubt(const km_preview *preview, size_t index, const size_t *kinds,
-                       const dress *seen, km_field *field)
+/* Finds a field's unit, and whether its cells are numbers after all, or leave their mark in doubt.
+ */
+static void study_amounts(const km_preview *preview, size_t index, const km_profile *profile,
+                          km_field *field)
 {
-    km_cell kind = kinds[KM_CELL_EITHER_COMMA] ? KM_CELL_EITHER_COMMA : KM_CELL_EITHER_POINT;
-    if (field->mark || !((kinds[kind] > 1 && seen->hundreds) || (seen->round && seen->wholes)))
-        return;
-    km_text cell = shown(find_cell(preview, index, kind));
-    field->doubt = km_format("%.*s", (int)cell.size, cell.bytes);
-}
-
-/* Returns false if the field is no column of numbers after all. */
-static bool judge_dress(const dress *seen, char delimiter, km_field *field)
-{
-    km_text one = seen->with_unit, other = seen->with_other;
-    field->mixed = other.size > 0;
-    /* Beside 12%, a bare 13 could mean either, so the sign is then refused where it stands. */
-    field->unit = seen->unit == KM_PERCENT && seen->bare ? 0 : seen->unit;
-    if (field->mixed)
-        field->remark = km_format("mixes \"%.*s\" and \"%.*s\"", (int)one.size, one.bytes,
-                                  (int)other.size, other.bytes);
+    size_t numbers = 0, bracketed = 0, wholes = 0, hundreds = 0, round = 0; /* such as 1.200 */
+    km_text first = {0};
+    for (size_t i = preview->body; i < preview->count && !field->mixed; i++) {
+        const km_record *record = &preview->records[i];
+        if (!is_body(preview, record) || record->kinds[index] < KM_CELL_INTEGER)
+            continue;
+        km_cell_kind kind = record->kinds[index];
+        km_text cell = km_text_trim(record->cells[index]);
+        km_amount amount = km_amount_split(cell);
+        km_text digits = amount.digits;
+        numbers++;
+        bracketed += amount.bracketed && !amount.unit;
+        wholes += kind <= KM_CELL_NUMBER && digits.size <= 3 && km_amount_value(amount, '.') != 0;
+        hundreds += kind <= KM_CELL_NUMBER && digits.size == 3;
+        round += kind >= KM_CELL_EITHER_POINT && digits.bytes[digits.size - 1] == '0';
+        if (!field->unit) {
+            field->unit = amount.unit;
+            first = cell;
+        }
+        if ((field->mixed = amount.unit && amount.unit != field->unit))
+            field->remark = km_format("mixes \"%.*s\" and \"%.*s\"", shown(first), first.bytes,
+                                      shown(cell), cell.bytes);
+    }
     /* Such as (1995), or the point (40,73). */
-    else if (seen->numbers > 0 && seen->bracketed == seen->numbers && field->mark != '.' &&
-             !(field->mark && delimiter != ','))
+    if (numbers > 0 && bracketed == numbers && field->mark != '.' &&
+        (!field->mark || preview->dialect.delimiter == ','))
         field->remark = km_copy_string("is all in parentheses");
-    return !field->remark;
+    /* What writes 950 without decimals hardly gives every other number exactly three. */
+    km_cell_kind either =
+        profile->kinds[KM_CELL_EITHER_COMMA] ? KM_CELL_EITHER_COMMA : KM_CELL_EITHER_POINT;
+    km_text example = profile->examples[either];
+    if (field->remark)
+        field->content = KM_WORDS;
+    else if (!field->mark && ((profile->kinds[either] > 1 && hundreds) || (round && wholes)))
+        field->doubt = km_format("%.*s", shown(example), example.bytes);
 }
 
-static void describe_numbers(const km_preview *preview, size_t index, const size_t *kinds,
+static void describe_numbers(const km_preview *preview, size_t index, const km_profile *profile,
                              km_field *field, evidence *found)
 {
-    size_t others = 0;
-    for (km_cell kind = KM_CELL_NUMBER; kind < KM_CELL_KINDS; kind++)
-        others += kinds[kind];
-    if (kinds[KM_CELL_VECTOR] > others + kinds[KM_CELL_INTEGER])
-        field->elements = km_cell_elements(find_cell(preview, index, KM_CELL_VECTOR), NULL, 0);
-    field->integers = others == 0 && !field->elements;
-    if (others == 0)
-        return;
-    if (kinds[KM_CELL_POINT] + kinds[KM_CELL_COMMA] > 0)
-        field->mark = kinds[KM_CELL_COMMA] > kinds[KM_CELL_POINT] ? ',' : '.';
-    dress seen = study_dress(preview, index);
-    if (!judge_dress(&seen, preview->dialect.delimiter, field)) {
-        field->content = KM_WORDS;
+    const size_t *kinds = profile->kinds;
+    if (2 * kinds[KM_CELL_VECTOR] > profile->numbers)
+        field->elements = km_cell_elements(profile->examples[KM_CELL_VECTOR], NULL, 0);
+    if (kinds[KM_CELL_INTEGER] + kinds[KM_CELL_VECTOR] == profile->numbers) {
+        field->integers = !field->elements;
         return;
     }
-    find_doubt(preview, index, kinds, &seen, field);
+    if (kinds[KM_CELL_POINT] + kinds[KM_CELL_COMMA] > 0)
+        field->mark = kinds[KM_CELL_COMMA] > kinds[KM_CELL_POINT] ? ',' : '.';
+    study_amounts(preview, index, profile, field);
+    if (field->content == KM_WORDS)
+        return;
     found->points += kinds[KM_CELL_POINT] > 0;
     found->commas += field->mark == ',';
     found->comma_groups |= kinds[KM_CELL_EITHER_COMMA] && field->mark == '.';
@@ -202,26 +152,22 @@ static void describe_numbers(const km_preview *preview, size_t index, const size
 }
 
 /* Text that is nearly numbers gets a remark. An open bracket means that a vector was split. */
-static bool describe_words(const km_preview *preview, km_source *source, size_t index,
-                           const size_t *kinds)
+static void describe_words(km_source *source, size_t index, const km_profile *profile)
 {
     const km_request *request = source->request;
-    km_field *field = &source->layout.fields[index];
-    size_t numbers = 0;
-    for (km_cell kind = KM_CELL_INTEGER; kind < KM_CELL_KINDS; kind++)
-        numbers += kinds[kind];
-    if (kinds[KM_CELL_AMOUNT] + numbers <= kinds[KM_CELL_WORD])
-        return true;
-    km_text cell = find_cell(preview, index, kinds[KM_CELL_AMOUNT] ? KM_CELL_AMOUNT : KM_CELL_WORD);
-    field->remark = km_format("has text such as \"%.*s\"", (int)shown(cell).size, cell.bytes);
-    return request->schema || request->options.columns || request->options.exclude ||
-           kinds[KM_CELL_AMOUNT] <= kinds[KM_CELL_WORD] || !strchr("[{(", cell.bytes[0]) ||
-           strchr("]})", cell.bytes[cell.size - 1]) ||
-           (km_source_fail(source, 0,
-                           "column %zu: \"%.*s\" starts a vector that the delimiter "
-                           "splits; put each vector in quotes",
-                           index + 1, (int)shown(cell).size, cell.bytes),
-            false);
+    size_t amounts = profile->kinds[KM_CELL_AMOUNT], words = profile->kinds[KM_CELL_WORD];
+    if (amounts + profile->numbers - profile->kinds[KM_CELL_VECTOR] <= words)
+        return;
+    km_text cell = profile->examples[amounts ? KM_CELL_AMOUNT : KM_CELL_WORD];
+    source->layout.fields[index].remark =
+        km_format("has text such as \"%.*s\"", shown(cell), cell.bytes);
+    if (!request->schema && !request->options.columns && !request->options.exclude &&
+        amounts > words && strchr("[{(", cell.bytes[0]) &&
+        !strchr("]})", cell.bytes[cell.size - 1]))
+        km_source_fail(source, 0,
+                       "column %zu: \"%.*s\" starts a vector that the delimiter splits; put each "
+                       "vector in quotes",
+                       index + 1, shown(cell), cell.bytes);
 }
 
 /* As in "1 4:0.5 7:2", of which only the label would pass for a number. */
@@ -239,47 +185,41 @@ static bool is_libsvm(const km_preview *preview)
     return sparse;
 }
 
-/* Whether these are rows of the model's table, and it had no vectors. */
-static bool is_flat_shard(const km_preview *preview, const km_schema *schema)
-{
-    return schema && preview->header == KM_NO_RECORD && schema->origin.fields == preview->width &&
-           schema->origin.columns == preview->width;
-}
-
-bool km_guess_columns(km_preview *preview, km_source *source)
+void km_guess_columns(const km_preview *preview, km_source *source)
 {
     km_layout *layout = &source->layout;
+    const km_schema *schema = source->request->schema;
     if (!source->request->options.columns && is_libsvm(preview))
-        return (km_source_fail(source, 0,
-                               "this is sparse text in libsvm's format, which km does not read; "
-                               "write every value in a column of its own"),
-                false);
-    km_layout_init(layout, preview->width);
+        km_source_fail(source, 0,
+                       "this is sparse text in libsvm's format, which km does not read; "
+                       "write every value in a column of its own");
+    /* Rows of the model's table have no vectors if it had none. */
+    bool flat = schema && !layout->named && schema->origin.fields == preview->width &&
+                schema->origin.columns == preview->width;
     evidence found = {0};
     size_t columns = 0;
     for (size_t i = 0; i < preview->width; i++) {
         km_field *field = &layout->fields[i];
-        size_t kinds[KM_CELL_KINDS];
-        field->content = km_preview_content(preview, i, preview->body, kinds);
+        km_profile profile = km_preview_profile(preview, i, preview->body);
+        km_content declared = field->content;
+        field->content = profile.content;
         if (field->content == KM_NUMBERS)
-            describe_numbers(preview, i, kinds, field, &found);
-        else if (field->content == KM_WORDS && !describe_words(preview, source, i, kinds))
-            return false;
+            describe_numbers(preview, i, &profile, field, &found);
+        else if (field->content == KM_WORDS)
+            describe_words(source, i, &profile);
         if (field->content == KM_WORDS || field->integers)
             study_values(preview, i, field);
-        if (preview->header != KM_NO_RECORD)
-            field->name = name_of(preview, i);
-        if (field->elements > 1 && is_flat_shard(preview, source->request->schema))
+        /* What the file itself says of a column overrides its looks. */
+        if (declared != KM_NUMBERS)
+            field->content = declared;
+        if (field->elements > 1 && flat)
             field->elements = 0;
         columns += KM_MAX(field->elements, 1);
     }
     if (columns > KM_MAX_FIELDS)
-        return (km_source_fail(source, 0, "%s", km_split_fault(KM_SPLIT_TOO_WIDE)), false);
-    layout->named = preview->header != KM_NO_RECORD;
+        km_source_fail(source, 0, "%s", km_split_faults[KM_SPLIT_TOO_WIDE]);
     if (layout->named)
         km_layout_name_index(layout);
     layout->dialect = preview->dialect;
     choose_decimal(layout, &found, source->request);
-    preview->dialect = layout->dialect;
-    return true;
 }

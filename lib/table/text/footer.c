@@ -1,17 +1,19 @@
 /* A last line that is no row: one that cannot be read as a row, or totals that add up. */
 #include <math.h>
 
+#include "base/memory.h"
+#include "table/foreign.h"
 #include "table/text/split.h"
 #include "table/text/table.h"
 
-enum { SAMPLED = KM_LENGTH(((km_chunk *)0)->sums) / 2, SOME_ROWS = 8, MANY_ROWS = 20 };
+enum { SAMPLED = KM_SUMMED_FEATURES, SOME_ROWS = 8, MANY_ROWS = 20 };
 
 /* The cells above a total are often rounded for display. */
 static const double ROUNDING = 0.005;
 
 static bool is_footer(km_text line, km_dialect dialect)
 {
-    static const char *const labels[] = {"total", "totals", "grand total", "sum"};
+
     size_t quotes = 0, end = 0, digits = 0;
     for (size_t i = 0; i < line.size; i++)
         quotes += line.bytes[i] == '"';
@@ -21,9 +23,9 @@ static bool is_footer(km_text line, km_dialect dialect)
     if (label.size > 2 && label.bytes[0] == '"')
         label = (km_text){label.bytes + 1, label.size - 2};
     label.size -= label.size > 0 && label.bytes[label.size - 1] == ':';
-    for (size_t i = 0; quotes % 2 == 0 && i < KM_LENGTH(labels); i++)
-        if (km_text_is(label, labels[i]))
-            return true;
+    if (quotes % 2 == 0 &&
+        (km_word_is_among(label, "total totals sum") || km_text_is(label, "grand total")))
+        return true;
     while (1 + digits < line.size && strchr("0123456789", line.bytes[1 + digits]))
         digits++;
     km_text rest = km_text_after(line, KM_MIN(1 + digits, line.size));
@@ -60,7 +62,7 @@ void km_footer_add_up(km_chunk *chunk)
 }
 
 /* A shard has only some of the rows, so there the totals outweigh all of them together. */
-static bool adds_up(const km_text_table *table, const double *totals)
+static bool adds_up(const km_column_sums *table, const double *totals)
 {
     size_t given = 0, equal = 0, greater = 0;
     for (size_t j = 0; j < SAMPLED; j++) {
@@ -79,27 +81,48 @@ static void decode_line(void *chunk)
     km_text_decode(((km_chunk *)chunk)->source, chunk);
 }
 
-bool km_footer_settle(km_source *source, km_chunk *chunk)
+/* Whether the line can be a row, and is no total of its input or of all inputs so far. */
+static bool is_row(const km_source *source, km_text line)
 {
-    km_text_table *table = source->state;
-    table->rows += chunk->input_count;
-    for (size_t j = 0; j < KM_LENGTH(table->sums); j++)
-        table->sums[j] += chunk->sums[j];
-    if (!chunk->last)
-        return false;
-    size_t start = km_footer_start(chunk->bytes, source->layout.dialect);
     /* Only the columns in use decide, as they alone are known to later tools. */
     km_source unwatched = *source;
     unwatched.plan.watched_count = 0;
-    km_chunk line = {.source = &unwatched, .bytes = km_text_after(chunk->bytes, start)};
-    if (line.bytes.size == 0)
+    km_chunk chunk = {.source = &unwatched, .bytes = line};
+    bool row = km_try(decode_line, &chunk, &(km_error){0}) &&
+               !adds_up(&((km_text_table *)source->state)->sums, chunk.sums) &&
+               !adds_up(source->request->sums, chunk.sums);
+    km_chunk_release(&chunk);
+    return row;
+}
+
+bool km_footer_settle(km_source *source, km_chunk *chunk)
+{
+    km_text_table *table = source->state;
+    km_column_sums *both[] = {&table->sums, source->request->sums};
+    for (size_t i = 0; i < KM_LENGTH(both); i++) {
+        both[i]->rows += chunk->input_count;
+        for (size_t j = 0; j < KM_LENGTH(chunk->sums); j++)
+            both[i]->sums[j] += chunk->sums[j];
+    }
+    if (!chunk->last)
         return false;
-    table->ends_in_row = km_try(decode_line, &line, &(km_error){0}) && !adds_up(table, line.sums);
-    km_text shown = km_line_take(&line.bytes);
-    km_chunk_release(&line);
+    km_text rest =
+        km_text_after(chunk->bytes, km_footer_start(chunk->bytes, source->layout.dialect));
+    km_text line = km_line_take(&rest);
+    if (line.size == 0)
+        return false;
+    /* The table's first read decides, and its schema remembers. */
+    km_origin *origin = (km_origin *)&source->request->schema->origin;
+    uint64_t checksum = km_names_checksum(&line, 1);
+    bool known = !source->request->fresh && checksum == origin->footer_checksum;
+    table->ends_in_row = known ? origin->footer_is_row : is_row(source, line);
+    if (source->request->fresh) {
+        origin->footer_checksum = checksum;
+        origin->footer_is_row = table->ends_in_row;
+    }
     if (!table->ends_in_row)
         km_source_note(source, "left out a footer (line %llu: %.*s)",
                        (unsigned long long)source->place + chunk->places + 1,
-                       (int)KM_MIN(shown.size, 40), shown.bytes);
+                       (int)KM_MIN(line.size, 40), line.bytes);
     return table->ends_in_row;
 }

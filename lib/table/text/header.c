@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "base/number.h"
+#include "table/foreign.h"
 #include "table/text/preview.h"
 
 enum { MOST_TITLES = 32 };
@@ -64,10 +64,7 @@ static bool is_unit(km_text cell)
     /* Other letters, such as M and T, as often mark a value. */
     if (cell.size == 1)
         return strchr("mgshlKVW", cell.bytes[0]);
-    for (const char *unit = units; *unit; unit += strcspn(unit, " "), unit += *unit == ' ')
-        if (cell.size == strcspn(unit, " ") && strncasecmp(cell.bytes, unit, cell.size) == 0)
-            return true;
-    return false;
+    return km_word_is_among(cell, units);
 }
 
 static bool is_dash(km_text cell)
@@ -174,13 +171,11 @@ static size_t count_names(const guess *self, size_t index)
         return 0;
     if (has_known_names(self, record))
         return preview->width + 1;
-    size_t words = 0;
-    if (!record->fits) {
-        for (size_t i = 1; i < preview->width; i++)
-            words += self->numeric[i];
+    size_t words = count_words(self, record, NULL);
+    for (size_t i = 1; !record->fits && i < preview->width; i++)
+        words += self->numeric[i];
+    if (!record->fits)
         return words;
-    }
-    words = count_words(self, record, NULL);
     bool lone = record->filled == 1 && preview->width > (self->source->request->schema ? 1 : 2);
     if (words == 0 || lone || repeats_one_word(self, record))
         return 0;
@@ -262,14 +257,15 @@ static km_line_role judge_first_row(const guess *self, size_t index)
     if (!request->options.centers)
         return role;
     /* km-show quotes names that are numbers. Failing that, centers go by what the table is. */
-    if (km_alone_is_quoted(self->preview, index))
+    if (km_text_starts(record->text, "\"") && index + 1 < self->preview->count &&
+        !memchr(record[1].text.bytes, '"', record[1].text.size))
         return KM_LINE_HEADER;
     if (request->options.no_header)
         return KM_LINE_ROW;
     return role == KM_LINE_UNCLEAR && request->options.header ? KM_LINE_HEADER : role;
 }
 
-static bool find_header(const guess *self)
+static void find_header(const guess *self)
 {
     km_preview *preview = self->preview;
     const km_record *records = preview->records;
@@ -279,19 +275,17 @@ static bool find_header(const guess *self)
         bool words = records->fits && memchr(records->kinds, KM_CELL_WORD, records->count);
         bool remark = km_line_is_remark(records->text) && preview->width == 1;
         preview->header = (words && !remark) || count_names(self, 0) ? 0 : KM_NO_RECORD;
-        return true;
+        return;
     }
     preview->header = find_worded_header(self, from, first_row);
     if (preview->header != KM_NO_RECORD || first_row == preview->count)
-        return true;
+        return;
     km_line_role role = judge_first_row(self, first_row);
     preview->header = role == KM_LINE_HEADER ? first_row : KM_NO_RECORD;
-    return role != KM_LINE_UNCLEAR ||
-           (km_source_fail(
-                self->source, line_of(self, first_row),
-                "these numbers are unlike those below, so they may be a header or a row; "
-                "give --header or --no-header"),
-            false);
+    if (role == KM_LINE_UNCLEAR)
+        km_source_fail(self->source, line_of(self, first_row),
+                       "these numbers are unlike those below, so they may be a header or a row; "
+                       "give --header or --no-header");
 }
 
 /* word2vec starts with the number of rows and their length. Tokens may precede the values. */
@@ -307,25 +301,26 @@ static bool read_sizes(const km_preview *preview, km_source *source)
         !(dim == preview->width && (blanks || rows + 1 == preview->count)))
         return false;
     source->declared_rows = rows;
+    if (dim < preview->width)
+        source->layout.fields[0] = (km_field){km_copy_string("id"), .content = KM_IDS};
     return true;
 }
 
 /* One name above two columns of integers may be one column with decimal commas. */
-static bool check_lone_title(const guess *self)
+static void check_lone_title(const guess *self)
 {
     const km_preview *preview = self->preview;
     if (preview->body != 1 || preview->width != 2 || preview->dialect.delimiter != ',' ||
         self->source->request->delimiter || preview->records->count != 1 ||
         preview->records->text.bytes[0] == '#')
-        return true;
+        return;
     for (size_t i = 1; i < preview->count; i++)
         for (size_t j = 0; j < preview->records[i].count; j++)
             if (preview->records[i].kinds[j] != KM_CELL_INTEGER)
-                return true;
-    return (km_source_fail(self->source, line_of(self, 0),
-                           "one name stands above two fields; give --decimal , if they are one "
-                           "number, or --skip 1 if this is a title"),
-            false);
+                return;
+    km_source_fail(self->source, line_of(self, 0),
+                   "one name stands above two fields; give --decimal , if they are one "
+                   "number, or --skip 1 if this is a title");
 }
 
 static size_t count_titles(const guess *self, size_t count)
@@ -336,14 +331,15 @@ static size_t count_titles(const guess *self, size_t count)
     return count;
 }
 
-static bool find_body(const guess *self)
+static void find_body(const guess *self)
 {
     km_preview *preview = self->preview;
     const km_request *request = self->source->request;
     const km_read_options *options = &request->options;
     const km_record *records = preview->records;
     if (preview->known && (!options->no_header || options->centers) &&
-        km_record_checksum(records) == request->schema->origin.header_checksum) {
+        km_names_checksum(records->cells, records->filled) ==
+            request->schema->origin.header_checksum) {
         preview->header = 0;
     } else if (options->header && !options->centers) {
         size_t from = count_set_off(self);
@@ -352,43 +348,41 @@ static bool find_body(const guess *self)
             preview->header = KM_MIN(count_titles(self, from), preview->count - 1);
     } else if (read_sizes(preview, self->source)) {
         preview->body = 1;
-        return true;
+        return;
     } else if (options->no_header && !options->centers) {
         while (preview->body < preview->count && km_line_is_remark(records[preview->body].text) &&
                !is_row(self, &records[preview->body]))
             preview->body++;
-        return true;
-    } else if (!find_header(self)) {
-        return false;
+        return;
+    } else {
+        find_header(self);
     }
     if (preview->header == KM_NO_RECORD) {
         preview->body = preview->known ? 0 : count_titles(self, 0);
-        return check_lone_title(self);
+        check_lone_title(self);
+        return;
     }
     preview->body = preview->header + 1;
     preview->body += preview->body < preview->count && is_units(self, &records[preview->body]) &&
                      !km_text_equal(records[preview->body].text, records[preview->header].text);
-    return records[preview->header].fits || is_short_header(self, preview->header) ||
-           (km_source_fail(self->source, line_of(self, preview->header),
-                           "the header has %zu fields, but the rows have %zu",
-                           records[preview->header].count, preview->width),
-            false);
+    if (!records[preview->header].fits && !is_short_header(self, preview->header))
+        km_source_fail(self->source, line_of(self, preview->header),
+                       "the header has %zu fields, but the rows have %zu",
+                       records[preview->header].count, preview->width);
 }
 
-bool km_guess_header(km_preview *preview, km_source *source)
+void km_guess_header(km_preview *preview, km_source *source)
 {
     guess self = {preview, source, km_alloc(preview->width, sizeof *self.numeric)};
-    size_t second = 0, kinds[KM_CELL_KINDS];
+    size_t second = 0;
     while (second < preview->count &&
            (!preview->records[second].fits || !preview->records[second].numbers))
         second++;
     for (size_t i = 0; i < preview->width; i++) {
-        km_content below = km_preview_content(preview, i, second + 1, kinds);
+        km_content below = km_preview_profile(preview, i, second + 1).content;
         self.numeric[i] =
-            (below == KM_EMPTY ? km_preview_content(preview, i, 0, kinds) : below) == KM_NUMBERS;
+            (below == KM_EMPTY ? km_preview_profile(preview, i, 0).content : below) == KM_NUMBERS;
     }
-    preview->header = KM_NO_RECORD;
-    bool good = find_body(&self);
+    find_body(&self);
     free(self.numeric);
-    return good;
 }

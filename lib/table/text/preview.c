@@ -2,20 +2,9 @@
 
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/memory.h"
 
 enum { FEWEST_RECORDS = 8, MANY_WORDS = 8 };
-
-static void keep_record(km_preview *preview, const km_splitter *splitter, size_t filled)
-{
-    preview->records[preview->count++] = (km_record){.text = splitter->record,
-                                                     .line = splitter->line,
-                                                     .count = splitter->count,
-                                                     .filled = filled};
-    for (size_t i = 0; i < splitter->count; i++)
-        km_cells_add(&preview->cell_store, splitter->fields[i]);
-}
 
 static void classify(km_record *record, const km_request *request)
 {
@@ -49,8 +38,12 @@ void km_preview_read(km_preview *preview, const km_request *request, size_t most
            (preview->stop = km_splitter_next(splitter)) == KM_SPLIT_RECORD) {
         size_t filled = km_fields_filled(splitter->fields, splitter->count);
         /* Alone on its line, "" is how a missing value is written. */
-        if (filled > 0 || (splitter->count == 1 && !km_text_is_bare(splitter->record)))
-            keep_record(preview, splitter, filled);
+        if (filled == 0 && (splitter->count != 1 || km_text_is_bare(splitter->record)))
+            continue;
+        preview->records[preview->count++] = (km_record){
+            splitter->record, splitter->line, .count = splitter->count, .filled = filled};
+        for (size_t i = 0; i < splitter->count; i++)
+            km_cells_add(&preview->cell_store, splitter->fields[i]);
         splitter->width = filled > 1 ? splitter->count : splitter->width;
     }
     preview->stop_line = splitter->line;
@@ -116,8 +109,11 @@ static size_t padded_width(const km_preview *preview, const km_record *first, si
 }
 
 /* Separators at the ends of lines make no columns, unless a header or the model has them. */
-static size_t choose_width(const km_preview *preview, size_t known_width)
+size_t km_guess_width(const km_preview *preview, const km_request *request)
 {
+    size_t known_width = request->schema ? request->schema->origin.fields : 0;
+    if (preview->known)
+        return known_width;
     const km_record *first = first_with_numbers(preview);
     size_t usual = km_preview_usual_count(preview), width = 1;
     for (size_t i = 0; i < preview->count; i++) {
@@ -135,15 +131,13 @@ static size_t choose_width(const km_preview *preview, size_t known_width)
     return padded ? padded : width;
 }
 
-void km_guess_width(km_preview *preview, const km_request *request)
+void km_preview_fit(km_preview *preview, const km_request *request, size_t width)
 {
-    const km_origin *origin = request->schema ? &request->schema->origin : NULL;
-    size_t known_width = origin && origin->features ? origin->fields : 0;
-    preview->width = preview->known ? known_width : choose_width(preview, known_width);
+    preview->width = width;
     for (size_t i = 0; i < preview->count; i++) {
         km_record *record = &preview->records[i];
         record->fits =
-            km_fields_fit(record->cells, record->count, preview->width, preview->dialect.delimiter);
+            km_fields_fit(record->cells, record->count, width, preview->dialect.delimiter);
         if (record->fits && record->count > preview->width) {
             record->count = preview->width;
             record->filled = km_fields_filled(record->cells, record->count);
@@ -152,34 +146,12 @@ void km_guess_width(km_preview *preview, const km_request *request)
     }
 }
 
-static size_t note_word(km_text word, km_text *seen, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (km_text_equal(seen[i], word))
-            return count;
-    seen[count] = word;
-    return count + 1;
-}
-
 /*
  * A column of numbers with a few words in it counts as numeric, so that the words are reported.
  * So does one whose only word, however frequent, may stand for a missing value.
  */
-km_content km_preview_content(const km_preview *preview, size_t field, size_t first, size_t *kinds)
+static km_content content_of(size_t numbers, size_t amounts, size_t words, size_t different)
 {
-    km_text seen[MANY_WORDS];
-    size_t different = 0, numbers = 0;
-    memset(kinds, 0, KM_CELL_KINDS * sizeof *kinds);
-    for (size_t i = first; i < preview->count; i++) {
-        const km_record *record = &preview->records[i];
-        if (!record->fits || record->numbers == 0)
-            continue;
-        kinds[record->kinds[field]]++;
-        numbers += km_cell_is_numeric(record->kinds[field]);
-        if (record->kinds[field] == KM_CELL_WORD && different < MANY_WORDS)
-            different = note_word(record->cells[field], seen, different);
-    }
-    size_t words = kinds[KM_CELL_WORD], amounts = kinds[KM_CELL_AMOUNT];
     if (numbers == 0)
         return words + amounts > 0 ? KM_WORDS : KM_EMPTY;
     if (different == MANY_WORDS && 10 * words > numbers + amounts)
@@ -189,17 +161,26 @@ km_content km_preview_content(const km_preview *preview, size_t field, size_t fi
     return mostly || marker ? KM_NUMBERS : KM_WORDS;
 }
 
-uint64_t km_record_checksum(const km_record *record)
+km_profile km_preview_profile(const km_preview *preview, size_t field, size_t first)
 {
-    uint64_t checksum = 0;
-    for (size_t i = 0; i < record->filled; i++) {
-        km_text cell = km_text_trim(record->cells[i]);
-        checksum = km_mix(checksum) + km_checksum(cell.bytes, cell.size);
+    km_profile found = {0};
+    km_text words[MANY_WORDS];
+    size_t different = 0;
+    for (size_t i = first; i < preview->count; i++) {
+        const km_record *record = &preview->records[i];
+        if (!record->fits || record->numbers == 0)
+            continue;
+        km_cell_kind kind = record->kinds[field];
+        found.numbers += km_cell_is_numeric(kind);
+        if (found.kinds[kind]++ == 0)
+            found.examples[kind] = km_text_trim(record->cells[field]);
+        bool is_new = kind == KM_CELL_WORD && different < MANY_WORDS;
+        for (size_t j = 0; is_new && j < different; j++)
+            is_new = !km_text_equal(words[j], record->cells[field]);
+        if (is_new)
+            words[different++] = record->cells[field];
     }
-    return checksum | 1;
-}
-
-bool km_line_is_remark(km_text line)
-{
-    return km_text_starts(line, "#") && (line.size == 1 || strchr(" \t#!\r\n", line.bytes[1]));
+    found.content = content_of(found.numbers, found.kinds[KM_CELL_AMOUNT],
+                               found.kinds[KM_CELL_WORD], different);
+    return found;
 }

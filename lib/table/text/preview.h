@@ -3,8 +3,8 @@
 #define KM_TABLE_TEXT_PREVIEW_H
 
 #include "table/source.h"
-#include "table/text/cell.h"
 #include "table/text/split.h"
+#include "table/text/value.h"
 
 #define KM_NO_RECORD SIZE_MAX
 
@@ -12,7 +12,7 @@ typedef struct {
     km_text text;
     size_t line; /* lines before it in the preview */
     km_text *cells;
-    unsigned char *kinds; /* km_cell */
+    unsigned char *kinds; /* km_cell_kind */
     size_t count, filled; /* cells, and those up to the last that is not bare */
     size_t numbers;
     bool fits; /* the table's width */
@@ -41,27 +41,34 @@ void km_preview_release(km_preview *preview);
 /* The number of cells that most records with numbers have. */
 size_t km_preview_usual_count(const km_preview *preview);
 
+/* Sets the table's width, and which records fit it. */
+void km_preview_fit(km_preview *preview, const km_request *request, size_t width);
+
+/* The cells of one field, in the records with numbers from `first` on. */
+typedef struct {
+    km_content content;
+    size_t numbers, kinds[KM_CELL_KINDS];
+    km_text examples[KM_CELL_KINDS]; /* the first of each kind, trimmed */
+} km_profile;
+
+km_profile km_preview_profile(const km_preview *preview, size_t field, size_t first);
+
 /* Each of these needs the ones before. `delimiter` is 0 unless the user or the file stated it. */
 void km_guess_dialect(km_preview *preview, const km_request *request, char delimiter);
-void km_guess_width(km_preview *preview, const km_request *request);
-bool km_guess_header(km_preview *preview, km_source *source);
-bool km_guess_columns(km_preview *preview, km_source *source);
-
-/* What a field holds in the records from `first` on. Counts each kind of cell into `kinds`. */
-km_content km_preview_content(const km_preview *preview, size_t field, size_t first, size_t *kinds);
-
-/* Never 0. */
-uint64_t km_record_checksum(const km_record *record);
-
-/* Whether a line starts as comments do. It is one unless it fits the table. */
-bool km_line_is_remark(km_text line);
+size_t km_guess_width(const km_preview *preview, const km_request *request);
+void km_guess_header(km_preview *preview, km_source *source);
+void km_guess_columns(const km_preview *preview, km_source *source);
 
 typedef enum { KM_LINE_ROW, KM_LINE_HEADER, KM_LINE_UNCLEAR } km_line_role;
 
 /* Compares a record that reads as a row with those below it. */
 km_line_role km_judge_numbers(const km_preview *preview, size_t index);
 
-/* Whether a record has quotes, and the next has none. */
-bool km_alone_is_quoted(const km_preview *preview, size_t index);
+/* ARFF declares what is otherwise guessed. It is known by its first line that is no comment. */
+bool km_arff_recognize(km_text start);
+
+/* Adds the field that a line declares. Returns false for the last line, which is @data. */
+bool km_arff_declare(km_layout *layout, km_text line);
+km_dialect km_arff_dialect(km_text rows);
 
 #endif

@@ -1,10 +1,9 @@
-#include "table/text/quotes.h"
-
-#include <csv.h>
+/* Quoted fields that need more than their two quotes found. */
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "table/text/split.h"
 
 /* The delimiter or line end that follows `at` after blanks at most, or 0. */
 static size_t field_end(const km_splitter *splitter, size_t at)
@@ -148,19 +147,28 @@ static void append_field(void *bytes, size_t size, void *out)
     km_buffer_append(out, bytes, size);
 }
 
-void km_quoted_unescape(km_splitter *splitter, km_text inner, char escape, km_buffer *out)
+/* The text is stored after a quote, for km_field_text. No field grows, so the store never moves. */
+km_text km_quoted_text(km_splitter *splitter, km_text inner, char escape)
 {
-    if (escape == '\\') {
-        for (size_t i = 0; i < inner.size; i++) {
-            char next = inner.bytes[i + 1];
-            i += inner.bytes[i] == '\\' && (next == '\\' || next == splitter->quote);
-            km_buffer_append(out, inner.bytes + i, 1);
-        }
-        return;
+    km_buffer *out = &splitter->unquoted;
+    if (!escape || !splitter->unescape)
+        return inner;
+    if (out->size == 0) {
+        size_t room = splitter->marks.text.size + (size_t)2 * KM_TEXT_MARGIN;
+        memset(km_buffer_reserve(out, room), 0, KM_TEXT_MARGIN);
+        out->size = KM_TEXT_MARGIN;
     }
-    csv_set_blk_size(&splitter->parser, inner.size + 2);
-    if (csv_parse(&splitter->parser, inner.bytes - 1, inner.size + 2, NULL, NULL, NULL) !=
-            inner.size + 2 ||
-        csv_fini(&splitter->parser, append_field, NULL, out) != 0)
+    km_buffer_append(out, "\"", 1);
+    size_t start = out->size, quoted = inner.size + 2;
+    for (size_t i = 0; escape == '\\' && i < inner.size; i++) {
+        char next = inner.bytes[i + 1];
+        i += inner.bytes[i] == '\\' && (next == '\\' || next == splitter->quote);
+        km_buffer_append(out, inner.bytes + i, 1);
+    }
+    csv_set_blk_size(&splitter->parser, quoted);
+    if (escape == '"' &&
+        (csv_parse(&splitter->parser, inner.bytes - 1, quoted, NULL, NULL, NULL) != quoted ||
+         csv_fini(&splitter->parser, append_field, NULL, out) != 0))
         km_fail("out of memory");
+    return (km_text){out->bytes + start, out->size - start};
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "table/text/quotes.h"
 
 enum { MANY_MARKS = 24, SHORT_WINDOW = 512 };
 
@@ -67,21 +66,21 @@ km_splitter *km_splitter_new(km_text text, km_dialect dialect, bool unescape)
 void km_splitter_free(km_splitter *splitter)
 {
     free(splitter->fields);
-    free(splitter->escapes.bytes);
+
     free(splitter->unquoted.bytes);
     csv_free(&splitter->parser);
     free(splitter);
 }
 
 /* Past the limit, fields are only counted. */
-static inline void add_field(km_splitter *splitter, const char *bytes, size_t size)
+static inline void add_field(km_splitter *splitter, km_text field)
 {
     if (splitter->count == splitter->capacity && splitter->count < KM_MAX_FIELDS) {
         splitter->capacity = KM_MAX(2 * splitter->capacity, 64);
         splitter->fields = km_resize(splitter->fields, splitter->capacity, sizeof(km_text));
     }
     if (splitter->count < splitter->capacity)
-        splitter->fields[splitter->count] = (km_text){bytes, size};
+        splitter->fields[splitter->count] = field;
     splitter->count++;
 }
 
@@ -97,34 +96,6 @@ static inline km_split end_record(km_splitter *splitter, size_t end, size_t inne
     splitter->at = KM_MIN(end + 1, text.size);
     splitter->lines += inner_lines + 1;
     return splitter->count > KM_MAX_FIELDS ? KM_SPLIT_TOO_WIDE : KM_SPLIT_RECORD;
-}
-
-static km_split end_in_quotes(km_splitter *splitter)
-{
-    splitter->record.size = splitter->marks.text.size - splitter->at;
-    return splitter->record.size > KM_MAX_RECORD ? KM_SPLIT_TOO_LONG : KM_SPLIT_OPEN_QUOTE;
-}
-
-typedef struct {
-    size_t field;
-    char escape;
-} escaped;
-
-/* Each field is stored after a quote, for km_field_text. None grows, so the store never moves. */
-static void unescape_fields(km_splitter *splitter)
-{
-    km_buffer *store = &splitter->unquoted;
-    store->size = 0;
-    memset(km_buffer_reserve(store, splitter->record.size + (size_t)2 * KM_TEXT_MARGIN), 0,
-           KM_TEXT_MARGIN);
-    store->size = KM_TEXT_MARGIN;
-    const escaped *each = (const escaped *)splitter->escapes.bytes;
-    for (size_t left = splitter->escapes.size / sizeof *each; left > 0; left--, each++) {
-        km_buffer_append(store, "\"", 1);
-        size_t start = store->size;
-        km_quoted_unescape(splitter, splitter->fields[each->field], each->escape, store);
-        splitter->fields[each->field] = (km_text){store->bytes + start, store->size - start};
-    }
 }
 
 /* Drops the marks before `at`. Long vectors are mostly delimiters, so few are listed after one. */
@@ -182,19 +153,19 @@ static km_split add_field_with_quotes(km_splitter *splitter, size_t start, size_
     km_quoted field = {.stray = true};
     if (km_text_trim((km_text){text.bytes + start, open - start}).size == 0) {
         km_split result = km_quoted_measure(splitter, open, &field);
+        if (result == KM_SPLIT_OPEN_QUOTE)
+            splitter->record.size = text.size - splitter->at;
         if (result != KM_SPLIT_RECORD)
-            return result == KM_SPLIT_OPEN_QUOTE ? end_in_quotes(splitter) : result;
+            return splitter->record.size > KM_MAX_RECORD ? KM_SPLIT_TOO_LONG : result;
     }
     if (field.stray) {
         while (byte_at(text, *end) == splitter->quote)
             *end = next_mark(&splitter->marks);
-        add_field(splitter, text.bytes + start, *end - start);
+        add_field(splitter, (km_text){text.bytes + start, *end - start});
         return KM_SPLIT_RECORD;
     }
-    if (field.escape && splitter->unescape)
-        km_buffer_append(&splitter->escapes, &(escaped){splitter->count, field.escape},
-                         sizeof(escaped));
-    add_field(splitter, text.bytes + open + 1, field.close - open - 1);
+    km_text inner = {text.bytes + open + 1, field.close - open - 1};
+    add_field(splitter, km_quoted_text(splitter, inner, field.escape));
     *lines += field.lines;
     pass_marks(&splitter->marks, open, field.end);
     *end = next_mark(&splitter->marks);
@@ -230,9 +201,9 @@ static km_split split_delimited(km_splitter *splitter)
         size_t end = next_mark(&splitter->marks), close;
         km_split result;
         if (byte_at(text, end) != splitter->quote) {
-            add_field(splitter, text.bytes + start, end - start);
+            add_field(splitter, (km_text){text.bytes + start, end - start});
         } else if (end == start && (close = pass_simple_quotes(splitter, &lines))) {
-            add_field(splitter, text.bytes + start + 1, close - start - 1);
+            add_field(splitter, (km_text){text.bytes + start + 1, close - start - 1});
             end = next_mark(&splitter->marks);
         } else if ((result = add_field_with_quotes(splitter, start, &end, &lines))) {
             return result;
@@ -261,13 +232,12 @@ static km_split split_blanks(km_splitter *splitter)
             quoted = quoted_word_size(km_text_after(text, start));
         while (end < start + quoted)
             end = next_mark(&splitter->marks);
-        if (quoted && splitter->unescape && memmem(text.bytes + start, quoted, "\\\"", 2))
-            km_buffer_append(&splitter->escapes, &(escaped){splitter->count, '\\'},
-                             sizeof(escaped));
+        km_text word = {text.bytes + start, end - start};
         if (quoted)
-            add_field(splitter, text.bytes + start + 1, quoted - 2);
-        else if (end > start)
-            add_field(splitter, text.bytes + start, end - start);
+            word = km_quoted_text(splitter, (km_text){word.bytes + 1, quoted - 2},
+                                  memmem(word.bytes, quoted, "\\\"", 2) ? '\\' : 0);
+        if (end > start)
+            add_field(splitter, word);
         if (is_line_end(byte_at(text, end)))
             return end_record(splitter, end, 0);
         start = end + 1;
@@ -278,14 +248,11 @@ km_split km_splitter_next(km_splitter *splitter)
 {
     splitter->record = (km_text){splitter->marks.text.bytes + splitter->at, 0};
     splitter->line = splitter->lines;
-    splitter->count = splitter->escapes.size = 0;
+    splitter->count = splitter->unquoted.size = 0;
     if (splitter->at == splitter->marks.text.size)
         return KM_SPLIT_END;
-    km_split result = splitter->dialect.delimiter == KM_BLANKS ? split_blanks(splitter)
-                                                               : split_delimited(splitter);
-    if (result == KM_SPLIT_RECORD && splitter->escapes.size > 0)
-        unescape_fields(splitter);
-    return result;
+    return splitter->dialect.delimiter == KM_BLANKS ? split_blanks(splitter)
+                                                    : split_delimited(splitter);
 }
 
 static bool are_bare_words(const km_text *fields, size_t count)
@@ -327,22 +294,15 @@ size_t km_splitter_plain(km_splitter *splitter, size_t width, km_text *fields, s
     return count;
 }
 
-const char *km_split_fault(km_split result)
-{
-    switch (result) {
-    case KM_SPLIT_OPEN_QUOTE:
-        return "unclosed quote: the field runs to the end of the input";
-    case KM_SPLIT_BAD_QUOTE:
-        return "a quote is unclosed, or text follows it; see --quote";
-    case KM_SPLIT_STRAY_QUOTE:
-        return "a quote would make one field of lines that look like rows; give --quote none if "
-               "they are, or else --quote double";
-    case KM_SPLIT_TOO_LONG:
-        return "the record is past the limit of 16 MiB, or has an unclosed quote";
-    default:
-        return "the record is past the limit of 1048576 fields, of which 65536 may be features";
-    }
-}
+const char *const km_split_faults[] = {
+    [KM_SPLIT_OPEN_QUOTE] = "unclosed quote: the field runs to the end of the input",
+    [KM_SPLIT_BAD_QUOTE] = "a quote is unclosed, or text follows it; see --quote",
+    [KM_SPLIT_STRAY_QUOTE] = "a quote would make one field of lines that look like rows; give "
+                             "--quote none if they are, or else --quote double",
+    [KM_SPLIT_TOO_LONG] = "the record is past the limit of 16 MiB, or has an unclosed quote",
+    [KM_SPLIT_TOO_WIDE] =
+        "the record is past the limit of 1048576 fields, of which 65536 may be features",
+};
 
 size_t km_split_words(km_text text, char also, km_text *words, size_t most)
 {

@@ -11,6 +11,7 @@
 #include "table/schema.h"
 
 enum { KM_MAX_RECORD = 16 << 20, KM_MAX_FIELDS = 1 << 20, KM_MARK_WINDOW = 16 << 10 };
+enum { KM_SWALLOWED_LINES = 16 }; /* so many rows show a quote to be stray, wherever it closes */
 
 typedef enum {
     KM_SPLIT_RECORD,
@@ -47,7 +48,7 @@ typedef struct {
     bool unescape; /* otherwise an escaped quote may stay so, which is quicker */
     size_t capacity;
     char quote;
-    km_buffer escapes, unquoted;
+    km_buffer unquoted;
     struct csv_parser parser;
     km_marks marks;
 } km_splitter;
@@ -64,8 +65,21 @@ km_split km_splitter_next(km_splitter *splitter);
  */
 size_t km_splitter_plain(km_splitter *splitter, size_t width, km_text *fields, size_t most);
 
-/* What is wrong, for any result past KM_SPLIT_END. */
-const char *km_split_fault(km_split result);
+/* What is wrong, for each result past KM_SPLIT_END. */
+extern const char *const km_split_faults[];
+
+typedef struct {
+    size_t close, end; /* the closing quote, and the delimiter or line end after it */
+    size_t lines;      /* that end between the quotes */
+    char escape;       /* what precedes a quote within: a quote or a backslash; 0 if none is */
+    bool stray;        /* the opening quote is an ordinary byte, and the rest is unset */
+} km_quoted;
+
+/* Measures the field that the quote at `open` starts. Returns KM_SPLIT_RECORD if all is well. */
+km_split km_quoted_measure(const km_splitter *splitter, size_t open, km_quoted *field);
+
+/* What stands between a field's quotes, without `escape` if the splitter is to remove it. */
+km_text km_quoted_text(km_splitter *splitter, km_text inner, char escape);
 
 /* Splits at blanks, line ends and `also`. Stores at most `most` words; returns how many it saw. */
 size_t km_split_words(km_text text, char also, km_text *words, size_t most);
@@ -76,11 +90,22 @@ km_text km_field_text(km_text field);
 /* Whether there is nothing but blanks and separators of any kind. */
 bool km_text_is_bare(km_text text);
 
+bool km_text_has_digit(km_text text);
+
 /* How many fields there are up to the last that is not bare. */
 size_t km_fields_filled(const km_text *fields, size_t count);
 
 /* Whether the first `width` fields are the record, once tabs used as padding are collapsed. */
 bool km_fields_fit(km_text *fields, size_t count, size_t width, char delimiter);
+
+/* Never 0. The same for a header's names in any letter case, and with a byte order mark. */
+uint64_t km_names_checksum(const km_text *fields, size_t count);
+
+/* Whether a line starts as comments do. It is one unless it fits the table. */
+bool km_line_is_remark(km_text line);
+
+/* The delimiter that Excel's line "sep=;" states, or 0 for any other line. */
+char km_line_states_delimiter(km_text line);
 
 /* The size of the first line, with its line end. */
 size_t km_line_size(km_text text);

@@ -2,23 +2,17 @@
 #ifndef KM_TABLE_TEXT_TABLE_H
 #define KM_TABLE_TEXT_TABLE_H
 
-#include "base/memory.h"
 #include "table/source.h"
 
 typedef struct {
-    km_cells header_store;
-    const km_text *header; /* its cells, trimmed, to know it if it comes again; or NULL */
-    size_t header_count;
+    uint64_t last_name; /* the checksum of the header's last cell, to know it again quickly; or 0 */
     bool header_reads_as_row;
     bool multiline;     /* quoted fields hold line breaks */
-    bool at_start;      /* no chunk has been cut */
+    bool started;       /* a chunk has been cut */
     bool double_spaced; /* an empty line follows every other, and so means nothing */
     bool arff;
-
-    /* Of the chunks that are in order so far; see footer.c. */
-    double sums[KM_LENGTH(((km_chunk *)0)->sums)];
-    uint64_t rows;
-    bool ends_in_row; /* the last line looked like a footer, but is none */
+    km_column_sums sums; /* of the chunks that are in order so far */
+    bool ends_in_row;    /* the last line looked like a footer, but is none */
 } km_text_table;
 
 void km_text_open(km_source *source);

@@ -1,4 +1,4 @@
-#include "table/columns/late_names.h"
+#include "table/late_names.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -8,22 +8,12 @@
 
 enum { START_BYTES = 256 };
 
-static void append_name(km_buffer *out, const char *name)
-{
-    for (; *name; name++)
-        km_buffer_append(out, *name == '\n' ? " " : name, 1);
-    km_buffer_append(out, "\n", 1);
-}
-
 char *km_header_of(const km_source *source)
 {
-    const km_layout *layout = &source->layout;
     km_buffer out = {0};
-    for (size_t at = 0; at < source->lone_header.size;
-         at += strlen(source->lone_header.bytes + at) + 1)
-        append_name(&out, source->lone_header.bytes + at);
-    for (size_t i = 0; layout->named && layout->dialect.delimiter && i < layout->field_count; i++)
-        append_name(&out, layout->fields[i].content == KM_IDS ? "" : layout->fields[i].name);
+    km_buffer_append(&out, source->lone_header.bytes, source->lone_header.size);
+    if (source->layout.dialect.delimiter)
+        km_layout_append_header(&source->layout, &out);
     return out.size ? (char *)km_buffer_string(&out) : NULL;
 }
 
@@ -64,7 +54,7 @@ char *km_header_find(const km_inputs *inputs, size_t next, const km_source *firs
     return header;
 }
 
-bool km_header_lend(const char *header, km_layout *layout, km_error *error)
+void km_header_lend(const char *header, km_layout *layout)
 {
     char *store = km_copy_string(header);
     const char **names = km_alloc(strlen(store) + 1, sizeof *names);
@@ -74,36 +64,31 @@ bool km_header_lend(const char *header, km_layout *layout, km_error *error)
         names[++count] = strsep(&rest, "\n");
     /* R leaves the column of row names out of the header. */
     bool short_one = count + 1 == layout->field_count && layout->fields[0].content == KM_WORDS;
-    bool fits = short_one || count == layout->field_count;
-    if (fits)
-        km_layout_rename(layout, names + !short_one);
+    if (!short_one && count != layout->field_count)
+        km_fail("its rows have %zu fields, but another input is a header of %zu name%s",
+                layout->field_count, count, km_plural(count));
+    km_layout_rename(layout, names + !short_one);
     free(names);
     free(store);
-    return fits ||
-           km_error_set(error,
-                        "its rows have %zu fields, but another input is a header of %zu name%s",
-                        layout->field_count, count, km_plural(count));
 }
 
-bool km_header_check_late(const km_source *source, km_error *error)
+void km_header_check_late(const km_source *source)
 {
     const km_schema *schema = source->request->schema;
     const km_layout *layout = &source->layout;
     if (!source->request->fresh || !schema || schema->named || schema->origin.listed ||
         !schema->origin.dialect.delimiter)
-        return true;
+        return;
     if (source->lone_header.size > 0)
-        return km_error_set(error, "it is a header for rows that were read without one; "
-                                   "give this input first");
+        km_fail("it is a header for rows that were read without one; give this input first");
     if (!layout->named || !layout->dialect.delimiter ||
         layout->column_count != schema->origin.columns)
-        return true;
+        return;
     km_plan plan = {0};
-    bool same = !km_plan_choose(&plan, layout, source->request, error) ||
-                (plan.dim == schema->width &&
-                 !memcmp(plan.features, schema->origin.features, plan.dim * sizeof *plan.features));
+    km_plan_choose(&plan, layout, source->request);
+    if (plan.dim != schema->width ||
+        memcmp(plan.features, schema->origin.features, plan.dim * sizeof *plan.features) != 0)
+        km_fail("its header calls for other features than were taken from the "
+                "rows before it, which have none; give this input first");
     km_plan_release(&plan);
-    return same ||
-           km_error_set(error, "its header calls for other features than were taken from the "
-                               "rows before it, which have none; give this input first");
 }

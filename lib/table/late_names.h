@@ -1,6 +1,6 @@
 /* A header that stands in another file than the rows, as split(1) leaves it. */
-#ifndef KM_TABLE_COLUMNS_LATE_NAMES_H
-#define KM_TABLE_COLUMNS_LATE_NAMES_H
+#ifndef KM_TABLE_LATE_NAMES_H
+#define KM_TABLE_LATE_NAMES_H
 
 #include "table/source.h"
 
@@ -11,12 +11,12 @@ char *km_header_of(const km_source *source);
 char *km_header_find(const km_inputs *inputs, size_t next, const km_source *first);
 
 /* Gives the names to text that has none, and fails if they do not fit. */
-bool km_header_lend(const char *header, km_layout *layout, km_error *error);
+void km_header_lend(const char *header, km_layout *layout);
 
 /*
  * For a header that came down a pipe after rows were read without it: fails if it calls for other
  * features than those rows gave.
  */
-bool km_header_check_late(const km_source *source, km_error *error);
+void km_header_check_late(const km_source *source);
 
 #endif
