@@ -1,11 +1,13 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/limits.h"
 
@@ -50,7 +52,13 @@ void *km_alloc_zeroed_aligned(size_t count, size_t size)
 
 void *km_resize(void *memory, size_t count, size_t size)
 {
-    return checked(realloc(memory, total_bytes(count, size)));
+    char *resized = checked(realloc(memory, total_bytes(count, size)));
+    /* Advice on all of its pages: on some, it would split the mapping, and realloc would copy. */
+    if (count * size >= (size_t)8 * HUGE_PAGE) {
+        size_t before = (uintptr_t)resized % (size_t)getpagesize();
+        madvise(resized - before, before + malloc_usable_size(resized), MADV_HUGEPAGE);
+    }
+    return resized;
 }
 
 void *km_copy(const void *memory, size_t count, size_t size)

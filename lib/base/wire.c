@@ -1,6 +1,5 @@
 #include "base/wire.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -67,10 +66,16 @@ void *km_wire_array(km_wire *wire, void *items, size_t count, size_t size)
 double *km_wire_finite(km_wire *wire, double *values, size_t count)
 {
     values = km_wire_array(wire, values, count, sizeof *values);
-    bool finite = true;
-    for (size_t i = 0; km_wire_reading(wire) && values && i < count; i++)
-        finite &= isfinite(values[i]) != 0;
-    km_wire_require(wire, finite);
+    /* Only a full exponent carries into the sign bit. This keeps up with memory; isfinite does not.
+     */
+    uint64_t carries = 0;
+    size_t checked = km_wire_reading(wire) && values ? count : 0;
+    for (size_t i = 0; i < checked; i++) {
+        uint64_t bits;
+        memcpy(&bits, values + i, sizeof bits);
+        carries |= (bits & INT64_MAX) + ((uint64_t)1 << 52);
+    }
+    km_wire_require(wire, carries <= INT64_MAX);
     return values;
 }
 

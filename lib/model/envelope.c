@@ -104,3 +104,10 @@ km_wire km_envelope_read(km_envelope_kind kind, km_stream *stream)
     km_stream_skip(stream, size);
     return body;
 }
+
+uint64_t km_envelope_checksum_read(const km_wire *body)
+{
+    trailer tail;
+    memcpy(&tail, body->in.bytes + body->in.size, sizeof tail);
+    return tail.checksum;
+}

@@ -25,4 +25,7 @@ void km_envelope_write(km_envelope_kind kind, km_buffer *frame, km_output *outpu
 /* Consumes one frame. Returns its body, which is valid until the stream is next used. */
 km_wire km_envelope_read(km_envelope_kind kind, km_stream *stream);
 
+/* The checksum of a body that km_envelope_read has just given. */
+uint64_t km_envelope_checksum_read(const km_wire *body);
+
 #endif
