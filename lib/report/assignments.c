@@ -14,7 +14,7 @@
 
 enum {
     CHUNK_ROWS = 4096,     /* labeled at a time, at most */
-    CHUNK_CELLS = 1 << 16, /* rows × clusters held at a time, where a row needs all clusters */
+    CHUNK_CELLS = 1 << 16, /* rows × clusters held at a time */
     HELD_BYTES = 4 << 20,  /* with this much text a worker waits for its turn, and writes */
     PLAIN_LINE_BYTES = 40, /* two snippets and the digits between them */
 };
@@ -33,7 +33,7 @@ typedef struct {
 
     /* For the rows of one chunk. */
     uint32_t *labels, *ranked;
-    double *distances, *scratch, *log_densities, *memberships;
+    double *distances, *log_densities, *memberships;
 } worker_state;
 
 struct km_assignments {
@@ -214,11 +214,12 @@ static size_t label_chunk(km_assignments *self, size_t worker_index, const km_ro
     if (self->style.probabilities)
         km_assign(&self->assigner, worker_index, &rows,
                   (km_assignment){worker->labels, worker->log_densities, worker->memberships});
-    else
+    else if (self->assigner.state)
         km_assign(&self->assigner, worker_index, &rows, (km_assignment){.labels = worker->labels});
     if (ranks_rows(&self->style))
-        km_rank_rows(&self->ranker, &rows, worker->labels, worker->ranked, worker->distances,
-                     worker->scratch);
+        km_rank_rows(&self->ranker, worker_index, &rows,
+                     self->assigner.state ? worker->labels : NULL, worker->ranked,
+                     worker->distances);
     return rows.count;
 }
 
@@ -296,7 +297,6 @@ static worker_state make_worker(const km_assignments *self)
         .ranked = km_alloc_aligned(rows * style->top, sizeof(uint32_t)),
         .distances = km_alloc_aligned(rows * style->top, sizeof(double)),
         .log_densities = km_alloc_aligned(rows, sizeof(double)),
-        .scratch = style->top > 1 ? km_alloc_aligned(cells, sizeof(double)) : NULL,
         .memberships = style->probabilities ? km_alloc_aligned(cells, sizeof(double)) : NULL,
     };
 }
@@ -307,7 +307,6 @@ static void release_worker(worker_state *worker)
     free(worker->labels);
     free(worker->ranked);
     free(worker->distances);
-    free(worker->scratch);
     free(worker->log_densities);
     free(worker->memberships);
 }
@@ -330,16 +329,17 @@ km_assignments *km_assignments_begin(const km_fit *fit, const km_assignment_styl
     km_assignments *self = km_alloc(1, sizeof *self);
     self->style = *style;
     self->fit = fit;
-    self->assigner = km_assigner_make(&fit->clusters, pool);
-    self->ranker = km_ranker_make(&fit->clusters, style->top);
+    /* Where the nearest cluster wins, a ranking has the label too. */
+    if (style->top == 1 || fit->clusters.method->penalty)
+        self->assigner = km_assigner_make(&fit->clusters, pool);
+    self->ranker = km_ranker_make(&fit->clusters, style->top, pool);
     self->order = km_fit_order(fit);
     self->output = output;
     self->header = km_assignment_header_make(style, reader, fit->clusters.count);
     km_encoding encoding = km_reader_encoding(reader);
     self->text_fields = encoding.format->text ? SIZE_MAX : 1;
-    self->chunk_rows = CHUNK_ROWS;
-    if (style->top > 1 || style->probabilities)
-        self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / fit->clusters.count + 1);
+    size_t cells = style->probabilities ? fit->clusters.count : style->top;
+    self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / cells + 1);
     prepare_numerals(self);
 
     km_turnstile_init(&self->turnstile);

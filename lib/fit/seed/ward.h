@@ -10,7 +10,10 @@ typedef struct {
     size_t cluster, partner;
 } km_merge;
 
-/* Each cluster with its cheapest partner, cheapest first. A lone cluster's cost is infinite. */
+/*
+ * Each cluster with its cheapest partner, cheapest first. A lone cluster's cost is infinite. Among
+ * very many clusters, only a few of the nearest are tried.
+ */
 km_merge *km_ward_merges(const km_space *space, const double *weights, km_pool *pool);
 
 #endif
