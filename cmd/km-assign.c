@@ -4,12 +4,14 @@
 #include "cli/reading.h"
 #include "cli/result.h"
 #include "cli/whole.h"
+#include "fit/tree/stages.h"
 #include "report/assignments.h"
 #include "report/quantize.h"
 
 static const km_option options[] = {
     {"distance", 0, NULL, "add the squared distance to the center (cosine: 1 - cos)"},
     {"top", 0, "N", "list each row's N best clusters"},
+    {"fast", 0, NULL, "sooner at large k, but a row may miss its nearest center"},
     {"probabilities", 0, NULL, "add a mixture's memberships and log-density"},
     {"append", 0, NULL, "write the input's own columns, then the cluster"},
     {"name", 0, "NAME", "what to call the new column (default cluster)"},
@@ -141,6 +143,8 @@ int main(int argc, char **argv)
     km_model *model = km_open_model(args);
     km_require_finished(args, model);
     const km_fit *fit = km_pick_fit(args, model);
+    if (km_arg_given(args, "fast"))
+        km_tree_label_quickly(&model->fits[fit - model->fits].clusters, args->pool);
     if (km_arg_given(args, "quantize"))
         quantize(args, model, fit);
     else if (strcmp(format, "npy") == 0)

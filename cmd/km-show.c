@@ -14,6 +14,7 @@ static const km_option options[] = {
     {"json", 0, NULL, "write everything as JSON, unrounded"},
     {"centers", 0, NULL, "write the centers: column names, then a line per cluster"},
     {"to", 0, "csv|npy", "the format of the centers (default: by -o, else csv)"},
+    {"type", 0, "f64|f32", "the type of centers in npy (default f64)"},
     {"history", 0, NULL, "write the objective and mean variance of each iteration"},
     {"spreadsheet", 0, NULL, "make CSV safe to open in a spreadsheet"},
     {"verbatim", 0, NULL, "put no apostrophe before a name that reads as a formula"},
@@ -30,14 +31,24 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_PICK,
 };
 
+static km_type centers_type(const km_args *args)
+{
+    const char *name = km_arg(args, "type");
+    if (name && strcmp(name, "f32") != 0 && strcmp(name, "f64") != 0)
+        km_arg_reject(args, "type", "f64 or f32");
+    return name && strcmp(name, "f32") == 0 ? KM_F32 : KM_F64;
+}
+
 static const char *chosen_format(const km_args *args)
 {
-    km_args_exclude(args, "json", "centers to history");
-    km_args_exclude(args, "centers to", "history");
+    km_args_exclude(args, "json", "centers to type history");
+    km_args_exclude(args, "centers to type", "history");
     km_args_exclude(args, "verbatim", "spreadsheet");
     const char *format = km_arg_given(args, "history") ? "csv" : "text";
-    if (km_args_any(args, "centers to"))
+    if (km_args_any(args, "centers to type"))
         format = km_result_format(args, (const char *[]){"csv", "npy", NULL});
+    if (km_arg_given(args, "type") && strcmp(format, "npy") != 0)
+        km_fail("--type needs --to npy");
     if (km_arg_given(args, "spreadsheet") && strcmp(format, "csv") != 0)
         km_fail("--spreadsheet needs CSV output: --centers or --history");
     if (km_arg_given(args, "model") && args->has_operands)
@@ -58,7 +69,7 @@ static bool given_states(km_args *args)
 
 static void show_state(km_args *args, km_buffer *text)
 {
-    if (km_args_any(args, "centers to history clusters"))
+    if (km_args_any(args, "centers to type history clusters"))
         km_fail("%s is a state; -k, --centers and --history need a model",
                 args->inputs.first->name);
     km_state *state = km_open_states(args);
@@ -89,7 +100,7 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
         km_fail("give one model at a time");
     km_model *model =
         km_arg_given(args, "model") ? km_open_model(args) : km_open_model_from(args, &args->inputs);
-    bool centers = km_args_any(args, "centers to");
+    bool centers = km_args_any(args, "centers to type");
     const km_fit *fit = centers || km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
     km_tabular_style style = KM_TABULAR_CSV;
     if (km_arg_given(args, "spreadsheet"))
@@ -101,7 +112,7 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
 
     size_t guarded = 0;
     if (npy)
-        km_export_centers_npy(output, model, fit);
+        km_export_centers_npy(output, model, fit, centers_type(args));
     else if (centers)
         guarded = km_export_centers(text, output, model, fit, style);
     else if (km_arg_given(args, "history"))

@@ -76,6 +76,11 @@ static void step(km_sql *sql, km_args *args)
 {
     km_sql_relation source = source_of(args);
     km_model *model = km_open_model(args);
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (model->fits[i].stage <= KM_PROBING)
+            km_fail(
+                "SQL cannot run the first passes of --fast or of a large k; start the model from "
+                "km-sql survey, or with --init kmeans++");
     km_sql_step(sql, &source, model);
     km_model_free(model);
 }

@@ -46,7 +46,9 @@ int main(int argc, char **argv)
     if (batch) {
         km_decay(model, state, decay, args->pool);
     } else if (!km_model_finished(model)) {
-        km_update(model, state, args->pool, km_narrate(&(km_narrator){.args = args}));
+        km_narrator narrator = {args, km_progress_start(args)};
+        km_update(model, state, args->pool, km_narrate(&narrator));
+        km_progress_stop(narrator.progress);
         km_narrate_choice(args, model);
     }
     if (!km_model_finished(model))

@@ -27,13 +27,14 @@ follow() {
     bash -e commands.sh >output
 }
 
-@test "the three jobs of km(7) give their results" {
+@test "the jobs of km(7) give their results" {
     follow km.7 DESCRIPTION
     [ "$(shown customers.km .best_k)" = 4 ]
     [ "$(head -n 1 segments.csv)" = customer_id,age,income,visits,basket,cluster ]
     xmllint --noout segments.svg
     [ "$(wc -l <topics.csv)" -eq 1601 ]
     [ "$(km-pack -q --to csv centers.npy | grep -c '^-\?[0-9]')" -eq 64 ]
+    [ "$(shown lists.km '.fits[0].clusters')" -eq 1024 ]
     [ "$(shown big.km '.fits[0].sizes | unique')" = '[100]' ]
     [ "$(wc -l <labels.csv)" -eq 1601 ]
 }

@@ -27,3 +27,9 @@ km_groups km_group_by_label(const uint32_t *labels, size_t count, size_t groups)
         result.members[ends[labels[i]]++] = i;
     return result;
 }
+
+void km_groups_release(km_groups *groups)
+{
+    free(groups->starts);
+    free(groups->members);
+}

@@ -19,7 +19,8 @@ typedef struct {
     uint32_t *members;
 } km_groups;
 
-/* The caller frees both arrays. */
 km_groups km_group_by_label(const uint32_t *labels, size_t count, size_t groups);
+
+void km_groups_release(km_groups *groups);
 
 #endif

@@ -21,12 +21,18 @@ static void tell_iteration(const km_args *args, const km_model *model, const km_
     free(clusters.bytes);
 }
 
-static void tell_end(const km_args *args, const km_fit *fit)
+static void tell_end(const km_args *args, const km_model *model, const km_fit *fit)
 {
     if (fit->clusters.count < fit->k && fit->restart == 0)
         km_note("k %zu: only %zu cluster%s, since the input has no more distinct rows", fit->k,
                 fit->clusters.count, km_plural(fit->clusters.count));
-    if (!fit->converged || args->verbosity > 0)
+    if (fit->approximate && fit->restart == 0)
+        km_note("k %zu: --fast sampled %" PRIu64 " distinct rows of %" PRIu64
+                "; sizes and objective are approximate",
+                fit->k, fit->sampled, model->counts.rows);
+    else if (fit->approximate)
+        return;
+    else if (!fit->converged || args->verbosity > 0)
         km_note("k %zu: %s after %zu iteration%s, with objective %.10g", fit->k,
                 fit->converged ? "converged" : "stopped by --max-iter", fit->iterations,
                 km_plural(fit->iterations), fit->clusters.objective);
@@ -36,14 +42,19 @@ static void changed(void *context, const km_model *model, const km_fit *fit)
 {
     const km_args *args = ((km_narrator *)context)->args;
     if (fit->stage == KM_FINISHED && args->verbosity >= 0)
-        tell_end(args, fit);
+        tell_end(args, model, fit);
     else if (fit->stage != KM_FINISHED && args->verbosity > 0)
         tell_iteration(args, model, fit);
 }
 
+static void begin_stage(void *narrator, const char *stage)
+{
+    km_progress_stage(((km_narrator *)narrator)->progress, "%s", stage);
+}
+
 km_observer km_narrate(km_narrator *narrator)
 {
-    return (km_observer){changed, narrator};
+    return (km_observer){changed, narrator, {begin_stage, narrator}};
 }
 
 void km_narrate_pass(void *context, const km_model *model)

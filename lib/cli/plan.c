@@ -74,6 +74,7 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
             km_choose(&settings.preparations, name, km_arg(args, name));
     }
     settings.init = from ? NULL : (char *)km_seeding_find(km_arg(args, "init"));
+    settings.effort = km_arg_given(args, "fast") ? KM_FAST : KM_USUAL;
     settings.seed = km_arg_integer(args, "seed", settings.seed, 0, UINT64_MAX);
     settings.max_iterations = km_arg_integer(args, "max-iter", settings.max_iterations, 0, 1000000);
     settings.tolerance = km_arg_number(args, "tol", settings.tolerance, 0, 1e9);
@@ -134,7 +135,8 @@ static void repeat_choices(km_planning *planning, km_read_options *options)
 
 km_planning km_planning_parse(km_args *args)
 {
-    km_args_exclude(args, "from", "init restarts");
+    km_args_exclude(args, "from", "init restarts fast");
+    km_args_exclude(args, "fast", "init");
     km_expect_rows(args, NULL);
     km_planning planning = {0};
     km_recipe *plan = &planning.plan;
@@ -147,6 +149,8 @@ km_planning km_planning_parse(km_args *args)
             add_k(plan, plan->from->fits[i].k);
     if (plan->k_count == 0 && !km_arg_given(args, "survey"))
         km_fail("-k K or --from FILE is required; see %s --help", args->tool->name);
+    plan->tolerance_given = km_arg_given(args, "tol");
+    plan->survey_only = km_arg_given(args, "survey");
     plan->settings = parse_settings(args, plan->from);
     planning.known = carried_schema(args, plan);
     return planning;
@@ -199,6 +203,8 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
     require_as_surveyed(args, "na", schema->origin.na);
     km_state_name_skips(state, schema);
     const char *method = km_chosen(noted, "method"), *metric = km_chosen(noted, "metric");
+    if (km_chosen(noted, "fast") && !km_args_any(args, "from init"))
+        planning->plan.settings.effort = KM_FAST;
     if (method || metric)
         choose_method(args, &planning->plan.settings, method, metric);
     return state;
@@ -216,6 +222,7 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning,
         km_choose(noted, column_options[i], km_arg(args, column_options[i]));
     for (size_t i = 0; i < KM_LENGTH(other_options); i++)
         km_choose(noted, other_options[i], km_arg(args, other_options[i]));
+    km_choose(noted, "fast", plan->settings.effort == KM_FAST ? "yes" : NULL);
     km_choose_preparations(noted, &plan->settings.preparations);
     /* The reader learns these only at the table's end. */
     state->survey->schema->origin.footer_checksum = schema->origin.footer_checksum;

@@ -14,6 +14,14 @@ static const char frozen_advice[] = "; if the table changes between passes, fit 
 static const char new_data_advice[] =
     "; for new data use km-fit --from MODEL or km-update --decay F";
 
+static bool part_suits(const km_fit *fit, const km_part *part)
+{
+    return part->statistics.count == fit->clusters.count &&
+           (fit->stage != KM_SAMPLING ||
+            km_coded_sample_follows(part->codes, fit->clusters.groups->coding.floats,
+                                    fit->sampling));
+}
+
 void km_check_origin(const km_model *model, const km_state *state)
 {
     if (state->survey)
@@ -26,7 +34,7 @@ void km_check_origin(const km_model *model, const km_state *state)
                 state->pass + 1, model->passes + 1);
     for (size_t i = 0; same && i < model->fit_count; i++)
         same = !km_model_wants(model, &model->fits[i]) ||
-               state->parts[i].statistics.count == model->fits[i].clusters.count;
+               part_suits(&model->fits[i], &state->parts[i]);
     if (!same)
         km_fail("model check failed: the state is from a different model");
 }

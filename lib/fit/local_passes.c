@@ -13,10 +13,11 @@ typedef struct {
     bool borrowed;
 } local;
 
-static bool is_last_pass(const km_model *model)
+static bool may_be_last_pass(const km_model *model)
 {
     for (size_t i = 0; i < model->fit_count; i++)
-        if (model->fits[i].stage < KM_MEASURING)
+        if (model->fits[i].stage > KM_PROBING ? model->fits[i].stage < KM_MEASURING
+                                              : model->settings.effort != KM_FAST)
             return false;
     return true;
 }
@@ -29,7 +30,7 @@ static km_state *run(km_runner *engine, const km_model *model)
         km_pass_remember(self->pass, self->rows, km_cache_lend(self->cache, wanted));
         self->borrowed = true;
     }
-    km_cache_trust(self->cache, !is_last_pass(model));
+    km_cache_trust(self->cache, !may_be_last_pass(model));
     km_state *state = km_pass_run(self->pass, self->features);
     self->rows = state->counts.rows;
     return state;

@@ -13,6 +13,7 @@ typedef struct {
     size_t remembered; /* bytes */
     km_totals totals;
     km_farthest *farthest;
+    km_coded_sample *codes;
 } accumulator;
 
 struct km_pass {
@@ -91,6 +92,10 @@ static void visit(void *context, size_t worker, const km_block *block)
         if (own->assigner.state)
             own->assigner.step->accumulate(own->assigner.state, worker, block, pass->labels[worker],
                                            &own->totals);
+        if (own->codes)
+            km_coded_sample_offer(own->codes,
+                                  &pass->fits[own - pass->accumulators].clusters.groups->coding,
+                                  &block->rows, block->hashes);
         if (own->farthest)
             km_farthest_offer(own->farthest, worker, block, pass->labels[worker]);
     }
@@ -120,6 +125,15 @@ static void begin(km_pass *pass, size_t index, km_part *part)
     own->farthest = km_farthest_new(fit, part, km_pool_size(pass->pool));
 }
 
+static void begin_sampling(km_pass *pass, size_t index, km_part *part)
+{
+    const km_fit *fit = &pass->fits[index];
+    const km_coding *coding = &fit->clusters.groups->coding;
+    km_part_init(part, km_statistics_make(fit->clusters.count, coding->dim, 0), 0, 0);
+    part->codes = km_coded_sample_new(coding->dim, coding->floats, fit->sampling);
+    pass->accumulators[index].codes = part->codes;
+}
+
 km_state *km_pass_run(km_pass *pass, const km_table *features)
 {
     km_state *state = km_state_new(pass->fits->clusters.geometry->dim, pass->count);
@@ -127,17 +141,20 @@ km_state *km_pass_run(km_pass *pass, const km_table *features)
                     .findings = &state->findings};
     bool finished = km_fits_finished(pass->fits, pass->count);
     for (size_t i = 0; i < pass->count; i++) {
-        if (finished || pass->fits[i].stage != KM_FINISHED)
+        if (pass->fits[i].stage == KM_SAMPLING)
+            begin_sampling(pass, i, &state->parts[i]);
+        else if (finished || pass->fits[i].stage != KM_FINISHED)
             begin(pass, i, &state->parts[i]);
         else
             drop_assigner(pass, &pass->accumulators[i]);
-        scan.hashes |= pass->fits[i].stage == KM_DRAWING;
+        scan.hashes |= pass->fits[i].stage == KM_DRAWING || pass->fits[i].stage == KM_SAMPLING;
     }
     state->counts = km_table_scan(features, pass->pool, &scan);
     for (accumulator *own = pass->accumulators; own < pass->accumulators + pass->count; own++) {
         if (own->farthest)
             km_farthest_finish(own->farthest);
         own->farthest = NULL;
+        own->codes = NULL;
         km_totals_release(&own->totals);
     }
     return state;

@@ -10,6 +10,7 @@
 #include "fit/iterate.h"
 #include "fit/points.h"
 #include "fit/seed/seeding.h"
+#include "fit/tree/stages.h"
 
 enum {
     FEW_ROWS = 16,     /* all that is sampled where the start is given: enough to see it vary */
@@ -17,6 +18,9 @@ enum {
 };
 
 #define LEAST_RANGE 1e-100
+
+/* The default for --fast and after a tree. Further exact passes do nothing for new rows there. */
+#define LOOSE_TOLERANCE 1e-3
 
 km_settings km_default_settings(void)
 {
@@ -34,7 +38,11 @@ size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim)
     free(what);
     if (plan->from)
         return plan->k_count > 1 ? km_validation_rows(dim, plan->ks[plan->k_count - 1]) : FEW_ROWS;
-    return km_survey_sample_rows(dim, plan->k_count ? plan->ks[plan->k_count - 1] : 1);
+    size_t k = plan->k_count ? plan->ks[plan->k_count - 1] : 1;
+    bool by_tree = plan->k_count == 1 && km_seeding_by_tree(&plan->settings, k, dim);
+    return by_tree && (plan->settings.effort == KM_FAST || !plan->survey_only)
+               ? KM_FRAME_ROWS
+               : km_survey_sample_rows(dim, k);
 }
 
 /* Below the limit, squared differences would vanish and every row would look alike. */
@@ -183,8 +191,9 @@ static void require_matching_survey(const km_recipe *plan, const km_state *state
     if (size == 0)
         km_fail("the survey's sample is empty");
     if (size < needed && size == km_sample_capacity(survey->sample) && size < state->counts.rows)
-        km_fail("the survey sampled too few rows for k = %zu; give both steps the same -k",
-                plan->ks[plan->k_count - 1]);
+        km_fail(
+            "the survey sampled too few rows for k = %zu; give both steps the same -k and --fast",
+            plan->ks[plan->k_count - 1]);
 }
 
 km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
@@ -196,6 +205,11 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     km_model *model = km_model_new(km_schema_copy(survey->survey->schema), &plan->settings);
     learn_from_survey(model, survey);
     require_range(model, sample);
+    bool by_tree =
+        survey->fingerprinted && km_seeding_by_tree(&plan->settings, plan->ks[0], survey->dim);
+    if (!plan->tolerance_given && (plan->settings.effort == KM_FAST ||
+                                   (by_tree && !km_method_has_likelihood(plan->settings.method))))
+        model->settings.tolerance = LOOSE_TOLERANCE;
     for (size_t i = 0; i < plan->k_count; i++)
         for (size_t restart = 0; restart < plan->restarts; restart++)
             km_model_add_fit(model, plan->ks[i], restart);

@@ -8,26 +8,35 @@
 #include "fit/choose_k.h"
 #include "fit/iterate.h"
 #include "fit/seed/seeding.h"
+#include "fit/tree/stages.h"
 
 /* Restarts whose objectives differ by less than this share are tied, and the first wins. */
 #define TIED_OBJECTIVES 1e-12
 
 typedef struct {
-    double size;
+    double size, first; /* the center's first feature settles most ties */
     const double *center;
-    size_t dim;
-    uint32_t index;
+    const km_geometry *geometry;
 } ranked;
+
+static double coarse_feature(const ranked *cluster, size_t j)
+{
+    const km_moments *table = &cluster->geometry->table;
+    return km_coarse(cluster->center[j],
+                     sqrt(table->variances[j]) + fabs(table->means[j]) * 0x1p-16);
+}
 
 static int compare_ranks(const void *left, const void *right)
 {
     const ranked *a = left, *b = right;
     if (a->size != b->size)
         return a->size > b->size ? -1 : 1;
-    for (size_t j = 0; j < a->dim; j++)
-        if (a->center[j] != b->center[j])
-            return a->center[j] < b->center[j] ? -1 : 1;
-    return a->index < b->index ? -1 : 1;
+    if (a->first != b->first)
+        return a->first < b->first ? -1 : 1;
+    for (size_t j = 1; j < a->geometry->dim; j++)
+        if (coarse_feature(a, j) != coarse_feature(b, j))
+            return coarse_feature(a, j) < coarse_feature(b, j) ? -1 : 1;
+    return a->center < b->center ? -1 : 1;
 }
 
 /*
@@ -37,24 +46,18 @@ static int compare_ranks(const void *left, const void *right)
 static void number_largest_first(const km_model *model, km_fit *fit)
 {
     size_t dim = model->geometry.dim;
-    const km_moments *table = &model->geometry.table;
     bool weighted = model->schema->weight_name != NULL;
     ranked *ranks = km_alloc(fit->clusters.count, sizeof *ranks);
-    double *centers = km_alloc(fit->clusters.count * dim, sizeof *centers);
     for (uint32_t c = 0; c < fit->clusters.count; c++) {
-        for (size_t j = 0; j < dim; j++)
-            centers[c * dim + j] =
-                km_coarse(fit->clusters.centers[c * dim + j],
-                          sqrt(table->variances[j]) + fabs(table->means[j]) * 0x1p-16);
         double size = weighted ? km_coarse(fit->clusters.weights[c], fit->clusters.weights[c])
                                : (double)fit->clusters.sizes[c];
-        ranks[c] = (ranked){size, centers + c * dim, dim, c};
+        ranks[c] = (ranked){size, 0, fit->clusters.centers + c * dim, &model->geometry};
+        ranks[c].first = coarse_feature(&ranks[c], 0);
     }
     qsort(ranks, fit->clusters.count, sizeof *ranks, compare_ranks);
     for (uint32_t rank = 0; rank < fit->clusters.count; rank++)
-        fit->numbers[ranks[rank].index] = rank;
+        fit->numbers[(size_t)(ranks[rank].center - fit->clusters.centers) / dim] = rank;
     free(ranks);
-    free(centers);
 }
 
 static void keep_best_restarts(km_model *model)
@@ -92,7 +95,9 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
         size_t iterations = fit->iterations;
         if (fit->stage == KM_FINISHED)
             continue;
-        if (km_fit_is_seeding(fit))
+        if (fit->stage <= KM_PROBING)
+            km_tree_advance(model, fit, &state->parts[i], pool, observer.stages);
+        else if (km_fit_is_seeding(fit))
             km_seeding_advance(model, fit, &state->parts[i], pool);
         else
             km_fit_iterate(fit, &model->settings, &state->parts[i], pool);

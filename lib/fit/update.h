@@ -2,6 +2,7 @@
 #ifndef KM_FIT_UPDATE_H
 #define KM_FIT_UPDATE_H
 
+#include "base/stages.h"
 #include "base/threads.h"
 #include "model/state.h"
 
@@ -9,6 +10,7 @@
 typedef struct {
     void (*changed)(void *context, const km_model *model, const km_fit *fit);
     void *context;
+    km_stages stages; /* told of an update's long steps */
 } km_observer;
 
 /* `state` must have passed the checks in check.h. A finished model stays as it is. */

@@ -17,16 +17,22 @@ void km_clusters_release(km_clusters *clusters)
     free(clusters->sizes);
     free(clusters->parameters);
     *clusters =
-        (km_clusters){clusters->method, clusters->geometry, .objective = clusters->objective};
+        (km_clusters){clusters->method, clusters->geometry, .objective = clusters->objective,
+                      .groups = clusters->groups, .probes = clusters->probes};
 }
 
 void km_clusters_set(km_clusters *clusters, const double *centers, size_t count)
 {
+    km_clusters_take(clusters, km_copy(centers, count * clusters->geometry->dim, sizeof *centers),
+                     count);
+}
+
+void km_clusters_take(km_clusters *clusters, double *centers, size_t count)
+{
     size_t values = count * clusters->geometry->dim;
-    double *copy = km_copy(centers, values, sizeof *copy);
     km_clusters_release(clusters);
     clusters->count = count;
-    clusters->centers = copy;
+    clusters->centers = centers;
     clusters->variances = km_alloc(values, sizeof(double));
     clusters->weights = km_alloc(count, sizeof(double));
     clusters->priors = km_alloc(count, sizeof(double));

@@ -3,6 +3,7 @@
 #define KM_METHOD_CLUSTERS_H
 
 #include "base/threads.h"
+#include "kernel/ivf.h"
 #include "method/statistics.h"
 #include "prepare/moments.h"
 
@@ -35,10 +36,18 @@ typedef struct {
     double *weights, *priors;    /* the total weight of each, and its share */
     uint64_t *sizes;             /* rows */
     double *parameters;          /* what else the method needs, in its own layout; or NULL */
+
+    /* Both outlast km_clusters_release. Unless `probes` is 0, rows are labeled through the groups.
+     */
+    km_ivf_groups *groups; /* or NULL */
+    size_t probes;
 } km_clusters;
 
 /* Gives new centers, which may be the present ones, and forgets what was measured about the old. */
 void km_clusters_set(km_clusters *clusters, const double *centers, size_t count);
+
+/* The same, and takes over the array. */
+void km_clusters_take(km_clusters *clusters, double *centers, size_t count);
 
 /* Leaves no clusters, of the same method and geometry. */
 void km_clusters_release(km_clusters *clusters);

@@ -17,6 +17,7 @@ enum { CHUNK_BYTES = 1 << 16, FEWEST_CHUNK_ROWS = 64, MOST_CHUNK_ROWS = 1024 };
 typedef struct {
     km_space space;
     km_finder *finder;
+    km_ivf *ivf; /* in place of the finder */
     km_pool *pool;
 } centers;
 
@@ -25,7 +26,11 @@ static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
     centers *self = previous ? previous : km_alloc(1, sizeof *self);
     self->space = km_clusters_space(clusters);
     self->pool = pool;
-    if (previous)
+    km_ivf_free(self->ivf);
+    self->ivf = clusters->probes ? km_ivf_new(clusters->groups, km_pool_size(pool)) : NULL;
+    if (self->ivf)
+        km_ivf_place(self->ivf, clusters->centers, clusters->count, clusters->probes, pool);
+    else if (self->finder)
         km_finder_move(self->finder, &self->space, NULL, pool);
     else
         self->finder = km_finder_new(&self->space, pool);
@@ -35,18 +40,28 @@ static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
 static void release(void *state)
 {
     km_finder_free(((centers *)state)->finder);
+    km_ivf_free(((centers *)state)->ivf);
     free(state);
+}
+
+static void label(const centers *self, size_t worker, const km_rows *rows, uint64_t first_row,
+                  uint32_t *labels)
+{
+    if (self->ivf)
+        km_ivf_label(self->ivf, worker, rows, labels);
+    else
+        km_finder_label(self->finder, worker, rows, first_row, labels);
 }
 
 static void assign(void *state, size_t worker, const km_rows *rows, km_assignment result)
 {
-    km_finder_label(((centers *)state)->finder, worker, rows, 0, result.labels);
+    label(state, worker, rows, 0, result.labels);
 }
 
 static void add_directly(const centers *self, size_t worker, const km_block *block,
                          uint32_t *labels, km_totals *totals)
 {
-    km_finder_label(self->finder, worker, &block->rows, block->first_row, labels);
+    label(self, worker, &block->rows, block->first_row, labels);
     uint32_t ends[KM_SUMS_STRIPES], *order = km_alloc_aligned(block->rows.count, sizeof *order);
     size_t stripes = KM_MIN(totals->stripes, self->space.count);
     km_sums_sort(labels, block->rows.count, self->space.count, order, stripes, ends);
@@ -73,7 +88,7 @@ static void add_privately(const centers *self, size_t worker, const km_block *bl
         km_prefetch ahead = {next,
                              next ? next + KM_MIN(count, left ? left : count) * row_bytes : NULL};
         chunk.ahead = &ahead;
-        km_finder_label(self->finder, worker, &chunk, block->first_row + first, labels + first);
+        label(self, worker, &chunk, block->first_row + first, labels + first);
         km_sums_add_rows(&self->space, &chunk, labels + first, NULL, count, sums);
     }
     km_totals_fold(totals, worker, block->index);

@@ -64,12 +64,21 @@ void km_fit_enter(km_fit *fit, const km_settings *settings, km_stage stage)
 {
     const km_method *own = settings->method, *start = own->start ? own->start : own;
     fit->stage = stage;
+    fit->clusters.probes = stage != KM_PROBING           ? 0
+                           : settings->effort == KM_FAST ? KM_FAST_PROBES
+                                                         : KM_THOROUGH_PROBES;
     fit->clusters.method = km_fit_is_seeding(fit) ? &km_kmeans : stage == KM_STARTING ? start : own;
 }
 
 void km_fit_set_centers(km_fit *fit, const double *centers, size_t count)
 {
-    km_clusters_set(&fit->clusters, centers, count);
+    km_fit_take_centers(fit, km_copy(centers, count * fit->clusters.geometry->dim, sizeof *centers),
+                        count);
+}
+
+void km_fit_take_centers(km_fit *fit, double *centers, size_t count)
+{
+    km_clusters_take(&fit->clusters, centers, count);
     fit->numbers = km_resize(fit->numbers, count, sizeof *fit->numbers);
     for (uint32_t c = 0; c < count; c++)
         fit->numbers[c] = c;
@@ -78,6 +87,7 @@ void km_fit_set_centers(km_fit *fit, const double *centers, size_t count)
 void km_fit_release(km_fit *fit)
 {
     km_clusters_release(&fit->clusters);
+    km_ivf_groups_free(fit->clusters.groups);
     free(fit->numbers);
     free(fit->history);
     *fit = (km_fit){0};

@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "base/stream.h"
 #include "method/method.h"
+#include "model/coded_sample.h"
 #include "prepare/pipeline.h"
 
 #define KM_MAX_K 1048576
@@ -14,6 +15,8 @@
 
 /* What the next pass is for. */
 typedef enum {
+    KM_SAMPLING, /* seeding: gathers a coded sample, on which a tree finds the centers */
+    KM_PROBING,  /* seeding: an iteration through the tree's groups */
     KM_DRAWING,  /* seeding: draws rows by their squared distance from the centers */
     KM_WEIGHING, /* seeding: the centers are candidates, and the sums weigh them */
     KM_STARTING, /* an iteration of the method that starts the model's own */
@@ -40,9 +43,14 @@ typedef struct {
     size_t round;   /* of seeding */
     bool wants_far; /* the next pass must collect its farthest rows */
     bool converged;
+    km_sampling sampling; /* for KM_SAMPLING */
+    uint64_t sampled;     /* the distinct rows that a tree was fitted to, or 0 */
+    bool approximate;     /* it finished without an exact pass */
     size_t iterations;
     km_iteration *history; /* one per iteration */
 } km_fit;
+
+typedef enum { KM_USUAL, KM_FAST, KM_BEST } km_effort;
 
 typedef struct {
     const km_method *method;
@@ -52,6 +60,7 @@ typedef struct {
     uint64_t seed;
     size_t max_iterations;
     double tolerance;
+    km_effort effort;
     bool given_start;    /* the centers came from the user, and keep their numbers */
     bool keeps_clusters; /* they came from a model, so none may be dropped */
 } km_settings;
@@ -114,6 +123,9 @@ static inline bool km_fit_is_mixture(const km_fit *fit)
 
 /* Gives a fit new centers, numbered in order, and forgets what was measured about the old. */
 void km_fit_set_centers(km_fit *fit, const double *centers, size_t count);
+
+/* The same, and takes over the array. */
+void km_fit_take_centers(km_fit *fit, double *centers, size_t count);
 void km_fit_release(km_fit *fit);
 
 /* The inverse of `numbers`: each cluster's stored index. The caller frees it. */

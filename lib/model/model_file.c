@@ -33,6 +33,38 @@ void km_wire_fit_results(km_wire *wire, km_fit *fit)
     require_permutation(wire, fit->numbers, count);
 }
 
+static km_ivf_groups *wire_groups(km_wire *wire, km_ivf_groups *groups, size_t dim)
+{
+    km_coding coding = groups ? groups->coding : (km_coding){0};
+    km_wire_bool(wire, &coding.floats);
+    double *origin = km_wire_finite(wire, coding.origin, dim);
+    double *stretch = km_wire_not_negative(wire, coding.stretch, dim);
+    if (!groups) {
+        groups = wire->bad ? NULL
+                           : km_ivf_groups_new(km_coding_make(dim, coding.floats, origin, stretch));
+        free(origin);
+        free(stretch);
+    }
+    if (groups) {
+        groups->count = km_wire_count(wire, groups->count, KM_MAX_GROUPS);
+        groups->means = km_wire_finite(wire, groups->means, groups->count * dim);
+    }
+    return groups;
+}
+
+static void wire_tree(km_wire *wire, km_fit *fit, size_t dim)
+{
+    km_wire_u64(wire, &fit->sampled);
+    km_wire_bool(wire, &fit->approximate);
+    if (fit->stage == KM_SAMPLING)
+        km_sampling_wire(wire, &fit->sampling);
+    if (km_wire_present(wire, fit->clusters.groups))
+        fit->clusters.groups = wire_groups(wire, fit->clusters.groups, dim);
+    const km_ivf_groups *groups = fit->clusters.groups;
+    km_wire_require(wire, groups ? (groups->count == 0) == (fit->stage == KM_SAMPLING)
+                                 : fit->stage > KM_PROBING);
+}
+
 static void wire_fit(km_wire *wire, km_model *model, size_t index)
 {
     bool reading = km_wire_reading(wire);
@@ -55,6 +87,7 @@ static void wire_fit(km_wire *wire, km_model *model, size_t index)
     clusters->variances = km_wire_finite(wire, clusters->variances, values);
     clusters->method->layout->wire(wire, clusters);
     km_wire_fit_results(wire, fit);
+    wire_tree(wire, fit, model->geometry.dim);
 }
 
 void km_wire_settings(km_wire *wire, km_settings *settings)
@@ -110,6 +143,7 @@ static void wire_model(km_wire *wire, km_model *model)
 {
     km_wire_settings(wire, &model->settings);
     km_choices_wire(wire, &model->settings.preparations);
+    model->settings.effort = km_wire_count(wire, model->settings.effort, KM_BEST);
     km_wire_bool(wire, &model->settings.given_start);
     km_wire_bool(wire, &model->settings.keeps_clusters);
     model->schema = km_schema_wire(wire, model->schema);
@@ -161,7 +195,7 @@ km_model *km_model_read(km_stream *stream)
 {
     km_wire wire = km_envelope_read(KM_ENVELOPE_MODEL, stream);
     km_model *model = km_alloc(1, sizeof *model);
-    model->file_id = km_checksum(wire.in.bytes, wire.in.size);
+    model->file_id = km_envelope_checksum_read(&wire);
     (wire.version1 ? km_version1_model : wire_model)(&wire, model);
     if (!km_wire_require(&wire, wire.in.size == 0))
         km_fail("%s: the model is malformed", stream->name);

@@ -40,6 +40,7 @@ void km_state_free(km_state *state)
         free(state->parts[i].exact);
         km_sample_free(state->parts[i].far);
         km_sample_free(state->parts[i].draws);
+        km_coded_sample_free(state->parts[i].codes);
     }
     free(state->parts);
     km_findings_release(&state->findings);
@@ -95,6 +96,8 @@ static void merge_part(km_part *into, km_part *from)
     add_exactly(into->exact, from, length);
     merge_samples(&into->far, &from->far);
     merge_samples(&into->draws, &from->draws);
+    if (into->codes)
+        km_coded_sample_merge(into->codes, from->codes);
 }
 
 static void merge_passes(km_state *into, km_state *from)
@@ -107,7 +110,8 @@ static void merge_passes(km_state *into, km_state *from)
                  into->part_count == from->part_count;
     for (size_t i = 0; alike && i < into->part_count; i++)
         alike = into->parts[i].statistics.count == from->parts[i].statistics.count &&
-                into->parts[i].statistics.own == from->parts[i].statistics.own;
+                into->parts[i].statistics.own == from->parts[i].statistics.own &&
+                km_coded_samples_match(into->parts[i].codes, from->parts[i].codes);
     if (!alike)
         km_fail("model check failed: the states come from different models");
     for (size_t i = 0; i < into->part_count; i++)

@@ -12,6 +12,7 @@ typedef struct {
     int64_t *exact;           /* after a merge: the same, as binned sums. Else NULL */
     km_sample *far;           /* keyed by minus the distance; empty unless the fit asked */
     km_sample *draws;         /* for KM_DRAWING */
+    km_coded_sample *codes;   /* for KM_SAMPLING; else NULL */
 } km_part;
 
 /* What the first read found. */

@@ -89,6 +89,8 @@ static void wire_state(km_wire *wire, km_state *state)
         statistics->count = km_wire_count(wire, statistics->count, KM_MAX_CANDIDATES);
         statistics->own = km_wire_count(wire, statistics->own, SIZE_MAX / 64);
         km_wire_part_sums(wire, &state->parts[i]);
+        if (km_wire_present(wire, state->parts[i].codes))
+            state->parts[i].codes = km_coded_sample_wire(wire, state->parts[i].codes, state->dim);
     }
 }
 

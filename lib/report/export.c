@@ -70,6 +70,9 @@ static void write_fit(km_json *json, km_output *output, const km_model *model, c
     km_json_count(json, "iterations", fit->iterations);
     km_json_bool(json, "finished", fit->stage == KM_FINISHED);
     km_json_bool(json, "converged", fit->converged);
+    km_json_bool(json, "exact", model->settings.effort != KM_FAST);
+    if (fit->sampled)
+        km_json_count(json, "sampled_rows", fit->sampled);
     km_json_number(json, "objective", fit->clusters.objective);
     write_clusters(json, output, model, fit);
     km_json_begin_array(json, "history");
@@ -170,11 +173,13 @@ size_t km_export_centers(km_buffer *out, km_output *output, const km_model *mode
     return km_tabular_end(table);
 }
 
-void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit)
+void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit,
+                           km_type type)
 {
     km_rows rows = {centers_of(model, fit), KM_F64, fit->clusters.count,
                     .dim = model->geometry.dim};
-    km_write_options options = {km_encoding_of("npy", KM_F64), model->schema, .rows = rows.count};
+    km_write_options options = {km_encoding_of("npy", type), model->schema, .rounds = true,
+                                .rows = rows.count};
     km_writer *writer = km_writer_open(output, &options);
     km_buffer encoded = {0};
     km_writer_encode(writer, &rows, NULL, &encoded);

@@ -33,7 +33,7 @@ static const char *status_of(const km_fit *fit)
         return "seeding";
     if (fit->stage != KM_FINISHED)
         return "unfinished";
-    return fit->converged ? "converged" : "not converged";
+    return fit->approximate ? "approximate" : fit->converged ? "converged" : "not converged";
 }
 
 void km_report_table_size(km_buffer *out, km_row_counts counts, size_t dim)
@@ -75,8 +75,12 @@ void km_report_outcome(km_buffer *out, const km_fit *fit)
     km_buffer_printf(out, "%zu cluster%s", fit->clusters.count, km_plural(fit->clusters.count));
     if (fit->clusters.count < fit->k)
         km_buffer_printf(out, " (not %zu: too few distinct rows)", fit->k);
-    km_buffer_printf(out, ", %s after %zu iteration%s", status_of(fit), fit->iterations,
-                     km_plural(fit->iterations));
+    if (fit->approximate)
+        km_buffer_printf(out, " by --fast from %s sampled rows; sizes are approximate",
+                         km_figure_count(fit->sampled).text);
+    else
+        km_buffer_printf(out, ", %s after %zu iteration%s", status_of(fit), fit->iterations,
+                         km_plural(fit->iterations));
 }
 
 static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)

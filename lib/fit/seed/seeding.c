@@ -15,6 +15,7 @@
 #include "fit/seed/breathing.h"
 #include "fit/seed/kmeanspp.h"
 #include "fit/seed/ward.h"
+#include "fit/tree/stages.h"
 #include "kernel/sums.h"
 #include "method/kmeans.h"
 
@@ -56,6 +57,12 @@ static const seeding *find(const char *name)
 const char *km_seeding_find(const char *name)
 {
     return find(name)->name;
+}
+
+bool km_seeding_by_tree(const km_settings *settings, size_t k, size_t dim)
+{
+    return settings->init && find(settings->init) == seedings &&
+           km_tree_pays(k, dim, settings->effort == KM_FAST);
 }
 
 /* Sharding stirs the last bits of a variance. Without those, it cannot change a choice. */
@@ -105,6 +112,12 @@ static void begin_fit(void *context, size_t worker, size_t index)
     km_fit *fit = &model->fits[model->fit_count - 1 - index];
     const seeding *kind = find(model->settings.init);
     size_t dim = job->rows.dim;
+    if (model->fingerprinted && km_seeding_by_tree(&model->settings, fit->k, dim)) {
+        double *precisions = coarse_precisions(model);
+        km_tree_begin(model, fit, &job->rows, precisions);
+        free(precisions);
+        return;
+    }
     size_t sampled = KM_MIN(job->rows.count, km_survey_sample_rows(dim, fit->k));
     bool whole = job->whole && sampled == job->rows.count;
     /* SQL cannot draw, since it does not share km's hash. */

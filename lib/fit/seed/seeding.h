@@ -14,4 +14,7 @@ void km_seeding_begin(km_model *model, km_sample *sample, km_pool *pool);
 /* What follows a pass of a fit that is seeding. */
 void km_seeding_advance(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool);
 
+/* Whether such a fit starts from a tree, if its table can be sampled: SQL's cannot. */
+bool km_seeding_by_tree(const km_settings *settings, size_t k, size_t dim);
+
 #endif

@@ -1,0 +1,198 @@
+#include "fit/tree/coded_lloyd.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/sort.h"
+
+enum { CENTERS_PER_TASK = 128, ROWS_PER_TASK = 8192, FETCH_AHEAD = 8 };
+
+#define TOWARD_ROW 0.15F
+
+void km_coded_fit_init(km_coded_fit *fit)
+{
+    fit->labels = km_alloc_aligned(fit->rows.count, sizeof *fit->labels);
+    fit->distances = km_alloc_aligned(fit->rows.count, sizeof *fit->distances);
+}
+
+void km_coded_fit_release(km_coded_fit *fit)
+{
+    km_coded_rows_release(&fit->rows);
+    free(fit->centers);
+    free(fit->variances);
+    free(fit->labels);
+    free(fit->distances);
+}
+
+static void place_center(const km_coding *coding, const double *center, float *vector)
+{
+    km_rows row = {center, KM_F64, .count = 1, .dim = coding->dim};
+    coding->kernels->to_frame(coding, &row, 0, vector);
+}
+
+void km_coded_approach(const km_coding *coding, double *center, const km_code *code)
+{
+    float *origin = km_alloc(2 * coding->width, sizeof *origin), *step = origin + coding->width;
+    place_center(coding, center, origin);
+    coding->kernels->add(coding, code, origin, TOWARD_ROW, step, NULL);
+    for (size_t j = 0; j < coding->dim; j++)
+        center[j] += step[j] * coding->shrink[j];
+    free(origin);
+}
+
+typedef struct {
+    km_coded_fit *fit;
+    km_coded_range range;
+    km_groups clusters; /* the range's rows by center */
+} move;
+
+static size_t next_empty(const move *job, size_t from)
+{
+    while (from < job->range.centers && job->clusters.starts[from] < job->clusters.starts[from + 1])
+        from++;
+    return from;
+}
+
+/*
+ * Gives each empty cluster every other row of another, so that the next labels split that in two.
+ * Rows come in random order, so the first far ones pick donors that tend to be large and wide.
+ * Returns whether any row moved.
+ */
+static bool fill_empty_clusters(const move *job)
+{
+    size_t rows = job->range.rows, centers = job->range.centers;
+    size_t first = next_empty(job, 0), empty = first;
+    uint32_t *labels = job->fit->labels + job->range.first_row;
+    const float *distances = job->fit->distances + job->range.first_row;
+    double mean = 0;
+    for (size_t i = 0; empty < centers && i < rows; i++)
+        mean += distances[i] / (double)rows;
+    const double bars[] = {mean, -INFINITY};
+    for (size_t round = 0; round < KM_LENGTH(bars); round++) {
+        for (size_t i = 0; i < rows && empty < centers; i++) {
+            const uint32_t *donor = job->clusters.members + job->clusters.starts[labels[i]];
+            size_t size = job->clusters.starts[labels[i] + 1] - job->clusters.starts[labels[i]];
+            if (distances[i] <= bars[round] || size < 2 || labels[donor[0]] != labels[donor[1]])
+                continue;
+            for (size_t member = 1; member < size; member += 2)
+                labels[donor[member]] = (uint32_t)empty;
+            empty = next_empty(job, empty + 1);
+        }
+    }
+    return empty > first;
+}
+
+/* Sums are taken about where the center was, which keeps the digits of a tight cluster. */
+static void move_center(const move *job, size_t c, float *origin)
+{
+    const km_coded_fit *fit = job->fit;
+    const km_coding *coding = fit->coding;
+    const km_code *const *codes = fit->rows.codes + job->range.first_row;
+    const double *weights = fit->rows.weights + job->range.first_row;
+    size_t dim = coding->dim, at = (job->range.first_center + c) * dim;
+    float *means = origin + coding->width, *squares = means + coding->width;
+    double *center = fit->centers + at, weight = 0;
+    place_center(coding, center, origin);
+    memset(means, 0, 2 * coding->width * sizeof *means);
+    for (size_t i = job->clusters.starts[c]; i < job->clusters.starts[c + 1]; i++)
+        weight += weights[job->clusters.members[i]];
+    for (size_t i = job->clusters.starts[c]; i < job->clusters.starts[c + 1]; i++) {
+        const km_code *code = codes[job->clusters.members[i]];
+        if (i + FETCH_AHEAD < job->range.rows)
+            km_prefetch_all(codes[job->clusters.members[i + FETCH_AHEAD]], coding->size);
+        coding->kernels->add(coding, code, origin,
+                             (float)(weights[job->clusters.members[i]] / weight), means,
+                             fit->variances ? squares : NULL);
+    }
+    for (size_t j = 0; weight > 0 && j < dim; j++)
+        center[j] = coding->origin[j] + ((double)origin[j] + means[j]) * coding->shrink[j];
+    for (size_t j = 0; fit->variances && j < dim; j++) {
+        double variance = squares[j] - (double)means[j] * means[j];
+        fit->variances[at + j] = KM_MAX(variance, 0) * coding->shrink[j] * coding->shrink[j];
+    }
+    if (fit->geometry && !km_geometry_project(fit->geometry, center))
+        center[0] = 1; /* Its rows point opposite ways, so any direction is as good. */
+}
+
+static void move_centers(void *context, size_t worker, size_t task)
+{
+    const move *job = context;
+    float *vectors = km_alloc_aligned(3 * job->fit->coding->width, sizeof *vectors);
+    size_t first = task * CENTERS_PER_TASK;
+    (void)worker;
+    for (size_t c = first; c < KM_MIN(first + CENTERS_PER_TASK, job->range.centers); c++)
+        move_center(job, c, vectors);
+    free(vectors);
+}
+
+size_t km_coded_move(km_coded_fit *fit, km_coded_range range, km_pool *pool)
+{
+    const uint32_t *labels = fit->labels + range.first_row;
+    move job = {fit, range, km_group_by_label(labels, range.rows, range.centers)};
+    size_t emptied = 0;
+    for (size_t c = next_empty(&job, 0); c < range.centers; c = next_empty(&job, c + 1))
+        emptied++;
+    while (fill_empty_clusters(&job)) {
+        km_groups_release(&job.clusters);
+        job.clusters = km_group_by_label(labels, range.rows, range.centers);
+    }
+    km_pool_for(pool, (range.centers + CENTERS_PER_TASK - 1) / CENTERS_PER_TASK, move_centers,
+                &job);
+    km_groups_release(&job.clusters);
+    return emptied;
+}
+
+void km_coded_lloyd(km_coded_fit *fit, km_coded_range range, size_t moves)
+{
+    const km_coding *coding = fit->coding;
+    size_t blocks = km_panel_blocks(range.centers), end = range.first_row + range.rows;
+    uint32_t *panel = km_alloc_aligned(blocks * km_block_words(coding), sizeof *panel);
+    float *scores = km_alloc_aligned(blocks * KM_CODE_LANES * KM_CODE_ROWS, sizeof *scores);
+    for (size_t done = 0; done < moves; done++) {
+        km_panel_fill(coding, fit->centers + range.first_center * coding->dim, NULL, range.centers,
+                      panel);
+        for (size_t row = range.first_row; row < end;) {
+            size_t count =
+                km_codes_score(coding, fit->rows.codes + row, end - row, panel, blocks, scores);
+            for (size_t i = 0; i < count; i++, row++) {
+                const float *own = scores + i * blocks * KM_CODE_LANES;
+                fit->labels[row] = coding->kernels->least(own, blocks);
+                fit->distances[row] = own[fit->labels[row]];
+            }
+        }
+        km_coded_move(fit, range, NULL);
+    }
+    free(panel);
+    free(scores);
+}
+
+typedef struct {
+    km_coded_fit *fit;
+    km_ivf *ivf;
+    double *errors; /* per task */
+} assignment;
+
+static void assign_rows(void *context, size_t worker, size_t task)
+{
+    const assignment *job = context;
+    km_coded_fit *fit = job->fit;
+    size_t first = task * ROWS_PER_TASK, count = KM_MIN(ROWS_PER_TASK, fit->rows.count - first);
+    km_ivf_search(job->ivf, worker, fit->rows.codes + first, count, fit->labels + first,
+                  fit->distances + first);
+    double error = 0;
+    for (size_t i = first; i < first + count; i++)
+        error += km_coded_error(fit, i);
+    job->errors[task] = error;
+}
+
+double km_coded_assign(km_coded_fit *fit, km_ivf *ivf)
+{
+    size_t tasks = (fit->rows.count + ROWS_PER_TASK - 1) / ROWS_PER_TASK;
+    assignment job = {fit, ivf, km_alloc(tasks, sizeof(double))};
+    km_pool_for(fit->pool, tasks, assign_rows, &job);
+    double error = 0;
+    for (size_t task = 0; task < tasks; task++)
+        error += job.errors[task];
+    free(job.errors);
+    return error;
+}

@@ -1,0 +1,189 @@
+/*
+ * Compares the searches among many centers with measuring every center, on seeded cases.
+ * Usage: search CASES. Prints the instruction sets that ran.
+ */
+#include <stdio.h>
+
+#include "kernel/ivf.h"
+#include "kernel/top.h"
+#include "kernel_examples.h"
+
+enum { MOST_ROWS = 150 };
+
+static void require(const example *e, bool condition, const char *what)
+{
+    if (!condition)
+        km_fail("%s: seed %llu, %s, %zu x %zu of type %d and kind %d, k = %zu", what,
+                (unsigned long long)e->seed, km_isa_name(km_isa_current()), e->rows.count,
+                e->rows.dim, e->rows.type, e->kind, e->space.count);
+}
+
+/* The last rows, which end at a guard page. */
+static km_rows last_rows(const example *e)
+{
+    size_t count = KM_MIN(e->rows.count, MOST_ROWS);
+    return km_rows_slice(&e->rows, e->rows.count - count, count);
+}
+
+/* By the definition, a row after another. The caller frees them. */
+static double *all_distances(const km_space *space, const km_rows *rows)
+{
+    double *all = km_alloc(rows->count * space->count, sizeof *all);
+    double *row = km_alloc(rows->dim, sizeof *row);
+    for (size_t i = 0; i < rows->count; i++) {
+        km_rows_get(rows, i, row);
+        for (size_t c = 0; c < space->count; c++)
+            all[i * space->count + c] = km_distance(space, c, row);
+    }
+    free(row);
+    return all;
+}
+
+/* The centers that come before `center`, by cost and then by number. */
+static size_t rank_of(const double *distances, const double *handicaps, size_t count, size_t center)
+{
+    double own = distances[center] + (handicaps ? handicaps[center] : 0);
+    size_t rank = 0;
+    for (size_t c = 0; c < count; c++) {
+        double cost = distances[c] + (handicaps ? handicaps[c] : 0);
+        rank += cost < own || (cost == own && c < center);
+    }
+    return rank;
+}
+
+static void check_top(const example *e, const double *all, const double *handicaps, size_t depth)
+{
+    km_rows rows = last_rows(e);
+    size_t k = e->space.count;
+    uint32_t *centers = km_alloc(rows.count * depth, sizeof *centers);
+    double *distances = km_alloc(rows.count * depth, sizeof *distances);
+    km_top *top = km_top_new(&e->space, handicaps, depth, NULL);
+    km_top_find(top, 0, &rows, centers, distances);
+    for (size_t i = 0; i < rows.count * depth; i++) {
+        const double *own = all + i / depth * k;
+        require(e, centers[i] < k && distances[i] == own[centers[i]], "a wrong distance");
+        require(e, rank_of(own, handicaps, k, centers[i]) == i % depth, "a wrong rank");
+    }
+    km_lower_bounds bounds = km_top_bounds(top, 0, &rows);
+    for (size_t i = 0; !handicaps && i < bounds.rows; i++)
+        for (size_t c = 0; c < k; c++)
+            require(e, !(bounds.values[c * bounds.stride + i] * bounds.unit > all[i * k + c]),
+                    "a lower bound above the distance");
+    km_top_free(top);
+    free(centers);
+    free(distances);
+}
+
+static void check_tops(example *e)
+{
+    km_rows rows = last_rows(e);
+    size_t k = e->space.count, depth = 1 + below(e, KM_MIN(k, 12));
+    double *all = all_distances(&e->space, &rows), *handicaps = NULL;
+    if (below(e, 2)) {
+        handicaps = km_alloc(k, sizeof *handicaps);
+        double size = fmin(all[0], 1e250) * pow(10, 2 * uniform(e));
+        for (size_t c = 0; c < k; c++)
+            handicaps[c] = below(e, 8) ? size * uniform(e) : INFINITY;
+    }
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
+        if (!km_isa_supported(isa))
+            continue;
+        km_isa_force(isa);
+        check_top(e, all, handicaps, depth);
+    }
+    free(all);
+    free(handicaps);
+}
+
+/* Labels, each center's neighbor and its distance, and the sums and squares of the rows' codes. */
+static void search(const example *e, const km_space *space, bool floats, size_t group_count,
+                   size_t probes, uint32_t *out)
+{
+    km_rows rows = last_rows(e);
+    km_ivf_groups *groups = km_ivf_groups_new(km_coding_around(space, floats));
+    groups->count = group_count;
+    groups->means = km_copy(space->centers, group_count * space->dim, sizeof(double));
+    const km_coding *coding = &groups->coding;
+    km_ivf *ivf = km_ivf_new(groups, 1);
+    km_ivf_place(ivf, space->centers, space->count, probes, NULL);
+    km_ivf_label(ivf, 0, &rows, out);
+    float *distances = (float *)out + MOST_ROWS + space->count, *sums = distances + space->count;
+    km_ivf_neighbors(ivf, space->centers, space->count, out + MOST_ROWS, distances, NULL);
+    float *vector = km_alloc(coding->width, sizeof *vector);
+    km_code *code = guarded_new(coding->size + KM_CODE_SLACK);
+    memset(code, 0xff, coding->size + KM_CODE_SLACK);
+    for (size_t i = 0; i < rows.count; i++) {
+        km_code_row(coding, &rows, i, KM_ROW_LEVELS, vector, code);
+        require(e, km_code_is_sound(code, rows.dim, floats), "a code beyond the limits");
+        coding->kernels->add(coding, code, vector, 0.3F, sums, i % 2 ? sums + coding->width : NULL);
+    }
+    guarded_free(code, coding->size + KM_CODE_SLACK);
+    free(vector);
+    km_ivf_free(ivf);
+    km_ivf_groups_free(groups);
+}
+
+/* With every group probed, a label may be wrong by no more than the rounding of row and centers. */
+static void check_nearly_nearest(const example *e, const km_space *space, bool floats,
+                                 const uint32_t *labels)
+{
+    km_rows rows = last_rows(e);
+    km_coding coding = km_coding_around(space, floats);
+    km_space origin = {1, space->dim, coding.origin, space->precisions, 0};
+    km_rows centers = {space->centers, KM_F64, .count = space->count, .dim = space->dim};
+    double *all = all_distances(space, &rows), *lengths = all_distances(&origin, &rows);
+    double *center_lengths = all_distances(&origin, &centers);
+    double rounding = floats ? 1e-4 : sqrt((double)space->dim) / KM_CENTER_LEVELS;
+    for (size_t i = 0; i < rows.count; i++) {
+        const double *own = all + i * space->count;
+        for (size_t c = 0; c < space->count; c++) {
+            double slack = rounding * (sqrt(lengths[i]) + sqrt(center_lengths[c]) +
+                                       sqrt(center_lengths[labels[i]]));
+            require(e, sqrt(own[labels[i]]) <= sqrt(own[c]) + slack, "a far label");
+        }
+    }
+    free(all);
+    free(lengths);
+    free(center_lengths);
+    km_coding_release(&coding);
+}
+
+static void check_inverted_file(example *e)
+{
+    km_space space = e->space;
+    space.precision_stride = 0;
+    bool floats = below(e, 3) == 0;
+    size_t groups = 1 + below(e, KM_MIN(space.count, 24));
+    size_t probes = below(e, 2) ? KM_MAX_PROBES : 1 + below(e, 3);
+    size_t words = MOST_ROWS + 2 * space.count + 2 * KM_ROUND_UP(space.dim, KM_CODE_LANES);
+    uint32_t *expected = km_alloc(2 * words, sizeof *expected), *actual = expected + words;
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
+        if (!km_isa_supported(isa))
+            continue;
+        km_isa_force(isa);
+        memset(actual, 0, words * sizeof *actual);
+        search(e, &space, floats, groups, probes, isa == KM_SCALAR ? expected : actual);
+        require(e, isa == KM_SCALAR || memcmp(expected, actual, words * sizeof *actual) == 0,
+                "codes differ from their definition");
+    }
+    bool tame = e->kind <= LATTICE && e->unit >= 1e-20 && !space.precisions && space.count > 8;
+    if (probes >= groups && tame)
+        check_nearly_nearest(e, &space, floats, expected);
+    free(expected);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        km_fail("usage: search CASES");
+    for (uint64_t seed = 0; seed < strtoull(argv[1], NULL, 10); seed++) {
+        example e = example_new(seed);
+        check_tops(&e);
+        check_inverted_file(&e);
+        example_free(&e);
+    }
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++)
+        if (km_isa_supported(isa))
+            puts(km_isa_name(isa));
+    return 0;
+}
