@@ -62,6 +62,7 @@ END
     reads 'name;sales\na;1.200\nb;950\n' name,sales/a,1200/b,950 --decimal ,
     reads 'name;sales\na;1.200\nb;950\n' name,sales/a,1.2/b,950 --decimal .
     refuses 'name;sales\na;1.234\n' '"1.234".*--decimal'
+    refuses 'n,s\na,1.200 €\nb,950 €\n' '"1.200 €".*--decimal'
     refuses 'name\tsales\na\t1.234\nb\t950\nc\t12.567\n' '"1.234".*--decimal'
     refuses 'name\tsales\na\t1.200\nb\t950\nc\t12.500\n' '"1.200".*--decimal'
     refuses 'sales\n1.200\n950\n12.500\n' '"1.200".*--decimal'

@@ -86,6 +86,7 @@ strays() {
     grep -q 'left out a footer (line 5: Total,4,6)' notes
     refuses 'n,x,y\nBP,,2\nTotal,7,8\n' 'table:3: '
     reads 'n,x\nTotal,7\n' n,x/Total,7
+    reads 'k,n,x\na,A,1\nb,B,3\n,All,4\n' k,x/a,1/b,3
     awk 'BEGIN { print "n,x,y"; for (i = 1; i <= 60000; i++) print "r" i "," (i % 2 ? -3 : 4) ",2" }' >rows
     same "$(cat rows <(echo Total,30000,120000) | center -j 3)" '[60000,0,[0.5,2]]'
     same "$(cat rows <(echo Total,0.5,2) | center -j 3)" '[60001,0,[0.5,2]]'
@@ -117,6 +118,7 @@ strays() {
     reads '(1),(2),(3)\n1,5,2\n' '(1),(2),(3)/1,5,2'
     refuses 'gene,10,20,30,40\na,1.5,2.5,0.3,7\n' '--header or --no-header'
     refuses 'place,2019\na,5\nb,7\n' '--header or --no-header'
+    refuses 'site,400.5,450.2,500.9,551.3\na,.1,.3,.2,.5\nb,.4,.1,.3,.2\nc,.3,.2,.5,.1\n' '--header or'
     reads '2019,2020\n2020,2021\n' column1,column2/2019,2020/2020,2021
 }
 

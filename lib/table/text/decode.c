@@ -85,7 +85,7 @@ static bool is_filler(const decoder *self)
     if (filled == 0 && (self->count != 1 || km_text_is_bare(self->text)))
         return !fits || source->plan.id != KM_NO_COLUMN || self->text.bytes >= self->solid_end ||
                (self->table->double_spaced && self->text.size == 0);
-    if (filled > 0 && self->table->last_name &&
+    if (filled > 0 && self->fields[filled - 1].size < self->table->last_size &&
         km_names_checksum(self->fields + filled - 1, 1) == self->table->last_name &&
         km_names_checksum(self->fields, filled) == source->layout.header_checksum)
         return true;

@@ -78,9 +78,10 @@ static void choose_decimal(km_layout *layout, const evidence *found, const km_re
     }
     /* A doubt lapses where the cell is refused anyway, or where other columns prove the point. */
     for (km_field *field = layout->fields; field < layout->fields + layout->field_count; field++)
-        if (field->doubt && (!strchr(field->doubt, dialect->decimal) ||
-                             (dialect->decimal == '.' && (proven || (dialect->delimiter == ',' &&
-                                                                     layout->field_count > 1))))) {
+        if (field->doubt &&
+            (!strchr(field->doubt, dialect->decimal) ||
+             (dialect->decimal == '.' && (proven || (dialect->delimiter == ',' &&
+                                                     layout->field_count > 1 && !field->unit))))) {
             free(field->doubt);
             field->doubt = NULL;
         }

@@ -14,17 +14,22 @@ static const double ROUNDING = 0.005;
 static bool is_footer(km_text line, km_dialect dialect)
 {
 
-    size_t quotes = 0, end = 0, digits = 0;
+    size_t quotes = 0, start = 0, digits = 0;
     for (size_t i = 0; i < line.size; i++)
         quotes += line.bytes[i] == '"';
+    while (start < line.size && line.bytes[start] == dialect.delimiter)
+        start++;
+    size_t end = start;
     while (end < line.size && line.bytes[end] != dialect.delimiter && line.bytes[end] != '\t')
         end++;
-    km_text label = km_text_trim((km_text){line.bytes, end});
+    km_text label = km_text_trim((km_text){line.bytes + start, end - start});
     if (label.size > 2 && label.bytes[0] == '"')
         label = (km_text){label.bytes + 1, label.size - 2};
     label.size -= label.size > 0 && label.bytes[label.size - 1] == ':';
+    if (label.size > 6 && km_text_is((km_text){label.bytes, 6}, "grand "))
+        label = km_text_after(label, 6);
     if (quotes % 2 == 0 &&
-        (km_word_is_among(label, "total totals sum") || km_text_is(label, "grand total")))
+        km_word_is_among(label, "total totals sum all overall gesamt summe totale totaal"))
         return true;
     while (1 + digits < line.size && strchr("0123456789", line.bytes[1 + digits]))
         digits++;

@@ -13,6 +13,7 @@ enum {
     SOME_RECORDS_BYTES = 2 << 20,
     FEWEST_RECORDS = 2,
     LINE_BYTES = 256,
+    PADDING_BYTES = 16,
     SHOWN_BYTES = 40,
 };
 
@@ -300,8 +301,10 @@ static km_text_table *describe_table(const opening *self)
     for (size_t i = 0; header->fits && header->numbers > 0 && i < header->count; i++)
         table->header_reads_as_row |=
             !self->source->layout.fields[i].integers || !km_cell_is_numeric(header->kinds[i]);
-    if (header->filled > 0 && (header->numbers == 0 || table->header_reads_as_row))
+    if (header->filled > 0 && (header->numbers == 0 || table->header_reads_as_row)) {
+        table->last_size = header->cells[header->filled - 1].size + PADDING_BYTES;
         table->last_name = km_names_checksum(header->cells + header->filled - 1, 1);
+    }
     return table;
 }
 

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "table/text/preview.h"
 
-enum { FIRST_YEAR = 1800, LAST_YEAR = 2100, SOME_ROWS = 8, MOST_ROWS = 200 };
+enum { FIRST_YEAR = 1800, LAST_YEAR = 2100, MOST_ROWS = 200 };
 enum { SORTED, EVEN, LOW_START, ROUND, WHOLE, LARGE, WORDED, YEARS, UNITS, MARKED, CORNER, SIGNS };
 
 /* km asks where fewer than one row in 2 to this power would show such signs by chance. */
@@ -86,7 +86,7 @@ km_line_role km_judge_numbers(const km_preview *preview, size_t index)
                                    [LOW_START] = 2,
                                    [ROUND] = 1.5 * n,
                                    [WHOLE] = 3,
-                                   [LARGE] = sharing[LARGE] == 0 && rows >= SOME_ROWS ? 2 * n : 0,
+                                   [LARGE] = sharing[LARGE] > 0 ? 0 : n * fmin((double)rows / 3, 2),
                                    [WORDED] = 3,
                                    [CORNER] = 3};
     bool alone[SIGNS];

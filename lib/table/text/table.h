@@ -5,7 +5,8 @@
 #include "table/source.h"
 
 typedef struct {
-    uint64_t last_name; /* the checksum of the header's last cell, to know it again quickly; or 0 */
+    size_t last_size; /* the most bytes that the header's last cell takes; 0 if it is not sought */
+    uint64_t last_name; /* that cell's checksum. Both spare most rows a closer look */
     bool header_reads_as_row;
     bool multiline;     /* quoted fields hold line breaks */
     bool started;       /* a chunk has been cut */

@@ -173,7 +173,10 @@ static double value_with(const km_request *request, km_text cell, km_amount amou
         value = km_amount_value(amount, point);
     /* Nobody writes 1.2 dollars as $1,200. */
     bool price = amount.unit_first && amount.unit != KM_PERCENT && !request->decimal;
-    return price && point == ',' && fabs(km_amount_value(amount, '.')) > fabs(value) ? NAN : value;
+    return price && point == ',' && !isnan(value) &&
+                   fabs(km_amount_value(amount, '.')) > fabs(value)
+               ? NAN
+               : value;
 }
 
 static bool is_infinity(km_text text)
