@@ -12,6 +12,7 @@ enum { RUN_FIELDS = 512, PATIENCE = 16 };
 typedef struct {
     const km_source *source;
     const km_text_table *table;
+    const km_text_kernels *kernels;
     km_chunk *chunk;
     km_splitter *splitter;
     const char *solid_end; /* only bare lines follow */
@@ -27,7 +28,26 @@ typedef struct {
     const km_text *fields;
 } decoder;
 
-/* Lists the record's cells by column. Only the vectors in use are split. */
+/* Whether the record is no row: empty, a comment, or what `cat a.csv b.csv` leaves between them. */
+static bool is_filler(const decoder *self)
+{
+    const km_source *source = self->source;
+    size_t filled = km_fields_filled(self->fields, self->count);
+    bool fits = self->count == source->layout.field_count;
+    /* Where rows have no ids, an empty one between others keeps its place. */
+    if (filled == 0 && (self->count != 1 || km_text_is_bare(self->text)))
+        return !fits || source->plan.id != KM_NO_COLUMN || self->text.bytes >= self->solid_end ||
+               (self->table->double_spaced && self->text.size == 0);
+    if (filled > 0 && self->fields[filled - 1].size < self->table->last_size &&
+        km_names_checksum(self->fields + filled - 1, 1) == self->table->last_name &&
+        km_names_checksum(self->fields, filled) == source->layout.header_checksum)
+        return true;
+    km_text line = km_text_after(self->text, km_text_starts(self->text, "\ufeff") ? 3 : 0);
+    return km_line_states_delimiter(line) || (!fits && km_line_is_remark(line)) ||
+           (self->table->arff && km_text_starts(line, "%"));
+}
+
+/* Lists the record's cells by column. Only the vectors in use are split. NULL for no row. */
 static const km_text *expand(const decoder *self)
 {
     const km_layout *layout = &self->source->layout;
@@ -40,6 +60,8 @@ static const km_text *expand(const decoder *self)
             km_cell_elements(cell, cells, field->elements) == field->elements)
             continue;
         if (!km_request_is_missing(self->source->request, km_text_trim(cell))) {
+            if (is_filler(self))
+                return NULL;
             char why[80];
             snprintf(why, sizeof why, "is not a vector of %zu numbers, as the first was",
                      field->elements);
@@ -70,28 +92,9 @@ static bool read_features(const decoder *self, const km_text *cells, size_t rows
     km_dialect dialect = self->source->layout.dialect;
     const km_text *features = features_of(self, cells, rows);
     size_t count = rows * self->source->plan.dim;
-    bool all_read = km_text_kernels_pick()->read_numbers(features, count, dialect.decimal, values);
+    bool all_read = self->kernels->read_numbers(features, count, dialect.decimal, values);
     return (!self->doubts || km_cells_are_certain(dialect, features, count, values)) && all_read &&
            !self->percentages;
-}
-
-/* Whether the record is no row: empty, a comment, or what `cat a.csv b.csv` leaves between them. */
-static bool is_filler(const decoder *self)
-{
-    const km_source *source = self->source;
-    size_t filled = km_fields_filled(self->fields, self->count);
-    bool fits = self->count == source->layout.field_count;
-    /* Where rows have no ids, an empty one between others keeps its place. */
-    if (filled == 0 && (self->count != 1 || km_text_is_bare(self->text)))
-        return !fits || source->plan.id != KM_NO_COLUMN || self->text.bytes >= self->solid_end ||
-               (self->table->double_spaced && self->text.size == 0);
-    if (filled > 0 && self->fields[filled - 1].size < self->table->last_size &&
-        km_names_checksum(self->fields + filled - 1, 1) == self->table->last_name &&
-        km_names_checksum(self->fields, filled) == source->layout.header_checksum)
-        return true;
-    km_text line = km_text_after(self->text, km_text_starts(self->text, "\ufeff") ? 3 : 0);
-    return km_line_states_delimiter(line) || (!fits && km_line_is_remark(line)) ||
-           (self->table->arff && km_text_starts(line, "%"));
 }
 
 /* Where the values of the next `rows` rows go. */
@@ -153,7 +156,7 @@ static void read_record(decoder *self)
     size_t width = layout->field_count, count = self->count = self->splitter->count;
     self->text = self->splitter->record;
     self->fields = self->splitter->fields;
-    if ((count != width || self->expanded) && is_filler(self))
+    if (count != width && is_filler(self))
         return;
     if (count != width &&
         !km_fields_fit(self->splitter->fields, count, width, layout->dialect.delimiter))
@@ -161,7 +164,8 @@ static void read_record(decoder *self)
     self->count = width;
     const km_text *cells = self->expanded ? expand(self) : self->fields;
     double *values = room_for(self, 1);
-    finish_row(self, cells, values, read_features(self, cells, 1, values));
+    if (cells)
+        finish_row(self, cells, values, read_features(self, cells, 1, values));
 }
 
 /* Reads the numbers of many plain records at once, which is all that most of them need. */
@@ -240,6 +244,7 @@ void km_text_decode(const km_source *source, km_chunk *chunk)
     decoder self = {
         .source = source,
         .table = table,
+        .kernels = km_text_kernels_pick(),
         .chunk = chunk,
         .splitter = km_splitter_new(text, layout->dialect, source->text_count > 0),
         .solid_end = solid.bytes + solid.size,
