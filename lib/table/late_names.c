@@ -11,7 +11,8 @@ enum { START_BYTES = 256 };
 char *km_header_of(const km_source *source)
 {
     km_buffer out = {0};
-    km_buffer_append(&out, source->lone_header.bytes, source->lone_header.size);
+    if (source->lone_header.size > 0)
+        km_buffer_append(&out, source->lone_header.bytes, source->lone_header.size);
     if (source->layout.dialect.delimiter)
         km_layout_append_header(&source->layout, &out);
     return out.size ? (char *)km_buffer_string(&out) : NULL;

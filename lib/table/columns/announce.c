@@ -1,4 +1,5 @@
 /* Telling the user which columns were taken, and why others were not. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -81,5 +82,9 @@ void km_plan_refuse_watched(const km_plan *plan, const km_layout *layout, const 
         name ? "" : "no numeric column is left, as", count, km_plural(count),
         count > 1 ? "them" : "it");
     append_names(&text, layout, plan->watched, count, WATCHED_SHOWN);
-    km_fail("%s", km_buffer_string(&text));
+    /* A chunk that was cut within quotes survives its failure. */
+    char message[NOTE_BYTES];
+    snprintf(message, sizeof message, "%s", km_buffer_string(&text));
+    free(text.bytes);
+    km_fail("%s", message);
 }
