@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "kernel/text.h"
+#include "kernel/parse.h"
 
 enum { LONGEST = 900, MOST_CELLS = 20 };
 

@@ -6,7 +6,7 @@
 #define KM_TABLE_BYTES_BYTES_H
 
 #include "base/stream.h"
-#include "kernel/text.h"
+#include "kernel/parse.h"
 #include "table/bytes/mapping.h"
 
 typedef struct km_bytes km_bytes;

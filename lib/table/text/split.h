@@ -7,7 +7,7 @@
 
 #include <csv.h>
 
-#include "kernel/text.h"
+#include "kernel/parse.h"
 #include "table/schema.h"
 
 enum { KM_MAX_RECORD = 16 << 20, KM_MAX_FIELDS = 1 << 20, KM_MARK_WINDOW = 16 << 10 };

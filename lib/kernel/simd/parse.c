@@ -1,4 +1,4 @@
-#include "kernel/text.h"
+#include "kernel/parse.h"
 
 #include <math.h>
 

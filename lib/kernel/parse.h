@@ -1,6 +1,6 @@
 /* The inner loops of reading text. They may read KM_TEXT_MARGIN bytes either side of any text. */
-#ifndef KM_KERNEL_TEXT_H
-#define KM_KERNEL_TEXT_H
+#ifndef KM_KERNEL_PARSE_H
+#define KM_KERNEL_PARSE_H
 
 #include <stdint.h>
 
