@@ -24,6 +24,7 @@ int main(int argc, char **argv)
     km_table columns = km_reader_table(reader), watched = km_progress_table(progress, &columns);
     km_table features = km_pipeline_table(&model->pipeline, &watched);
     km_pass *pass = km_pass_new(model->fits, model->fit_count, args->pool);
+    km_pass_allow_shards(pass, model);
     km_state *state = km_pass_run(pass, &features);
     km_progress_stop(progress);
     km_expect_rows(args, &state->counts);

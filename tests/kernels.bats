@@ -30,6 +30,28 @@ fits_agree() {
     fits_agree 120000 2 40
 }
 
-@test "a fit that keeps Elkan's bounds, and sums in stripes, has the bytes of the plain C one" {
+@test "a fit that keeps its rows as integers, and bounds per tile, has the bytes of the plain C one" {
     fits_agree 2500 600 130
+    fits_agree 4000 100 9
+}
+
+@test "sums that are corrected or merged have the bits of fresh ones" {
+    local cases=300
+    [ -z "${KM_SANITIZED:-}" ] || cases=50
+    [ "$(kernel_sums "$cases")" -gt 0 ]
+}
+
+@test "a cluster that loses its far rows gets back the digits of the others" {
+    # The rows at 1.2e6 change cluster late, and leave rows 1e-12 apart to themselves.
+    awk 'BEGIN { for (i = 0; i < 300; i++) printf "%.17g,0\n", (i % 3 - 1) * 1e-12
+        for (i = 0; i < 3; i++) print "1.2e6,0\n-1.2e6,0"
+        split("3e6 2.1e6 1.3e6", far)
+        for (i = 0; i < 60; i++) print far[i % 3 + 1] ",0\n-" far[i % 3 + 1] ",0" }' >rows.csv
+    printf '0,0\n5e6,0\n-5e6,0\n' >start.csv
+    km-init -q --from start.csv --tol 0 -o loop.km rows.csv
+    while km-eval --pending -c loop.km; do
+        km-step -c loop.km rows.csv | km-update -q -c loop.km -o loop.km
+    done
+    km-fit -q --from start.csv --tol 0 rows.csv | cmp - loop.km
+    near "$(shown loop.km '.fits[0].variances[0][0]')" "$(jq -n '2 / 3 * 1e-24')" 1e-13
 }

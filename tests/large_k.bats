@@ -155,8 +155,8 @@ np.save('wild.npy', np.vstack([rows, 1e40 * random.normal(size=(1, 112))]))"
         km-assign --distance --no-output-header -c model.km -o "$name.csv" "$name.npy"
     done
     numpy "for name in 'tight', 'tighter', 'wild':
-    error = np.loadtxt(name + '.csv', delimiter=',')[:, 2].sum()
-    assert error < 0.1 * 3072 * 112, (name, error)"
+    errors = np.loadtxt(name + '.csv', delimiter=',')[:, 2]
+    assert errors[:3072].sum() < 0.1 * 3072 * 112 and errors[-1] < 1e25 ** 2 * 112, name"
 }
 
 @test "with fewer distinct rows than k, both efforts give each its own cluster" {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The same bytes however a fit is run, the same clusters however it is sharded, and no silent loss.
+# The same bytes however a fit is run or sharded, and no silent loss.
 
 load helper
 
@@ -95,18 +95,22 @@ finish() {
     km-merge {2,0,4,3,1}.state | cmp - all.state
 }
 
-@test "shards and row order give the same start and the same clusters" {
-    km-init -q -k 6 rows.csv >start.km
-    km-init -q -k 6 c.csv a.csv b.csv >reordered.km
-    same "$(shown reordered.km '.fits[0].centers')" "$(shown start.km '.fits[0].centers')"
-    for shard in b.csv header a.csv /dev/null c.csv; do
-        km-init -q --survey -k 6 "$shard"
-    done | km-merge | km-init -q -k 6 -o m.km
-    same "$(shown m.km '.fits[0].centers')" "$(shown start.km '.fits[0].centers')"
-
-    finish m.km c.csv /dev/null b.csv a.csv
-    near "$(shown m.km '.fits[0].centers')" "$(shown whole.km '.fits[0].centers')" 1e-11
-    cmp <(km-assign -c m.km rows.csv) <(km-assign -c whole.km rows.csv)
+@test "shards and row order do not change a byte" {
+    local options shard
+    (cat header && tail -n +2 rows.csv | tac) >reversed.csv
+    for options in '' '--metric cosine' '--metric mahalanobis' '--metric standardized --weight x5'; do
+        read -ra options <<<"-k 6 --max-iter 7 $options"
+        for shard in rows reversed a b c; do
+            awk -F, -v OFS=, 'NR > 1 { $1 = sprintf("%.6f", $1 + 1e7); $5 *= $5 } 1' "$shard.csv" >"$shard.far"
+        done
+        km-fit -q "${options[@]}" -o one.km rows.far
+        km-fit -q "${options[@]}" reversed.far | cmp - one.km
+        for shard in b.far header a.far /dev/null c.far; do
+            km-init -q --survey "${options[@]}" "$shard"
+        done | km-merge | km-init -q "${options[@]}" -o m.km
+        finish m.km c.far /dev/null b.far a.far
+        cmp m.km one.km
+    done
 }
 
 @test "a finished model's sizes are those of km-assign" {

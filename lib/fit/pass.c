@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "fit/farthest.h"
+#include "kernel/label_sums.h"
 #include "kernel/nearest.h"
 
 /* What serves one fit. The assigner outlives a pass; the rest does not. */
@@ -11,6 +12,7 @@ typedef struct {
     km_assigner assigner;
     size_t count;      /* of the assigner's clusters */
     size_t remembered; /* bytes */
+    bool active;       /* in the scan under way */
     km_totals totals;
     km_farthest *farthest;
     km_coded_sample *codes;
@@ -24,6 +26,7 @@ struct km_pass {
     uint32_t **labels; /* of each worker's block */
     uint64_t remembered_rows;
     size_t budget; /* not yet given to an assigner */
+    const km_model *sharded;
 };
 
 km_pass *km_pass_new(const km_fit *fits, size_t count, km_pool *pool)
@@ -58,11 +61,18 @@ void km_pass_remember(km_pass *pass, uint64_t rows, size_t budget)
     pass->budget = budget;
 }
 
+void km_pass_allow_shards(km_pass *pass, const km_model *model)
+{
+    pass->sharded = model;
+}
+
 size_t km_pass_cache_bytes(const km_pass *pass, uint64_t rows)
 {
     double bytes = 0;
     for (const km_fit *fit = pass->fits; fit < pass->fits + pass->count; fit++)
-        bytes += (double)rows * (double)km_finder_cache_bytes(fit->k, fit->clusters.geometry->dim);
+        bytes +=
+            (double)rows *
+            (double)(KM_LABEL_BYTES + km_finder_cache_bytes(fit->k, fit->clusters.geometry->dim));
     return (size_t)KM_MIN(bytes, (double)(SIZE_MAX / 2));
 }
 
@@ -87,9 +97,9 @@ static void visit(void *context, size_t worker, const km_block *block)
     size_t size = block->rows.count * block->rows.dim * km_type_size(block->rows.type);
     map_pages(block->rows.values, size);
     if (block->rows.upcoming)
-        map_pages(block->rows.upcoming, KM_MIN(size, MAPPED_BYTES));
+        map_pages(block->rows.upcoming, size);
     for (accumulator *own = pass->accumulators; own < pass->accumulators + pass->count; own++) {
-        if (own->assigner.state)
+        if (own->active)
             own->assigner.step->accumulate(own->assigner.state, worker, block, pass->labels[worker],
                                            &own->totals);
         if (own->codes)
@@ -118,10 +128,15 @@ static void begin(km_pass *pass, size_t index, km_part *part)
         pass->budget -= own->remembered;
     }
     size_t own_sums = clusters->method->own_sums ? clusters->method->own_sums(clusters) : 0;
-    km_part_init(part, km_statistics_make(clusters->count, clusters->geometry->dim, own_sums),
+    km_statistics shape = {clusters->count, clusters->geometry->dim, .own = own_sums};
+    km_part_init(part, step->begin ? shape : km_statistics_make(shape.count, shape.dim, own_sums),
                  fit->wants_far ? km_far_rows(fit->k) : 0,
                  fit->stage == KM_DRAWING ? km_draw_rows(fit->k) : 0);
-    own->totals = km_totals_make(part->statistics, km_pool_size(pass->pool));
+    if (step->begin)
+        step->begin(own->assigner.state);
+    else
+        own->totals = km_totals_make(part->statistics, km_pool_size(pass->pool));
+    own->active = true;
     own->farthest = km_farthest_new(fit, part, km_pool_size(pass->pool));
 }
 
@@ -132,6 +147,29 @@ static void begin_sampling(km_pass *pass, size_t index, km_part *part)
     km_part_init(part, km_statistics_make(fit->clusters.count, coding->dim, 0), 0, 0);
     part->codes = km_coded_sample_new(coding->dim, coding->floats, fit->sampling);
     pass->accumulators[index].codes = part->codes;
+}
+
+/* Returns whether some fit needs the rows again. */
+static bool end(km_pass *pass, km_state *state)
+{
+    /* Exact sums are large, and only of use for adding to those of other rows. */
+    const km_model *model = pass->sharded;
+    bool shard = model && (state->counts.rows != model->counts.rows ||
+                           state->counts.fingerprint != model->counts.fingerprint);
+    bool again = false;
+    for (size_t i = 0; i < pass->count; i++) {
+        accumulator *own = &pass->accumulators[i];
+        const km_assignment_step *step = own->assigner.step;
+        if (own->farthest)
+            km_farthest_finish(own->farthest);
+        own->farthest = NULL;
+        own->codes = NULL;
+        km_totals_release(&own->totals);
+        own->active = own->active && step->end &&
+                      !step->end(own->assigner.state, &state->parts[i].statistics, shard);
+        again |= own->active;
+    }
+    return again;
 }
 
 km_state *km_pass_run(km_pass *pass, const km_table *features)
@@ -150,12 +188,8 @@ km_state *km_pass_run(km_pass *pass, const km_table *features)
         scan.hashes |= pass->fits[i].stage == KM_DRAWING || pass->fits[i].stage == KM_SAMPLING;
     }
     state->counts = km_table_scan(features, pass->pool, &scan);
-    for (accumulator *own = pass->accumulators; own < pass->accumulators + pass->count; own++) {
-        if (own->farthest)
-            km_farthest_finish(own->farthest);
-        own->farthest = NULL;
-        own->codes = NULL;
-        km_totals_release(&own->totals);
-    }
+    scan.findings = NULL;
+    while (end(pass, state))
+        km_table_scan(features, pass->pool, &scan);
     return state;
 }

@@ -17,6 +17,9 @@ size_t km_pass_cache_bytes(const km_pass *pass, uint64_t rows);
 /* Promises that every pass from now on sees the same `rows` rows, and grants memory for that. */
 void km_pass_remember(km_pass *pass, uint64_t rows, size_t budget);
 
+/* Has states keep their sums exact for merging, unless they are of all the model's rows. */
+void km_pass_allow_shards(km_pass *pass, const km_model *model);
+
 /* The caller names the model in the state, if it writes that out. */
 km_state *km_pass_run(km_pass *pass, const km_table *features);
 

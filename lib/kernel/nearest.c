@@ -106,7 +106,7 @@ size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, 
 {
     km_screen *screen = &finder->screen;
     size_t count = screen->space.count, dim = screen->space.dim, tile = km_tile_rows();
-    if (!tile || screen->space.precision_stride ||
+    if (!tile || finder->gaps || screen->space.precision_stride ||
         (km_grid_suits(screen) && row_count / screen->workers >= GRID_ROWS))
         return 0;
     /* What saves most for its size comes first: gaps, then bounds in their place, then copies. */

@@ -19,7 +19,8 @@ size_t km_finder_cache_bytes(size_t count, size_t dim);
 
 /*
  * For a caller that labels the same `row_count` rows after every km_finder_move: lets the finder
- * spend up to `budget` bytes on remembering them. Returns how many it will use. Call it only once.
+ * spend up to `budget` bytes on remembering them. Returns how many it will use. Only the first call
+ * counts.
  */
 size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, km_pool *pool);
 

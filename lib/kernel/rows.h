@@ -42,7 +42,7 @@ typedef struct {
     const double *weights; /* one per row; NULL means all 1 */
     const double *scales;  /* if set, row i stands for its values times scales[i], in float64 */
     const void *upcoming;  /* as many bytes again that are worth prefetching, or NULL */
-    km_prefetch *ahead;    /* for km_finder_label and km_sums_add_rows to work off, or NULL */
+    km_prefetch *ahead;    /* for km_finder_label to work off, or NULL */
 } km_rows;
 
 static inline size_t km_type_size(km_type type)

@@ -35,11 +35,10 @@ static void fold(double *total, double *part, size_t count)
 
 const km_sum_kernels km_sum_kernels_scalar = {add_rows, fold};
 
-void km_sums_sort(const uint32_t *labels, size_t count, size_t clusters, uint32_t *order,
-                  size_t stripes, uint32_t *ends)
+/* Lists the rows so that neighboring clusters' come together, each cluster's still in order. */
+static void sort_rows(const uint32_t *labels, size_t count, size_t clusters, uint32_t *order)
 {
-    size_t per_stripe = KM_MIN((clusters + stripes - 1) / stripes, BUCKETS / stripes);
-    size_t buckets = per_stripe * stripes;
+    size_t buckets = KM_MIN(clusters, BUCKETS);
     uint64_t scale = (((uint64_t)buckets << 32) + clusters - 1) / clusters;
     uint32_t next[BUCKETS + 1];
     memset(next, 0, (buckets + 1) * sizeof *next);
@@ -49,8 +48,6 @@ void km_sums_sort(const uint32_t *labels, size_t count, size_t clusters, uint32_
         next[bucket + 1] += next[bucket];
     for (uint32_t i = 0; i < count; i++)
         order[next[KM_MIN(labels[i] * scale >> 32, buckets - 1)]++] = i;
-    for (size_t stripe = 0; stripe < stripes; stripe++)
-        ends[stripe] = next[(stripe + 1) * per_stripe - 1];
 }
 
 void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t *labels,
@@ -63,11 +60,11 @@ void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t
         kernels->add_rows(space, rows, labels, order, count, sums);
         return;
     }
-    uint32_t sorted[SORTED_VALUES / SORTED_DIM], end;
+    uint32_t sorted[SORTED_VALUES / SORTED_DIM];
     for (size_t first = 0; first < count; first += piece) {
         km_rows some = km_rows_slice(rows, first, KM_MIN(piece, count - first));
-        km_sums_sort(labels + first, some.count, space->count, sorted, 1, &end);
-        kernels->add_rows(space, &some, labels + first, sorted, end, sums);
+        sort_rows(labels + first, some.count, space->count, sorted);
+        kernels->add_rows(space, &some, labels + first, sorted, some.count, sums);
     }
 }
 

@@ -42,15 +42,6 @@ static inline km_cluster_sums km_sums_of(const double *sums, size_t dim, size_t 
 void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t *labels,
                       const uint32_t *order, size_t count, double *sums);
 
-/*
- * Lists the rows so that neighboring clusters' come together, each cluster's still in order, which
- * makes km_sums_add_rows quick. Clusters are dealt evenly into `stripes`, at most KM_SUMS_STRIPES,
- * and ends[s] is where stripe s ends in the list.
- */
-enum { KM_SUMS_STRIPES = 64 };
-void km_sums_sort(const uint32_t *labels, size_t count, size_t clusters, uint32_t *order,
-                  size_t stripes, uint32_t *ends);
-
 /* Adds `count` doubles of `part` to `total`, and zeroes `part`. */
 void km_sums_fold(double *total, double *part, size_t count);
 

@@ -173,7 +173,7 @@ static const km_metric metrics[] = {
     {0},
 };
 
-static const km_assignment_step expectation = {prepare, release, assign, accumulate, NULL};
+static const km_assignment_step expectation = {prepare, release, assign, .accumulate = accumulate};
 
 const km_method km_gmm = {
     .name = "gmm",

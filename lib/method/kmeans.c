@@ -23,10 +23,10 @@ double km_kmeans_objective(const km_clusters *clusters, const km_statistics *sta
     double total = 0;
     for (size_t c = 0; c < space.count; c++) {
         const double *squares = km_statistics_of(statistics, c).squares;
-        double sum = 0;
+        double parts[KM_PARTS] = {0};
         for (size_t j = 0; j < space.dim; j++)
-            sum += squares[j] * km_space_precision(&space, c, j);
-        total += sum;
+            parts[j % KM_PARTS] += squares[j] * km_space_precision(&space, c, j);
+        total += KM_ADD_PARTS(parts);
     }
     return total * clusters->geometry->metric->factor;
 }

@@ -33,6 +33,14 @@ typedef struct {
 
     /* Optional: every pass from now on sees the same rows. Returns the bytes it spends on that. */
     size_t (*cache_rows)(void *state, uint64_t rows, size_t budget);
+
+    /*
+     * Optional, for a step that keeps exact sums of its own instead of adding to `totals`. `end`
+     * gives the statistics their `sums`, or for a `shard` their `exact`. Or it returns false, to
+     * have every block accumulated again, with no labels to show for it.
+     */
+    void (*begin)(void *state);
+    bool (*end)(void *state, km_statistics *statistics, bool shard);
 } km_assignment_step;
 
 /* An array of a method's own parameters, as reports name it. */

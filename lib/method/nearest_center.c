@@ -1,39 +1,58 @@
-/*
- * Lloyd's assignment step. With few centers a worker sums its block privately and then folds that
- * in. With many, private sums would outweigh the block, and rows go straight into the totals.
- */
+/* Lloyd's assignment step: labels by kernel/nearest.h, and sums by kernel/label_sums.h. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "kernel/label_sums.h"
 #include "kernel/nearest.h"
 #include "method/kmeans.h"
 
-/* The most doubles that are summed privately. */
-enum { PRIVATE_LENGTH = 1 << 15 };
-
-/* Rows are labeled and summed a chunk at a time, while the next chunk comes from memory. */
-enum { CHUNK_BYTES = 1 << 16, FEWEST_CHUNK_ROWS = 64, MOST_CHUNK_ROWS = 1024 };
+/* The largest block that is worth fetching while the one before is labeled. */
+enum { FETCHED_BYTES = 4 << 20 };
 
 typedef struct {
-    km_space space;
-    km_finder *finder;
-    km_ivf *ivf; /* in place of the finder */
+    const km_clusters *clusters;
     km_pool *pool;
+    km_finder *finder;
+    km_ivf *ivf;         /* in place of the finder */
+    km_label_sums *sums; /* NULL until a pass needs them */
+    bool again;          /* the rows are coming a second time */
 } centers;
+
+/* NULL if the method has none. The caller frees them. */
+static double *prices_of(const km_clusters *clusters)
+{
+    if (!clusters->method->penalty)
+        return NULL;
+    double *prices = km_alloc(clusters->count, sizeof *prices), least = INFINITY;
+    for (size_t c = 0; c < clusters->count; c++) {
+        prices[c] = 2 * clusters->method->penalty(clusters, c);
+        least = fmin(least, prices[c]);
+    }
+    for (size_t c = 0; c < clusters->count; c++)
+        prices[c] -= least;
+    return prices;
+}
 
 static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
 {
     centers *self = previous ? previous : km_alloc(1, sizeof *self);
-    self->space = km_clusters_space(clusters);
+    km_space space = km_clusters_space(clusters);
+    self->clusters = clusters;
     self->pool = pool;
     km_ivf_free(self->ivf);
     self->ivf = clusters->probes ? km_ivf_new(clusters->groups, km_pool_size(pool)) : NULL;
-    if (self->ivf)
+    if (self->ivf) {
         km_ivf_place(self->ivf, clusters->centers, clusters->count, clusters->probes, pool);
-    else if (self->finder)
-        km_finder_move(self->finder, &self->space, NULL, pool);
-    else
-        self->finder = km_finder_new(&self->space, pool);
+        return self;
+    }
+    double *prices = prices_of(clusters);
+    bool moves = self->finder || prices;
+    if (!self->finder)
+        self->finder = km_finder_new(&space, pool);
+    if (moves)
+        km_finder_move(self->finder, &space, prices, pool);
+    free(prices);
     return self;
 }
 
@@ -41,6 +60,7 @@ static void release(void *state)
 {
     km_finder_free(((centers *)state)->finder);
     km_ivf_free(((centers *)state)->ivf);
+    km_label_sums_free(((centers *)state)->sums);
     free(state);
 }
 
@@ -58,53 +78,53 @@ static void assign(void *state, size_t worker, const km_rows *rows, km_assignmen
     label(state, worker, rows, 0, result.labels);
 }
 
-static void add_directly(const centers *self, size_t worker, const km_block *block,
-                         uint32_t *labels, km_totals *totals)
+static km_label_sums *sums_of(centers *self)
 {
-    label(self, worker, &block->rows, block->first_row, labels);
-    uint32_t ends[KM_SUMS_STRIPES], *order = km_alloc_aligned(block->rows.count, sizeof *order);
-    size_t stripes = KM_MIN(totals->stripes, self->space.count);
-    km_sums_sort(labels, block->rows.count, self->space.count, order, stripes, ends);
-    for (size_t stripe = 0, first = 0; stripe < stripes; first = ends[stripe++]) {
-        km_turnstile_wait(&totals->turnstiles[stripe], block->index);
-        km_sums_add_rows(&self->space, &block->rows, labels, order + first, ends[stripe] - first,
-                         totals->statistics.sums);
-        km_turnstile_pass(&totals->turnstiles[stripe]);
-    }
-    free(order);
-}
-
-static void add_privately(const centers *self, size_t worker, const km_block *block,
-                          uint32_t *labels, km_totals *totals)
-{
-    const km_rows *rows = &block->rows;
-    double *sums = km_totals_private(totals, worker).sums;
-    size_t row_bytes = rows->dim * km_type_size(rows->type);
-    size_t step = km_rows_within(CHUNK_BYTES, row_bytes, FEWEST_CHUNK_ROWS, MOST_CHUNK_ROWS);
-    for (size_t first = 0; first < rows->count; first += step) {
-        size_t count = KM_MIN(step, rows->count - first), left = rows->count - first - count;
-        km_rows chunk = km_rows_slice(rows, first, count);
-        const char *next = left ? km_rows_slice(rows, first + count, 0).values : rows->upcoming;
-        km_prefetch ahead = {next,
-                             next ? next + KM_MIN(count, left ? left : count) * row_bytes : NULL};
-        chunk.ahead = &ahead;
-        label(self, worker, &chunk, block->first_row + first, labels + first);
-        km_sums_add_rows(&self->space, &chunk, labels + first, NULL, count, sums);
-    }
-    km_totals_fold(totals, worker, block->index);
-}
-
-static void accumulate(void *state, size_t worker, const km_block *block, uint32_t *labels,
-                       km_totals *totals)
-{
-    bool large = km_statistics_length(&totals->statistics) > PRIVATE_LENGTH;
-    (large ? add_directly : add_privately)(state, worker, block, labels, totals);
+    const km_clusters *clusters = self->clusters;
+    if (!self->sums)
+        self->sums = km_label_sums_new(clusters->count, clusters->geometry->dim, self->pool);
+    return self->sums;
 }
 
 static size_t cache_rows(void *state, uint64_t rows, size_t budget)
 {
     centers *self = state;
-    return km_finder_remember(self->finder, rows, budget, self->pool);
+    size_t bytes = km_label_sums_remember(sums_of(self), rows, budget);
+    return bytes +
+           (self->ivf ? 0 : km_finder_remember(self->finder, rows, budget - bytes, self->pool));
 }
 
-const km_assignment_step km_nearest_center = {prepare, release, assign, accumulate, cache_rows};
+static void begin(void *state)
+{
+    centers *self = state;
+    km_label_sums_begin(sums_of(self), self->clusters->centers, self->clusters->variances);
+}
+
+static void accumulate(void *state, size_t worker, const km_block *block, uint32_t *labels,
+                       km_totals *totals)
+{
+    const centers *self = state;
+    km_rows rows = block->rows;
+    size_t bytes = rows.count * rows.dim * km_type_size(rows.type);
+    km_prefetch ahead = {rows.upcoming, rows.upcoming ? (const char *)rows.upcoming + bytes : NULL};
+    rows.ahead = rows.upcoming && bytes <= FETCHED_BYTES ? &ahead : NULL;
+    (void)totals;
+    if (!self->again)
+        label(self, worker, &rows, block->first_row, labels);
+    km_label_sums_add(self->sums, worker, &rows, block->first_row, self->again ? NULL : labels);
+}
+
+static bool end(void *state, km_statistics *statistics, bool shard)
+{
+    centers *self = state;
+    if (shard) {
+        statistics->exact = km_label_sums_take(self->sums);
+        return true;
+    }
+    km_statistics_reserve(statistics);
+    self->again = !km_label_sums_end(self->sums, statistics->sums);
+    return !self->again;
+}
+
+const km_assignment_step km_nearest_center = {prepare,    release, assign, accumulate,
+                                              cache_rows, begin,   end};

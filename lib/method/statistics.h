@@ -2,7 +2,7 @@
 #ifndef KM_METHOD_STATISTICS_H
 #define KM_METHOD_STATISTICS_H
 
-#include "kernel/sums.h"
+#include "kernel/exact_sums.h"
 
 /*
  * Each cluster's sums about its center, as kernel/sums.h lays them out; then the log-likelihood;
@@ -11,10 +11,19 @@
 typedef struct {
     size_t count, dim, own;
     double *sums;
+
+    /*
+     * In the state of a shard: NULL, or each cluster's exact sums, NULL if it has no rows there.
+     * `sums` then wait for km_state_round.
+     */
+    km_exact_sums **exact;
 } km_statistics;
 
 /* All zero. The caller frees `sums`. */
 km_statistics km_statistics_make(size_t count, size_t dim, size_t own);
+
+/* Allocates `sums` if there are none. Only those that follow the clusters' are zeroed. */
+void km_statistics_reserve(km_statistics *statistics);
 
 static inline size_t km_statistics_length(const km_statistics *statistics)
 {
@@ -48,7 +57,8 @@ static inline double km_sums_variance(km_cluster_sums sums, size_t feature)
 {
     double shift = km_sums_shift(sums, feature);
     double variance = sums.squares[feature] / sums.weight - shift * shift;
-    return variance > 0 ? variance : 0;
+    /* Any less is the rounding of the two terms. */
+    return variance > shift * shift * 0x1p-48 ? variance : 0;
 }
 
 #endif

@@ -5,18 +5,26 @@
 #include "base/memory.h"
 
 /* The fewest doubles worth a turnstile. */
-enum { STRIPE_LENGTH = 1 << 11 };
+enum { STRIPE_LENGTH = 1 << 11, MOST_STRIPES = 64 };
 
 km_statistics km_statistics_make(size_t count, size_t dim, size_t own)
 {
-    km_statistics statistics = {count, dim, own, NULL};
+    km_statistics statistics = {count, dim, .own = own};
     statistics.sums = km_alloc_zeroed_aligned(km_statistics_length(&statistics), sizeof(double));
     return statistics;
 }
 
+void km_statistics_reserve(km_statistics *statistics)
+{
+    if (statistics->sums)
+        return;
+    statistics->sums = km_alloc_aligned(km_statistics_length(statistics), sizeof(double));
+    memset(km_statistics_likelihood(statistics), 0, (1 + statistics->own) * sizeof(double));
+}
+
 km_totals km_totals_make(km_statistics statistics, size_t workers)
 {
-    size_t stripes = KM_MIN(km_statistics_length(&statistics) / STRIPE_LENGTH + 1, KM_SUMS_STRIPES);
+    size_t stripes = KM_MIN(km_statistics_length(&statistics) / STRIPE_LENGTH + 1, MOST_STRIPES);
     km_totals totals = {statistics, stripes, workers,
                         km_alloc_aligned(stripes, sizeof(km_turnstile)),
                         km_alloc(workers, sizeof(double *))};

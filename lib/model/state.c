@@ -31,13 +31,22 @@ size_t km_far_rows(size_t centers)
     return KM_MIN(centers + 16, 256);
 }
 
+static void free_exact(km_statistics *statistics)
+{
+    for (size_t c = 0; statistics->exact && c < statistics->count; c++)
+        km_exact_sums_free(statistics->exact[c]);
+    free(statistics->exact);
+    statistics->exact = NULL;
+}
+
 void km_state_free(km_state *state)
 {
     if (!state)
         return;
     for (size_t i = 0; i < state->part_count; i++) {
         free(state->parts[i].statistics.sums);
-        free(state->parts[i].exact);
+        free(state->parts[i].binned);
+        free_exact(&state->parts[i].statistics);
         km_sample_free(state->parts[i].far);
         km_sample_free(state->parts[i].draws);
         km_coded_sample_free(state->parts[i].codes);
@@ -48,13 +57,30 @@ void km_state_free(km_state *state)
     free(state);
 }
 
+static void round_part(km_part *part)
+{
+    km_statistics *statistics = &part->statistics;
+    size_t stride = km_sums_stride(statistics->dim);
+    if (!part->binned && !statistics->exact)
+        return;
+    free(statistics->sums);
+    statistics->sums = km_alloc(km_statistics_length(statistics), sizeof(double));
+    for (size_t i = 0; part->binned && i < km_statistics_length(statistics); i++)
+        statistics->sums[i] = km_binned_value(part->binned + i * (KM_BINS + 1), KM_BINS);
+    double *rounded = km_alloc(stride, sizeof *rounded);
+    for (size_t c = 0; statistics->exact && c < statistics->count; c++) {
+        if (statistics->exact[c]) {
+            km_exact_sums_round(statistics->exact[c], rounded);
+            km_sums_fold(statistics->sums + c * stride, rounded, stride);
+        }
+    }
+    free(rounded);
+}
+
 void km_state_round(km_state *state)
 {
-    for (size_t index = 0; index < state->part_count; index++) {
-        km_part *part = &state->parts[index];
-        for (size_t i = 0; part->exact && i < km_statistics_length(&part->statistics); i++)
-            part->statistics.sums[i] = km_binned_value(part->exact + i * (KM_BINS + 1), KM_BINS);
-    }
+    for (size_t i = 0; i < state->part_count; i++)
+        round_part(&state->parts[i]);
 }
 
 void km_state_name_skips(km_state *state, const km_schema *schema)
@@ -63,12 +89,18 @@ void km_state_name_skips(km_state *state, const km_schema *schema)
                       sizeof state->counts.costliest);
 }
 
-static void add_exactly(int64_t *exact, const km_part *part, size_t length)
+/* Beside exact sums, float64 ones are always binned. */
+static bool has_floats(const km_part *part)
 {
-    for (size_t i = 0; i < length; i++) {
-        int64_t *sum = exact + i * (KM_BINS + 1);
-        if (part->exact)
-            km_binned_merge(sum, part->exact + i * (KM_BINS + 1), KM_BINS);
+    return part->binned || !part->statistics.exact;
+}
+
+static void add_binned(int64_t *binned, const km_part *part, size_t length)
+{
+    for (size_t i = 0; has_floats(part) && i < length; i++) {
+        int64_t *sum = binned + i * (KM_BINS + 1);
+        if (part->binned)
+            km_binned_merge(sum, part->binned + i * (KM_BINS + 1), KM_BINS);
         else
             km_binned_add(sum, KM_BINS, part->statistics.sums[i]);
     }
@@ -85,15 +117,31 @@ static void merge_samples(km_sample **into, km_sample **from)
     km_sample_merge(*into, *from);
 }
 
+static void merge_exact(km_statistics *into, km_statistics *from)
+{
+    if (!into->exact)
+        into->exact = km_alloc(into->count, sizeof(km_exact_sums *));
+    for (size_t c = 0; c < into->count; c++) {
+        if (into->exact[c] && from->exact[c]) {
+            km_exact_sums_merge(into->exact[c], from->exact[c]);
+        } else if (from->exact[c]) {
+            into->exact[c] = from->exact[c];
+            from->exact[c] = NULL;
+        }
+    }
+}
+
 static void merge_part(km_part *into, km_part *from)
 {
     size_t length = km_statistics_length(&into->statistics);
-    if (!into->exact) {
-        int64_t *exact = km_alloc(length, (KM_BINS + 1) * sizeof *exact);
-        add_exactly(exact, into, length);
-        into->exact = exact;
+    if (!into->binned && (has_floats(into) || has_floats(from))) {
+        int64_t *binned = km_alloc(length, (KM_BINS + 1) * sizeof *binned);
+        add_binned(binned, into, length);
+        into->binned = binned;
     }
-    add_exactly(into->exact, from, length);
+    add_binned(into->binned, from, length);
+    if (from->statistics.exact)
+        merge_exact(&into->statistics, &from->statistics);
     merge_samples(&into->far, &from->far);
     merge_samples(&into->draws, &from->draws);
     if (into->codes)

@@ -9,7 +9,7 @@
 /* What a pass found for one fit. */
 typedef struct {
     km_statistics statistics; /* of no clusters if the pass left this fit out */
-    int64_t *exact;           /* after a merge: the same, as binned sums. Else NULL */
+    int64_t *binned;          /* after a merge: its float64 sums, as binned sums. Else NULL */
     km_sample *far;           /* keyed by minus the distance; empty unless the fit asked */
     km_sample *draws;         /* for KM_DRAWING */
     km_coded_sample *codes;   /* for KM_SAMPLING; else NULL */
@@ -65,7 +65,7 @@ void km_survey_merge(km_state *into, km_state *from);
 /* Adds `from` to `into`, and leaves `from` fit only to be freed; after a failure, both. */
 void km_state_merge(km_state *into, km_state *from);
 
-/* After the last merge or read: brings `sums` up to date with `exact`. */
+/* After the last merge or read: makes `sums` the total of the binned and the exact sums. */
 void km_state_round(km_state *state);
 
 /* Lets a state that was not merged be known again if it is counted twice. */

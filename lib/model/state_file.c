@@ -20,29 +20,56 @@ static void wire_sums(km_wire *wire, void *sums, size_t size, const km_statistic
     km_wire_bytes(wire, half, (1 + shape->own) * size);
 }
 
-void km_wire_part_sums(km_wire *wire, km_part *part)
+/* Only the clusters that have rows, each after how many without. */
+static void wire_exact(km_wire *wire, km_statistics *statistics)
+{
+    if (km_wire_reading(wire))
+        statistics->exact = km_alloc(statistics->count, sizeof(km_exact_sums *));
+    for (size_t c = 0; !wire->bad; c++) {
+        size_t skipped = 0, left = statistics->count - c;
+        while (!km_wire_reading(wire) && skipped < left && !statistics->exact[c + skipped])
+            skipped++;
+        c += km_wire_count(wire, skipped, left);
+        if (c == statistics->count)
+            break;
+        statistics->exact[c] = km_exact_sums_wire(wire, statistics->exact[c], statistics->dim);
+    }
+}
+
+static void wire_floats(km_wire *wire, km_part *part, bool binned)
 {
     km_statistics *statistics = &part->statistics;
-    if (statistics->count == 0)
-        return;
-    bool binned = km_wire_present(wire, part->exact);
     size_t length = km_statistics_length(statistics), dim = statistics->dim;
-    size_t size = binned ? (KM_BINS + 1) * sizeof *part->exact : sizeof(double);
+    size_t size = binned ? (KM_BINS + 1) * sizeof *part->binned : sizeof(double);
     if (km_wire_reading(wire)) {
         if (!km_wire_require(wire, 2 * statistics->count * (dim + 1) + statistics->own <=
                                        wire->in.size / size))
             return;
         *statistics = km_statistics_make(statistics->count, dim, statistics->own);
-        part->exact = binned ? km_alloc(length, size) : NULL;
+        part->binned = binned ? km_alloc(length, size) : NULL;
     }
-    wire_sums(wire, binned ? (void *)part->exact : statistics->sums, size, statistics);
+    wire_sums(wire, binned ? (void *)part->binned : statistics->sums, size, statistics);
     bool valid = true;
     for (size_t i = 0; km_wire_reading(wire) && i < length; i++)
-        valid &= binned ? km_binned_valid(part->exact + i * (KM_BINS + 1), KM_BINS)
+        valid &= binned ? km_binned_valid(part->binned + i * (KM_BINS + 1), KM_BINS)
                         : isfinite(statistics->sums[i]) != 0;
     km_wire_require(wire, valid);
-    part->far = km_sample_wire(wire, part->far, dim);
-    part->draws = km_sample_wire(wire, part->draws, dim);
+}
+
+void km_wire_part_sums(km_wire *wire, km_part *part)
+{
+    enum { BINNED = 1, EXACT = 2 };
+    km_statistics *statistics = &part->statistics;
+    if (statistics->count == 0)
+        return;
+    size_t kinds = (part->binned ? BINNED : 0) | (statistics->exact ? EXACT : 0);
+    kinds = km_wire_count(wire, kinds, wire->version1 ? BINNED : BINNED | EXACT);
+    if (kinds != EXACT)
+        wire_floats(wire, part, kinds & BINNED);
+    if (kinds & EXACT && km_wire_require(wire, statistics->own == 0 || kinds != EXACT))
+        wire_exact(wire, statistics);
+    part->far = km_sample_wire(wire, part->far, statistics->dim);
+    part->draws = km_sample_wire(wire, part->draws, statistics->dim);
 }
 
 void km_wire_observations(km_wire *wire, km_survey *survey, size_t dim)

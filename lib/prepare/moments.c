@@ -6,7 +6,7 @@
 
 #include "base/binned.h"
 #include "base/memory.h"
-#include "kernel/sums.h"
+#include "kernel/column_sums.h"
 
 enum { BINS = KM_WIDE_BINS, SUM = BINS + 1, WEIGHT = 0, FIRST = SUM, SECOND = 2 * SUM };
 
@@ -67,57 +67,27 @@ void km_moment_sums_add_weight(km_moment_sums *sums, double weight)
     km_binned_add(sums->sums, BINS, weight);
 }
 
-/* Sums about a light row that lies far out would lose the spread of all the others. */
-static void add_whole_rows(km_moment_sums *sums, const km_rows *rows, double *origin, double *block)
+static void add_part(void *sums, size_t column, size_t power, double part)
 {
-    size_t heaviest = 0;
-    for (size_t i = 1; rows->weights && i < rows->count; i++)
-        if (rows->weights[i] > rows->weights[heaviest])
-            heaviest = i;
-    km_rows_get(rows, heaviest, origin);
-    uint32_t *zeros = km_alloc(rows->count, sizeof *zeros);
-    km_space space = {.count = 1, .dim = rows->dim, .centers = origin};
-    km_sums_add_rows(&space, rows, zeros, NULL, rows->count, block);
-    free(zeros);
-    km_cluster_sums all = km_sums_of(block, rows->dim, 0);
-    km_moment_sums_add_weight(sums, all.weight);
-    for (size_t j = 0; j < rows->dim; j++)
-        km_moment_sums_add(sums, j, all.weight, origin[j], all.offsets[j], all.squares[j]);
+    km_binned_add(sums_of(sums, column) + power * SUM, BINS, part);
 }
 
-/* Gaps give each column its own weight and its own first value. */
-static void add_rows_with_gaps(km_moment_sums *sums, const km_rows *rows, double *origin,
-                               double *weights)
+/* Takes the weights as a column. */
+static void add_weight(void *sums, size_t column, size_t power, double part)
 {
-    double *offsets = weights + rows->dim, *squares = offsets + rows->dim, total = 0;
-    for (size_t i = 0; i < rows->count; i++) {
-        double weight = km_rows_weight(rows, i);
-        total += weight;
-        for (size_t j = 0; j < rows->dim; j++) {
-            double value = km_rows_value(rows, i, j);
-            if (isnan(value))
-                continue;
-            if (weights[j] == 0)
-                origin[j] = value;
-            weights[j] += weight;
-            offsets[j] += weight * (value - origin[j]);
-            squares[j] += weight * (value - origin[j]) * (value - origin[j]);
-        }
-    }
-    km_moment_sums_add_weight(sums, total);
-    for (size_t j = 0; j < rows->dim; j++)
-        if (weights[j] > 0)
-            km_moment_sums_add(sums, j, weights[j], origin[j], offsets[j], squares[j]);
+    (void)column;
+    if (power == 1)
+        km_moment_sums_add_weight(sums, part);
 }
 
 void km_moment_sums_add_rows(km_moment_sums *sums, const km_rows *rows, bool gaps)
 {
-    size_t stride = km_sums_stride(rows->dim);
-    double *origin = km_alloc_zeroed_aligned(3 * stride, sizeof *origin);
-    /* The two ways round differently, so the rows themselves decide. */
-    gaps = gaps && !km_rows_inspect(rows, NULL);
-    (gaps ? add_rows_with_gaps : add_whole_rows)(sums, rows, origin, origin + stride);
-    free(origin);
+    km_column_sums(rows, gaps && !km_rows_inspect(rows, NULL), add_part, sums);
+    if (rows->weights)
+        km_column_sums(&(km_rows){rows->weights, KM_F64, rows->count, .dim = 1}, false, add_weight,
+                       sums);
+    else
+        km_moment_sums_add_weight(sums, (double)rows->count);
 }
 
 /* Σ w·(x - origin) */

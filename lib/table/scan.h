@@ -89,7 +89,8 @@ static inline size_t km_rows_within(size_t room, size_t row_size, size_t fewest,
     return most;
 }
 
-/* The rows in a block. Sums round block by block, so this is part of the result's definition. */
+/* The rows in a block. A mixture's sums round block by block, so this is part of their definition.
+ */
 static inline size_t km_block_rows(size_t dim)
 {
     /* Narrow rows make small blocks. Wide ones need numbers, to share each visit to the totals. */

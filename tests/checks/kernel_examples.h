@@ -1,4 +1,5 @@
-/* Seeded rows and centers for kernels.c: awkward shapes, ties, extremes, and guard pages. */
+/* Seeded rows and centers for the kernel checks: awkward shapes, ties, extremes, and guard pages.
+ */
 #ifndef KM_CHECKS_KERNEL_EXAMPLES_H
 #define KM_CHECKS_KERNEL_EXAMPLES_H
 
@@ -22,6 +23,14 @@ typedef struct {
     void *values;
     double *centers, *precisions, *weights, *scales, *prices;
 } example;
+
+static void require(const example *e, bool condition, const char *what)
+{
+    if (!condition)
+        km_fail("%s differs: seed %llu, %s, %zu x %zu of type %d and kind %d, k = %zu", what,
+                (unsigned long long)e->seed, km_isa_name(km_isa_current()), e->rows.count,
+                e->rows.dim, e->rows.type, e->kind, e->space.count);
+}
 
 static uint64_t next(example *e)
 {

@@ -10,14 +10,6 @@
 
 enum { MOST_ROWS = 150 };
 
-static void require(const example *e, bool condition, const char *what)
-{
-    if (!condition)
-        km_fail("%s: seed %llu, %s, %zu x %zu of type %d and kind %d, k = %zu", what,
-                (unsigned long long)e->seed, km_isa_name(km_isa_current()), e->rows.count,
-                e->rows.dim, e->rows.type, e->kind, e->space.count);
-}
-
 /* The last rows, which end at a guard page. */
 static km_rows last_rows(const example *e)
 {

@@ -1,8 +1,8 @@
 #include "kernel/grid.h"
 #include "kernel/simd/tile.h"
 
-static void locate(const km_grid *grid, km_screen_work *work, const km_rows *rows, size_t count,
-                   uint32_t *cells)
+static void find_cells(const km_grid *grid, km_screen_work *work, const km_rows *rows, size_t count,
+                       uint32_t *cells)
 {
     const km_screen *screen = grid->screen;
     km_prefetch ahead = {0};
@@ -24,4 +24,4 @@ static void locate(const km_grid *grid, km_screen_work *work, const km_rows *row
     }
 }
 
-const km_grid_kernels KM_ISA_SYMBOL(km_grid_kernels) = {locate};
+const km_grid_kernels KM_ISA_SYMBOL(km_grid_kernels) = {find_cells};

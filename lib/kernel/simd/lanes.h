@@ -41,6 +41,20 @@ INLINE u64v u64_load_widened(const uint32_t *from)
 #endif
 }
 
+/* Where the listed rows start. */
+INLINE void locate(row_array array, const uint32_t *which, size_t count, const char **starts)
+{
+    size_t found = 0;
+    for (; found + LANES64 <= count; found += LANES64) {
+        u64v offsets =
+            u64_multiply_halves(u64_load_widened(which + found), u64_splat(array.row_bytes));
+        offsets += (uintptr_t)array.start;
+        memcpy(starts + found, &offsets, sizeof offsets);
+    }
+    for (; found < count; found++)
+        starts[found] = row_at(array, which[found]);
+}
+
 INLINE u64v u64_load_bytes(const uint8_t *from)
 {
 #if VECTOR_BYTES == 64

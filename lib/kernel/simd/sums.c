@@ -67,31 +67,16 @@ INLINE void add_half_in_memory(f64v values, const double *center, double *sums, 
     *(f64_half *)(sums + half) += offset * offset;
 }
 
-/* Takes over what is left to prefetch. `pace` gets its bytes per row. */
-INLINE const char *take_prefetch(const km_rows *rows, size_t count, size_t *pace)
-{
-    km_prefetch *ahead = rows->ahead;
-    *pace = 0;
-    if (!ahead || ahead->next >= ahead->end)
-        return NULL;
-    const char *next = ahead->next;
-    *pace = (size_t)(ahead->end - next) / count;
-    ahead->next = ahead->end;
-    return next;
-}
-
 /* For rows whose clusters come at random. `whole` is how many features fill whole vectors. */
 INLINE void add_scattered(km_type type, bool plain, size_t whole, addition job,
                           const double *centers)
 {
     const km_rows rows = *job.rows;
-    size_t half = km_sums_half(whole), rest = rows.dim % LANES64, pace;
+    size_t half = km_sums_half(whole), rest = rows.dim % LANES64;
     row_array array = array_of(type, rows.values, rows.count, rows.dim);
-    const char *wanted = take_prefetch(&rows, job.count, &pace), *row = array.start;
+    const char *row = array.start;
     u64v counter = u64_one_lane(rest);
     for (size_t i = 0; i < job.count; i++, row += array.row_bytes) {
-        for (size_t at = 0; at < pace; at += KM_CACHE_LINE)
-            __builtin_prefetch(wanted + i * pace + at);
         const double *center = centers + job.labels[i] * half;
         double *sums = job.sums + job.labels[i] * half * 2;
         factors own = factors_of(plain, &rows, i);
@@ -177,10 +162,8 @@ INLINE void add_run(km_type type, bool plain, const addition *job, const run *ro
 /* For rows in any order, but quickest if they are sorted by cluster. */
 INLINE void add_runs(km_type type, bool plain, addition job)
 {
-    size_t dim = job.rows->dim, pace;
+    size_t dim = job.rows->dim;
     row_array array = array_of(type, job.rows->values, job.rows->count, dim);
-    /* A caller that prefetches has these rows in the cache. Else the later ones are fetched. */
-    const char *wanted = take_prefetch(job.rows, job.count, &pace);
     for (size_t at = 0; at < job.count;) {
         run rows;
         rows.label = job.labels[job.order ? job.order[at] : at];
@@ -190,8 +173,7 @@ INLINE void add_runs(km_type type, bool plain, addition job)
             if (job.labels[row] != rows.label)
                 break;
             rows.starts[rows.count] = row_at(array, row);
-            rows.wanted[rows.count] =
-                wanted ? wanted + at * pace : row_at(array, job.order ? job.order[later] : later);
+            rows.wanted[rows.count] = row_at(array, job.order ? job.order[later] : later);
             if (!plain)
                 rows.factors[rows.count] = factors_of(false, job.rows, row);
         }

@@ -23,15 +23,7 @@ INLINE void locate_rows(const km_rows *rows, const uint32_t *which, size_t count
 {
     row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
     size_t reach = KM_ROUND_UP(KM_ROUND_UP(rows->dim, 4) * km_type_size(rows->type), 16);
-    size_t found = 0;
-    for (; found + LANES64 <= count; found += LANES64) {
-        u64v offsets =
-            u64_multiply_halves(u64_load_widened(which + found), u64_splat(array.row_bytes));
-        offsets += (uintptr_t)array.start;
-        memcpy(starts + found, &offsets, sizeof offsets);
-    }
-    for (; found < count; found++)
-        starts[found] = row_at(array, which[found]);
+    locate(array, which, count, starts);
     size_t safe = count;
     while (safe > 0 && (size_t)(array.end - starts[safe - 1]) < reach)
         safe--;

@@ -100,6 +100,12 @@ INLINE f64v f64_multiply_add(f64v a, f64v b, f64v c)
     return SIMDE(fmadd_pd)(a, b, c);
 }
 
+/* a + b, on the multipliers: for loops that would leave them idle. */
+INLINE f64v f64_add_elsewhere(f64v a, f64v b)
+{
+    return f64_multiply_add(a, f64_splat(1), b);
+}
+
 INLINE i32v i32_max(i32v a, i32v b)
 {
     return (i32v)SIMDE(max_epi32)((integer_register)a, (integer_register)b);
