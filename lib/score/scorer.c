@@ -8,7 +8,6 @@
 #include "method/kmeans.h"
 #include "score/silhouette.h"
 
-/* The rows measured against every mean at a time. */
 enum { TILE = 64 };
 
 /* Weighted sums of the second scan. Per cluster, the plain distances from its mean follow. */
@@ -26,7 +25,10 @@ km_scorer *km_scorer_new(const km_fit *fit, km_pool *pool)
         .measures = km_totals_make(km_statistics_make(0, dim, RADII + clusters->count), workers),
         .geometry = {km_kmeans_metrics, dim, .precisions = clusters->geometry->precisions},
         .means = {&km_kmeans, .geometry = &scorer->geometry},
+        .places = km_alloc(clusters->count, sizeof(uint32_t)),
+        .weights = km_alloc(clusters->count, sizeof(double)),
         .variances = km_alloc(clusters->count, sizeof(double)),
+        .pool = pool,
     };
     km_clusters_set(&scorer->means, clusters->centers, clusters->count);
     return scorer;
@@ -40,6 +42,9 @@ void km_scorer_free(km_scorer *scorer)
     km_totals_release(&scorer->sums);
     km_totals_release(&scorer->measures);
     km_clusters_release(&scorer->means);
+    km_top_free(scorer->top);
+    free(scorer->places);
+    free(scorer->weights);
     free(scorer->variances);
     free(scorer);
 }
@@ -64,53 +69,43 @@ void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block)
 void km_scorer_find_means(km_scorer *scorer, uint64_t rows)
 {
     km_clusters *means = &scorer->means;
-    km_clusters_move(means, &scorer->sums.statistics, NULL);
+    km_clusters_move(means, &scorer->sums.statistics, scorer->pool);
+    size_t dim = scorer->geometry.dim, count = 0;
     for (size_t c = 0; c < means->count; c++) {
-        bool occupied = means->weights[c] > 0;
-        scorer->variances[c] =
-            occupied ? km_clusters_spread(means, c, scorer->geometry.precisions) : INFINITY;
-        scorer->weight += means->weights[c];
-        scorer->occupied += occupied;
+        if (!(means->weights[c] > 0))
+            continue;
+        scorer->places[c] = (uint32_t)count;
+        scorer->weight += scorer->weights[count] = means->weights[c];
+        scorer->variances[count] = km_clusters_spread(means, c, scorer->geometry.precisions);
+        memmove(means->centers + count++ * dim, means->centers + c * dim, dim * sizeof(double));
     }
+    scorer->occupied = (km_space){count, dim, means->centers, scorer->geometry.precisions, 0};
+    if (count > 1)
+        scorer->top = km_top_new(&scorer->occupied, scorer->variances, 2, scorer->pool);
     scorer->rows_per_weight = km_rows_per_weight(rows, scorer->weight);
 }
 
 /* A row's mean squared distance from a cluster's rows is that from their mean plus the variance. */
-static void find_nearest_others(const km_scorer *scorer, const double *distances, size_t count,
-                                double *others)
+static void measure_tile(const km_scorer *scorer, size_t worker, const km_rows *tile,
+                         const uint32_t *places, double *measures)
 {
-    for (size_t i = 0; i < count; i++)
-        others[i] = INFINITY;
-    for (size_t c = 0; c < scorer->means.count; c++) {
-        double variance = scorer->variances[c];
-        for (size_t i = 0; i < count; i++)
-            others[i] = KM_MIN(distances[c * count + i] + variance, others[i]);
-    }
-}
-
-static void measure_tile(const km_scorer *scorer, const km_rows *tile, const uint32_t *labels,
-                         double *distances, double *measures)
-{
-    double own[TILE], others[TILE], silhouettes = 0, squares = 0;
-    km_space means = km_clusters_space(&scorer->means);
-    km_distances_all(&means, tile, distances);
-    for (size_t i = 0; i < tile->count; i++) {
-        double *distance = &distances[labels[i] * tile->count + i];
-        own[i] = *distance;
-        *distance = INFINITY;
-    }
-    find_nearest_others(scorer, distances, tile->count, others);
-
+    double own[TILE], distances[2 * TILE], silhouettes = 0, squares = 0;
+    uint32_t nearest[2 * TILE];
+    km_distances_own(&scorer->occupied, tile, places, own);
+    if (scorer->top)
+        km_top_find(scorer->top, worker, tile, nearest, distances);
     double one_row = 1 / scorer->rows_per_weight;
     for (size_t i = 0; i < tile->count; i++) {
-        double weight = km_rows_weight(tile, i), cluster = scorer->means.weights[labels[i]];
+        double weight = km_rows_weight(tile, i), cluster = scorer->weights[places[i]];
         double peers = cluster - KM_MIN(weight, one_row);
-        if (peers > 0) {
-            double mean = (own[i] + scorer->variances[labels[i]]) * (cluster / peers);
-            silhouettes += weight * km_silhouette_of(mean, others[i]);
+        if (peers > 0 && scorer->top) {
+            size_t other = 2 * i + (nearest[2 * i] == places[i]);
+            double mean = (own[i] + scorer->variances[places[i]]) * (cluster / peers);
+            silhouettes += weight * km_silhouette_of(mean, distances[other] +
+                                                               scorer->variances[nearest[other]]);
         }
         squares += weight * own[i];
-        measures[RADII + labels[i]] += weight * sqrt(own[i]);
+        measures[RADII + places[i]] += weight * sqrt(own[i]);
     }
     measures[SILHOUETTES] += silhouettes;
     measures[SQUARES] += squares;
@@ -120,100 +115,113 @@ void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block)
 {
     const km_rows *rows = &block->rows;
     uint32_t *labels = km_alloc_aligned(rows->count, sizeof *labels);
-    double *distances = km_alloc_aligned(scorer->means.count * TILE, sizeof *distances);
     double *measures = km_totals_private(&scorer->measures, worker).sums;
     km_assign(&scorer->assigner, worker, rows, (km_assignment){.labels = labels});
+    for (size_t i = 0; i < rows->count; i++)
+        labels[i] = scorer->places[labels[i]];
     for (size_t first = 0; first < rows->count; first += TILE) {
         km_rows tile = km_rows_slice(rows, first, KM_MIN(TILE, rows->count - first));
-        measure_tile(scorer, &tile, labels + first, distances, measures);
+        measure_tile(scorer, worker, &tile, labels + first, measures);
     }
     km_totals_fold(&scorer->measures, worker, block->index);
     free(labels);
-    free(distances);
 }
 
-static double between_ss(const km_scorer *scorer, const km_space *means)
+/* Sums about one of the means survive a large offset. */
+static double between_ss(const km_scorer *scorer)
 {
-    double *overall = km_alloc(means->dim, sizeof *overall);
-    size_t anchor = 0; /* sums about one of the means survive a large offset */
-    while (scorer->means.weights[anchor] <= 0)
-        anchor++;
-    for (size_t j = 0; j < means->dim; j++) {
-        double origin = means->centers[anchor * means->dim + j], offset = 0;
-        for (size_t c = 0; c < means->count; c++)
-            offset += scorer->means.weights[c] * (means->centers[c * means->dim + j] - origin);
-        overall[j] = origin + offset / scorer->weight;
-    }
-    double total = 0;
+    const km_space *means = &scorer->occupied;
+    double *overall = km_alloc(means->dim, sizeof *overall), total = 0;
     for (size_t c = 0; c < means->count; c++)
-        if (scorer->means.weights[c] > 0)
-            total += scorer->means.weights[c] * km_distance(means, c, overall);
+        for (size_t j = 0; j < means->dim; j++)
+            overall[j] +=
+                scorer->weights[c] * (means->centers[c * means->dim + j] - means->centers[j]);
+    for (size_t j = 0; j < means->dim; j++)
+        overall[j] = means->centers[j] + overall[j] / scorer->weight;
+    for (size_t c = 0; c < means->count; c++)
+        total += scorer->weights[c] * km_distance(means, c, overall);
     free(overall);
     return total;
 }
 
-static double radius(const km_scorer *scorer, size_t cluster)
+typedef struct {
+    const km_space *means;
+    km_top *top;
+    double *radii, *worst; /* per cluster */
+} overlaps;
+
+/* A cluster's highest ratio of two radii to the distance between them. Bounds spare most pairs. */
+static void find_worst_overlaps(void *context, size_t worker, size_t task)
 {
-    return scorer->measures.statistics.sums[RADII + cluster] / scorer->means.weights[cluster];
+    const overlaps *job = context;
+    const km_space *means = job->means;
+    size_t end = KM_MIN((task + 1) * TILE, means->count);
+    for (size_t first = task * TILE; first < end;) {
+        km_rows rows = {means->centers + first * means->dim, KM_F64, end - first,
+                        .dim = means->dim};
+        km_lower_bounds bounds = km_top_bounds(job->top, worker, &rows);
+        for (uint32_t other = 0; other < means->count; other++) {
+            for (uint32_t i = 0; i < bounds.rows; i++) {
+                double reach = job->radii[first + i] + job->radii[other],
+                       *worst = &job->worst[first + i];
+                double squared = bounds.values[other * bounds.stride + i] * bounds.unit;
+                if (reach * reach <= *worst * *worst * squared)
+                    continue;
+                km_distances_pairs(means, &rows, &i, &other, 1, &squared);
+                if (squared > 0)
+                    *worst = KM_MAX(*worst, reach / sqrt(squared));
+            }
+        }
+        first += bounds.rows;
+    }
 }
 
-/* The highest ratio of two clusters' radii to the distance between them, from `cluster`. */
-static double worst_overlap(const km_scorer *scorer, size_t cluster, const double *distances,
-                            size_t stride)
+static double davies_bouldin(const km_scorer *scorer)
 {
-    double worst = 0;
-    for (size_t c = 0; c < scorer->means.count; c++) {
-        double squared = distances[c * stride];
-        if (scorer->means.weights[c] > 0 && squared > 0)
-            worst = KM_MAX(worst, (radius(scorer, cluster) + radius(scorer, c)) / sqrt(squared));
-    }
-    return worst;
-}
-
-static double davies_bouldin(const km_scorer *scorer, const km_space *means)
-{
-    km_rows all = {means->centers, KM_F64, .count = means->count, .dim = means->dim};
-    double *distances = km_alloc_aligned(all.count * TILE, sizeof *distances), total = 0;
-    for (size_t first = 0; first < all.count; first += TILE) {
-        km_rows tile = km_rows_slice(&all, first, KM_MIN(TILE, all.count - first));
-        km_distances_all(means, &tile, distances);
-        for (size_t i = 0; i < tile.count; i++)
-            if (scorer->means.weights[first + i] > 0)
-                total += worst_overlap(scorer, first + i, distances + i, tile.count);
-    }
-    free(distances);
-    return total / (double)scorer->occupied;
+    size_t count = scorer->occupied.count;
+    overlaps job = {&scorer->occupied, km_top_new(&scorer->occupied, NULL, 1, scorer->pool),
+                    km_alloc(count, sizeof(double)), km_alloc(count, sizeof(double))};
+    for (size_t c = 0; c < count; c++)
+        job.radii[c] = scorer->measures.statistics.sums[RADII + c] / scorer->weights[c];
+    km_pool_for(scorer->pool, (count + TILE - 1) / TILE, find_worst_overlaps, &job);
+    double total = 0;
+    for (size_t c = 0; c < count; c++)
+        total += job.worst[c];
+    km_top_free(job.top);
+    free(job.radii);
+    free(job.worst);
+    return total / (double)count;
 }
 
 km_score km_scorer_result(const km_scorer *scorer, uint64_t row_count)
 {
     const km_fit *fit = scorer->fit;
-    km_space means = km_clusters_space(&scorer->means);
     km_score score = {
         .k = fit->k,
         .objective = fit->clusters.method->objective(&fit->clusters, &scorer->sums.statistics),
         .within_ss = scorer->measures.statistics.sums[SQUARES],
-        .between_ss = between_ss(scorer, &means),
+        .between_ss = between_ss(scorer),
     };
     score.silhouette = score.silhouette_squared = score.calinski_harabasz = NAN;
     score.davies_bouldin = score.adjusted_rand = score.nmi = NAN;
     score.log_likelihood = score.bic = score.aic = NAN;
 
-    double clusters = (double)scorer->occupied, rows = scorer->weight * scorer->rows_per_weight;
-    if (scorer->occupied > 1) {
+    double clusters = (double)scorer->occupied.count,
+           rows = scorer->weight * scorer->rows_per_weight;
+    if (clusters > 1) {
         score.silhouette = score.silhouette_squared =
             scorer->measures.statistics.sums[SILHOUETTES] / scorer->weight;
-        score.davies_bouldin = davies_bouldin(scorer, &means);
+        score.davies_bouldin = davies_bouldin(scorer);
     }
-    if (scorer->occupied > 1 && score.within_ss > 0)
+    if (clusters > 1 && score.within_ss > 0)
         score.calinski_harabasz =
             score.between_ss / score.within_ss * ((rows - clusters) / (clusters - 1));
     if (km_fit_is_mixture(fit)) {
         score.log_likelihood = *km_statistics_likelihood(&scorer->sums.statistics);
-        km_criteria criteria =
-            km_criteria_of(score.log_likelihood,
-                           fit->clusters.method->count_parameters(fit->clusters.count, means.dim),
-                           row_count, scorer->weight);
+        km_criteria criteria = km_criteria_of(
+            score.log_likelihood,
+            fit->clusters.method->count_parameters(fit->clusters.count, scorer->geometry.dim),
+            row_count, scorer->weight);
         score.bic = criteria.bic;
         score.aic = criteria.aic;
     }

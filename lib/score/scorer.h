@@ -5,6 +5,7 @@
 #ifndef KM_SCORE_SCORER_H
 #define KM_SCORE_SCORER_H
 
+#include "kernel/top.h"
 #include "model/model.h"
 #include "score/scores.h"
 
@@ -15,9 +16,14 @@ typedef struct {
 
     km_geometry geometry; /* Euclidean, with the precisions that all centers share */
     km_clusters means;    /* of these very rows, with their weights and variances */
-    double *variances;    /* mean squared distance from each mean; infinite for an empty cluster */
-    size_t occupied;      /* clusters with a row */
     double weight, rows_per_weight;
+
+    /* The clusters that have a row, on which alone the second scan and the scores spend time. */
+    km_space occupied;
+    uint32_t *places;            /* per cluster, among these */
+    double *weights, *variances; /* the second is the mean squared distance from the mean */
+    km_top *top;                 /* by distance plus variance; NULL if there is just one */
+    km_pool *pool;
 } km_scorer;
 
 km_scorer *km_scorer_new(const km_fit *fit, km_pool *pool);
