@@ -192,3 +192,21 @@ np.save('centers.npy', random.normal(size=(3000, 40)))"
 assert (top[:, 1::2] == all.argsort(1)[:, :8]).all()
 assert np.allclose(top[:, 2::2], np.sort(all, 1)[:, :8], 1e-9)"
 }
+
+@test "km-eval's scores among many centers, some with no row, are those of their definitions" {
+    numpy "np.save('rows.npy', groups(300, 40, 20, 1))
+np.save('centers.npy', np.vstack([np.load('rows.npy')[::19], random.normal(50, 1, (200, 40))]))"
+    km-eval -j3 --json -c centers.npy rows.npy >scores.json
+    numpy "rows, found = np.load('rows.npy'), json.load(open('scores.json'))['fits'][0]
+labels = np.unique(distances(rows, np.load('centers.npy')).argmin(1), return_inverse=True)[1]
+parts = [rows[labels == c] for c in range(labels.max() + 1)]
+means, sizes = np.array([part.mean(0) for part in parts]), np.bincount(labels)
+radii = np.array([np.linalg.norm(part - part.mean(0), axis=1).mean() for part in parts])
+apart = np.sqrt(distances(means, means) + np.diag(np.full(len(means), np.inf)))
+assert np.isclose(found['davies_bouldin'], ((radii[:, None] + radii) / apart).max(1).mean(), 1e-9)
+totals = np.array([distances(rows, part).sum(1) for part in parts]).T
+own = totals[np.arange(6000), labels] / np.maximum(sizes[labels] - 1, 1)
+other = np.where(labels[:, None] == np.arange(len(parts)), np.inf, totals / sizes).min(1)
+scores = (other - own) / np.maximum(own, other) * (sizes[labels] > 1)
+assert np.isclose(found['silhouette_squared'], scores.mean(), 1e-9)"
+}

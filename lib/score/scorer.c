@@ -8,7 +8,8 @@
 #include "method/kmeans.h"
 #include "score/silhouette.h"
 
-enum { TILE = 64 };
+/* With up to FEW means, measuring all is quicker than screening them. */
+enum { TILE = 64, FEW = 64 };
 
 /* Weighted sums of the second scan. Per cluster, the plain distances from its mean follow. */
 enum { SILHOUETTES, SQUARES, RADII };
@@ -49,20 +50,22 @@ void km_scorer_free(km_scorer *scorer)
     free(scorer);
 }
 
-void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block)
+void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block, uint32_t *labels)
 {
+    if (!km_fit_is_mixture(scorer->fit)) {
+        scorer->assigner.step->accumulate(scorer->assigner.state, worker, block, labels,
+                                          &scorer->sums);
+        return;
+    }
     const km_rows *rows = &block->rows;
     km_statistics own = km_totals_private(&scorer->sums, worker);
-    km_assignment found = {.labels = km_alloc_aligned(rows->count, sizeof(uint32_t))};
-    if (km_fit_is_mixture(scorer->fit))
-        found.log_densities = km_alloc_aligned(rows->count, sizeof(double));
+    km_assignment found = {labels, .log_densities = km_alloc_aligned(rows->count, sizeof(double))};
     km_assign(&scorer->assigner, worker, rows, found);
-    for (size_t i = 0; found.log_densities && i < rows->count; i++)
+    for (size_t i = 0; i < rows->count; i++)
         *km_statistics_likelihood(&own) += km_rows_weight(rows, i) * found.log_densities[i];
     km_space centers = km_clusters_space(&scorer->fit->clusters);
     km_sums_add_rows(&centers, rows, found.labels, NULL, rows->count, own.sums);
     km_totals_fold(&scorer->sums, worker, block->index);
-    free(found.labels);
     free(found.log_densities);
 }
 
@@ -80,29 +83,52 @@ void km_scorer_find_means(km_scorer *scorer, uint64_t rows)
         memmove(means->centers + count++ * dim, means->centers + c * dim, dim * sizeof(double));
     }
     scorer->occupied = (km_space){count, dim, means->centers, scorer->geometry.precisions, 0};
-    if (count > 1)
+    if (count > FEW)
         scorer->top = km_top_new(&scorer->occupied, scorer->variances, 2, scorer->pool);
     scorer->rows_per_weight = km_rows_per_weight(rows, scorer->weight);
 }
 
 /* A row's mean squared distance from a cluster's rows is that from their mean plus the variance. */
-static void measure_tile(const km_scorer *scorer, size_t worker, const km_rows *tile,
-                         const uint32_t *places, double *measures)
+static void find_nearest_others(const km_scorer *scorer, size_t worker, const km_rows *tile,
+                                const uint32_t *places, double *own, double *others)
 {
-    double own[TILE], distances[2 * TILE], silhouettes = 0, squares = 0;
-    uint32_t nearest[2 * TILE];
-    km_distances_own(&scorer->occupied, tile, places, own);
-    if (scorer->top)
+    double distances[FEW * TILE];
+    size_t count = tile->count;
+    if (scorer->top) {
+        uint32_t nearest[2 * TILE];
+        km_distances_own(&scorer->occupied, tile, places, own);
         km_top_find(scorer->top, worker, tile, nearest, distances);
+        for (size_t i = 0; i < count; i++) {
+            size_t other = 2 * i + (nearest[2 * i] == places[i]);
+            others[i] = distances[other] + scorer->variances[nearest[other]];
+        }
+        return;
+    }
+    km_distances_all(&scorer->occupied, tile, distances);
+    for (size_t i = 0; i < count; i++) {
+        own[i] = distances[places[i] * count + i];
+        others[i] = distances[places[i] * count + i] = INFINITY;
+    }
+    for (size_t c = 0; c < scorer->occupied.count; c++)
+        for (size_t i = 0; i < count; i++)
+            others[i] = KM_MIN(distances[c * count + i] + scorer->variances[c], others[i]);
+}
+
+static void measure_tile(const km_scorer *scorer, size_t worker, const km_rows *tile,
+                         const uint32_t *labels, double *measures)
+{
+    double own[TILE], others[TILE], silhouettes = 0, squares = 0;
+    uint32_t places[TILE] = {0};
+    for (size_t i = 0; i < tile->count; i++)
+        places[i] = scorer->places[labels[i]];
+    find_nearest_others(scorer, worker, tile, places, own, others);
     double one_row = 1 / scorer->rows_per_weight;
     for (size_t i = 0; i < tile->count; i++) {
         double weight = km_rows_weight(tile, i), cluster = scorer->weights[places[i]];
         double peers = cluster - KM_MIN(weight, one_row);
-        if (peers > 0 && scorer->top) {
-            size_t other = 2 * i + (nearest[2 * i] == places[i]);
+        if (peers > 0) {
             double mean = (own[i] + scorer->variances[places[i]]) * (cluster / peers);
-            silhouettes += weight * km_silhouette_of(mean, distances[other] +
-                                                               scorer->variances[nearest[other]]);
+            silhouettes += weight * km_silhouette_of(mean, others[i]);
         }
         squares += weight * own[i];
         measures[RADII + places[i]] += weight * sqrt(own[i]);
@@ -111,20 +137,16 @@ static void measure_tile(const km_scorer *scorer, size_t worker, const km_rows *
     measures[SQUARES] += squares;
 }
 
-void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block)
+void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
+                       const uint32_t *labels)
 {
     const km_rows *rows = &block->rows;
-    uint32_t *labels = km_alloc_aligned(rows->count, sizeof *labels);
     double *measures = km_totals_private(&scorer->measures, worker).sums;
-    km_assign(&scorer->assigner, worker, rows, (km_assignment){.labels = labels});
-    for (size_t i = 0; i < rows->count; i++)
-        labels[i] = scorer->places[labels[i]];
     for (size_t first = 0; first < rows->count; first += TILE) {
         km_rows tile = km_rows_slice(rows, first, KM_MIN(TILE, rows->count - first));
         measure_tile(scorer, worker, &tile, labels + first, measures);
     }
     km_totals_fold(&scorer->measures, worker, block->index);
-    free(labels);
 }
 
 /* Sums about one of the means survive a large offset. */

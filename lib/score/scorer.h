@@ -22,17 +22,18 @@ typedef struct {
     km_space occupied;
     uint32_t *places;            /* per cluster, among these */
     double *weights, *variances; /* the second is the mean squared distance from the mean */
-    km_top *top;                 /* by distance plus variance; NULL if there is just one */
+    km_top *top;                 /* by distance plus variance; NULL if they are few */
     km_pool *pool;
 } km_scorer;
 
 km_scorer *km_scorer_new(const km_fit *fit, km_pool *pool);
 void km_scorer_free(km_scorer *scorer);
 
-/* The first scan, what follows it, and the second. */
-void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block);
+/* The first scan, which labels the rows; what follows it; and the second. */
+void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block, uint32_t *labels);
 void km_scorer_find_means(km_scorer *scorer, uint64_t rows);
-void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block);
+void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
+                       const uint32_t *labels);
 
 /* Both silhouettes are the squared one, and the agreement with the truth is left NaN. */
 km_score km_scorer_result(const km_scorer *scorer, uint64_t rows);

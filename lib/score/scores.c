@@ -13,10 +13,12 @@
 #include "score/scorer.h"
 #include "score/silhouette.h"
 #include "table/cache.h"
+#include "table/spool.h"
 
 enum {
     SILHOUETTE_ROWS = 10000,
-    RESIDENT_BYTES = 4 << 20, /* of rows kept in memory between the scans */
+    RESIDENT_BYTES = 4 << 20, /* of rows kept in memory between the scans; and of labels */
+    COSTLY_LABEL = 1 << 13,   /* products: such labels are kept rather than found again */
 };
 
 typedef struct {
@@ -28,6 +30,8 @@ typedef struct {
     double *row;
     km_crosstab *crosstab; /* NULL without a truth */
     uint64_t unclassed;
+    km_spool *labels;       /* NULL unless they are kept */
+    km_buffer label_places; /* in that, a uint64_t per block */
 } evaluation;
 
 static void sample_block(evaluation *job, const km_block *block)
@@ -74,17 +78,18 @@ static void sum_block(void *context, size_t worker, const km_block *block)
 {
     evaluation *job = context;
     size_t fits = job->request->count, count = block->rows.count;
-    uint32_t *labels = job->crosstab ? km_alloc_aligned(fits * count, sizeof *labels) : NULL;
-    for (size_t f = 0; f < fits; f++) {
-        km_scorer_sum(job->scorers[f], worker, block);
-        if (labels)
-            km_assign(&job->scorers[f]->assigner, worker, &block->rows,
-                      (km_assignment){.labels = labels + f * count});
-    }
+    size_t size = fits * count * sizeof(uint32_t);
+    uint32_t *labels = km_alloc_aligned(size, 1);
+    for (size_t f = 0; f < fits; f++)
+        km_scorer_sum(job->scorers[f], worker, block, labels + f * count);
+    uint64_t place =
+        job->labels ? km_spool_put(job->labels, &(km_text){(char *)labels, size}, 1) : 0;
     km_turnstile_wait(&job->turnstile, block->index);
+    if (job->labels)
+        km_buffer_append(&job->label_places, &place, sizeof place);
     if (job->sample)
         sample_block(job, block);
-    if (labels)
+    if (job->crosstab)
         tabulate_block(job, block, labels);
     km_turnstile_pass(&job->turnstile);
     free(labels);
@@ -93,8 +98,22 @@ static void sum_block(void *context, size_t worker, const km_block *block)
 static void measure_block(void *context, size_t worker, const km_block *block)
 {
     evaluation *job = context;
-    for (size_t f = 0; f < job->request->count; f++)
-        km_scorer_measure(job->scorers[f], worker, block);
+    size_t fits = job->request->count, count = block->rows.count, size = count * sizeof(uint32_t);
+    km_buffer store = {0};
+    const uint64_t *places = (const uint64_t *)job->label_places.bytes;
+    const char *kept =
+        job->labels ? km_spool_get(job->labels, places[block->index], fits * size, &store) : NULL;
+    uint32_t *labels = km_alloc_aligned(size, 1);
+    for (size_t f = 0; f < fits; f++) {
+        if (kept)
+            memcpy(labels, kept + f * size, size);
+        else
+            km_assign(&job->scorers[f]->assigner, worker, &block->rows,
+                      (km_assignment){.labels = labels});
+        km_scorer_measure(job->scorers[f], worker, block, labels);
+    }
+    free(labels);
+    free(store.bytes);
 }
 
 static void announce(const evaluation *job, const char *stage, km_scan *scan)
@@ -145,6 +164,8 @@ static evaluation begin_evaluation(const km_scoring *request)
         .scorers = km_alloc(request->count, sizeof(km_scorer *)),
         .row = km_alloc(dim, sizeof(double)),
         .crosstab = request->has_truth ? km_crosstab_new(clusters) : NULL,
+        .labels =
+            clusters * dim >= COSTLY_LABEL * request->count ? km_spool_new(RESIDENT_BYTES) : NULL,
     };
     /* Between unit rows 1 - cos is half the squared distance, so the two silhouettes are one. */
     if (!request->model->geometry.metric->unit_length)
@@ -160,6 +181,9 @@ static void end_evaluation(evaluation *job)
         km_scorer_free(job->scorers[f]);
     km_sample_free(job->sample);
     km_crosstab_free(job->crosstab);
+    if (job->labels)
+        km_spool_free(job->labels);
+    free(job->label_places.bytes);
     free(job->scorers);
     free(job->row);
 }
