@@ -101,6 +101,7 @@ static void skip_top(opening *self)
         self->delimiter = self->delimiter ? self->delimiter : stated;
         pass_lines(self, line);
     }
+    self->arff = !complete && km_arff_recognize(km_bytes_peek(self->source->bytes, PREVIEW_BYTES));
 }
 
 static void read_declarations(opening *self)
@@ -341,7 +342,7 @@ void km_text_open(km_source *source)
     source->type = KM_F64;
     skip_mark(source);
     skip_top(&self);
-    if ((self.arff = km_arff_recognize(km_bytes_peek(source->bytes, PREVIEW_BYTES))))
+    if (self.arff)
         read_declarations(&self);
     pass_lines(&self, look_ahead(&self));
     understand(&self);

@@ -297,8 +297,8 @@ size_t km_splitter_plain(km_splitter *splitter, size_t width, km_text *fields, s
 const char *const km_split_faults[] = {
     [KM_SPLIT_OPEN_QUOTE] = "unclosed quote: the field runs to the end of the input",
     [KM_SPLIT_BAD_QUOTE] = "a quote is unclosed, or text follows it; see --quote",
-    [KM_SPLIT_STRAY_QUOTE] = "a quote would make one field of lines that look like rows; give "
-                             "--quote none if they are, or else --quote double",
+    [KM_SPLIT_STRAY_QUOTE] = ("a quote would make one field of lines that look like rows; give "
+                              "--quote none if they are, or else --quote double"),
     [KM_SPLIT_TOO_LONG] = "the record is past the limit of 16 MiB, or has an unclosed quote",
     [KM_SPLIT_TOO_WIDE] =
         "the record is past the limit of 1048576 fields, of which 65536 may be features",
