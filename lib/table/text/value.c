@@ -169,7 +169,7 @@ double km_amount_value(km_amount amount, char point)
 static double value_with(const km_request *request, km_text cell, km_amount amount, char point)
 {
     double value;
-    if (!km_number_parse(cell, point, &value))
+    if (amount.unit || !km_number_parse(cell, point, &value))
         value = km_amount_value(amount, point);
     /* Nobody writes 1.2 dollars as $1,200. */
     bool price = amount.unit_first && amount.unit != KM_PERCENT && !request->decimal;
