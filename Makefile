@@ -6,14 +6,14 @@ CFLAGS ?= -O2 -g
 KM_CPPFLAGS = -Ilib -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DKM_VERSION='"$(VERSION)"'
 KM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi
-KM_LDLIBS = -Wl,--as-needed -lcsv -lz -lxxhash -lm
+KM_LDLIBS = -Wl,--as-needed -lcsv -lz -lzstd -lzip -ljansson -ldl -lxxhash -lm
 COMPILE = $(CC) $(KM_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(KM_CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) -pthread $(LDFLAGS)
 
 # Each file in lib/kernel/simd is built once per instruction set; lib/kernel/isa.h picks one.
 MACHINE := $(shell $(CC) -dumpmachine)
 ISAS = $(if $(filter x86_64%,$(MACHINE)),sse2 avx2 avx512)$(if $(filter aarch64%,$(MACHINE)),neon)
-ISA_FLAGS_avx2 = -mavx2 -mfma -mbmi -mbmi2 -mpopcnt
+ISA_FLAGS_avx2 = -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt
 ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
 
 SIMD_SOURCES = $(wildcard lib/kernel/simd/*.c)

@@ -107,7 +107,7 @@ load reading
     refuses 'PAR1\x15\4' 'Parquet.*duckdb'
     refuses '1 1:0.5 3:2\n0 2:1\n' 'libsvm'
     refuses 'PK\3\4' 'xlsx.*unzip'
-    refuses '\x28\xb5\x2f\xfd' 'zstd -dc'
+    refuses '\x28\xb5\x2f\xfd' 'zstd data'
     refuses '{"a": 1, "b": 2, "c": 3}\n' 'JSON.*json.loads'
     refuses '\0\0\x80\x3f\0\0\0\x40' 'binary data.*--format'
 }

@@ -66,9 +66,16 @@ static km_mapping **mappings(const km_cache *cache, size_t *count)
     return (km_mapping **)cache->mapping_store.bytes;
 }
 
+/* Of a row where it is kept. */
+static size_t row_bytes(const km_cache *cache, const entry *block)
+{
+    km_narrow narrow = block->extent.narrow;
+    return cache->dim * (narrow ? km_narrow_size(narrow) : km_type_size(block->type));
+}
+
 static size_t value_bytes(const km_cache *cache, const entry *block)
 {
-    return block->count * cache->dim * km_type_size(block->type);
+    return block->count * row_bytes(cache, block);
 }
 
 km_cache *km_cache_new(km_table source, size_t budget, size_t spare)
@@ -150,12 +157,19 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
         noted.extent = block->extent;
         noted.fingerprint = sum_of(block->hashes, rows->count);
     }
-    km_text parts[] = {{(const char *)rows->weights, noted.weighted * rows->count * sizeof(double)},
-                       {(const char *)rows->scales, noted.scaled * rows->count * sizeof(double)},
-                       {(const char *)block->hashes, noted.hashed * rows->count * sizeof(uint64_t)},
-                       {rows->values, in_file ? 0 : value_bytes(cache, &noted)}};
+    noted.extent.narrow = block->extent.narrow;
+    void *narrowed =
+        noted.extent.narrow && !in_file ? km_resize(NULL, value_bytes(cache, &noted), 1) : NULL;
+    if (narrowed)
+        km_unwiden(noted.extent.narrow, rows->values, rows->count * rows->dim, narrowed);
+    km_text parts[] = {
+        {(const char *)rows->weights, noted.weighted * rows->count * sizeof(double)},
+        {(const char *)rows->scales, noted.scaled * rows->count * sizeof(double)},
+        {(const char *)block->hashes, noted.hashed * rows->count * sizeof(uint64_t)},
+        {narrowed ? narrowed : rows->values, in_file ? 0 : value_bytes(cache, &noted)}};
     if (!in_file || noted.weighted || noted.scaled)
         noted.place = km_spool_put(cache->spool, parts, KM_LENGTH(parts));
+    free(narrowed);
 
     pthread_mutex_lock(&cache->lock);
     km_buffer *store = &cache->entry_store;
@@ -175,7 +189,7 @@ static size_t rows_in_run(const entry *block, size_t run)
 /* From the start of the run's first row to the end of its last. */
 static km_text run_of(const km_cache *cache, const entry *block, size_t run)
 {
-    size_t row_size = cache->dim * km_type_size(block->type);
+    size_t row_size = row_bytes(cache, block);
     return (km_text){block->extent.starts[run],
                      (rows_in_run(block, run) - 1) * block->extent.stride + row_size};
 }
@@ -189,7 +203,7 @@ static const char *in_place(const km_cache *cache, const entry *block)
 
 static const char *copy_from_file(const km_cache *cache, const entry *block, km_buffer *store)
 {
-    size_t row_size = cache->dim * km_type_size(block->type), stride = block->extent.stride;
+    size_t row_size = row_bytes(cache, block), stride = block->extent.stride;
     char *to = km_store_reset(store, block->count, stride);
     for (size_t run = 0; run < KM_LENGTH(block->extent.starts) && block->extent.starts[run];
          run++) {
@@ -299,6 +313,11 @@ static void visit_again(void *context, size_t worker, size_t index)
     km_batch *batch = &cache->workspaces[worker].batch;
     km_block block = {index, .first_row = (uint64_t)index * scan->block_rows, .gaps = noted->gaps};
     block.rows = fetch(cache, noted, &cache->workspaces[worker], &block.hashes);
+    if (noted->extent.narrow) {
+        float *wide = km_store_reset(&batch->value_store, noted->count * cache->dim, sizeof *wide);
+        km_widen(noted->extent.narrow, block.rows.values, noted->count * cache->dim, wide);
+        block.rows.values = wide;
+    }
     bool verifies = !cache->trusted && noted->extent.mapping;
     if ((scan->hashes && !block.hashes) || verifies) {
         uint64_t *hashes = km_store_reset(&batch->hash_store, noted->count, sizeof *hashes);
@@ -308,7 +327,7 @@ static void visit_again(void *context, size_t worker, size_t index)
             km_fail("%s: the file changed while it was being read",
                     km_mapping_path(noted->extent.mapping));
     }
-    block.rows.upcoming = find_upcoming(cache, index);
+    block.rows.upcoming = noted->extent.narrow ? NULL : find_upcoming(cache, index);
     scan->visit(scan->context, worker, &block);
 
     if (scan->progress && index % PROGRESS_BLOCKS == 0)

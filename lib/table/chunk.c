@@ -11,6 +11,7 @@ void km_chunk_clear(km_chunk *chunk)
     chunk->skipped_count = chunk->weightless_count = chunk->fingerprint = 0;
     chunk->unfinished = (km_text){0};
     chunk->in_place = NULL;
+    chunk->narrow = KM_NOT_NARROW;
     chunk->blanked = false;
 }
 

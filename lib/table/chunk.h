@@ -2,6 +2,7 @@
 #ifndef KM_TABLE_CHUNK_H
 #define KM_TABLE_CHUNK_H
 
+#include "kernel/narrow.h"
 #include "table/batch.h"
 #include "table/bytes/mapping.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     km_batch batch;
     const char *in_place; /* the first row within `bytes`, while the values there are the batch's */
     size_t stride;
+    km_narrow narrow;    /* the type that the values had, there or elsewhere */
     km_cells cells;      /* row by row, one for each of the source's `texts` */
     km_buffer scratch;   /* the format's own */
     km_buffer row_lines; /* for text, a uint32_t per row: lines before it in the chunk */

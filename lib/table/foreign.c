@@ -40,7 +40,7 @@ static const struct {
     {MAGIC("PK\3\4"), "an ods spreadsheet", SHEET, "opendocument"},
     {MAGIC("PK\3\4"), "a zip archive, such as an xlsx or npz file", "unzip -p FILE NAME", NULL},
     {MAGIC("\xd0\xcf\x11\xe0"), "an xls spreadsheet", SHEET, NULL},
-    {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd", "zstd -dc FILE", NULL},
+    {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd once more", "zstd -dc FILE", NULL},
     {MAGIC("\3757zXZ"), "compressed with xz", "xz -dc FILE", NULL},
     {MAGIC("BZh"), "compressed with bzip2", "bzip2 -dc FILE", "1AY&SY"},
     {MAGIC("\x04\x22\x4d\x18"), "compressed with lz4", "lz4 -dc FILE", NULL},

@@ -4,11 +4,12 @@
 #include "table/foreign.h"
 
 /* The row NAME stands for km_NAME_format, which a file in formats/ defines. */
+/* clang-format off */
 #define FORMATS(ROW) \
-    ROW(text)        \
-    ROW(npy)         \
-    ROW(kmv)         \
-    ROW(idx) ROW(fvecs) ROW(bvecs) ROW(ivecs) ROW(fbin) ROW(u8bin) ROW(f32) ROW(f64) ROW(u8)
+    ROW(text) ROW(npy) ROW(kmv) ROW(idx) \
+    ROW(fvecs) ROW(bvecs) ROW(ivecs) ROW(fbin) ROW(u8bin) ROW(i8bin) ROW(ibin) \
+    ROW(f32) ROW(f64) ROW(f16) ROW(bf16) ROW(u8) ROW(i8)
+/* clang-format on */
 
 #define DECLARE(name) extern const km_row_format km_##name##_format;
 #define ADDRESS(name) &km_##name##_format,

@@ -12,7 +12,7 @@ typedef struct km_row_format km_row_format;
 
 /* A stored value, as NumPy describes it. */
 typedef struct {
-    char kind; /* 'f', 'i' or 'u' */
+    char kind; /* 'f', 'i', 'u', or 'b' for bfloat16 */
     size_t size;
     bool big_endian;
 } km_element;

@@ -176,6 +176,8 @@ static bool merge_small(engine *self, job *added)
     for (size_t i = 0; i < added->chunk.cells.items.size / sizeof(km_span); i++)
         km_cells_add(&last->chunk.cells, km_cells_at(&added->chunk.cells, i));
     last->chunk.in_place = NULL;
+    if (last->chunk.narrow != added->chunk.narrow)
+        last->chunk.narrow = KM_NOT_NARROW;
     return true;
 }
 
@@ -322,12 +324,16 @@ static size_t take_block(engine *self, km_buffer *pieces)
 static km_extent find_extent(const piece *pieces, size_t count)
 {
     const km_chunk *first = &pieces->owner->chunk;
-    km_extent extent = {first->mapping, {NULL}, (uint32_t)pieces->count, (uint32_t)first->stride};
+    km_extent extent = {
+        first->mapping, {NULL}, (uint32_t)pieces->count, (uint32_t)first->stride, first->narrow};
+    for (size_t i = 1; i < count; i++)
+        if (pieces[i].owner->chunk.narrow != first->narrow)
+            return (km_extent){0};
     for (size_t i = 0; i < count; i++) {
         const km_chunk *chunk = &pieces[i].owner->chunk;
         if (i == KM_LENGTH(extent.starts) || !chunk->in_place || chunk->mapping != extent.mapping ||
             chunk->stride != extent.stride)
-            return (km_extent){0};
+            return (km_extent){.narrow = first->narrow};
         extent.starts[i] = chunk->in_place + pieces[i].first * chunk->stride;
     }
     if (count == 2 && extent.starts[1] == extent.starts[0] + pieces->count * first->stride) {
@@ -357,7 +363,7 @@ static void gather(const engine *self, const piece *pieces, size_t count, km_bat
     block->gaps = km_reader_schema(self->reader)->missing == KM_MISSING_MEAN &&
                   !km_rows_inspect(&block->rows, NULL);
     block->extent = find_extent(pieces, count);
-    if (block->extent.mapping) {
+    if (block->extent.mapping && !block->extent.narrow) {
         km_text file = km_mapping_text(block->extent.mapping);
         const char *start = block->extent.starts[0];
         size_t size = block->rows.count * block->extent.stride;

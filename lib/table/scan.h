@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "kernel/narrow.h"
 #include "kernel/rows.h"
 #include "table/findings.h"
 
@@ -16,12 +17,13 @@ typedef struct {
     char costliest[320];  /* for messages: what km_skips_describe says of `skipped` */
 } km_row_counts;
 
-/* For km_cache: where a block's values lie, just as they are, in a mapped file. */
+/* For km_cache: where a block's values lie, as they are or narrow, in a mapped file. */
 typedef struct {
     struct km_mapping *mapping; /* NULL if they do not */
     const char *starts[2];      /* of two runs of rows; the second may be NULL */
     uint32_t first_count;       /* rows in the first */
     uint32_t stride;            /* bytes from one row to the next */
+    km_narrow narrow;           /* the type that float32 rows came from, in a mapped file or not */
 } km_extent;
 
 /* Valid during the visit only. */

@@ -67,24 +67,32 @@ static const km_row_format *choose_format(km_source *source, const km_row_format
     return km_row_format_find(km_text_of(fitted));
 }
 
+/* A frame, or one to be skipped, such as pzstd puts first. */
+static bool is_zstd(km_text start)
+{
+    return km_text_starts(start, "\x28\xb5\x2f\xfd") || km_text_starts(start, "P*M\x18");
+}
+
 /* Puts a decompressor before the bytes if they need one. Gives NULL if there are none. */
 static const km_row_format *find_format(km_source *source)
 {
-    km_text name = km_text_of(source->name);
-    bool named_gzip = km_text_is(km_extension(name), "gz");
-    name.size -= named_gzip ? strlen(".gz") : 0;
+    km_text name = km_text_of(source->name), suffix = km_extension(name);
+    bool named_compressed = km_word_is_among(suffix, "gz zst zstd");
+    name.size -= named_compressed ? suffix.size + 1 : 0;
     const km_row_format *in_name = km_row_format_find(km_extension(name));
     const km_row_format *format = choose_format(source, in_name);
     km_text start = km_bytes_peek(source->bytes, START_BYTES);
-    bool zipped = format && format->raw ? named_gzip && start.size > 0
-                                        : km_text_starts(start, "\x1f\x8b\x08");
-    if (zipped) {
-        source->bytes = km_bytes_gunzip(source->bytes);
+    bool gzip = km_text_starts(start, "\x1f\x8b\x08");
+    bool compressed =
+        format && format->raw ? named_compressed && start.size > 0 : gzip || is_zstd(start);
+    if (compressed) {
+        bool zstd = is_zstd(start) || (!gzip && !km_text_is(suffix, "gz"));
+        source->bytes = (zstd ? km_bytes_unzstd : km_bytes_gunzip)(source->bytes);
         format = choose_format(source, in_name);
         start = km_bytes_peek(source->bytes, START_BYTES);
     }
     bool has_header = in_name && (in_name->counted || in_name->element.size == 0);
-    if (start.size == 0 && (has_header || (named_gzip && !zipped)))
+    if (start.size == 0 && (has_header || (named_compressed && !compressed)))
         km_source_fail(source, 0,
                        "it is empty, as no whole file of its kind is; did the job that wrote it "
                        "fail?");

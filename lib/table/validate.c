@@ -157,8 +157,10 @@ void km_validate(km_chunk *chunk, const km_scan *scan)
     chunk->input_count = rows->count;
     if (rows->count == 0)
         return;
-    if (request->na_value_count > 0 && !chunk->blanked && blank_listed(batch, request))
+    if (request->na_value_count > 0 && !chunk->blanked && blank_listed(batch, request)) {
         chunk->in_place = NULL;
+        chunk->narrow = KM_NOT_NARROW;
+    }
     uint64_t *hashes = NULL;
     if (scan->block_rows > 0 || scan->hashes)
         batch->hashes = hashes = km_store_reset(&batch->hash_store, rows->count, sizeof *hashes);

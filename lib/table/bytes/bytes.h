@@ -38,6 +38,7 @@ km_bytes *km_bytes_filter(km_bytes *inner, const km_filter *filter, void *state)
 void km_bytes_close(km_bytes *bytes);
 
 km_bytes *km_bytes_gunzip(km_bytes *inner);
+km_bytes *km_bytes_unzstd(km_bytes *inner);
 km_bytes *km_bytes_from_utf16(km_bytes *inner);
 
 /* The next `size` bytes, not consumed; fewer only at the end. Valid until the next call. */

@@ -104,15 +104,12 @@ void km_array_cut(km_source *source, km_chunk *chunk, size_t rows)
                       state->row_size, state->array.prefixed ? "" : "; check --dim and --format");
 }
 
-static inline float widen_half(uint32_t half)
+static km_narrow narrow_of(km_element element)
 {
-    /* The same bits in a float's places stand for the value times 2^-112, subnormals included. */
-    uint32_t bits = (half & 0x8000) << 16 | (half & 0x7fff) << 13;
-    if ((half & 0x7c00) == 0x7c00)
-        bits |= 0x7f800000;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value * 0x1p112F;
+    if (element.size == 1)
+        return element.kind == 'i' ? KM_I8 : KM_NOT_NARROW;
+    bool half = element.size == 2 && element.kind == 'f';
+    return half ? KM_F16 : element.kind == 'b' ? KM_BF16 : KM_NOT_NARROW;
 }
 
 /* Inlined with a constant kind and size, for a loop with no branch in it. */
@@ -125,8 +122,9 @@ widen_as(char kind, size_t size, bool big_endian, const char *bytes, size_t coun
         bits = big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
         int64_t sign_extended = (int64_t)(bits << (64 - 8 * size)) >> (64 - 8 * size);
         double wide = kind == 'u' ? (double)bits : (double)sign_extended;
-        float narrow = kind == 'f' ? widen_half((uint32_t)bits) : (float)sign_extended;
-        narrow = kind == 'u' ? (float)(uint32_t)bits : narrow;
+        float narrow = kind == 'u' ? (float)(uint32_t)bits : (float)sign_extended;
+        if (kind == 'f' && size == 2)
+            km_widen(KM_F16, &bits, 1, &narrow);
         if (kind == 'f' && size > 2)
             memcpy(values + i * size, &bits, size);
         else if (size > 2)
@@ -149,13 +147,16 @@ static void widen(km_element element, const char *bytes, size_t count, char *val
         memcpy(values, bytes, count * element.size);
         return;
     }
+    if (narrow_of(element) && (!element.big_endian || element.size == 1)) {
+        km_widen(narrow_of(element), bytes, count, (float *)values);
+        return;
+    }
 #define WIDEN(KIND, SIZE)                                 \
     if (element.kind == (KIND) && element.size == (SIZE)) \
     widen_as(KIND, SIZE, element.big_endian, bytes, count, values)
     WIDEN('f', 2);
     WIDEN('f', 4);
     WIDEN('f', 8);
-    WIDEN('i', 1);
     WIDEN('i', 2);
     WIDEN('i', 4);
     WIDEN('i', 8);
@@ -231,7 +232,9 @@ void km_array_decode(const km_source *source, km_chunk *chunk)
             widen(array->element, bytes + i * stride + prefix, run * array->dim,
                   values + i * km_row_size(rows));
     }
-    if (is_native(array->element) && !array->by_column)
+    chunk->narrow = narrow_of(array->element);
+    bool swapped = array->element.big_endian && array->element.size > 1;
+    if ((is_native(array->element) || chunk->narrow) && !swapped && !array->by_column)
         chunk->in_place = bytes + prefix;
     chunk->places = count;
     km_array_select(source, chunk, NULL);
@@ -243,8 +246,13 @@ void km_array_decode(const km_source *source, km_chunk *chunk)
 /* Gives the bits of the element nearest to a value, and returns that; infinite if none is near. */
 static double round_to(km_element element, double value, uint64_t *bits)
 {
+    float narrow = (float)value;
+    if (element.size == 2) {
+        *bits = km_narrow_round(narrow_of(element), value);
+        km_widen(narrow_of(element), bits, 1, &narrow);
+        return narrow;
+    }
     if (element.kind == 'f') {
-        float narrow = (float)value;
         if (element.size == sizeof value)
             memcpy(bits, &value, sizeof value);
         else
@@ -261,7 +269,10 @@ static double round_to(km_element element, double value, uint64_t *bits)
 
 static _Noreturn void refuse(const char *column, double value, km_element element)
 {
-    const char *holder = element.kind == 'f' ? "float32" : element.size == 1 ? "a byte" : "int32";
+    const char *holder = element.size == 1     ? "a byte"
+                         : element.size == 2   ? "a float of 16 bits"
+                         : element.kind == 'f' ? "float32"
+                                               : "int32";
     if (isnan(value))
         km_fail("column \"%s\": a missing value cannot be written as %s", column, holder);
     km_fail("column \"%s\": %.17g does not fit in %s; km-pack --type f64 holds any value", column,

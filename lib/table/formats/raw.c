@@ -18,3 +18,6 @@ static void open_raw(km_source *source)
 const km_row_format km_f64_format = {.name = "f64", .element = {'f', 8, false}, RAW};
 const km_row_format km_f32_format = {.name = "f32", .element = {'f', 4, false}, RAW};
 const km_row_format km_u8_format = {.name = "u8", .element = {'u', 1, false}, RAW};
+const km_row_format km_f16_format = {.name = "f16", .element = {'f', 2, false}, RAW};
+const km_row_format km_bf16_format = {.name = "bf16", .element = {'b', 2, false}, RAW};
+const km_row_format km_i8_format = {.name = "i8", .element = {'i', 1, false}, RAW};

@@ -1,6 +1,6 @@
 /*
  * The formats of nearest-neighbor benchmarks. In .fvecs, .bvecs and .ivecs each row starts with
- * its length; .fbin and .u8bin start with the number of rows and their length.
+ * its length; .fbin, .u8bin, .i8bin and .ibin start with the number of rows and their length.
  */
 #include "table/formats/array.h"
 
@@ -51,3 +51,5 @@ const km_row_format km_bvecs_format = {NAMED("bvecs", 'u', 1), VECS};
 const km_row_format km_ivecs_format = {NAMED("ivecs", 'i', 4), VECS};
 const km_row_format km_fbin_format = {NAMED("fbin", 'f', 4), BIN};
 const km_row_format km_u8bin_format = {NAMED("u8bin", 'u', 1), BIN};
+const km_row_format km_i8bin_format = {NAMED("i8bin", 'i', 1), BIN};
+const km_row_format km_ibin_format = {NAMED("ibin", 'i', 4), BIN};
