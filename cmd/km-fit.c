@@ -12,6 +12,7 @@
 #include "cli/whole.h"
 #include "fit/loop.h"
 #include "report/summary.h"
+#include "table/replay.h"
 
 /* Of the 64 MB that a fit may use beyond --memory, what its passes leave unused. */
 enum { SPARE_BYTES = 44 << 20 };
@@ -67,6 +68,15 @@ static km_model *fit_by_command(km_args *args, km_fitting *fitting, const km_out
     return model;
 }
 
+static km_model *start(km_args *args, km_planning *planning, const km_pipeline *pipeline,
+                       km_table features, km_progress *progress)
+{
+    km_state *survey = km_planning_survey(args, planning, pipeline, &features);
+    km_model *model = km_planning_start(args, planning, survey, progress);
+    km_state_free(survey);
+    return model;
+}
+
 static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progress)
 {
     size_t memory = km_arg_size(args, "memory", km_default_memory());
@@ -77,25 +87,32 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     const km_schema *schema = km_reader_schema(reader);
     km_pipeline unlearned = km_pipeline_make(schema, &planning.plan.settings.preparations);
 
-    /* Rows are kept as features, unless a preparation has yet to learn from them. */
+    /* Rows are kept as features. Gaps alone are quicker filled on every pass than kept twice. */
     const km_pipeline *pipeline = model ? &model->pipeline : &unlearned;
     bool ready = km_pipeline_ready(pipeline), surveys = !model;
-    km_table columns = km_reader_table(reader);
-    km_cache *cache =
-        km_cache_new(ready ? km_pipeline_table(pipeline, &columns) : columns, memory, SPARE_BYTES);
-    km_table cached = km_cache_table(cache), kept = km_progress_table(progress, &cached);
-    km_table features = ready ? kept : km_pipeline_table(pipeline, &kept);
-    if (surveys) {
-        km_state *survey = km_planning_survey(args, &planning, schema, &features);
-        model = km_planning_start(args, &planning, survey, progress);
-        km_state_free(survey);
-        features = ready ? kept : km_pipeline_table(&model->pipeline, &kept);
+    bool twice = !ready && !km_pipeline_is_plain(pipeline), late = !ready && !twice;
+    km_table read = km_reader_table(reader);
+    km_replay *replay = twice ? km_replay_new(read, memory / 4) : NULL;
+    km_table columns = twice ? km_replay_table(replay) : read;
+    if (twice) {
+        km_table watched = km_progress_table(progress, &columns);
+        model = start(args, &planning, pipeline, km_pipeline_table(pipeline, &watched), progress);
+        pipeline = &model->pipeline;
+        memory -= memory / 4;
     }
-    fitting->engine = km_local_passes(model, cache, &features, args->pool, surveys);
+    km_cache *cache =
+        km_cache_new(late ? columns : km_pipeline_table(pipeline, &columns), memory, SPARE_BYTES);
+    km_table cached = km_cache_table(cache), kept = km_progress_table(progress, &cached);
+    if (!model)
+        model = start(args, &planning, pipeline, late ? km_pipeline_table(pipeline, &kept) : kept,
+                      progress);
+    km_table features = late ? km_pipeline_table(&model->pipeline, &kept) : kept;
+    fitting->engine = km_local_passes(model, cache, &features, args->pool, surveys && !twice);
     km_fit_model(model, fitting);
     km_cache_verify(cache);
     fitting->engine->release(fitting->engine);
     km_cache_free(cache);
+    km_replay_free(replay);
     km_pipeline_release(&unlearned);
     km_reader_close(reader);
     km_planning_release(&planning);

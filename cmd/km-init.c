@@ -28,7 +28,7 @@ static km_state *survey_input(km_args *args, km_planning *planning, km_progress 
     km_pipeline pipeline = km_pipeline_make(schema, &planning->plan.settings.preparations);
     km_table columns = km_reader_table(reader), watched = km_progress_table(progress, &columns);
     km_table features = km_pipeline_table(&pipeline, &watched);
-    km_state *survey = km_planning_survey(args, planning, schema, &features);
+    km_state *survey = km_planning_survey(args, planning, &pipeline, &features);
     km_pipeline_release(&pipeline);
     km_reader_close(reader);
     return survey;

@@ -44,7 +44,7 @@ static const km_option column_options[] = {
     {"exclude", 0, "LIST", "columns that are not features"},
     {"id", 0, "COLUMN", "the column that names each row"},
     {"weight", 0, "COLUMN", "the column of row weights"},
-    {"missing", 0, "skip|error|mean", "what a missing value does (default skip)"},
+    {"missing", 0, "skip|error|mean|median", "what a missing value does (default skip)"},
     {0},
 };
 

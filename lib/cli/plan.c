@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "cli/models.h"
+#include "cli/preparing.h"
 #include "cli/reading.h"
 #include "cli/whole.h"
 #include "fit/check.h"
@@ -64,15 +65,11 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
     choose_method(args, &settings, from ? from->settings.method->name : NULL,
                   from ? from->settings.metric->name : NULL);
     const char *missing = km_arg(args, "missing");
-    if (settings.metric->unit_length && missing && strcmp(missing, "mean") == 0)
-        km_fail("--missing mean does not combine with --metric %s", settings.metric->name);
+    if (settings.metric->unit_length && missing && km_missing_fills(km_missing_parse(missing)))
+        km_fail("--missing %s does not combine with --metric %s", missing, settings.metric->name);
     if (from)
         km_choose_preparations(&settings.preparations, &from->settings.preparations);
-    for (size_t i = 0; km_preparation_at(i); i++) {
-        const char *name = km_preparation_at(i)->name;
-        if (km_arg_given(args, name))
-            km_choose(&settings.preparations, name, km_arg(args, name));
-    }
+    km_parse_preparations(args, &settings.preparations);
     settings.init = from ? NULL : (char *)km_seeding_find(km_arg(args, "init"));
     settings.effort = km_arg_given(args, "fast") ? KM_FAST : KM_USUAL;
     settings.seed = km_arg_integer(args, "seed", settings.seed, 0, UINT64_MAX);
@@ -96,9 +93,9 @@ static km_schema *carried_schema(const km_args *args, const km_recipe *plan)
         schema->origin.na = old_na ? km_format("%s,%s", old_na, na) : km_copy_string(na);
         free(old_na);
     }
-    if (schema->needs_direction && schema->missing == KM_MISSING_MEAN)
-        km_fail("the model's --missing mean does not combine with --metric %s",
-                plan->settings.metric->name);
+    if (schema->needs_direction && km_missing_fills(schema->missing))
+        km_fail("the model's --missing %s does not combine with --metric %s",
+                km_missing_name(schema->missing), plan->settings.metric->name);
     return schema;
 }
 
@@ -147,11 +144,14 @@ km_planning km_planning_parse(km_args *args)
     if (plan->from && !km_arg_given(args, "clusters"))
         for (size_t i = 0; i < plan->from->fit_count; i++)
             add_k(plan, plan->from->fits[i].k);
+    for (size_t k = 2, given = plan->k_count; !given && km_arg_given(args, "auto") && k <= 10; k++)
+        add_k(plan, k);
     if (plan->k_count == 0 && !km_arg_given(args, "survey"))
         km_fail("-k K or --from FILE is required; see %s --help", args->tool->name);
     plan->tolerance_given = km_arg_given(args, "tol");
     plan->survey_only = km_arg_given(args, "survey");
     plan->settings = parse_settings(args, plan->from);
+    planning.metric_given = km_arg_given(args, "metric");
     planning.known = carried_schema(args, plan);
     return planning;
 }
@@ -171,10 +171,19 @@ km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
     km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
     options.needs_direction = planning->plan.settings.metric->unit_length;
     km_require_input(args);
-    if (!planning->known || !km_args_any(args, "columns exclude id weight"))
-        return km_reader_open(&args->inputs, &options, planning->known);
-    repeat_choices(planning, &options);
-    return km_reader_open(&args->inputs, &options, NULL);
+    const km_settings *settings = &planning->plan.settings;
+    const km_schema *known = planning->known;
+    if (known && (km_args_any(args, "columns exclude id weight") || km_args_mark_columns(args))) {
+        repeat_choices(planning, &options);
+        known = NULL;
+    }
+    km_mark_columns(&options, &settings->preparations);
+    options.vector_direction =
+        !planning->metric_given && settings->method->metrics[1].name &&
+        !(options.missing && km_missing_fills(km_missing_parse(options.missing)));
+    km_reader *reader = km_reader_open(&args->inputs, &options, known);
+    planning->reader = reader;
+    return reader;
 }
 
 static void require_as_surveyed(const km_args *args, const char *option, const char *surveyed)
@@ -205,18 +214,23 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
     const char *method = km_chosen(noted, "method"), *metric = km_chosen(noted, "metric");
     if (km_chosen(noted, "fast") && !km_args_any(args, "from init"))
         planning->plan.settings.effort = KM_FAST;
+    planning->metric_given |= metric != NULL;
     if (method || metric)
         choose_method(args, &planning->plan.settings, method, metric);
     return state;
 }
 
 km_state *km_planning_survey(const km_args *args, const km_planning *planning,
-                             const km_schema *schema, const km_table *features)
+                             const km_pipeline *pipeline, const km_table *features)
 {
+    const km_schema *schema = km_reader_schema(planning->reader);
     const km_recipe *plan = &planning->plan;
-    km_state *state = km_survey_new(km_schema_copy(schema), plan->settings.seed,
-                                    km_recipe_sample_rows(plan, schema->width));
-    km_survey_rows(state, features, args->pool);
+    size_t rows = km_recipe_sample_rows(plan, schema->width);
+    /* Preparations learn from the sample too, wherever the centers come from. */
+    if (!km_pipeline_is_plain(pipeline) || schema->missing == KM_MISSING_MEDIAN || schema->marks)
+        rows = KM_MAX(rows, km_survey_sample_rows(schema->width, 1));
+    km_state *state = km_survey_new(km_schema_copy(schema), plan->settings.seed, rows);
+    km_survey_rows(state, pipeline, features, km_reader_dictionary(planning->reader), args->pool);
     km_choices *noted = &state->survey->choices;
     for (size_t i = 0; i < KM_LENGTH(column_options); i++)
         km_choose(noted, column_options[i], km_arg(args, column_options[i]));
@@ -249,6 +263,7 @@ km_model *km_planning_start(const km_args *args, km_planning *planning, km_state
     if (!km_chosen(&survey->survey->choices, "missing") && !(from && km_most_skipped(from->counts)))
         km_require_most_rows(args, survey->counts);
     km_note_skipped(args, survey->counts);
+    km_resolve_auto(args, settings, !planning->metric_given, survey);
     km_progress_stage(progress, "choosing first centers");
     return km_start(&planning->plan, survey, args->pool);
 }

@@ -8,13 +8,16 @@
 
 /* The options that choose a new model, as km_args_exclude takes them. Centers take --metric. */
 #define KM_START_OPTION_NAMES "clusters from method init fast restarts seed max-iter tol"
-#define KM_COLUMN_OPTION_NAMES "columns exclude id weight missing"
+#define KM_COLUMN_OPTION_NAMES \
+    "columns exclude id weight missing auto categories log clip geo ignore"
 
 typedef struct {
     km_recipe plan;
     km_model *from;
     km_schema *known; /* the column choices of `from`, if that is a model */
     char *features;   /* those as a list, where other choices are made anew */
+    bool metric_given;
+    const km_reader *reader;
 } km_planning;
 
 /* A survey may leave k open. */
@@ -28,7 +31,7 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning);
 
 /* The first read. */
 km_state *km_planning_survey(const km_args *args, const km_planning *planning,
-                             const km_schema *schema, const km_table *features);
+                             const km_pipeline *pipeline, const km_table *features);
 
 /* Checks the survey of the whole table, and seeds. */
 km_model *km_planning_start(const km_args *args, km_planning *planning, km_state *survey,

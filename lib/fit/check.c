@@ -79,7 +79,7 @@ km_moments km_pass_moments(const km_model *model, const km_state *state)
 static void check_totals(const km_model *model, const km_state *state)
 {
     const km_moments *moments = &model->geometry.table;
-    for (size_t j = 0; j < state->dim; j++) {
+    for (size_t j = 0; j < state->dim && !km_model_lacks_moments(model); j++) {
         totals all = totals_about(model, state, j, moments->means[j]);
         double spread = all.magnitude / all.weight, rounding = fabs(moments->means[j]) * 0x1p-50;
         if (!(fabs(all.weight - moments->weight) <= TOTALS_TOLERANCE * moments->weight))
@@ -87,8 +87,8 @@ static void check_totals(const km_model *model, const km_state *state)
         if (!(fabs(all.offsets / all.weight) <= TOTALS_TOLERANCE * sqrt(spread) + rounding &&
               fabs(all.squares / all.weight - moments->variances[j]) <=
                   TOTALS_TOLERANCE * spread + rounding * (rounding + sqrt(spread))))
-            km_fail("totals check failed: column \"%s\" has changed%s", model->pipeline.names[j],
-                    frozen_advice);
+            km_fail("totals check failed: column \"%s\" has changed%s",
+                    model->pipeline.features[j].name, frozen_advice);
     }
 }
 

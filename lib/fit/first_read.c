@@ -4,10 +4,17 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "prepare/observe.h"
+
+typedef struct {
+    km_observations observed;
+    km_batch batch;
+} workspace;
 
 typedef struct {
     km_survey *survey;
-    km_moment_sums *moments; /* per worker */
+    const km_pipeline *pipeline;
+    workspace *workspaces;
     /* Workers share one sample, so that its cap holds for any number of them. */
     pthread_mutex_t sample_lock;
     _Atomic double threshold;
@@ -42,24 +49,28 @@ static void sample_rows(surveying *job, const km_rows *rows, const uint64_t *has
 static void visit(void *context, size_t worker, const km_block *block)
 {
     surveying *job = context;
-    if (!job->moments[worker].sums)
-        job->moments[worker] = km_moment_sums_make(block->rows.dim);
-    km_moment_sums_add_rows(&job->moments[worker], &block->rows, block->gaps);
+    workspace *own = &job->workspaces[worker];
+    if (!own->observed.columns.sums)
+        own->observed = km_observations_make(job->survey->schema);
+    km_observe(&own->observed, job->pipeline, block, &own->batch);
     sample_rows(job, &block->columns, block->hashes);
 }
 
-void km_survey_rows(km_state *state, const km_table *features, km_pool *pool)
+void km_survey_rows(km_state *state, const km_pipeline *pipeline, const km_table *features,
+                    km_dictionary *dictionary, km_pool *pool)
 {
-    surveying job = {state->survey, km_alloc(km_pool_size(pool), sizeof(km_moment_sums)),
+    surveying job = {state->survey, pipeline, km_alloc(km_pool_size(pool), sizeof(workspace)),
                      PTHREAD_MUTEX_INITIALIZER, INFINITY};
     km_scan scan = {km_block_rows(state->dim), .hashes = true, .visit = visit, .context = &job,
                     .findings = &state->findings};
     state->counts = km_table_scan(features, pool, &scan);
     km_state_identify(state);
-    for (size_t i = 0; i < km_pool_size(pool); i++) {
-        if (job.moments[i].sums)
-            km_moment_sums_merge(&state->survey->moments, &job.moments[i]);
-        free(job.moments[i].sums);
+    for (workspace *own = job.workspaces; own < job.workspaces + km_pool_size(pool); own++) {
+        if (own->observed.columns.sums)
+            km_observations_merge(&state->survey->observed, &own->observed);
+        km_observations_release(&own->observed);
+        km_batch_release(&own->batch);
     }
-    free(job.moments);
+    km_observations_name(&state->survey->observed, dictionary);
+    free(job.workspaces);
 }

@@ -4,7 +4,9 @@
 
 #include "model/state.h"
 
-/* Fills in a state from km_survey_new. `features` are prepared as far as they can be as yet. */
-void km_survey_rows(km_state *state, const km_table *features, km_pool *pool);
+/* Fills in a state from km_survey_new. `features` are those of `pipeline`, which may not be ready.
+ */
+void km_survey_rows(km_state *state, const km_pipeline *pipeline, const km_table *features,
+                    km_dictionary *dictionary, km_pool *pool);
 
 #endif

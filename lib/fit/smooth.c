@@ -8,16 +8,14 @@
 #include "base/sort.h"
 
 /* The step in which a feature is recorded: the least between two of its values, or 0. */
-static double step_of(const km_model *model, size_t feature)
+static double step_of(const km_model *model, size_t feature, double filled)
 {
     size_t dim = model->geometry.dim, count = 0;
-    const km_transform *filling = km_pipeline_find(&model->pipeline, &km_fill_mean);
-    const double *fill = filling ? filling->parameters : NULL;
     km_keyed *column = km_alloc(model->validation.count, sizeof *column);
     double step = INFINITY;
     for (size_t i = 0; i < model->validation.count; i++) {
         column[count].key = model->validation.values[i * dim + feature];
-        count += !fill || column[count].key != fill[feature];
+        count += column[count].key != filled;
     }
     km_sort_by_key(column, count);
     size_t gaps = 0;
@@ -41,8 +39,12 @@ double *km_smooth_validation(km_model *model)
 {
     size_t dim = model->geometry.dim;
     double *variances = km_alloc(dim, sizeof *variances);
+    double *filled = km_pipeline_apply_to_gaps(&model->pipeline);
     for (size_t j = 0; j < dim; j++) {
-        double step = step_of(model, j);
+        /* A mean lies between the steps. */
+        bool mean =
+            model->schema->missing == KM_MISSING_MEAN && km_is_amount(&model->pipeline.features[j]);
+        double step = step_of(model, j, mean ? filled[j] : NAN);
         variances[j] = step * step / 6;
         for (size_t i = j; i < model->validation.count * dim; i += dim) {
             uint64_t seed = km_salt(model->settings.seed, i);
@@ -50,5 +52,6 @@ double *km_smooth_validation(km_model *model)
                 step * (km_draw(km_salt(seed, 1), 0) - km_draw(km_salt(seed, 2), 0));
         }
     }
+    free(filled);
     return variances;
 }

@@ -53,7 +53,7 @@ static void require_range(const km_model *model, const km_sample *sample)
         if (model->geometry.table.variances[j] >= LEAST_RANGE * LEAST_RANGE * 1e-20)
             return;
     for (size_t rank = 1; rank < km_sample_size(sample); rank++)
-        for (size_t j = 0; j < model->geometry.dim; j++)
+        for (size_t j = 0; j < model->schema->width; j++)
             range = fmax(range,
                          fabs(km_sample_row_at(sample, rank)[j] - km_sample_row_at(sample, 0)[j]));
     if (range > 0 && range < LEAST_RANGE && !model->schema->needs_direction)
@@ -67,13 +67,18 @@ static void learn_from_survey(km_model *model, const km_state *state)
     model->counts = state->counts;
     model->fingerprinted = state->fingerprinted;
     km_moments_release(&geometry->table);
-    geometry->table = km_pipeline_learn(&model->pipeline, &state->survey->moments);
-    if (!geometry->metric->standardizes)
-        return;
-    geometry->precisions = km_alloc(geometry->dim, sizeof(double));
-    for (size_t j = 0; j < geometry->dim; j++)
-        if (km_moments_vary(&geometry->table, j))
-            geometry->precisions[j] = 1 / geometry->table.variances[j];
+    size_t width = model->schema->width;
+    km_points points =
+        km_columns_of_sample(state->survey->sample, width, state->counts.rows,
+                             model->pipeline.count ? km_survey_sample_rows(width, 1) : 1);
+    km_rows sample = {points.values, KM_F64, points.count, width, .weights = points.weights};
+    km_moments table =
+        km_pipeline_learn(&model->pipeline, model->schema, &state->survey->observed, &sample);
+    km_points_release(&points);
+    km_model_take_features(model);
+    geometry->table = table;
+    if (geometry->metric->standardizes)
+        geometry->precisions = km_pipeline_standardize(&model->pipeline, &table);
 }
 
 /* Copies of a row are evidence too, so each is listed, as far as there is room. */
@@ -137,6 +142,22 @@ static size_t *align(const km_schema *table, const km_recipe *plan)
     return places;
 }
 
+/* As align, by the names that km-show gives. A level that the centers lack is at SIZE_MAX. */
+static size_t *align_prepared(const km_pipeline *own, const km_model *from)
+{
+    const km_pipeline *given = &from->pipeline;
+    size_t *places = km_alloc(own->dim, sizeof *places);
+    bool by_place = !from->schema->named && km_model_is_centers(from) && given->shown == own->shown;
+    for (size_t j = 0; j < own->shown; j++) {
+        places[j] = by_place ? j : km_pipeline_find_feature(given, own->features[j].name, j);
+        if (places[j] == SIZE_MAX && !(own->features[j].marks & KM_MARK_CATEGORY))
+            km_fail("--from: the centers have no column \"%s\"", own->features[j].name);
+    }
+    if (own->shown < own->dim)
+        places[own->shown] = given->shown < given->dim ? given->shown : SIZE_MAX;
+    return places;
+}
+
 /* EM would never give rows back to a component that has none, as a hard assignment does. */
 static bool has_all_shapes(const km_clusters *clusters)
 {
@@ -149,16 +170,29 @@ static bool has_all_shapes(const km_clusters *clusters)
 static void inherit(km_model *model, km_fit *fit, const km_recipe *plan, const km_fit *given)
 {
     const km_model *from = plan->from;
-    size_t dim = model->geometry.dim, *places = align(model->schema, plan);
+    const km_pipeline *own = &model->pipeline, *other = &from->pipeline;
+    bool plain = km_pipeline_is_plain(own) && km_pipeline_is_plain(other);
+    size_t dim = own->dim, *places = plain ? align(model->schema, plan) : align_prepared(own, from);
     bool shaped =
         model->settings.metric == from->settings.metric && has_all_shapes(&given->clusters);
-    km_fit_set_centers(fit, given->clusters.centers, given->clusters.count);
+    for (size_t j = 0; j < dim; j++)
+        shaped &=
+            places[j] != SIZE_MAX && own->features[j].marks == other->features[places[j]].marks;
+    double *restored = km_pipeline_restore(other, given->clusters.centers, given->clusters.count);
+    double *centers = km_alloc(given->clusters.count, dim * sizeof *centers);
+    for (size_t c = 0; c < given->clusters.count; c++) {
+        for (size_t j = 0; j < own->shown; j++)
+            centers[c * dim + j] =
+                places[j] == SIZE_MAX ? 0 : restored[c * other->shown + places[j]];
+        km_pipeline_convert(own, centers + c * dim);
+    }
+    km_fit_set_centers(fit, centers, given->clusters.count);
+    free(restored);
+    free(centers);
     for (size_t c = 0; c < fit->clusters.count; c++) {
-        for (size_t j = 0; j < dim; j++) {
-            size_t place = c * from->geometry.dim + places[j];
-            fit->clusters.centers[c * dim + j] = given->clusters.centers[place];
-            fit->clusters.variances[c * dim + j] = shaped ? given->clusters.variances[place] : 0;
-        }
+        for (size_t j = 0; shaped && j < dim; j++)
+            fit->clusters.variances[c * dim + j] =
+                given->clusters.variances[c * other->dim + places[j]];
         if (!km_geometry_project(&model->geometry, fit->clusters.centers + c * dim))
             km_fail("--from: center %zu is a zero vector, which has no direction", c + 1);
         fit->clusters.priors[c] = shaped ? given->clusters.priors[c] : 0;

@@ -84,9 +84,12 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
 {
     if (km_model_finished(model))
         return;
-    if (km_model_is_centers(model)) {
+    if (km_model_is_centers(model) ||
+        (km_model_lacks_moments(model) && model->fits->stage > KM_PROBING)) {
         km_moments_release(&model->geometry.table);
         model->geometry.table = km_pass_moments(model, state);
+    }
+    if (km_model_is_centers(model)) {
         model->counts = state->counts;
         model->fingerprinted = state->fingerprinted;
     }

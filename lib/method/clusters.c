@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "method/method.h"
+#include "prepare/place.h"
 
 enum { VALUES_PER_TASK = 16384 };
 
@@ -47,6 +48,8 @@ km_space km_clusters_common_space(const km_clusters *clusters)
 
 bool km_geometry_project(const km_geometry *geometry, double *center)
 {
+    if (geometry->features && !geometry->metric->unit_length && !geometry->metric->own_variances)
+        km_place_project(geometry->features, geometry->dim, center);
     if (!geometry->metric->unit_length)
         return true;
     double scale;

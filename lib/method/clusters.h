@@ -5,7 +5,7 @@
 #include "base/threads.h"
 #include "kernel/ivf.h"
 #include "method/statistics.h"
-#include "prepare/moments.h"
+#include "prepare/preparation.h"
 
 /* Every metric is a sum of squared differences times precisions. */
 typedef struct {
@@ -22,8 +22,9 @@ typedef struct {
 typedef struct {
     const km_metric *metric;
     size_t dim;
-    double *precisions; /* per feature, or NULL for all 1 */
-    km_moments table;   /* of all rows */
+    double *precisions;         /* per feature, or NULL for all 1 */
+    km_moments table;           /* of all rows */
+    const km_feature *features; /* what each stands for, or NULL */
 } km_geometry;
 
 /* In stored order. Until a pass has measured them, all but the centers are 0. */

@@ -12,6 +12,12 @@
  */
 #define LEAST_WHOLE_SHARE 1e-26
 
+/*
+ * For the 0/1 feature of a level. With less, splitting a cluster by a column of pure noise would
+ * gain more likelihood than the ln 2 a row that a split costs.
+ */
+#define LEAST_LEVEL_VARIANCE 0.5
+
 /* Keeps precisions finite. */
 #define LEAST_VARIANCE 1e-280
 
@@ -66,6 +72,8 @@ double km_floor_variance(const km_geometry *geometry, size_t feature, double var
 {
     double least = fmax(LEAST_WHOLE_SHARE * geometry->table.variances[feature], LEAST_VARIANCE);
     least = fmax(least, km_rounding_variance(geometry->table.means[feature]));
+    if (geometry->features && (geometry->features[feature].marks & KM_MARK_CATEGORY))
+        least = LEAST_LEVEL_VARIANCE;
     return fmax(variance, fmax(lowest, least));
 }
 

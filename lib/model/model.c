@@ -22,7 +22,13 @@ km_model *km_model_new(km_schema *schema, const km_settings *settings)
 void km_model_prepare(km_model *model)
 {
     model->pipeline = km_pipeline_make(model->schema, &model->settings.preparations);
-    model->geometry = (km_geometry){model->settings.metric, .dim = model->pipeline.dim};
+    km_model_take_features(model);
+}
+
+void km_model_take_features(km_model *model)
+{
+    model->geometry = (km_geometry){model->settings.metric, .dim = model->pipeline.dim,
+                                    .features = model->pipeline.features};
 }
 
 void km_model_free(km_model *model)
@@ -125,6 +131,13 @@ bool km_model_finished(const km_model *model)
 bool km_model_is_centers(const km_model *model)
 {
     return model->counts.rows == 0;
+}
+
+bool km_model_lacks_moments(const km_model *model)
+{
+    const km_fit *first = model->fits;
+    return !km_pipeline_is_plain(&model->pipeline) && first->stage != KM_FINISHED &&
+           first->iterations == 0;
 }
 
 bool km_model_wants(const km_model *model, const km_fit *fit)

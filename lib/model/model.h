@@ -103,6 +103,9 @@ void km_model_free(km_model *model);
 /* Sets up the pipeline and the geometry, from the schema and the settings. */
 void km_model_prepare(km_model *model);
 
+/* Sets up the geometry anew, once the pipeline has learned what the features are. */
+void km_model_take_features(km_model *model);
+
 void km_points_release(km_points *points);
 
 /* Appends an iterating fit with no centers. Earlier pointers to fits become invalid. */
@@ -139,6 +142,9 @@ bool km_model_finished(const km_model *model);
 
 /* Whether it is a file of centers that has met no table yet. */
 bool km_model_is_centers(const km_model *model);
+
+/* Whether the table's moments are only an estimate, which the next pass replaces. */
+bool km_model_lacks_moments(const km_model *model);
 
 /* Whether a pass computes this fit: every unfinished one, or all once the model is finished. */
 bool km_model_wants(const km_model *model, const km_fit *fit);

@@ -152,6 +152,8 @@ static void wire_model(km_wire *wire, km_model *model)
     if (km_wire_reading(wire))
         km_model_prepare(model);
     km_pipeline_wire(wire, &model->pipeline);
+    if (km_wire_reading(wire))
+        km_model_take_features(model);
     km_wire_table(wire, model);
     km_wire_u64(wire, &model->passes);
     size_t fit_count = km_wire_count(wire, model->fit_count, KM_MAX_FITS);

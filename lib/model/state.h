@@ -20,7 +20,7 @@ typedef struct {
     km_schema *schema;
     uint64_t seed;
     km_choices choices; /* the options that all shards had */
-    km_moment_sums moments;
+    km_observations observed;
     km_sample *sample; /* keyed by km_survey_key */
 } km_survey;
 

@@ -10,6 +10,7 @@
 #include "model/fields.h"
 #include "model/state.h"
 #include "model/version1.h"
+#include "prepare/observe.h"
 
 /* The file leaves out the padding, which belongs to the kernels. `size` is that of one sum. */
 static void wire_sums(km_wire *wire, void *sums, size_t size, const km_statistics *shape)
@@ -77,8 +78,9 @@ void km_wire_observations(km_wire *wire, km_survey *survey, size_t dim)
     if (!km_wire_require(wire, survey->schema->width == dim))
         return;
     km_wire_u64(wire, &survey->seed);
-    survey->moments.dim = dim;
-    km_moment_sums_wire(wire, &survey->moments);
+    survey->observed.columns.dim = dim;
+    km_moment_sums_wire(wire, &survey->observed.columns);
+    km_observations_wire(wire, &survey->observed, survey->schema);
     survey->sample = km_sample_wire(wire, survey->sample, dim);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "model/state.h"
+#include "prepare/observe.h"
 
 enum {
     ROWS_PER_CLUSTER = 256,
@@ -19,7 +20,7 @@ km_state *km_survey_new(km_schema *schema, uint64_t seed, size_t sample_rows)
     km_survey *survey = state->survey = km_alloc(1, sizeof *survey);
     survey->schema = schema;
     survey->seed = seed;
-    survey->moments = km_moment_sums_make(schema->width);
+    survey->observed = km_observations_make(schema);
     survey->sample = km_sample_new(schema->width, sample_rows);
     return state;
 }
@@ -30,7 +31,7 @@ void km_survey_free(km_survey *survey)
         return;
     km_schema_free(survey->schema);
     km_choices_release(&survey->choices);
-    free(survey->moments.sums);
+    km_observations_release(&survey->observed);
     km_sample_free(survey->sample);
     free(survey);
 }
@@ -81,6 +82,6 @@ void km_survey_merge(km_state *into, km_state *from)
         return;
     if (km_sample_capacity(ours->sample) != km_sample_capacity(theirs->sample))
         km_fail("the surveys were made with different values of -k");
-    km_moment_sums_merge(&ours->moments, &theirs->moments);
+    km_observations_merge(&ours->observed, &theirs->observed);
     km_sample_merge(ours->sample, theirs->sample);
 }

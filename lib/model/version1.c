@@ -55,9 +55,8 @@ void km_version1_model(km_wire *wire, km_model *model)
         return;
     }
     km_model_prepare(model);
-    km_transform *filling = (km_transform *)km_pipeline_find(&model->pipeline, &km_fill_mean);
+    km_transform *filling = (km_transform *)km_pipeline_find(&model->pipeline, &km_fill);
     if (km_wire_require(wire, !filling == !fill) && filling) {
-        filling->count = filling->width;
         filling->parameters = fill;
     } else {
         free(fill);

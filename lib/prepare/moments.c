@@ -21,6 +21,13 @@ void km_moments_release(km_moments *moments)
     free(moments->variances);
 }
 
+void km_moments_fill(km_moments *moments, size_t column, double present, double value)
+{
+    double share = fmax(1 - present / moments->weight, 0), shift = value - moments->means[column];
+    moments->means[column] += share * shift;
+    moments->variances[column] += share * (1 - share) * shift * shift;
+}
+
 bool km_varies(double mean, double variance)
 {
     return isnormal(variance) && variance > km_rounding_variance(mean);

@@ -14,6 +14,9 @@ typedef struct {
 km_moments km_moments_make(size_t dim);
 void km_moments_release(km_moments *moments);
 
+/* Counts a column's gaps as `value` instead. `present` is the weight of the rows with none. */
+void km_moments_fill(km_moments *moments, size_t column, double present, double value);
+
 /* A standard deviation of 16 to 32 units in the last place, as a long calculation can leave. */
 static inline double km_rounding_variance(double mean)
 {

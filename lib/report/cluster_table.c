@@ -120,7 +120,7 @@ static void write_centers(km_buffer *out, const cluster_table *self, bool comple
     feature_layout *layouts = km_alloc(count, sizeof *layouts);
     for (size_t i = 0; i < count; i++) {
         layouts[i] = lay_out(self, features[i]);
-        char *name = km_short_name(self->model->pipeline.names[features[i]], NAME_WIDTH);
+        char *name = km_short_name(self->model->pipeline.features[features[i]].name, NAME_WIDTH);
         km_tabular_text(table, name);
         free(name);
     }
@@ -143,7 +143,7 @@ static void add_traits(km_tabular *table, const cluster_table *self, size_t numb
     size_t top[TRAITS], count = km_largest(scores, self->contrast.dim, TRAITS, top), width = 0;
     km_buffer text = {0};
     for (size_t i = 0; i < count && fabs(scores[top[i]]) >= least_trait; i++) {
-        const char *name = self->model->pipeline.names[top[i]];
+        const char *name = self->model->pipeline.features[top[i]].name;
         width += KM_MIN(km_name_width(name), NAME_WIDTH) + strlen(" +0.0, ");
         if (i >= LEAST_TRAITS && width > LINE_WIDTH - 22)
             break;

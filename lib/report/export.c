@@ -42,7 +42,7 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
     enum { SCALARS = 2, SHARED = 4 };
     km_parameter fields[SHARED + KM_MOST_PARAMETERS] = {{"weights", clusters->weights, 1},
                                                         {"priors", clusters->priors, 1},
-                                                        {"centers", centers, dim},
+                                                        {"centers", centers, model->pipeline.shown},
                                                         {"variances", clusters->variances, dim}};
     size_t count = SHARED + clusters->method->layout->describe(clusters, fields + SHARED);
     for (size_t i = 0; i < count; i++) {
@@ -113,6 +113,19 @@ void km_export_choice(km_json *json, const km_model *model)
     km_json_string(json, "best_rule", model->best_rule);
 }
 
+/* Only a model that has one gets this member. */
+static void write_preparation(km_json *json, const km_model *model)
+{
+    const km_choices *choices = &model->settings.preparations;
+    if (choices->count == 0 && model->schema->missing != KM_MISSING_MEDIAN)
+        return;
+    km_json_begin_object(json, "preparation");
+    km_json_string(json, "missing", km_missing_name(model->schema->missing));
+    for (size_t i = 0; i < choices->count; i++)
+        km_json_string(json, choices->items[i].name, choices->items[i].value);
+    km_json_end(json);
+}
+
 void km_export_json(km_buffer *out, km_output *output, const km_model *model, const km_fit *fit)
 {
     km_json json = {.out = out};
@@ -125,7 +138,13 @@ void km_export_json(km_buffer *out, km_output *output, const km_model *model, co
     km_json_count(&json, "seed", model->settings.seed);
     km_json_count(&json, "max_iter", model->settings.max_iterations);
     km_json_number(&json, "tol", model->settings.tolerance);
-    km_export_table(&json, model->schema, &model->counts, &model->geometry.table);
+    km_schema *shown = km_pipeline_shown_schema(&model->pipeline, model->schema);
+    km_moments table = model->geometry.table;
+    table.means = km_pipeline_restore(&model->pipeline, table.means, 1);
+    km_export_table(&json, shown, &model->counts, &table);
+    km_schema_free(shown);
+    free(table.means);
+    write_preparation(&json, model);
     km_json_count(&json, "passes", model->passes);
     km_json_bool(&json, "finished", km_model_finished(model));
     km_export_choice(&json, model);
@@ -157,11 +176,11 @@ void km_export_history(km_buffer *out, const km_model *model, const km_fit *fit,
 size_t km_export_centers(km_buffer *out, km_output *output, const km_model *model,
                          const km_fit *fit, km_tabular_style style)
 {
-    size_t dim = model->geometry.dim;
+    size_t dim = model->pipeline.shown;
     double *centers = centers_of(model, fit);
     km_tabular *table = km_tabular_begin(out, style, NULL);
     for (size_t j = 0; j < dim; j++)
-        km_tabular_name(table, model->pipeline.names[j]);
+        km_tabular_name(table, model->pipeline.features[j].name);
     km_tabular_end_row(table);
     for (size_t number = 0; number < fit->clusters.count; number++) {
         for (size_t j = 0; j < dim; j++)
@@ -177,14 +196,16 @@ void km_export_centers_npy(km_output *output, const km_model *model, const km_fi
                            km_type type)
 {
     km_rows rows = {centers_of(model, fit), KM_F64, fit->clusters.count,
-                    .dim = model->geometry.dim};
-    km_write_options options = {km_encoding_of("npy", type), model->schema, .rounds = true,
+                    .dim = model->pipeline.shown};
+    km_schema *schema = km_pipeline_shown_schema(&model->pipeline, model->schema);
+    km_write_options options = {km_encoding_of("npy", type), schema, .rounds = true,
                                 .rows = rows.count};
     km_writer *writer = km_writer_open(output, &options);
     km_buffer encoded = {0};
     km_writer_encode(writer, &rows, NULL, &encoded);
     km_writer_put(writer, &encoded, rows.count);
     km_writer_close(writer);
+    km_schema_free(schema);
     free(encoded.bytes);
     free((void *)rows.values);
 }

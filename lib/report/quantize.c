@@ -10,6 +10,7 @@ struct km_quantizer {
     const km_fit *fit;
     km_assigner assigner;
     km_writer *writer;
+    km_schema *schema;
     size_t dim;
     double *centers;     /* in the input's units, then a row of missing values; NULL for numbers */
     km_buffer *codebook; /* each center as it is written; NULL where rows also have ids */
@@ -66,13 +67,15 @@ km_quantizer *km_label_array_begin(const km_fit *fit, km_pool *pool, km_output *
 km_quantizer *km_quantizer_begin(const km_model *model, const km_fit *fit, bool header,
                                  const km_reader *reader, km_pool *pool, km_output *output)
 {
+    km_schema *schema = km_pipeline_shown_schema(&model->pipeline, model->schema);
     km_write_options options = {.encoding = km_reader_encoding(reader),
-                                .schema = model->schema,
+                                .schema = schema,
                                 .id_name = km_reader_id_name(reader),
                                 .rounds = true};
     options.headless = !header || !options.encoding.header;
     km_quantizer *self = begin(fit, pool, output, options);
-    size_t count = fit->clusters.count, dim = self->dim = model->geometry.dim;
+    self->schema = schema;
+    size_t count = fit->clusters.count, dim = self->dim = schema->width;
     self->centers = km_resize(km_pipeline_restore(&model->pipeline, fit->clusters.centers, count),
                               (count + 1) * dim, sizeof *self->centers);
     for (size_t j = 0; j < dim; j++)
@@ -94,6 +97,7 @@ void km_quantizer_end(km_quantizer *quantizer)
     for (size_t c = 0; quantizer->codebook && c < quantizer->fit->clusters.count; c++)
         free(quantizer->codebook[c].bytes);
     km_assigner_release(&quantizer->assigner);
+    km_schema_free(quantizer->schema);
     free(quantizer->centers);
     free(quantizer->codebook);
     free(quantizer);

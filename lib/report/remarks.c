@@ -27,7 +27,7 @@ static void remark_on_scale(km_buffer *out, const km_model *model)
     if (varying < 2 || variances[widest] < DOMINANT_SHARE * total)
         return;
     km_buffer_append_string(out, "Column \"");
-    km_append_name(out, model->pipeline.names[widest], NAME_WIDTH);
+    km_append_name(out, model->pipeline.features[widest].name, NAME_WIDTH);
     km_buffer_printf(out,
                      "\" holds %s of the variance, so it all but decides the clusters.\n"
                      "To give every column the same say, fit with --metric standardized.\n",

@@ -24,7 +24,7 @@ static void write_survey(km_buffer *out, const km_state *state, bool complete)
                      state->survey->seed);
     if (state->counts.rows == 0)
         return;
-    km_moments moments = km_moments_of(&state->survey->moments);
+    km_moments moments = km_moments_of(&state->survey->observed.columns);
     size_t shown = complete ? state->dim : KM_MIN(state->dim, MOST_LINES);
     km_buffer_append_string(out, "\n");
     km_tabular *table =
@@ -80,7 +80,7 @@ void km_report_state(km_buffer *out, const km_state *state, bool complete)
 
 static void write_survey_json(km_json *json, const km_state *state)
 {
-    km_moments moments = km_moments_of(&state->survey->moments);
+    km_moments moments = km_moments_of(&state->survey->observed.columns);
     km_export_table(json, state->survey->schema, &state->counts, &moments);
     km_json_count(json, "seed", state->survey->seed);
     km_json_count(json, "sampled", km_sample_size(state->survey->sample));

@@ -116,11 +116,11 @@ static bool add_totals(km_state *state, const km_sql_line *line)
     state->counts.weightless += (uint64_t)line->item;
     state->counts.rows += (uint64_t)rows;
     state->counts.skipped += (uint64_t)skipped;
-    km_moment_sums_add_weight(&state->survey->moments, weight);
+    km_moment_sums_add_weight(&state->survey->observed.columns, weight);
     bool gaps = state->survey->schema->missing == KM_MISSING_MEAN;
     for (size_t j = 0; j < state->dim; j++) {
         size_t at = KM_SQL_FEATURES + j;
-        km_moment_sums_add(&state->survey->moments, j,
+        km_moment_sums_add(&state->survey->observed.columns, j,
                            gaps ? sum_at(line, at + 2 * state->dim) : weight, sum_at(line, at), 0,
                            fmax(sum_at(line, at + state->dim), 0));
     }

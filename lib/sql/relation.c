@@ -317,7 +317,7 @@ void km_sql_scaled_rows(km_sql *sql, const km_sql_relation *source, const km_mod
     if (model->settings.preparations.count > 0)
         km_fail("SQL cannot express --%s; export the table",
                 model->settings.preparations.items->name);
-    const km_transform *filling = km_pipeline_find(&model->pipeline, &km_fill_mean);
+    const km_transform *filling = km_pipeline_find(&model->pipeline, &km_fill);
     write_rows(sql, source, schema, filling ? filling->parameters : NULL, ids, ids != NULL);
     if (!schema->needs_direction)
         return;

@@ -59,7 +59,7 @@ static void add_centers(store *self, const km_fit *fit)
 {
     size_t dim = self->model->geometry.dim;
     for (size_t i = 0; i < fit->clusters.count * dim; i++) {
-        const char *name = km_sql_string(self->sql, self->model->pipeline.names[i % dim]);
+        const char *name = km_sql_string(self->sql, self->model->pipeline.features[i % dim].name);
         add_pair(self, fit,
                  km_sql_piece(self->sql, "%" PRIu32 ", %zu, %s", fit->numbers[i / dim], i % dim + 1,
                               name),

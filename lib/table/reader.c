@@ -42,6 +42,7 @@ static km_schema *describe(const km_source *source)
     km_schema *schema = km_schema_new(plan->dim, names);
     free(names);
     schema->named = layout->named;
+    schema->marks = plan->marks ? km_plan_feature_marks(plan, layout, source->request) : NULL;
     schema->id_name = id_name(source);
     schema->weight_name = column_name(layout, plan->weight);
     bool has_magic = source->format->text || source->format->recognize;
@@ -115,6 +116,27 @@ static void add_wanted_texts(km_source *source)
     }
 }
 
+/* The defaults of --auto, which depend on the columns. */
+static void settle_automatic(km_request *request, const km_source *source)
+{
+    bool vector = km_plan_has_vector(&source->plan, &source->layout);
+    request->needs_direction |= vector && request->options.vector_direction;
+    if (!request->options.missing && !request->needs_direction)
+        request->missing = KM_MISSING_MEDIAN;
+}
+
+static void adopt_extras(km_reader *reader, const km_source *source)
+{
+    const km_schema *known = reader->request.schema;
+    km_schema *schema = describe(source);
+    free(schema->marks);
+    schema->marks = km_alloc(schema->width, sizeof *schema->marks);
+    for (size_t j = 0; j < schema->width; j++)
+        schema->marks[j] =
+            j < known->width ? km_schema_marks(known, j) : KM_MARK_TEXT | KM_MARK_IGNORED;
+    adopt_schema(reader, schema);
+}
+
 static void plan_first(km_reader *reader, km_source *source)
 {
     km_request *request = &reader->request;
@@ -123,7 +145,13 @@ static void plan_first(km_reader *reader, km_source *source)
         km_header_lend(reader->header, layout);
     (request->fresh ? km_plan_choose : km_plan_match)(&source->plan, layout, request);
     km_plan_settle_notation(&source->plan, layout, request);
-    if (request->fresh) {
+    if (request->options.wants & KM_WANT_EXTRAS) {
+        km_plan_add_extras(&source->plan, layout, &request->options);
+        adopt_extras(reader, source);
+        request->options.columns = request->options.exclude = NULL;
+    } else if (request->fresh) {
+        if (request->options.automatic)
+            settle_automatic(request, source);
         adopt_schema(reader, describe(source));
         if (!request->options.quiet)
             km_plan_announce(&source->plan, layout, request->options.verbose);
@@ -236,6 +264,7 @@ km_reader *km_reader_open(km_inputs *inputs, const km_read_options *options, con
     km_reader *reader = km_alloc(1, sizeof *reader);
     reader->inputs = inputs;
     km_request_init(&reader->request, options, known);
+    reader->request.dictionary = km_dictionary_new();
     if (options->format)
         reader->encoding.format = reader->request.format = km_row_format_named(options->format);
     km_reader_open_next(reader);
@@ -258,6 +287,7 @@ void km_reader_close(km_reader *reader)
     if (reader->current != reader->first)
         km_source_close(reader->current);
     km_source_close(reader->first);
+    km_dictionary_free(reader->request.dictionary);
     km_request_release(&reader->request);
     km_schema_free(reader->own_schema);
     free(reader->header);
@@ -281,6 +311,11 @@ size_t km_reader_add_text(km_reader *reader, size_t column, bool whole_field)
 const km_schema *km_reader_schema(const km_reader *reader)
 {
     return reader->request.schema;
+}
+
+km_dictionary *km_reader_dictionary(const km_reader *reader)
+{
+    return reader->request.dictionary;
 }
 
 const char *km_reader_id_name(const km_reader *reader)

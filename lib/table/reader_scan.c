@@ -360,7 +360,8 @@ static void gather(const engine *self, const piece *pieces, size_t count, km_bat
     block->rows = batch->rows;
     block->rows.upcoming = NULL;
     block->hashes = batch->hashes;
-    block->gaps = km_reader_schema(self->reader)->missing == KM_MISSING_MEAN &&
+    const km_schema *schema = km_reader_schema(self->reader);
+    block->gaps = (km_missing_fills(schema->missing) || schema->marks) &&
                   !km_rows_inspect(&block->rows, NULL);
     block->extent = find_extent(pieces, count);
     if (block->extent.mapping && !block->extent.narrow) {

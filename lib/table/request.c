@@ -91,8 +91,8 @@ static km_missing parse_missing(const char *value, const km_schema *known)
 {
     if (!value)
         return known ? known->missing : KM_MISSING_SKIP;
-    if (known && known->missing != KM_MISSING_MEAN && strcmp(value, "mean") == 0)
-        km_fail("--missing mean needs a model that was made with it");
+    if (known && !km_missing_fills(known->missing) && km_missing_fills(km_missing_parse(value)))
+        km_fail("--missing %s needs a model that was made with it", value);
     return km_missing_parse(value);
 }
 

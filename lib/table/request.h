@@ -3,6 +3,7 @@
 #define KM_TABLE_REQUEST_H
 
 #include "kernel/rows.h"
+#include "table/dictionary.h"
 #include "table/schema.h"
 
 /* What a caller needs beyond the features. */
@@ -10,12 +11,28 @@ enum {
     KM_WANT_WEIGHTS = 1, /* without it, a known schema's weight column need not be there */
     KM_WANT_IDS = 2,     /* the id as text, if the rows have one */
     KM_WANT_RECORDS = 4, /* every field as text */
+    /*
+     * After a known schema's columns come the one that each of `markings` names, or with none, all
+     * others but ids and vectors. They are marked as text and as ignored.
+     */
+    KM_WANT_EXTRAS = 64,
 };
+
+/* An option that names columns, and the marks that it gives them. */
+typedef struct {
+    const char *option, *list;
+    uint8_t marks;
+} km_marking;
+
+enum { KM_MOST_MARKINGS = 12 };
 
 /* The user's options, as typed; NULL where not given. The reader checks them. */
 typedef struct {
     const char *format, *dim, *delimiter, *quote, *decimal, *skip, *na;
     const char *columns, *exclude, *id, *weight, *missing, *truth;
+    km_marking markings[KM_MOST_MARKINGS]; /* they end with a NULL list */
+    bool automatic;        /* --auto: text is taken too, and by default gaps are filled */
+    bool vector_direction; /* a vector column needs a direction */
     bool header, no_header;
     bool centers; /* these are centers: `header` and `no_header` only settle a line of numbers */
     bool needs_direction; /* see km_schema */
@@ -43,6 +60,7 @@ typedef struct {
     km_quotes quotes; /* KM_QUOTES_USUAL unless given */
     km_missing missing;
     bool needs_direction;
+    km_dictionary *dictionary; /* the reader's */
 
     km_column_sums *sums; /* of all text that has been read */
 

@@ -45,6 +45,7 @@ km_schema *km_schema_copy(const km_schema *schema)
     copy->names = km_alloc(schema->width, sizeof *copy->names);
     for (size_t i = 0; i < schema->width; i++)
         copy->names[i] = km_copy_string(schema->names[i]);
+    copy->marks = km_copy(schema->marks, schema->width, sizeof *schema->marks);
     copy->id_name = km_copy_string(schema->id_name);
     copy->weight_name = km_copy_string(schema->weight_name);
     copy->origin.features = km_copy(schema->origin.features, schema->width, sizeof(size_t));
@@ -62,6 +63,7 @@ void km_schema_free(km_schema *schema)
     for (size_t i = 0; i < schema->width; i++)
         free(schema->names[i]);
     free(schema->names);
+    free(schema->marks);
     free(schema->id_name);
     free(schema->weight_name);
 
@@ -119,7 +121,7 @@ km_schema *km_schema_wire_names(km_wire *wire, km_schema *schema)
     km_wire_bool(wire, &schema->named);
     km_wire_string(wire, &schema->id_name);
     km_wire_string(wire, &schema->weight_name);
-    schema->missing = km_wire_count(wire, schema->missing, KM_MISSING_MEAN);
+    schema->missing = km_wire_count(wire, schema->missing, KM_MISSING_MEDIAN);
     return schema;
 }
 
@@ -137,7 +139,17 @@ km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
     if (km_wire_present(wire, origin->units))
         origin->units = km_wire_array(wire, origin->units, schema->width, sizeof *origin->units);
     km_wire_string(wire, &origin->lone_header);
+    if (km_wire_present(wire, schema->marks))
+        schema->marks = km_wire_array(wire, schema->marks, schema->width, sizeof *schema->marks);
     return schema;
+}
+
+bool km_schema_has_mark(const km_schema *schema, unsigned marks)
+{
+    for (size_t j = 0; schema->marks && j < schema->width; j++)
+        if (schema->marks[j] & marks)
+            return true;
+    return false;
 }
 
 size_t km_schema_find(const km_schema *schema, const char *name)
@@ -152,7 +164,7 @@ size_t km_schema_find(const km_schema *schema, const char *name)
 const char *const km_missing_words[] = {"",     "NA",  "NaN", "N/A",  "#N/A", "NULL",
                                         "None", "\\N", "?",   "-nan", "<NA>", NULL};
 
-static const char *const missing_names[] = {"skip", "error", "mean"};
+static const char *const missing_names[] = {"skip", "error", "mean", "median"};
 
 const char *km_missing_name(km_missing missing)
 {
@@ -164,5 +176,5 @@ km_missing km_missing_parse(const char *value)
     for (size_t i = 0; i < KM_LENGTH(missing_names); i++)
         if (strcmp(value, missing_names[i]) == 0)
             return (km_missing)i;
-    km_fail("--missing takes skip, error or mean, not \"%s\"", value);
+    km_fail("--missing takes skip, error, mean or median, not \"%s\"", value);
 }

@@ -4,7 +4,23 @@
 
 #include "base/wire.h"
 
-typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN } km_missing;
+typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN, KM_MISSING_MEDIAN } km_missing;
+
+static inline bool km_missing_fills(km_missing missing)
+{
+    return missing >= KM_MISSING_MEAN;
+}
+
+/* What a column is for, beyond being a number to measure. These are stored in files. */
+enum {
+    KM_MARK_TEXT = 1, /* it may hold codes, as in dictionary.h, and a gap never costs its row */
+    KM_MARK_CATEGORY = 2,
+    KM_MARK_LOG = 4,
+    KM_MARK_PLACE = 8,
+    KM_MARK_LONGITUDE = 16, /* the second of the two columns of a place */
+    KM_MARK_IGNORED = 32,
+    KM_MARK_OPEN = 64, /* --auto has yet to decide */
+};
 
 /* The value of --missing. Fails on an unknown word. */
 km_missing km_missing_parse(const char *value);
@@ -61,10 +77,19 @@ typedef struct {
     char **names; /* made up from positions unless `named` */
     bool named;
     char *id_name, *weight_name; /* NULL where there is no such column */
+    uint8_t *marks;              /* per column; NULL if none has any */
     km_missing missing;
     bool needs_direction; /* a row of zeros counts as missing */
     km_origin origin;
 } km_schema;
+
+/* Whether any column has one of these. */
+bool km_schema_has_mark(const km_schema *schema, unsigned marks);
+
+static inline unsigned km_schema_marks(const km_schema *schema, size_t column)
+{
+    return schema->marks ? schema->marks[column] : 0;
+}
 
 /*
  * A schema for features whose place in a table is not known, such as those of bare centers or of

@@ -40,6 +40,9 @@ static bool same_treatment(const km_schema *a, const km_schema *b, km_error *err
         return km_error_set(error, "they differ in --weight");
     if (a->missing != b->missing)
         return km_error_set(error, "they differ in --missing");
+    for (size_t j = 0; j < a->width; j++)
+        if (km_schema_marks(a, j) != km_schema_marks(b, j))
+            return km_error_set(error, "they differ in how they prepare \"%.200s\"", a->names[j]);
     if (a->needs_direction != b->needs_direction)
         return km_error_set(error, "they differ in --metric");
     if (strcmp(a->origin.na ? a->origin.na : "", b->origin.na ? b->origin.na : "") != 0)

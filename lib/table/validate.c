@@ -42,15 +42,26 @@ static _Noreturn void refuse(km_chunk *chunk, size_t row, size_t column, double 
     km_chunk_fail(chunk, place, "column \"%.200s\": %g is %s", name, value, why);
 }
 
-static bool has_direction(const km_rows *rows, size_t row)
+static bool has_direction(const km_schema *schema, const km_rows *rows, size_t row)
 {
-    for (size_t j = 0; j < rows->dim; j++)
-        if (fabs(km_rows_stored(rows, row, j)) > 1e-300)
+    for (size_t j = 0; j < rows->dim; j++) {
+        unsigned marks = km_schema_marks(schema, j);
+        if ((marks & (KM_MARK_CATEGORY | KM_MARK_PLACE)) ||
+            (!(marks & KM_MARK_IGNORED) && fabs(km_rows_stored(rows, row, j)) > 1e-300))
             return true;
+    }
+    if (schema->marks)
+        return false;
     double scale;
     km_rows one = km_rows_slice(rows, row, 1);
     km_rows_unit_scales(&one, &scale);
     return scale != 0;
+}
+
+static bool is_gap(const km_chunk *chunk, size_t feature, double value)
+{
+    return isnan(value) &&
+           !(km_schema_marks(chunk->source->request->schema, feature) & KM_MARK_TEXT);
 }
 
 /* Fails on a row that may not be there. Returns false for one that is skipped, and counts it. */
@@ -63,7 +74,7 @@ static bool is_used(km_chunk *chunk, size_t row, bool values_are_clean)
         double value = km_rows_stored(rows, row, j);
         if (fabs(value) > KM_MAX_MAGNITUDE)
             refuse(chunk, row, plan->features[j], value, "past the limit of 1e100");
-        if (isnan(value) && first_gap == KM_NO_COLUMN)
+        if (is_gap(chunk, j, value) && first_gap == KM_NO_COLUMN)
             first_gap = plan->features[j];
     }
     double weight = km_rows_weight(rows, row);
@@ -72,8 +83,9 @@ static bool is_used(km_chunk *chunk, size_t row, bool values_are_clean)
                weight < 0 ? "negative, which no weight may be"
                           : "past the limit of 1e50 for a weight");
     const km_request *request = chunk->source->request;
-    bool gaps = first_gap != KM_NO_COLUMN && request->missing != KM_MISSING_MEAN;
-    if (!isnan(weight) && !gaps && (!request->needs_direction || has_direction(rows, row)))
+    bool gaps = first_gap != KM_NO_COLUMN && !km_missing_fills(request->missing);
+    if (!isnan(weight) && !gaps &&
+        (!request->needs_direction || has_direction(request->schema, rows, row)))
         return true;
     if (weight == 0)
         return false;
@@ -84,7 +96,7 @@ static bool is_used(km_chunk *chunk, size_t row, bool values_are_clean)
         refuse(chunk, row, plan->features[0], NAN, "the row is all zeros, and so has no direction");
     uint64_t *skips = km_skips_of(&chunk->skips, rows->dim);
     for (size_t j = 0; gaps && j < rows->dim; j++)
-        skips[j] += isnan(km_rows_stored(rows, row, j)) != 0;
+        skips[j] += is_gap(chunk, j, km_rows_stored(rows, row, j));
     skips[rows->dim + KM_SKIP_WEIGHT] += isnan(weight) != 0;
     skips[rows->dim + KM_SKIP_ZEROS] += !gaps && !isnan(weight);
     chunk->skipped_count++;
@@ -139,13 +151,13 @@ static void drop_unusable(km_chunk *chunk, bool listing, bool values_are_clean)
         chunk->skipped.size = 0;
 }
 
-static bool all_usable(const km_rows *rows, bool needs_direction)
+static bool all_usable(const km_rows *rows, const km_request *request)
 {
     bool usable = true;
     for (size_t i = 0; rows->weights && i < rows->count; i++)
         usable &= (rows->weights[i] > 0) & (rows->weights[i] <= KM_MAX_WEIGHT);
-    for (size_t i = 0; needs_direction && i < rows->count; i++)
-        usable &= has_direction(rows, i);
+    for (size_t i = 0; request->needs_direction && i < rows->count; i++)
+        usable &= has_direction(request->schema, rows, i);
     return usable;
 }
 
@@ -165,7 +177,7 @@ void km_validate(km_chunk *chunk, const km_scan *scan)
     if (scan->block_rows > 0 || scan->hashes)
         batch->hashes = hashes = km_store_reset(&batch->hash_store, rows->count, sizeof *hashes);
     bool clean = km_rows_inspect(rows, hashes);
-    if (!clean || !all_usable(rows, request->needs_direction))
+    if (!clean || !all_usable(rows, request))
         drop_unusable(chunk, scan->block_rows == 0, clean);
     uint64_t fingerprint = 0;
     for (size_t i = 0; hashes && i < rows->count; i++)

@@ -81,7 +81,7 @@ static void lay_out(heat_map *self)
 {
     size_t name_width = strlen("cluster"), value_width = strlen("100.0%");
     for (size_t i = 0; i < self->feature_count; i++) {
-        size_t width = km_name_width(self->model->pipeline.names[self->features[i]]);
+        size_t width = km_name_width(self->model->pipeline.features[self->features[i]].name);
         name_width = KM_MAX(name_width, KM_MIN(width, KM_SVG_NAME_WIDTH));
         for (size_t number = 0; number < self->cluster_count; number++) {
             km_figure value = value_of(self, number, self->features[i]);
@@ -117,7 +117,7 @@ static void draw_headings(km_buffer *out, const heat_map *self)
 
 static void draw_feature(km_buffer *out, const heat_map *self, size_t feature, double top)
 {
-    char *name = km_short_name(self->model->pipeline.names[feature], KM_SVG_NAME_WIDTH);
+    char *name = km_short_name(self->model->pipeline.features[feature].name, KM_SVG_NAME_WIDTH);
     double middle = top + CELL_HEIGHT / 2.0;
     km_svg_text(out, self->left - KM_SVG_LETTER, middle, KM_SVG_END, name);
     free(name);

@@ -53,8 +53,8 @@ static const double *row_of(const scatter *self, size_t i)
 static void place_on_features(scatter *self, const size_t features[2])
 {
     for (size_t axis = 0; axis < 2; axis++) {
-        self->labels[axis] =
-            km_short_name(self->plotted->model->pipeline.names[features[axis]], KM_SVG_NAME_WIDTH);
+        self->labels[axis] = km_short_name(
+            self->plotted->model->pipeline.features[features[axis]].name, KM_SVG_NAME_WIDTH);
         for (size_t i = 0; i < self->count; i++)
             self->points[i][axis] = row_of(self, i)[features[axis]];
     }
@@ -63,7 +63,8 @@ static void place_on_features(scatter *self, const size_t features[2])
 /* Rows of one feature are strewn across a band, so that they do not hide each other. */
 static void place_on_line(scatter *self)
 {
-    self->labels[0] = km_short_name(self->plotted->model->pipeline.names[0], KM_SVG_NAME_WIDTH);
+    self->labels[0] =
+        km_short_name(self->plotted->model->pipeline.features[0].name, KM_SVG_NAME_WIDTH);
     for (size_t i = 0; i < self->count; i++) {
         self->points[i][0] = row_of(self, i)[0];
         self->points[i][1] = i < self->plotted->points.count ? km_draw(i, 1) : 0.5;

@@ -53,6 +53,8 @@ void km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_read_
     bool *listed = km_alloc(layout->column_count, sizeof *listed);
     for (size_t i = 0; i < plan->dim; i++)
         listed[plan->features[i]] = true;
+    for (size_t i = 0; plan->marks && i < layout->column_count; i++)
+        listed[i] |= plan->marks[i] != 0;
     plan->id = km_layout_select_one(layout, "id", options->id, default_id(plan, layout, listed));
     free(listed);
 }
@@ -70,7 +72,8 @@ static void leave_out_own(const km_layout *layout, bool *left_out)
 }
 
 /* Narrows the features to those that are not excluded; with none listed, starts from all. */
-static void keep_features(km_plan *plan, const km_layout *layout, const char *exclude)
+static void keep_features(km_plan *plan, const km_layout *layout, const char *exclude,
+                          bool with_text)
 {
     size_t count = 0,
            *excluded = exclude ? km_layout_select(layout, "exclude", exclude, &count) : NULL;
@@ -89,10 +92,12 @@ static void keep_features(km_plan *plan, const km_layout *layout, const char *ex
     for (size_t i = 0; i < count; i++) {
         size_t column = listed ? plan->features[i] : i;
         km_content content = km_layout_field(layout, column)->content;
+        bool named = listed || plan->marks[column];
         if (left_out[column] || column == plan->id || column == plan->weight ||
-            column == plan->truth || (!listed && is_identifier(layout, column)))
+            column == plan->truth || (!named && is_identifier(layout, column)))
             continue;
-        if (listed || content == KM_FEATURES || content == KM_NUMBERS)
+        if (named || content == KM_FEATURES || content == KM_NUMBERS ||
+            (with_text && !km_layout_field(layout, column)->mixed))
             plan->features[plan->dim++] = column;
         else if (content == KM_EMPTY)
             plan->watched[plan->watched_count++] = column;
@@ -105,12 +110,11 @@ static void prefer_vectors(km_plan *plan, const km_layout *layout)
 {
     size_t kept = 0;
     for (size_t j = 0; j < plan->dim; j++)
-        if (km_layout_field(layout, plan->features[j])->elements > 0)
+        if (km_layout_field(layout, plan->features[j])->elements > 0 ||
+            plan->marks[plan->features[j]])
             plan->features[kept++] = plan->features[j];
-    if (kept > 0) {
-        plan->dim = kept;
-        plan->watched_count = 0;
-    }
+    plan->dim = kept;
+    plan->watched_count = 0;
 }
 
 static _Noreturn void refuse_featureless(const km_plan *plan, const km_layout *layout)
@@ -131,16 +135,18 @@ void km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *re
     const km_read_options *options = &request->options;
     if (options->columns)
         plan->features = km_layout_select(layout, "columns", options->columns, &plan->dim);
+    km_plan_mark(plan, layout, request);
     km_plan_choose_roles(plan, layout, options);
-    keep_features(plan, layout, options->exclude);
+    keep_features(plan, layout, options->exclude, options->automatic);
     if (plan->dim == 0)
         refuse_featureless(plan, layout);
     size_t expected = request->schema ? request->schema->width : 0;
-    if (!options->columns && plan->dim != expected)
+    if (!options->columns && plan->dim != expected && km_plan_has_vector(plan, layout))
         prefer_vectors(plan, layout);
     if (plan->dim > KM_MAX_FEATURES)
         km_fail("%zu features are past the limit of %d", plan->dim, KM_MAX_FEATURES);
-    bool settled = options->columns || options->centers || plan->dim == expected;
+    bool settled = options->columns || options->centers || options->automatic || plan->marks[0] ||
+                   plan->dim == expected;
     if (!settled && plan->features[0] == 0 && plan->dim > 1 && layout->fields[0].counts_up &&
         km_name_classify(layout->fields[0].name) != KM_NAME_WORD)
         km_fail("column \"%.60s\" only counts upwards, as row numbers do; give --id 1 "

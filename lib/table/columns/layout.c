@@ -112,4 +112,5 @@ void km_plan_release(km_plan *plan)
 {
     free(plan->features);
     free(plan->watched);
+    free(plan->marks);
 }

@@ -56,6 +56,7 @@ typedef struct {
     size_t id, weight, truth; /* or KM_NO_COLUMN */
     size_t watched_count;
     size_t *watched; /* left out for being empty, so a number there is an error */
+    uint8_t *marks;  /* per column, of a plan that was chosen */
 } km_plan;
 
 /* Gives a layout numeric fields with no names. */
@@ -96,6 +97,18 @@ size_t km_layout_select_one(const km_layout *layout, const char *option, const c
 void km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request);
 void km_plan_match(km_plan *plan, const km_layout *layout, const km_request *request);
 void km_plan_release(km_plan *plan);
+
+/* Sets `marks`, and adds the marked columns to the features if those were listed. */
+void km_plan_mark(km_plan *plan, const km_layout *layout, const km_request *request);
+
+/* As km_schema has them. */
+uint8_t *km_plan_feature_marks(const km_plan *plan, const km_layout *layout,
+                               const km_request *request);
+
+/* See KM_WANT_EXTRAS. */
+void km_plan_add_extras(km_plan *plan, const km_layout *layout, const km_read_options *options);
+
+bool km_plan_has_vector(const km_plan *plan, const km_layout *layout);
 
 /* Whether the features are neighboring columns, in order. */
 bool km_plan_is_run(const km_plan *plan);

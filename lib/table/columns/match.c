@@ -77,7 +77,11 @@ static bool match_names(km_plan *plan, const km_layout *layout, const km_schema 
     qsort_r(sorted, layout->column_count, sizeof *sorted, compare_columns, (void *)layout);
     bool good = true, required = schema->named && !names_are_made_up(schema);
     for (size_t i = 0; good && i < schema->width; i++) {
-        plan->features[i] = find_name(layout, sorted, schema->names[i], required);
+        /* Nothing is made of an ignored column, so any other may stand in for it. */
+        bool optional = required && km_schema_marks(schema, i) == (KM_MARK_TEXT | KM_MARK_IGNORED);
+        plan->features[i] = find_name(layout, sorted, schema->names[i], required && !optional);
+        if (optional && plan->features[i] == KM_NO_COLUMN)
+            plan->features[i] = 0;
         good = plan->features[i] != KM_NO_COLUMN;
     }
     free(sorted);

@@ -49,7 +49,8 @@ void km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_re
         follow_dialect(layout, plan, origin->dialect);
     bool decided = follows || request->decimal;
     for (size_t j = 0; j < plan->dim; j++) {
-        km_field *field = use_column(layout, plan->features[j], decided);
+        bool ignored = request->schema && (km_schema_marks(request->schema, j) & KM_MARK_IGNORED);
+        km_field *field = use_column(layout, plan->features[j], decided || ignored);
         km_unit known = origin->units ? origin->units[j] : 0;
         /* A later export may have plain fractions in the place of percentages. */
         bool fractions =

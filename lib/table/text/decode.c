@@ -3,11 +3,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "table/text/preview.h"
 #include "table/text/table.h"
 
-enum { RUN_FIELDS = 512, PATIENCE = 16 };
+enum { RUN_FIELDS = 512, PATIENCE = 16, RECENT_CELLS = 1024 };
+
+/* A cell of a column that may hold text, by its hash, and what it was read as. */
+typedef struct {
+    uint64_t hash;
+    double value;
+} recent_cell;
 
 typedef struct {
     const km_source *source;
@@ -22,6 +29,7 @@ typedef struct {
     bool adjacent;         /* the features are neighboring columns, in order */
     km_text *expanded;     /* by column, where some fields are vectors */
     km_text *gathered;     /* features that are not adjacent */
+    recent_cell *recent;   /* where some may hold text, most of which repeats a few cells */
 
     km_text text; /* of the record at hand */
     size_t line, count;
@@ -116,12 +124,66 @@ static void keep_rows(decoder *self, size_t rows, size_t line)
     chunk->batch.rows.count += rows;
 }
 
+static recent_cell *find_recent(const decoder *self, size_t feature, km_text cell, uint64_t *hash)
+{
+    *hash = km_checksum(cell.bytes, cell.size) + feature;
+    return &self->recent[*hash % RECENT_CELLS];
+}
+
+/* Reads the text that was seen before. Returns whether that leaves no NaN. */
+static bool read_recent(const decoder *self, const km_text *cells, double *values)
+{
+    const km_plan *plan = &self->source->plan;
+    bool all_read = true;
+    for (size_t j = 0; j < plan->dim; j++) {
+        if (!isnan(values[j]))
+            continue;
+        uint64_t hash;
+        const recent_cell *known = find_recent(self, j, cells[plan->features[j]], &hash);
+        values[j] = known->hash == hash ? known->value : NAN;
+        all_read &= !isnan(values[j]);
+    }
+    return all_read && !self->percentages;
+}
+
+typedef struct {
+    const km_source *source;
+    size_t column;
+    km_text cell;
+    double value;
+} reading;
+
+static void read_number(void *context)
+{
+    reading *own = context;
+    own->value = km_cell_read(own->source->request, &own->source->layout, own->column, own->cell);
+}
+
+/* A number, NaN, or else the code of the text. */
+static double read_any(const decoder *self, size_t feature, km_text cell)
+{
+    const km_request *request = self->source->request;
+    uint64_t hash;
+    recent_cell *known = find_recent(self, feature, cell, &hash);
+    if (known->hash == hash)
+        return known->value;
+    reading own = {self->source, self->source->plan.features[feature], cell, 0};
+    km_error unused;
+    if (km_cell_is_text(km_cell_classify(request, cell)) || !km_try(read_number, &own, &unused) ||
+        fabs(own.value) >= KM_LEAST_CODE)
+        own.value =
+            km_dictionary_code(request->dictionary, feature, km_text_trim(km_field_text(cell)));
+    *known = (recent_cell){hash, own.value};
+    return own.value;
+}
+
 /* All that follows read_features, for one row. */
 static void finish_row(decoder *self, const km_text *cells, double *values, bool all_read)
 {
     const km_source *source = self->source;
     const km_layout *layout = &source->layout;
     const km_plan *plan = &source->plan;
+    all_read = all_read || (self->recent && read_recent(self, cells, values));
     bool suspect = self->table->header_reads_as_row || self->table->arff;
     for (size_t j = 0; !all_read && !suspect && j < plan->dim; j++)
         suspect = isnan(values[j]);
@@ -130,7 +192,9 @@ static void finish_row(decoder *self, const km_text *cells, double *values, bool
     for (size_t j = 0; !all_read && j < plan->dim; j++) {
         size_t column = plan->features[j];
         if (isnan(values[j]) || (self->percentages && km_layout_field(layout, column)->unit))
-            values[j] = km_cell_read(source->request, layout, column, cells[column]);
+            values[j] = km_schema_marks(source->request->schema, j) & KM_MARK_TEXT
+                            ? read_any(self, j, cells[column])
+                            : km_cell_read(source->request, layout, column, cells[column]);
     }
     for (size_t i = 0; i < plan->watched_count; i++) {
         km_text cell = cells[plan->watched[i]];
@@ -241,12 +305,14 @@ void km_text_decode(const km_source *source, km_chunk *chunk)
     km_text solid = {text.bytes, km_solid_size(text)};
     while (layout->field_count > 1 && solid.size > 0 && solid.bytes[solid.size - 1] == '"')
         solid.size = km_solid_size((km_text){solid.bytes, solid.size - 1});
+    bool marked = source->request->schema->marks;
     decoder self = {
         .source = source,
         .table = table,
         .kernels = km_text_kernels_pick(),
         .chunk = chunk,
-        .splitter = km_splitter_new(text, layout->dialect, source->text_count > 0),
+        .splitter = km_splitter_new(text, layout->dialect, source->text_count > 0 || marked),
+        .recent = marked ? km_alloc(RECENT_CELLS, sizeof *self.recent) : NULL,
         .solid_end = solid.bytes + solid.size,
         .only_features = source->text_count + plan->watched_count == 0 &&
                          plan->weight == KM_NO_COLUMN && !table->header_reads_as_row &&
@@ -275,6 +341,7 @@ void km_text_decode(const km_source *source, km_chunk *chunk)
         batch->rows.weights = (const double *)batch->weight_store.bytes;
     km_splitter_free(self.splitter);
     free(self.gathered);
+    free(self.recent);
     free(self.expanded);
     if (!good)
         km_chunk_fail(chunk, self.line, "%s%s", error.text, hint(&self));

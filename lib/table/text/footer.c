@@ -53,13 +53,20 @@ void km_footer_add_up(km_chunk *chunk)
     size_t sampled = KM_MIN(rows->dim, SAMPLED);
     memset(chunk->sums, 0, sizeof chunk->sums);
     /* With a feature first, a line that starts with a word is no row anyway. */
-    for (size_t j = 0; j < sampled && chunk->source->plan.features[0] > 0; j++) {
+    const km_source *source = chunk->source;
+    bool labeled = source->plan.features[0] > 0 || source->request->schema->marks;
+    for (size_t j = 0; j < sampled && labeled; j++) {
         size_t feature = j * (rows->dim - 1) / KM_MAX(sampled - 1, 1);
+        for (size_t tries = rows->dim;
+             tries > 0 &&
+             km_layout_field(&source->layout, source->plan.features[feature])->content == KM_WORDS;
+             tries--)
+            feature = (feature + 1) % rows->dim;
         double sum = 0, magnitude = 0;
         for (size_t i = 0; i < rows->count; i++) {
             double value = values[i * rows->dim + feature];
-            sum += isnan(value) ? 0 : value;
-            magnitude += isnan(value) ? 0 : fabs(value);
+            sum += isnan(value) || km_is_code(value) ? 0 : value;
+            magnitude += isnan(value) || km_is_code(value) ? 0 : fabs(value);
         }
         chunk->sums[j] = sum;
         chunk->sums[SAMPLED + j] = magnitude;

@@ -1,0 +1,195 @@
+#include "prepare/auto.h"
+
+#include <regex.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "prepare/pipeline.h"
+#include "prepare/quantiles.h"
+
+#define MOST_GAPS (2.0 / 3)
+#define LEAST_SKEWNESS 1.5
+#define CLIP "3,robust"
+
+enum { ROWS_PER_LEVEL = 3, LEAST_SERIAL_ROWS = 20 };
+
+/* Names, in lower case and with a blank between words, that end in what is no quantity. */
+#define NUMBER " ?(code|number|num|no|nr)?( ?[0-9])?$"
+static const char label_names[] =
+    "(^| )(zip|postal|post ?code|plz|pin ?code|(tele|cell)?phone|tel|mobile|fax|"
+    "ssn|e ?mail|(birth)?date|dob|timestamp|datetime)" NUMBER "|^date ";
+static const char code_names[] = "(^| )code$";
+
+/* Dates and times, such as 2024-01-31, 31.01.24, 1/31/2024 9:30, 31-Jan-2024, 2024-01 and 09:30. */
+static const char date_texts[] =
+    "^([0-9]{1,4}[-./ ]([0-9]{1,2}|[a-z]{3})[-./ ][0-9]{2,4}|"
+    "[0-9]{4}[-./][0-9]{1,2}[-./][0-9]|(19|20)[0-9]{2}[-/](0[1-9]|1[0-2])$|"
+    "[0-9]{1,2}:[0-9]{2}|[a-z]{3,9} [0-9]{1,2}, [0-9]{4})";
+
+static bool matches(const char *pattern, const char *text)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+        km_fail("out of memory");
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+/* "homePhone" and "home_phone" become "home Phone" and "home phone". The caller frees it. */
+static char *spaced(const char *name)
+{
+    km_buffer out = {0};
+    for (const char *at = name; *at; at++) {
+        if (at > name && at[-1] >= 'a' && at[-1] <= 'z' && *at >= 'A' && *at <= 'Z')
+            km_buffer_append_string(&out, " ");
+        km_buffer_append(&out, strchr("_-.", *at) ? " " : at, *at != '#');
+    }
+    while (out.size > 0 && out.bytes[out.size - 1] == ' ')
+        out.size--;
+    return km_buffer_string(&out);
+}
+
+/* Whole numbers that are labels by their look. Returns why, or NULL. */
+static const char *judge_integers(const km_sorted_column *column)
+{
+    size_t distinct = 0, dates = 0, count = column->count;
+    for (size_t i = 0; i < count; i++) {
+        double value = column->values[i].key;
+        if (value != floor(value))
+            return NULL;
+        distinct += i == 0 || value > column->values[i - 1].key;
+        double day = fmod(value, 100), month = fmod(floor(value / 100), 100);
+        dates += value > 19e6 && value < 21e6 && day >= 1 && day <= 31 && month >= 1 && month <= 12;
+    }
+    if (count < LEAST_SERIAL_ROWS)
+        return NULL;
+    if (dates == count)
+        return "dates";
+    double low = column->values[0].key, high = column->values[count - 1].key;
+    /* Amounts that large would be round, or span more than one power of ten. */
+    if (distinct > count * 9 / 10 && low >= 1e9 && floor(log10(low)) == floor(log10(high)))
+        return "phone numbers or times";
+    return distinct == count && high - low < 1.2 * column->weight ? "row numbers" : NULL;
+}
+
+typedef struct {
+    const char *name;
+    unsigned marks;
+    const km_levels *levels;
+    double present, weight; /* of its values, and of all rows */
+    bool has_text, varies;
+    km_sorted_column sample;
+} column_facts;
+
+/* Why a column is left out, or NULL. Sets `category` for one that is kept. */
+static const char *judge(const column_facts *facts, bool listed, bool *category)
+{
+    const km_levels *levels = facts->levels;
+    size_t values = levels->count - (km_levels_find(levels, NAN) != 0);
+    uint64_t rows = 0;
+    for (size_t i = 0; i < levels->count; i++)
+        rows += levels->items[i].rows;
+    char *name = spaced(facts->name);
+    bool two = !levels->overflowed && values <= 2;
+    bool label = !two && matches(label_names, name), code = matches(code_names, name);
+    free(name);
+    *category = (facts->marks & KM_MARK_TEXT) && (facts->has_text || two || (code && !listed));
+    if (!(facts->present > 0))
+        return "empty";
+    if (*category && levels->overflowed)
+        return facts->has_text ? "text with many values" : "codes";
+    if (!*category && (facts->marks & KM_MARK_TEXT) && !facts->varies)
+        return "constant";
+    if (listed)
+        return NULL;
+    if (facts->present < (1 - MOST_GAPS) * facts->weight)
+        return "mostly empty";
+    if (label)
+        return "by its name";
+    if (!*category)
+        return judge_integers(&facts->sample);
+    if (values < 2)
+        return "constant";
+    if (values > 2 && rows < ROWS_PER_LEVEL * values)
+        return "text with many values";
+    return matches(date_texts, levels->items[values / 2].name) ? "dates" : NULL;
+}
+
+/* By name where a list can hold that, else by number. */
+static void add_to_list(km_buffer *list, const km_schema *schema, size_t j)
+{
+    const char *name = schema->names[j];
+    bool plain = schema->named && !strchr(name, ',') && name[strspn(name, "0123456789")] &&
+                 km_schema_find(schema, name) == j;
+    km_buffer_append_string(list, list->size ? "," : "");
+    if (plain || !schema->origin.features || schema->origin.fields != schema->origin.columns)
+        km_buffer_append_string(list, name);
+    else
+        km_buffer_printf(list, "%zu", schema->origin.features[j] + 1);
+}
+
+static void choose_list(km_choices *choices, const km_schema *schema, const km_preparation *option)
+{
+    km_buffer list = {0};
+    for (size_t j = 0; j < schema->width; j++)
+        if (schema->marks[j] & option->marks & ~KM_MARK_TEXT)
+            add_to_list(&list, schema, j);
+    km_choose(choices, option->name, list.size ? km_buffer_string(&list) : NULL);
+    free(list.bytes);
+}
+
+void km_auto_choose(km_schema *schema, km_choices *choices, const km_observations *observed,
+                    const km_rows *sample, km_buffer *reasons)
+{
+    km_choose(choices, km_auto.name, NULL);
+    if (!km_schema_has_mark(schema, KM_MARK_OPEN))
+        return;
+    km_moments moments = km_moments_of(&observed->columns);
+    bool may_log = !km_chosen(choices, km_logarithm.name), clips = false;
+    for (size_t j = 0; j < schema->width; j++) {
+        if (!(schema->marks[j] & KM_MARK_OPEN))
+            continue;
+        column_facts facts = {schema->names[j], schema->marks[j], &observed->levels[j],
+                              km_moment_sums_weight(&observed->columns, j), moments.weight,
+                              /* One code among any number of rows lifts the mean that far. */
+                              .has_text = moments.means[j] > sqrt(KM_LEAST_CODE),
+                              .varies = km_moments_vary(&moments, j),
+                              .sample = km_sort_column(sample, j)};
+        bool category;
+        const char *reason = judge(&facts, schema->origin.listed, &category);
+        bool as_number = !reason && !category;
+        /* Unless gaps are filled, such a column's have cost no rows, so it cannot be an amount. */
+        if (as_number && (facts.marks & KM_MARK_TEXT) && !km_missing_fills(schema->missing))
+            reason = "empty at first";
+        if (reason)
+            km_buffer_printf(reasons, "%s%s (%s)", reasons->size ? ", " : "", facts.name, reason);
+        bool skewed =
+            may_log && as_number && km_robust_shape(&facts.sample).skewness > LEAST_SKEWNESS;
+        schema->marks[j] = reason     ? (facts.marks & KM_MARK_TEXT) | KM_MARK_IGNORED
+                           : category ? km_categories.marks
+                           : skewed   ? KM_MARK_LOG
+                                      : 0;
+        free(facts.sample.values);
+    }
+    size_t kept = 0;
+    for (size_t j = 0; j < schema->width; j++) {
+        kept += !(schema->marks[j] & KM_MARK_IGNORED);
+        clips |= km_is_amount(&(km_feature){.marks = schema->marks[j]});
+    }
+    if (kept == 0)
+        km_fail("--auto finds no column to use: %s; name some with --columns",
+                km_buffer_string(reasons));
+    choose_list(choices, schema, &km_categories);
+    choose_list(choices, schema, &km_logarithm);
+    choose_list(choices, schema, &km_ignore);
+    if (clips && !km_chosen(choices, km_clip.name))
+        km_choose(choices, km_clip.name, CLIP);
+    km_moments_release(&moments);
+    if (!km_schema_has_mark(schema, UINT8_MAX)) {
+        free(schema->marks);
+        schema->marks = NULL;
+    }
+}
+
+const km_preparation km_auto = {"auto", .help = "choose the preparation, and say what was chosen"};

@@ -1,0 +1,18 @@
+/* --auto: the choices that a careful analyst would make, by the rules in km-init(1). */
+#ifndef KM_PREPARE_AUTO_H
+#define KM_PREPARE_AUTO_H
+
+#include "base/choices.h"
+#include "prepare/preparation.h"
+
+/* Text with more levels than this is no category. */
+enum { KM_AUTO_LEVELS = 60 };
+
+/*
+ * Settles the marks of every open column, and puts the options that would give the same among the
+ * `choices`, in place of --auto. Appends to `reasons` each column that it leaves out, and why.
+ */
+void km_auto_choose(km_schema *schema, km_choices *choices, const km_observations *observed,
+                    const km_rows *sample, km_buffer *reasons);
+
+#endif
