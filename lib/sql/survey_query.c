@@ -141,6 +141,10 @@ void km_sql_survey(km_sql *sql, const km_sql_relation *source, const km_recipe *
 {
     km_schema *schema = km_sql_relation_schema(sql, source, plan->from ? plan->from->schema : NULL);
     schema->needs_direction = plan->settings.metric->unit_length;
+    if (schema->missing == KM_MISSING_MEDIAN || plan->settings.preparations.count > 0)
+        km_fail("SQL cannot express --%s in a survey; export the table",
+                schema->missing == KM_MISSING_MEDIAN ? "missing median"
+                                                     : plan->settings.preparations.items->name);
     try_queries(sql, source, plan, schema);
 
     uint64_t seed = plan->settings.seed;
