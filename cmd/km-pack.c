@@ -52,7 +52,8 @@ static km_reader *open_rows(km_args *args)
     km_require_input(args);
     km_read_options reading = km_open_read_options(args, KM_WANT_IDS | KM_WANT_WEIGHTS);
     if (reading.missing && km_missing_fills(km_missing_parse(reading.missing)))
-        km_fail("--missing %s belongs to km-init and km-fit; km-pack keeps missing values", reading.missing);
+        km_fail("--missing %s belongs to km-init and km-fit; km-pack keeps missing values",
+                reading.missing);
     if (!reading.missing)
         reading.missing = "mean";
     return km_reader_open(&args->inputs, &reading, NULL);
