@@ -26,6 +26,7 @@ static const km_option options[] = {
      "for survey, or for a file of centers"},
     {"seed", 0, "N", "survey: chooses the sample (default 0)"},
     {"name", 0, "NAME", "store, load: the model's name in the database"},
+    {"covariance", 0, "diag|full|tied|spherical|auto", "survey: that of a mixture"},
     {"bare", 0, NULL, "plain SQL for a driver: no settings for psql or its like"},
     {0},
 };
@@ -40,7 +41,7 @@ static const km_tool tool = {
 };
 
 #define SOURCE_OPTIONS "table query columns array dim id na "
-#define SURVEY_OPTIONS "weight missing from method seed "
+#define SURVEY_OPTIONS "weight missing from method covariance seed "
 
 static km_sql_relation source_of(km_args *args)
 {

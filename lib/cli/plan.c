@@ -15,7 +15,7 @@
 
 /* What a survey notes, beside the preparations. */
 static const char *const column_options[] = {"columns", "exclude", "id", "weight"};
-static const char *const other_options[] = {"method", "metric", "missing"};
+static const char *const other_options[] = {"method", "covariance", "metric", "missing"};
 
 static void add_k(km_recipe *plan, size_t k)
 {
@@ -48,13 +48,14 @@ static void parse_ks(const km_args *args, km_recipe *plan)
     }
 }
 
-/* What the options leave open is as it was before: in a model or a survey. Either may be NULL. */
-static void choose_method(const km_args *args, km_settings *settings, const char *old_method,
+/* What the options leave open is as it was before: in a model or a survey. */
+static void choose_method(const km_args *args, km_settings *settings, const km_method *old,
                           const char *old_metric)
 {
     const char *method = km_arg(args, "method"), *metric = km_arg(args, "metric");
-    settings->method = km_method_named(method ? method : old_method);
-    if (!metric && settings->method == km_method_named(old_method))
+    settings->method = method && strcmp(method, old->name) != 0 ? km_method_named(method) : old;
+    settings->method = km_method_with(settings->method, km_arg(args, "covariance"));
+    if (!metric && settings->method == old)
         metric = old_metric;
     settings->metric = km_metric_named(settings->method, metric);
 }
@@ -62,7 +63,7 @@ static void choose_method(const km_args *args, km_settings *settings, const char
 static km_settings parse_settings(const km_args *args, const km_model *from)
 {
     km_settings settings = km_default_settings();
-    choose_method(args, &settings, from ? from->settings.method->name : NULL,
+    choose_method(args, &settings, from ? from->settings.method : settings.method,
                   from ? from->settings.metric->name : NULL);
     const char *missing = km_arg(args, "missing");
     if (settings.metric->unit_length && missing && km_missing_fills(km_missing_parse(missing)))
@@ -215,8 +216,11 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
     if (km_chosen(noted, "fast") && !km_args_any(args, "from init"))
         planning->plan.settings.effort = KM_FAST;
     planning->metric_given |= metric != NULL;
-    if (method || metric)
-        choose_method(args, &planning->plan.settings, method, metric);
+    const char *covariance = km_chosen(noted, "covariance");
+    if (method || metric || covariance)
+        choose_method(args, &planning->plan.settings,
+                      km_method_with(km_method_named(covariance ? "gmm" : method), covariance),
+                      metric);
     return state;
 }
 

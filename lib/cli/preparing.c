@@ -59,6 +59,7 @@ static void tell_options(const km_args *args, const km_settings *settings, const
     km_buffer line = {0};
     for (size_t i = 0; i < KM_LENGTH(repeated); i++)
         append_option(&line, repeated[i], km_chosen(&survey->choices, repeated[i]));
+    append_option(&line, "covariance", settings->method->covariance);
     if (settings->method->metrics[1].name)
         append_option(&line, "metric", settings->metric->name);
     append_option(&line, "missing", km_missing_name(survey->schema->missing));
@@ -76,6 +77,11 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
     if (!km_chosen(&settings->preparations, km_auto.name))
         return;
     km_schema *schema = survey->survey->schema;
+    if (settings->method->covariance && !km_args_any(args, "covariance from") &&
+        !km_chosen(&survey->survey->choices, "covariance")) {
+        settings->method = km_method_with(settings->method, "auto");
+        settings->metric = settings->method->metrics;
+    }
     if (metric_open && settings->method->metrics[1].name)
         settings->metric =
             km_metric_named(settings->method, schema->needs_direction ? "cosine" : "standardized");

@@ -17,6 +17,7 @@ static const char new_data_advice[] =
 static bool part_suits(const km_fit *fit, const km_part *part)
 {
     return part->statistics.count == fit->clusters.count &&
+           part->statistics.own == km_own_sums(&fit->clusters) &&
            (fit->stage != KM_SAMPLING ||
             km_coded_sample_follows(part->codes, fit->clusters.groups->coding.floats,
                                     fit->sampling));

@@ -10,10 +10,10 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "fit/choose_mixture.h"
 #include "fit/separation.h"
 #include "fit/smooth.h"
 #include "kernel/mixture.h"
-#include "method/criteria.h"
 
 /* A knee is the objective's slope before a k over its slope after, on logarithmic axes. */
 #define SLIGHT_KNEE 1.25
@@ -30,9 +30,6 @@
 
 /* Beside real fits a split is only a floor, and the best of many noisy ones looks too good. */
 #define SPLIT_TRUST 0.7
-
-/* A mixture's last component is clearly needed if it wins back its penalty this many times. */
-#define CLEAR_COMPONENT 4.0
 
 enum { USUAL_VALIDATION_ROWS = 8192, MOST_VALIDATION_ROWS = 65536, VALIDATION_BYTES = 4 << 20 };
 
@@ -141,35 +138,7 @@ static const char *choose_by_shape(km_model *model, const double *rounding, km_p
                          : "none has both a bend in the objective and gaps between its clusters";
 }
 
-static double bic_of(const km_model *model, double log_likelihood, size_t components)
-{
-    double parameters = model->settings.method->count_parameters(components, model->geometry.dim);
-    return km_criteria_of(log_likelihood, parameters, model->counts.rows,
-                          model->geometry.table.weight)
-        .bic;
-}
-
-/* A component is credited with no more likelihood than if it were as wide as the rounding. */
-static double rounded_bic(const km_model *model, const km_fit *fit, const double *rounding)
-{
-    const km_clusters *clusters = &fit->clusters;
-    return bic_of(model, clusters->method->floored_likelihood(clusters, rounding), clusters->count);
-}
-
-static double single_gaussian_bic(const km_model *model, const double *rounding)
-{
-    double deviance = 0;
-    for (size_t j = 0; j < model->geometry.dim; j++) {
-        double variance = model->geometry.table.variances[j];
-        /* A constant feature has the same made-up variance in every fit. */
-        deviance += km_moments_vary(&model->geometry.table, j)
-                        ? km_log(2 * M_PI * fmax(variance, rounding[j])) + 1
-                        : km_log(2 * M_PI * model->fits[0].clusters.variances[j]);
-    }
-    return bic_of(model, -deviance / 2 * model->geometry.table.weight, 1);
-}
-
-static bool has_valleys(const km_model *model, const double *rounding, km_pool *pool)
+bool km_has_valleys(const km_model *model, const double *rounding, km_pool *pool)
 {
     for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
         if (fit->clusters.count > 1 && examine(model, fit, rounding, pool).overall >= SURE_VALLEY)
@@ -177,46 +146,12 @@ static bool has_valleys(const km_model *model, const double *rounding, km_pool *
     return false;
 }
 
-/* Components that only trace the outline of one cloud gain less and less; real ones stop short. */
-static bool stops_short(const km_model *model, const km_fit *best, const double *rounding)
-{
-    const km_fit *previous = best > model->fits ? best - 1 : NULL;
-    size_t fewer = previous ? previous->clusters.count : 1;
-    double before =
-        previous ? rounded_bic(model, previous, rounding) : single_gaussian_bic(model, rounding);
-    double bic = rounded_bic(model, best, rounding);
-    double penalty = bic_of(model, 0, best->clusters.count) - bic_of(model, 0, fewer);
-    return best + 1 < model->fits + model->fit_count &&
-           before - bic + penalty >= CLEAR_COMPONENT * penalty;
-}
-
-static const char *choose_by_bic(km_model *model, const double *rounding, km_pool *pool)
-{
-    const km_fit *best = model->fits;
-    double lowest = INFINITY;
-    for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
-        double bic = rounded_bic(model, fit, rounding);
-        if (bic < lowest) {
-            lowest = bic;
-            best = fit;
-        }
-    }
-    bool needless = single_gaussian_bic(model, rounding) <= lowest;
-    bool clear = stops_short(model, best, rounding);
-    if (best->clusters.count > 1 && needless)
-        return "a single Gaussian has a lower BIC";
-    if (best->clusters.count > 1 && !clear && !has_valleys(model, rounding, pool))
-        return "BIC falls only as the components trace one cloud with no gaps in it";
-    model->best_k = best->k;
-    return "it has the lowest BIC, allowing for the rounding of values";
-}
-
 void km_choose_best(km_model *model, km_pool *pool)
 {
     model->best_k = 0;
     bool mixture = km_fit_is_mixture(&model->fits[0]);
     double *rounding = km_smooth_validation(model);
-    const char *rule = (mixture ? choose_by_bic : choose_by_shape)(model, rounding, pool);
+    const char *rule = (mixture ? km_choose_mixture : choose_by_shape)(model, rounding, pool);
     free(rounding);
     free(model->best_rule);
     model->best_rule = km_copy_string(rule);

@@ -5,7 +5,7 @@
 
 #include "fit/check.h"
 #include "fit/iterate.h"
-#include "kernel/sums.h"
+#include "method/gmm.h"
 
 /* A batch from SQL has no fingerprint, so its moments serve, less the bits that rounding stirs. */
 static uint64_t batch_identity(const km_model *model, const km_state *batch)
@@ -53,11 +53,7 @@ static void add_past(const km_model *model, km_fit *fit, km_part *part, double d
             memset(offsets, 0, km_sums_stride(dim) * sizeof *offsets);
             continue;
         }
-        /* A mixture's variance in a constant feature is made up. */
-        for (size_t j = 0; j < dim; j++)
-            squares[j] += km_moments_vary(&model->geometry.table, j)
-                              ? weight * fit->clusters.variances[c * dim + j]
-                              : 0;
+        km_add_spread(&fit->clusters, c, weight, &part->statistics);
         offsets[dim] += weight;
         /* A rounded count stops decaying at a few rows, so the weight serves where it can. */
         bool counts_rows = !model->schema->weight_name && !km_fit_is_mixture(fit);

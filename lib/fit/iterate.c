@@ -41,7 +41,7 @@ void km_fit_begin(km_fit *fit, const km_settings *settings)
 void km_fit_begin_shaped(km_fit *fit, const km_settings *settings)
 {
     decide_stage(fit, settings, false);
-    settings->method->reshape(&fit->clusters);
+    fit->clusters.method->reshape(&fit->clusters);
     fit->wants_far &= !settings->method->split;
 }
 

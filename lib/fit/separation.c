@@ -52,10 +52,12 @@ static double weight_at(const job *self, size_t place)
 /* Clusters with shapes of their own are compared in their pooled shape, which has no units. */
 static double *shared_precisions(const km_clusters *clusters)
 {
+    const km_geometry *geometry = clusters->geometry;
     km_space own = km_clusters_space(clusters), common = km_clusters_common_space(clusters);
-    double *precisions = km_alloc(own.dim, sizeof *precisions);
+    double *precisions = km_clusters_pooled_variances(clusters);
     for (size_t j = 0; j < own.dim; j++) {
-        double pooled = 0;
+        double pooled =
+            clusters->method->matrices && geometry->precisions[j] > 0 ? precisions[j] : 0;
         for (size_t c = 0; own.precision_stride && c < own.count; c++)
             if (km_space_precision(&own, c, j) > 0)
                 pooled += clusters->priors[c] / km_space_precision(&own, c, j);

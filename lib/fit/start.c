@@ -11,6 +11,7 @@
 #include "fit/points.h"
 #include "fit/seed/seeding.h"
 #include "fit/tree/stages.h"
+#include "method/covariance.h"
 
 enum {
     FEW_ROWS = 16,     /* all that is sampled where the start is given: enough to see it vary */
@@ -33,11 +34,18 @@ size_t km_recipe_sample_rows(const km_recipe *plan, size_t dim)
     double centers = 0;
     for (size_t i = 0; i < plan->k_count; i++)
         centers += (double)plan->ks[i] * (double)plan->restarts;
-    char *what = km_format("a model of %.0f centers with %zu features", centers, dim);
-    km_require_memory(centers * (double)(dim + 8) * sizeof(double) * COPIES_IN_USE, what);
+    const km_method *method = plan->settings.method, *variant;
+    double values = 0;
+    for (size_t i = 0; (variant = km_method_variant(method, i, dim)); i++)
+        values += (double)(dim + 8) * (variant->matrices ? (double)dim : 1);
+    char *what = km_format("a model of %.0f centers with %zu features%s", centers, dim,
+                           method->matrices ? " and their covariances" : "");
+    km_require_memory(centers * values * sizeof(double) * COPIES_IN_USE, what);
     free(what);
+    if (plan->from && (plan->k_count > 1 || method->variants))
+        return km_validation_rows(dim, plan->ks[plan->k_count - 1]);
     if (plan->from)
-        return plan->k_count > 1 ? km_validation_rows(dim, plan->ks[plan->k_count - 1]) : FEW_ROWS;
+        return method->matrices ? km_collinearity_rows(dim) : FEW_ROWS;
     size_t k = plan->k_count ? plan->ks[plan->k_count - 1] : 1;
     bool by_tree = plan->k_count == 1 && km_seeding_by_tree(&plan->settings, k, dim);
     return by_tree && (plan->settings.effort == KM_FAST || !plan->survey_only)
@@ -79,6 +87,14 @@ static void learn_from_survey(km_model *model, const km_state *state)
     geometry->table = table;
     if (geometry->metric->standardizes)
         geometry->precisions = km_pipeline_standardize(&model->pipeline, &table);
+}
+
+static void drop_collinear(km_model *model, const km_sample *sample)
+{
+    km_points points =
+        km_points_of_sample(model, sample, km_collinearity_rows(model->geometry.dim));
+    km_drop_collinear(&model->geometry, points.values, points.count);
+    km_points_release(&points);
 }
 
 /* Copies of a row are evidence too, so each is listed, as far as there is room. */
@@ -173,8 +189,9 @@ static void inherit(km_model *model, km_fit *fit, const km_recipe *plan, const k
     const km_pipeline *own = &model->pipeline, *other = &from->pipeline;
     bool plain = km_pipeline_is_plain(own) && km_pipeline_is_plain(other);
     size_t dim = own->dim, *places = plain ? align(model->schema, plan) : align_prepared(own, from);
-    bool shaped =
-        model->settings.metric == from->settings.metric && has_all_shapes(&given->clusters);
+    bool alike = model->settings.metric == from->settings.metric ||
+                 (km_fit_is_mixture(fit) && km_fit_is_mixture(given));
+    bool shaped = alike && has_all_shapes(&given->clusters);
     for (size_t j = 0; j < dim; j++)
         shaped &=
             places[j] != SIZE_MAX && own->features[j].marks == other->features[places[j]].marks;
@@ -198,6 +215,8 @@ static void inherit(km_model *model, km_fit *fit, const km_recipe *plan, const k
         fit->clusters.priors[c] = shaped ? given->clusters.priors[c] : 0;
         fit->numbers[c] = given->numbers[c];
     }
+    if (shaped)
+        km_covariance_inherit(&fit->clusters, &given->clusters, places);
     free(places);
     fit->wants_far = model->fingerprinted;
     (shaped ? km_fit_begin_shaped : km_fit_begin)(fit, &model->settings);
@@ -226,8 +245,8 @@ static void require_matching_survey(const km_recipe *plan, const km_state *state
         km_fail("the survey's sample is empty");
     if (size < needed && size == km_sample_capacity(survey->sample) && size < state->counts.rows)
         km_fail(
-            "the survey sampled too few rows for k = %zu; give both steps the same -k and --fast",
-            plan->ks[plan->k_count - 1]);
+            "the survey sampled too few rows for k = %zu; give both steps the same -k%s and --fast",
+            plan->ks[plan->k_count - 1], plan->settings.method->covariance ? ", --covariance" : "");
 }
 
 km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
@@ -245,9 +264,10 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
                                    (by_tree && !km_method_has_likelihood(plan->settings.method))))
         model->settings.tolerance = LOOSE_TOLERANCE;
     for (size_t i = 0; i < plan->k_count; i++)
-        for (size_t restart = 0; restart < plan->restarts; restart++)
-            km_model_add_fit(model, plan->ks[i], restart);
-    if (plan->k_count > 1)
+        km_model_add_fits(model, plan->ks[i], plan->restarts);
+    if (model->fits[model->fit_count - 1].clusters.method->matrices)
+        drop_collinear(model, sample);
+    if (plan->k_count > 1 || model->settings.method->variants)
         take_validation_sample(model, sample);
     if (!plan->from) {
         km_seeding_begin(model, sample, pool);

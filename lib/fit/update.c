@@ -66,8 +66,8 @@ static void keep_best_restarts(km_model *model)
     size_t kept = 0;
     for (size_t i = 0; i < model->fit_count; i++) {
         km_fit fit = model->fits[i];
-        km_fit *kept_fit = kept && model->fits[kept - 1].k == fit.k ? &model->fits[kept - 1] : NULL;
-        if (!kept_fit) {
+        km_fit *kept_fit = kept ? &model->fits[kept - 1] : NULL;
+        if (!kept_fit || kept_fit->k != fit.k || kept_fit->variant != fit.variant) {
             model->fits[kept++] = fit;
         } else if (sign * (kept_fit->clusters.objective - fit.clusters.objective) >
                    TIED_OBJECTIVES * fabs(fit.clusters.objective)) {

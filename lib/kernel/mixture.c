@@ -17,6 +17,7 @@ typedef uint64_t km_real_bits;
 struct km_mixture {
     km_gaussians gaussians;
     const km_mixture_kernels *kernels;
+    const km_covariance_kernels *covariance;
     size_t workers;
     km_mixture_tile *tiles; /* per worker */
 };
@@ -40,17 +41,18 @@ double km_exp(double value)
     return root * root;
 }
 
-/* The log of a component's prior times its density at the row. */
-static double score(const km_gaussians *gaussians, size_t component, const km_rows *rows,
-                    size_t row)
+static void measure(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile)
 {
-    size_t first = component * km_sums_half(gaussians->dim);
-    double distance = 0;
-    for (size_t j = 0; j < gaussians->dim; j++) {
-        double offset = km_rows_stored(rows, row, j) - gaussians->means[first + j];
-        distance += offset * offset * gaussians->precisions[first + j];
+    for (size_t c = 0; c < gaussians->count; c++) {
+        size_t first = c * km_sums_half(gaussians->dim);
+        for (size_t row = 0; row < rows->count; row++) {
+            tile->shares[c][row] = 0;
+            for (size_t j = 0; j < gaussians->dim; j++) {
+                double offset = km_rows_stored(rows, row, j) - gaussians->means[first + j];
+                tile->shares[c][row] += offset * offset * gaussians->precisions[first + j];
+            }
+        }
     }
-    return gaussians->peaks[component] - 0.5 * KM_MIN(distance, KM_FARTHEST);
 }
 
 static void weigh_row(const km_gaussians *gaussians, const km_rows *rows, size_t row,
@@ -58,7 +60,8 @@ static void weigh_row(const km_gaussians *gaussians, const km_rows *rows, size_t
 {
     size_t label = 0;
     for (size_t c = 0; c < gaussians->count; c++) {
-        tile->shares[c][row] = score(gaussians, c, rows, row);
+        tile->shares[c][row] =
+            gaussians->peaks[c] - 0.5 * KM_MIN(tile->shares[c][row], KM_FARTHEST);
         if (tile->shares[c][row] > tile->shares[label][row])
             label = c;
     }
@@ -80,7 +83,6 @@ static void weigh_row(const km_gaussians *gaussians, const km_rows *rows, size_t
 
 static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile)
 {
-    memset(tile->sets, 0, gaussians->count * sizeof *tile->sets);
     for (size_t row = 0; row < rows->count; row++)
         weigh_row(gaussians, rows, row, tile);
 }
@@ -105,7 +107,7 @@ static void add(const km_gaussians *gaussians, const km_rows *rows, km_mixture_t
 }
 
 /* The definition. */
-const km_mixture_kernels km_mixture_kernels_scalar = {weigh, add};
+const km_mixture_kernels km_mixture_kernels_scalar = {{measure, add}, weigh};
 
 double km_mixture_peak(double prior, const double *precisions, size_t dim)
 {
@@ -120,7 +122,7 @@ km_mixture *km_mixture_new(const km_space *space, const double *priors, size_t w
     size_t count = space->count, dim = space->dim, half = km_sums_half(dim);
     km_gaussians gaussians = {count, dim, km_alloc(count * half, sizeof(double)),
                               km_alloc(count * half, sizeof(double)),
-                              km_alloc(count, sizeof(double))};
+                              .peaks = km_alloc(count, sizeof(double))};
     for (size_t c = 0; c < count; c++) {
         const double *precisions = space->precisions + c * space->precision_stride;
         memcpy(gaussians.means + c * half, space->centers + c * dim, dim * sizeof(double));
@@ -132,8 +134,21 @@ km_mixture *km_mixture_new(const km_space *space, const double *priors, size_t w
         tile->shares = km_alloc_aligned(count, sizeof *tile->shares);
         tile->sets = km_alloc_aligned(count, sizeof *tile->sets);
     }
-    km_mixture mixture = {gaussians, KM_ISA_PICK(km_mixture_kernels), workers, tiles};
+    const km_mixture_kernels *kernels = KM_ISA_PICK(km_mixture_kernels);
+    km_mixture mixture = {gaussians, kernels, &kernels->diagonal, workers, tiles};
     return km_copy(&mixture, 1, sizeof mixture);
+}
+
+void km_mixture_correlate(km_mixture *mixture, const double *regressions, size_t stride)
+{
+    size_t length = KM_MIXTURE_ROWS * km_sums_half(mixture->gaussians.dim);
+    mixture->gaussians.regressions = regressions;
+    mixture->gaussians.pair_stride = stride;
+    mixture->covariance = &KM_ISA_PICK(km_matrix_kernels)->full;
+    for (km_mixture_tile *tile = mixture->tiles; tile < mixture->tiles + mixture->workers; tile++) {
+        tile->wide = km_alloc_zeroed_aligned(3 * length, sizeof(double));
+        tile->scratch = tile->wide + length;
+    }
 }
 
 void km_mixture_free(km_mixture *mixture)
@@ -143,6 +158,8 @@ void km_mixture_free(km_mixture *mixture)
     for (size_t worker = 0; worker < mixture->workers; worker++) {
         free(mixture->tiles[worker].shares);
         free(mixture->tiles[worker].sets);
+        free(mixture->tiles[worker].wide);
+        free(mixture->tiles[worker].products);
     }
     free(mixture->tiles);
     free(mixture->gaussians.means);
@@ -160,17 +177,43 @@ static km_rows tile_rows(const km_rows *rows, size_t first)
     return some;
 }
 
-double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *rows, double *sums)
+static void weigh_tile(const km_mixture *mixture, const km_rows *rows, km_mixture_tile *tile)
+{
+    mixture->covariance->measure(&mixture->gaussians, rows, tile);
+    memset(tile->sets, 0, mixture->gaussians.count * sizeof *tile->sets);
+    mixture->kernels->weigh(&mixture->gaussians, rows, tile);
+}
+
+/* Moves a tile's products to where they belong, and leaves zeros. */
+static void hand_over(const km_gaussians *gaussians, double *squares, double *sums,
+                      double *products)
+{
+    size_t dim = gaussians->dim, half = km_sums_half(dim);
+    for (size_t c = 0; c < gaussians->count; c++, sums += km_sums_stride(dim)) {
+        for (size_t i = 0; i <= dim; i++) {
+            double *row = squares + (c * half + i) * half;
+            km_subtract_multiple(i < dim ? products + c * gaussians->pair_stride + km_pair_count(i)
+                                         : sums,
+                                 -1, row, i);
+            sums[i < dim ? half + i : dim] += row[i];
+            memset(row, 0, KM_ROUND_UP(i + 1, 8) * sizeof *row);
+        }
+    }
+}
+
+double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *rows, double *sums,
+                           double *products)
 {
     const km_gaussians *gaussians = &mixture->gaussians;
     km_mixture_tile *tile = &mixture->tiles[worker];
-    size_t dim = gaussians->dim;
-    double *counts = sums + km_sums_half(dim) + dim;
-    double likelihood = 0;
+    size_t dim = gaussians->dim, half = km_sums_half(dim);
+    double *counts = sums + half + dim, likelihood = 0;
+    if (gaussians->regressions && !tile->products)
+        tile->products = km_alloc_zeroed_aligned(gaussians->count, half * half * sizeof(double));
     for (size_t first = 0; first < rows->count; first += KM_MIXTURE_ROWS) {
         km_rows some = tile_rows(rows, first);
-        mixture->kernels->weigh(gaussians, &some, tile);
-        mixture->kernels->add(gaussians, &some, tile, sums);
+        weigh_tile(mixture, &some, tile);
+        mixture->covariance->add(gaussians, &some, tile, tile->products ? tile->products : sums);
         for (size_t c = 0; c < gaussians->count; c++)
             counts[c * km_sums_stride(dim)] += __builtin_popcountll(tile->sets[c].likeliest);
         double part = 0;
@@ -178,6 +221,8 @@ double km_mixture_add_rows(km_mixture *mixture, size_t worker, const km_rows *ro
             part += km_rows_weight(&some, row) * tile->log_densities[row];
         likelihood += part;
     }
+    if (tile->products)
+        hand_over(gaussians, tile->products, sums, products);
     return likelihood;
 }
 
@@ -189,7 +234,7 @@ void km_mixture_label(km_mixture *mixture, size_t worker, const km_rows *rows, u
     for (size_t first = 0; first < rows->count; first += KM_MIXTURE_ROWS) {
         km_rows some = tile_rows(rows, first);
         some.weights = NULL;
-        mixture->kernels->weigh(&mixture->gaussians, &some, tile);
+        weigh_tile(mixture, &some, tile);
         for (uint32_t c = 0; c < count; c++)
             for (uint64_t set = tile->sets[c].likeliest; set;)
                 labels[first + km_take_row(&set)] = c;
@@ -198,5 +243,19 @@ void km_mixture_label(km_mixture *mixture, size_t worker, const km_rows *rows, u
         for (size_t row = 0; memberships && row < some.count; row++)
             for (size_t c = 0; c < count; c++)
                 memberships[(first + row) * count + c] = tile->shares[c][row];
+    }
+}
+
+void km_mixture_distances(km_mixture *mixture, size_t worker, const km_rows *rows,
+                          double *distances)
+{
+    km_mixture_tile *tile = &mixture->tiles[worker];
+    for (size_t first = 0; first < rows->count; first += KM_MIXTURE_ROWS) {
+        km_rows some = tile_rows(rows, first);
+        mixture->covariance->measure(&mixture->gaussians, &some, tile);
+        for (size_t c = 0; c < mixture->gaussians.count; c++)
+            for (size_t row = 0; row < some.count; row++)
+                distances[c * rows->count + first + row] =
+                    KM_MIN(tile->shares[c][row], KM_FARTHEST);
     }
 }

@@ -2,8 +2,7 @@
 #ifndef KM_KERNEL_MIXTURE_TILE_H
 #define KM_KERNEL_MIXTURE_TILE_H
 
-#include "kernel/isa.h"
-#include "kernel/rows.h"
+#include "kernel/mixture.h"
 
 /* A set of a tile's rows is one word. Vector code takes the features a chunk at a time. */
 enum { KM_MIXTURE_ROWS = 64, KM_MIXTURE_CHUNK = 32 };
@@ -22,6 +21,8 @@ typedef struct {
     size_t count, dim;
     double *means, *precisions; /* km_sums_half(dim) to a component, padded with zeros */
     double *peaks;              /* the log of the prior times the density at the mean */
+    const double *regressions;  /* or NULL; see km_mixture_correlate */
+    size_t pair_stride;
 } km_gaussians;
 
 /* One component's part of a tile. Row i is bit i of a set. */
@@ -39,18 +40,36 @@ typedef struct {
 
     double (*shares)[KM_MIXTURE_ROWS]; /* per component: each row's membership times its weight */
     km_mixture_sets *sets;             /* per component */
+
+    /* For matrices, in rows of km_sums_half(dim). */
+    double *wide;     /* as by_row, with all the features */
+    double *scratch;  /* twice as large */
+    double *products; /* a square per component; its last row comes from the 1 after the features */
 } km_mixture_tile;
 
+/* What depends on the kind of covariance. */
 typedef struct {
-    /* Fills in the tile's log-densities, shares and sets. */
-    void (*weigh)(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile);
+    /* Puts the rows' squared distances in the tile's shares. */
+    void (*measure)(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile);
 
-    /* Adds the rows that were just weighed, in order, to all the sums but the counts of rows. */
+    /* Adds the rows, in order: to all the sums but the counts, or to the products' lower halves. */
     void (*add)(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile,
                 double *sums);
+} km_covariance_kernels;
+
+typedef struct {
+    km_covariance_kernels diagonal;
+    /* Between those two: turns the distances into the tile's log-densities, shares and sets. */
+    void (*weigh)(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile);
 } km_mixture_kernels;
 
+typedef struct {
+    km_covariance_kernels full;
+    void (*subtract)(double *values, double factor, const double *terms, size_t count);
+} km_matrix_kernels;
+
 KM_ISA_DECLARE(km_mixture_kernels, km_mixture_kernels);
+KM_ISA_DECLARE(km_matrix_kernels, km_matrix_kernels);
 
 /* Takes the first row out of a set that has one. */
 static inline size_t km_take_row(uint64_t *set)

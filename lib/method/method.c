@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "method/kmeans.h"
+#include "method/gmm.h"
 
 /*
  * The pooled variance is 0 where the clusters split a feature perfectly. This share of the
@@ -21,8 +21,8 @@
 /* Keeps precisions finite. */
 #define LEAST_VARIANCE 1e-280
 
-extern const km_method km_gmm;
-static const km_method *const methods[] = {&km_kmeans, &km_gmm};
+static const km_method *const methods[] = {&km_kmeans,   &km_gmm,           &km_gmm_full,
+                                           &km_gmm_tied, &km_gmm_spherical, &km_gmm_auto};
 
 const km_method *km_method_at(size_t index)
 {
@@ -36,8 +36,28 @@ const km_method *km_method_named(const char *name)
         if (!name || strcmp(name, methods[i]->name) == 0)
             return methods[i];
     for (size_t i = 0; i < KM_LENGTH(methods); i++)
-        km_buffer_printf(&names, "%s%s", i ? ", " : "", methods[i]->name);
+        if (i == 0 || strcmp(methods[i]->name, methods[i - 1]->name) != 0)
+            km_buffer_printf(&names, "%s%s", i ? ", " : "", methods[i]->name);
     km_fail("--method: \"%s\" is not one of %s", name, km_buffer_string(&names));
+}
+
+const km_method *km_method_with(const km_method *method, const char *covariance)
+{
+    if (!covariance)
+        return method;
+    if (!method->covariance)
+        km_fail("--covariance is for --method gmm");
+    for (size_t i = 0; i < KM_LENGTH(methods); i++)
+        if (methods[i]->covariance && strcmp(covariance, methods[i]->covariance) == 0)
+            return methods[i];
+    km_fail("--covariance: \"%s\" is not one of diag, full, tied, spherical, auto", covariance);
+}
+
+const km_method *km_method_variant(const km_method *method, size_t index, size_t dim)
+{
+    const km_method *variant = method->variants ? method->variants[index] : index ? NULL : method;
+    return method->variants && variant && variant->matrices && dim > KM_WIDEST_MATRIX ? NULL
+                                                                                      : variant;
 }
 
 const km_metric *km_metric_named(const km_method *method, const char *name)
@@ -48,7 +68,8 @@ const km_metric *km_metric_named(const km_method *method, const char *name)
     km_buffer names = {0};
     for (const km_metric *metric = km_kmeans_metrics; metric->name; metric++) {
         if (strcmp(name, metric->name) == 0)
-            km_fail("--method %s does not combine with --metric %s", method->name, name);
+            km_fail("--method %s does not combine with --metric %s%s", method->name, name,
+                    method->metrics->standardizes ? " under this --covariance" : "");
         km_buffer_printf(&names, "%s%s", names.size ? ", " : "", metric->name);
     }
     km_fail("--metric: \"%s\" is not one of %s", name, km_buffer_string(&names));

@@ -54,14 +54,25 @@ enum { KM_MOST_PARAMETERS = 4 };
 
 /* How a method keeps its `parameters`. */
 typedef struct {
-    km_space (*space)(const km_clusters *clusters); /* each cluster's own distance */
+    km_space (*space)(
+        const km_clusters *clusters); /* each cluster's own distance, if it has no matrix */
+    /* Optional. */
     size_t (*describe)(const km_clusters *clusters, km_parameter list[KM_MOST_PARAMETERS]);
     void (*wire)(km_wire *wire, km_clusters *clusters);
 } km_parameter_layout;
 
+/* The covariance matrices that a mixture has: see covariance.h. */
+typedef enum { KM_NO_MATRIX, KM_MATRIX_SHARED, KM_MATRIX_EACH } km_matrices;
+
+/* The most features for which km tries matrices unasked. */
+enum { KM_WIDEST_MATRIX = 256 };
+
 typedef struct km_method {
     const char *name;
-    const km_metric *metrics;      /* the default first; ends with a NULL name */
+    const char *covariance; /* tells apart the mixtures, which share a name; else NULL */
+    km_matrices matrices;
+    const struct km_method *const *variants; /* to try, each in its own fits; ends with NULL */
+    const km_metric *metrics;                /* the default first; ends with a NULL name */
     const struct km_method *start; /* a method to run first, for the first parameters; or NULL */
     const km_assignment_step *assignment;
     const km_parameter_layout *layout;
@@ -86,8 +97,6 @@ typedef struct km_method {
 
     /* For a method whose objective is a log-likelihood, and so rises; else NULL. */
     double (*count_parameters)(size_t count, size_t dim);
-    /* The log-likelihood that it would have if no variance were below `floors`. */
-    double (*floored_likelihood)(const km_clusters *clusters, const double *floors);
 } km_method;
 
 /* No parameters, or a precision per cluster and feature. */
@@ -100,6 +109,12 @@ const km_method *km_method_at(size_t index);
 const km_method *km_method_named(const char *name);
 const km_metric *km_metric_named(const km_method *method, const char *name);
 
+/* The method of the same name with that covariance; itself for NULL. Fails if there is none. */
+const km_method *km_method_with(const km_method *method, const char *covariance);
+
+/* The methods that fits of that many features use: itself, or its variants. NULL past the last. */
+const km_method *km_method_variant(const km_method *method, size_t index, size_t dim);
+
 static inline bool km_method_has_likelihood(const km_method *method)
 {
     return method->count_parameters != NULL;
@@ -108,6 +123,11 @@ static inline bool km_method_has_likelihood(const km_method *method)
 static inline km_space km_clusters_space(const km_clusters *clusters)
 {
     return clusters->method->layout->space(clusters);
+}
+
+static inline size_t km_own_sums(const km_clusters *clusters)
+{
+    return clusters->method->own_sums ? clusters->method->own_sums(clusters) : 0;
 }
 
 /* Clusters made ready to take rows. A zeroed one has none yet. */

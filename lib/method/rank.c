@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "method/covariance.h"
 
 km_ranker km_ranker_make(const km_clusters *clusters, size_t depth, km_pool *pool)
 {
     km_ranker ranker = {km_clusters_space(clusters), clusters->geometry->metric->factor, depth,
-                        NULL};
-    if (depth == 1)
+                        NULL, clusters->method->matrices ? clusters : NULL};
+    if (depth == 1 || ranker.correlated)
         return ranker;
     double *penalties =
         clusters->method->penalty ? km_alloc(clusters->count, sizeof(double)) : NULL;
@@ -42,7 +43,9 @@ void km_rank_rows(const km_ranker *ranker, size_t worker, const km_rows *rows,
                   const uint32_t *labels, uint32_t *ranked, double *distances)
 {
     size_t depth = ranker->depth;
-    if (depth == 1) {
+    if (ranker->correlated) {
+        km_covariance_rank(ranker->correlated, rows, depth, ranked, distances);
+    } else if (depth == 1) {
         memcpy(ranked, labels, rows->count * sizeof *ranked);
         km_distances_own(&ranker->space, rows, labels, distances);
     } else {

@@ -8,8 +8,9 @@
 typedef struct {
     km_space space;
     double distance_factor;
-    size_t depth; /* clusters per row: at least 1, at most all */
-    km_top *top;  /* for a depth above 1 */
+    size_t depth;                  /* clusters per row: at least 1, at most all */
+    km_top *top;                   /* for a depth above 1 */
+    const km_clusters *correlated; /* if they have covariance matrices */
 } km_ranker;
 
 /* The clusters must outlive the ranker. `pool` gives the number of workers. */

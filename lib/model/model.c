@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -61,14 +62,31 @@ km_fit *km_model_add_fit(km_model *model, size_t k, size_t restart)
     model->fits = km_resize(model->fits, model->fit_count + 1, sizeof *model->fits);
     km_fit *fit = &model->fits[model->fit_count++];
     *fit = (km_fit){k, restart, km_salt(km_salt(model->settings.seed, k), restart),
-                    .clusters.geometry = &model->geometry};
+                    .clusters.geometry = &model->geometry, .adjusted_bic = NAN};
     km_fit_enter(fit, &model->settings, KM_ITERATING);
     return fit;
 }
 
+void km_model_add_fits(km_model *model, size_t k, size_t restarts)
+{
+    const km_method *method = model->settings.method, *variant;
+    size_t dim = model->geometry.dim;
+    for (size_t i = 0; (variant = km_method_variant(method, i, dim)); i++) {
+        for (size_t restart = 0; restart < restarts; restart++) {
+            km_fit *fit = km_model_add_fit(model, k, restart);
+            fit->variant = method->variants ? variant : NULL;
+            km_fit_enter(fit, &model->settings, KM_ITERATING);
+        }
+    }
+    if (model->fit_count > KM_MAX_FITS)
+        km_fail("-k, --restarts and --covariance ask for more fits than the limit of %d",
+                KM_MAX_FITS);
+}
+
 void km_fit_enter(km_fit *fit, const km_settings *settings, km_stage stage)
 {
-    const km_method *own = settings->method, *start = own->start ? own->start : own;
+    const km_method *own = fit->variant ? fit->variant : settings->method;
+    const km_method *start = own->start ? own->start : own;
     fit->stage = stage;
     fit->clusters.probes = stage != KM_PROBING           ? 0
                            : settings->effort == KM_FAST ? KM_FAST_PROBES

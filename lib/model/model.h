@@ -48,6 +48,9 @@ typedef struct {
     bool approximate;     /* it finished without an exact pass */
     size_t iterations;
     km_iteration *history; /* one per iteration */
+
+    const km_method *variant; /* which of its method's it is; NULL if that has none */
+    double adjusted_bic;      /* by which a mixture was compared with others; else NaN */
 } km_fit;
 
 typedef enum { KM_USUAL, KM_FAST, KM_BEST } km_effort;
@@ -110,6 +113,9 @@ void km_points_release(km_points *points);
 
 /* Appends an iterating fit with no centers. Earlier pointers to fits become invalid. */
 km_fit *km_model_add_fit(km_model *model, size_t k, size_t restart);
+
+/* Appends such fits for each variant of the method, and each restart. */
+void km_model_add_fits(km_model *model, size_t k, size_t restarts);
 
 /* Also gives the clusters the method of that stage. */
 void km_fit_enter(km_fit *fit, const km_settings *settings, km_stage stage);

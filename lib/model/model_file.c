@@ -65,6 +65,17 @@ static void wire_tree(km_wire *wire, km_fit *fit, size_t dim)
                                  : fit->stage > KM_PROBING);
 }
 
+/* Returns the method of that covariance. */
+static const km_method *wire_covariance(km_wire *wire, const km_method *method)
+{
+    char *name = km_wire_reading(wire) ? NULL : (char *)method->covariance;
+    km_wire_string(wire, &name);
+    method = km_method_with(method, name);
+    if (km_wire_reading(wire))
+        free(name);
+    return method;
+}
+
 static void wire_fit(km_wire *wire, km_model *model, size_t index)
 {
     bool reading = km_wire_reading(wire);
@@ -73,6 +84,11 @@ static void wire_fit(km_wire *wire, km_model *model, size_t index)
     size_t restart = km_wire_count(wire, fit->restart, KM_MAX_FITS);
     if (reading)
         fit = km_model_add_fit(model, k, restart);
+    if (model->settings.method->variants) {
+        fit->variant = wire_covariance(wire, reading ? model->settings.method : fit->variant);
+        km_wire_require(wire, !fit->variant->variants);
+    }
+    km_wire_f64(wire, &fit->adjusted_bic);
     km_fit_enter(fit, &model->settings, km_wire_count(wire, fit->stage, KM_FINISHED));
     km_wire_require(wire, fit->stage != KM_STARTING || model->settings.method->start);
     fit->round = km_wire_count(wire, fit->round, UINT32_MAX);
@@ -96,6 +112,9 @@ void km_wire_settings(km_wire *wire, km_settings *settings)
     char *method = reading ? NULL : (char *)settings->method->name;
     char *metric = reading ? NULL : (char *)settings->metric->name;
     km_wire_string(wire, &method);
+    char *covariance = reading ? NULL : (char *)settings->method->covariance;
+    if (!wire->version1)
+        km_wire_string(wire, &covariance);
     km_wire_string(wire, &metric);
     km_wire_string(wire, &settings->init);
     km_wire_u64(wire, &settings->seed);
@@ -104,9 +123,10 @@ void km_wire_settings(km_wire *wire, km_settings *settings)
     if (!reading)
         return;
     km_wire_require(wire, method && metric);
-    settings->method = km_method_named(method);
+    settings->method = km_method_with(km_method_named(method), covariance);
     settings->metric = km_metric_named(settings->method, metric);
     free(method);
+    free(covariance);
     free(metric);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "report/contrast.h"
+#include "report/covariances.h"
 #include "report/format.h"
 #include "report/tabular.h"
 
@@ -145,7 +146,8 @@ static void add_traits(km_tabular *table, const cluster_table *self, size_t numb
     for (size_t i = 0; i < count && fabs(scores[top[i]]) >= least_trait; i++) {
         const char *name = self->model->pipeline.features[top[i]].name;
         width += KM_MIN(km_name_width(name), NAME_WIDTH) + strlen(" +0.0, ");
-        if (i >= LEAST_TRAITS && width > LINE_WIDTH - 22)
+        if (i >= LEAST_TRAITS &&
+            width > LINE_WIDTH - (self->clusters->method->covariance ? 29 : 22))
             break;
         km_buffer_append_string(&text, i > 0 ? ", " : "");
         km_append_name(&text, name, NAME_WIDTH);
@@ -162,12 +164,19 @@ static void write_sizes(km_buffer *out, const cluster_table *self)
     const char *traits =
         clusters->count > 1 ? "set apart by (standard deviations from the mean)" : NULL;
     km_buffer_append_string(out, "\n");
+    /* A component's prior counts the parts of rows that it does not label. */
+    bool mixture = km_method_has_likelihood(clusters->method);
     km_tabular *table =
-        km_tabular_begin(out, KM_TABULAR_ALIGNED, "cluster", "rows", share, traits, NULL);
+        km_tabular_begin(out, KM_TABULAR_ALIGNED, "cluster", "rows", mixture ? "share" : share,
+                         mixture ? "prior" : traits, mixture ? traits : NULL, NULL);
     for (size_t number = 0; number < clusters->count; number = next_shown(self, number)) {
         size_t stored = self->contrast.order[number];
         add_label(table, self, number);
         km_tabular_count(table, clusters->sizes[stored]);
+        if (mixture)
+            km_tabular_figure(table, km_figure_share((double)clusters->sizes[stored] /
+                                                     (double)self->model->counts.rows)
+                                         .text);
         km_tabular_figure(table, km_figure_share(clusters->priors[stored]).text);
         if (traits)
             add_traits(table, self, number);
@@ -189,6 +198,7 @@ void km_report_cluster_table(km_buffer *out, const km_model *model, const km_fit
     if (self.contrast.measured)
         write_sizes(out, &self);
     write_centers(out, &self, complete);
+    km_report_correlations(out, model, fit, cut ? FIRST_CLUSTERS : count);
     if (cut || (!complete && dim > MOST_FEATURES))
         km_buffer_printf(out, "\nkm-show --all lists all %zu cluster%s and %zu column%s.\n", count,
                          km_plural(count), dim, km_plural(dim));

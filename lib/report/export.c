@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "report/covariances.h"
 #include "report/format.h"
 #include "table/writer.h"
 
@@ -44,7 +45,8 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
                                                         {"priors", clusters->priors, 1},
                                                         {"centers", centers, model->pipeline.shown},
                                                         {"variances", clusters->variances, dim}};
-    size_t count = SHARED + clusters->method->layout->describe(clusters, fields + SHARED);
+    const km_parameter_layout *layout = clusters->method->layout;
+    size_t count = SHARED + (layout->describe ? layout->describe(clusters, fields + SHARED) : 0);
     for (size_t i = 0; i < count; i++) {
         km_json_begin_array(json, fields[i].name);
         for (size_t number = 0; number < fit->clusters.count; number++) {
@@ -75,6 +77,7 @@ static void write_fit(km_json *json, km_output *output, const km_model *model, c
         km_json_count(json, "sampled_rows", fit->sampled);
     km_json_number(json, "objective", fit->clusters.objective);
     write_clusters(json, output, model, fit);
+    km_export_covariances(json, fit);
     km_json_begin_array(json, "history");
     for (size_t i = 0; i < fit->iterations; i++) {
         km_json_begin_object(json, NULL);

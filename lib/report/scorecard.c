@@ -25,9 +25,10 @@ static const column columns[] = {
     {"davies_bouldin", "Davies", offsetof(km_score, davies_bouldin), ALWAYS, true},
     {"log_likelihood", NULL, offsetof(km_score, log_likelihood), FOR_MIXTURE, false},
     {"bic", "BIC", offsetof(km_score, bic), FOR_MIXTURE, false},
-    {"aic", "AIC", offsetof(km_score, aic), FOR_MIXTURE, false},
+    {"aic", NULL, offsetof(km_score, aic), FOR_MIXTURE, false},
     {"adjusted_rand", "ARI", offsetof(km_score, adjusted_rand), FOR_TRUTH, true},
     {"nmi", "NMI", offsetof(km_score, nmi), FOR_TRUTH, true},
+    {"adjusted_bic", "adj. BIC", offsetof(km_score, adjusted_bic), FOR_MIXTURE, false},
 };
 
 static bool applies(const column *item, const km_scores *scores)

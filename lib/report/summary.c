@@ -47,6 +47,8 @@ void km_report_table_size(km_buffer *out, km_row_counts counts, size_t dim)
 void km_report_method(km_buffer *out, const km_model *model)
 {
     km_buffer_printf(out, "method %s", model->settings.method->name);
+    if (model->settings.method->covariance)
+        km_buffer_printf(out, ", covariance %s", model->settings.method->covariance);
     if (model->settings.method->metrics[1].name)
         km_buffer_printf(out, ", metric %s", model->settings.metric->name);
 }
@@ -73,6 +75,8 @@ void km_report_outcome(km_buffer *out, const km_fit *fit)
         return;
     }
     km_buffer_printf(out, "%zu cluster%s", fit->clusters.count, km_plural(fit->clusters.count));
+    if (fit->variant)
+        km_buffer_printf(out, " with %s covariances", fit->variant->covariance);
     if (fit->clusters.count < fit->k)
         km_buffer_printf(out, " (not %zu: too few distinct rows)", fit->k);
     if (fit->approximate)
@@ -109,6 +113,10 @@ static void add_overview_row(km_tabular *table, const km_model *model, const km_
     km_tabular_number(table, measured ? fit->clusters.objective : NAN);
     if (shares)
         km_tabular_figure(table, isnan(share) ? "-" : km_figure_share(share).text);
+    if (!isnan(fit->adjusted_bic))
+        km_tabular_number(table, fit->adjusted_bic);
+    if (fit->variant)
+        km_tabular_text(table, fit->variant->covariance);
     km_tabular_count(table, fit->iterations);
     km_tabular_text(table, status_of(fit));
     km_tabular_text(table, fit->k == model->best_k ? "<- best" : "");
@@ -126,6 +134,10 @@ static void write_overview(km_buffer *out, const km_model *model, bool complete)
     km_tabular_text(table, model->geometry.metric->objective_name);
     if (shares)
         km_tabular_text(table, "explained");
+    if (!isnan(model->fits->adjusted_bic))
+        km_tabular_text(table, "adjusted BIC");
+    if (model->fits->variant)
+        km_tabular_text(table, "covariance");
     km_tabular_text(table, "iterations");
     km_tabular_end_row(table);
     for (size_t i = 0; i <= last; i++)

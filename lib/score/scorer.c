@@ -220,6 +220,7 @@ km_score km_scorer_result(const km_scorer *scorer, uint64_t row_count)
     const km_fit *fit = scorer->fit;
     km_score score = {
         .k = fit->k,
+        .adjusted_bic = fit->adjusted_bic,
         .objective = fit->clusters.method->objective(&fit->clusters, &scorer->sums.statistics),
         .within_ss = scorer->measures.statistics.sums[SQUARES],
         .between_ss = between_ss(scorer),

@@ -15,6 +15,7 @@ typedef struct {
     double objective, within_ss, between_ss;
     double silhouette, silhouette_squared, calinski_harabasz, davies_bouldin;
     double log_likelihood, bic, aic; /* for a mixture */
+    double adjusted_bic;             /* as the fit has it stored */
     double adjusted_rand, nmi;       /* against the truth */
 } km_score;
 

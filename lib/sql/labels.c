@@ -5,25 +5,48 @@
 
 #include "base/memory.h"
 #include "kernel/mixture_tile.h"
+#include "method/covariance.h"
 #include "sql/queries.h"
 
 /* The cost of a component whose prior is 0. */
 static const double hopeless = 1e300;
 
+/* `value` is as km_sql_times takes it, and `factor` is any number. */
+static const char *scaled(km_sql *sql, const char *value, double factor)
+{
+    if (factor == 0 || fabs(factor) >= KM_SQL_SAFE_FACTOR)
+        return km_sql_piece(sql, "%s * %s", value, km_sql_number(sql, factor));
+    return km_sql_piece(
+        sql, "%s(%s)", factor < 0 ? "-" : "",
+        km_sql_times(sql, km_sql_number(sql, fabs(factor)), km_sql_piece(sql, "(%s)", value)));
+}
+
+/* The square of what a feature's regression on those before it leaves of its offset. */
+static const char *squared_residual(km_sql *sql, const char *const *offsets, size_t feature,
+                                    const double *regressions)
+{
+    if (!regressions)
+        return km_sql_piece(sql, "%s * %s", offsets[feature], offsets[feature]);
+    const char **terms = km_sql_pieces(sql, feature + 1);
+    for (size_t j = 0; j < feature; j++)
+        terms[j] = scaled(sql, offsets[j], regressions[km_pair_count(feature) + j]);
+    terms[feature] = offsets[feature];
+    return km_sql_piece(sql, "power(%s, 2)",
+                        km_sql_coarse(sql, km_sql_sum(sql, terms, feature + 1)));
+}
+
 static const char *cost(km_sql *sql, const km_clusters *clusters, size_t center)
 {
-    km_space space = km_clusters_space(clusters);
-    const char **terms = km_sql_pieces(sql, space.dim);
+    const double *regressions = km_regressions_of(clusters, center);
+    km_space space =
+        regressions ? km_precision_layout.space(clusters) : km_clusters_space(clusters);
+    const char **offsets = km_sql_pieces(sql, space.dim), **terms = km_sql_pieces(sql, space.dim);
     for (size_t j = 0; j < space.dim; j++) {
-        const char *at = km_sql_coordinate(sql, space.centers[center * space.dim + j]);
-        terms[j] = km_sql_piece(sql, "(x%zu - %s) * (x%zu - %s)", j + 1, at, j + 1, at);
-        if (!space.precisions)
-            continue;
-        double precision = km_space_precision(&space, center, j);
-        const char *factor = km_sql_number(sql, precision);
-        terms[j] = precision > 0 && precision < KM_SQL_SAFE_FACTOR
-                       ? km_sql_times(sql, factor, km_sql_piece(sql, "(%s)", terms[j]))
-                       : km_sql_piece(sql, "%s * %s", terms[j], factor);
+        offsets[j] = km_sql_piece(sql, "(x%zu - %s)", j + 1,
+                                  km_sql_coordinate(sql, space.centers[center * space.dim + j]));
+        terms[j] = squared_residual(sql, offsets, j, regressions);
+        if (space.precisions)
+            terms[j] = scaled(sql, terms[j], km_space_precision(&space, center, j));
     }
     const char *distance = km_sql_sum(sql, terms, space.dim);
     if (!clusters->method->penalty)
@@ -102,18 +125,22 @@ static void add_total(km_sql *sql, const km_fit *fit, size_t index)
     km_sql_column(sql, "%s AS total_%zu", km_sql_sum(sql, odds, fit->clusters.count), index);
 }
 
-void km_sql_check_size(const km_sql *sql, size_t centers, size_t dim)
+void km_sql_check_size(const km_sql *sql, size_t centers, size_t matrices, size_t dim)
 {
-    km_sql_limit(sql, centers * dim, sql->dialect->most_terms, "centers times features");
+    km_sql_limit(sql, centers * dim + matrices * km_pair_count(dim), sql->dialect->most_terms,
+                 matrices ? "centers times covariances" : "centers times features");
     km_sql_limit(sql, centers + dim, sql->dialect->most_columns, "columns in a select list");
 }
 
 void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_t count)
 {
-    size_t centers = 0;
-    for (size_t i = 0; i < count; i++)
-        centers += model->fits[fits[i]].clusters.count;
-    km_sql_check_size(sql, centers, model->geometry.dim);
+    size_t centers = 0, matrices = 0;
+    for (size_t i = 0; i < count; i++) {
+        const km_clusters *clusters = &model->fits[fits[i]].clusters;
+        centers += clusters->count;
+        matrices += clusters->method->matrices ? clusters->count : 0;
+    }
+    km_sql_check_size(sql, centers, matrices, model->geometry.dim);
     km_sql_extend(sql, "km_costs");
     /* CASE also keeps DuckDB from a search for common terms, which takes quadratic time. */
     for (size_t i = 0; i < count; i++)

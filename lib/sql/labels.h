@@ -15,8 +15,9 @@
  */
 void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_t count);
 
-/* Fails, showing the other route, if the engine cannot measure rows from that many centers. */
-void km_sql_check_size(const km_sql *sql, size_t centers, size_t dim);
+/* Fails, showing the other route, if the engine cannot measure rows from that many centers, of
+ * which `matrices` have one. */
+void km_sql_check_size(const km_sql *sql, size_t centers, size_t matrices, size_t dim);
 
 const char *km_sql_membership(km_sql *sql, size_t fit, size_t component);
 const char *km_sql_log_density(km_sql *sql, size_t fit);

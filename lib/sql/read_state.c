@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "kernel/sums.h"
+#include "method/covariance.h"
 #include "model/version1.h"
 #include "sql/queries.h"
 
@@ -69,6 +69,7 @@ km_buffer km_sql_pass_about(const km_model *model)
         const km_fit *fit = &model->fits[i];
         km_wire_count(&wire, km_model_wants(model, fit) ? fit->clusters.count : 0, SIZE_MAX);
         km_wire_bool(&wire, &(bool){fit->wants_far});
+        km_wire_count(&wire, km_own_sums(&fit->clusters), SIZE_MAX);
     }
     return seal(about);
 }
@@ -82,14 +83,17 @@ static km_state *open_pass(km_wire *wire)
     km_state *state = km_state_new(dim, part_count);
     km_wire_u64(wire, &state->model_id);
     km_wire_u64(wire, &state->pass);
-    size_t room = MOST_VALUES / km_sums_stride(dim);
+    size_t room = MOST_VALUES / km_sums_stride(dim), products = MOST_VALUES;
     for (size_t i = 0; i < part_count; i++) {
         bool wants_far = false;
         size_t count = km_wire_count(wire, 0, room);
         km_wire_bool(wire, &wants_far);
+        size_t own = wire->version1 ? 0 : km_wire_count(wire, 0, products);
         room -= count;
-        if (count > 0)
-            km_part_init(&state->parts[i], km_statistics_make(count, dim, 0),
+        products -= own;
+        if (count > 0 && km_wire_require(wire, own == 0 || own == km_pair_count(dim) ||
+                                                   own == count * km_pair_count(dim)))
+            km_part_init(&state->parts[i], km_statistics_make(count, dim, own),
                          wants_far ? km_far_rows(count) : 0, 0);
     }
     return state;
@@ -161,6 +165,12 @@ static bool add_sums(km_state *state, const km_sql_line *line)
         offsets[j] += km_sql_value(line, KM_SQL_FEATURES + j);
         squares[j] += km_sql_value(line, KM_SQL_FEATURES + dim + j);
         if (isnan(offsets[j]) || !(squares[j] >= 0))
+            return false;
+    }
+    for (size_t pair = 0; part->statistics.own && pair < km_pair_count(dim); pair++) {
+        double product = km_sql_value(line, KM_SQL_FEATURES + 2 * dim + pair);
+        km_products_of(&part->statistics, (size_t)line->item)[pair] += product;
+        if (isnan(product))
             return false;
     }
     offsets[dim] += weight;

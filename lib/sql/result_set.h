@@ -33,7 +33,10 @@ typedef enum {
     KM_SQL_PASS,   /* bytes: km_sql_pass_about */
     /* item: rows of weight 0. extra: rows skipped. Means, Σ w·(x - mean)², and with gaps, Σ w */
     KM_SQL_TOTALS,
-    /* part: fit. item: center, or -1 for skipped rows. extra: log-likelihood. Σ w·t, Σ w·t² */
+    /*
+     * part: fit. item: center, or -1 for skipped rows. extra: log-likelihood. Σ w·t, Σ w·t², and
+     * for covariance matrices, the same for each pair of features
+     */
     KM_SQL_SUMS,
     /* The copies of one row. extra: its key in a survey, or its distance in fit `part` */
     KM_SQL_ROW,

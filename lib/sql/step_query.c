@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "kernel/mixture.h"
 #include "sql/labels.h"
 #include "sql/queries.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     size_t dim, count;
     size_t *fits; /* the indexes of those that the pass computes */
     bool mixture, far;
+    size_t pairs; /* of features, whose products are summed */
 } plan;
 
 static plan plan_of(const km_model *model)
@@ -24,6 +26,7 @@ static plan plan_of(const km_model *model)
             continue;
         pass.fits[pass.count++] = i;
         pass.mixture |= km_fit_is_mixture(fit);
+        pass.pairs = fit->clusters.method->matrices ? km_pair_count(pass.dim) : pass.pairs;
         pass.far |= fit->wants_far;
     }
     return pass;
@@ -113,7 +116,11 @@ static km_sql_lines sums(km_sql *sql, const plan *pass)
     const km_schema *schema = pass->model->schema;
     const char *share = pass->mixture ? "share" : "w";
     const char *factor = pass->mixture || schema->weight_name ? share : NULL;
-    const char **values = km_sql_pieces(sql, KM_SQL_FEATURES + 2 * pass->dim);
+    size_t width = 2 * pass->dim + pass->pairs;
+    if (sql->dialect->most_features)
+        km_sql_limit(sql, width, 2 * sql->dialect->most_features, "sums for each cluster");
+    const char **values = km_sql_pieces(sql, KM_SQL_FEATURES + width);
+    const char **product = values + KM_SQL_FEATURES + 2 * pass->dim;
     values[KM_SQL_ROWS] = "count(*)";
     values[KM_SQL_WEIGHT] = km_sql_piece(sql, "sum(%s)", share);
     values[KM_SQL_EXTRA] = "NULL";
@@ -123,6 +130,10 @@ static km_sql_lines sums(km_sql *sql, const plan *pass)
         feature[0] = km_sql_piece(sql, "sum(%s)", km_sql_weigh(sql, schema, factor, offset, 1));
         feature[pass->dim] =
             km_sql_piece(sql, "sum(%s)", km_sql_weigh(sql, schema, factor, offset, 2));
+        for (size_t i = 1; pass->pairs && i < j; i++) {
+            const char *both = km_sql_piece(sql, "(%s * (x%zu - c%zu))", offset, i, i);
+            *product++ = km_sql_piece(sql, "sum(%s)", km_sql_weigh(sql, schema, factor, both, 1));
+        }
     }
 
     const char *item = "label";
@@ -144,7 +155,7 @@ static km_sql_lines sums(km_sql *sql, const plan *pass)
         item,
         NULL,
         values,
-        KM_SQL_FEATURES + 2 * pass->dim,
+        KM_SQL_FEATURES + width,
         km_sql_piece(sql, "%s LEFT JOIN km_points ON fit = part AND center = %s GROUP BY part, %s",
                      sql->stage, item, item)};
 }

@@ -114,11 +114,12 @@ static void try_queries(const km_sql *sql, const km_sql_relation *source, const 
     size_t centers = 0;
     for (size_t i = 0; i < plan->k_count; i++)
         centers += plan->ks[i];
-    km_sql_check_size(sql, centers, schema->width);
+    km_sql_check_size(sql, centers, plan->settings.method->matrices ? centers : 0, schema->width);
     double *zeros = km_alloc(centers * schema->width, sizeof *zeros);
     km_model *model = km_model_new(km_schema_copy(schema), &plan->settings);
-    for (size_t i = 0; i < plan->k_count; i++) {
-        km_fit *fit = km_model_add_fit(model, plan->ks[i], 0);
+    for (size_t i = 0; i < plan->k_count; i++)
+        km_model_add_fits(model, plan->ks[i], 1);
+    for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
         km_fit_set_centers(fit, zeros, fit->k);
         fit->wants_far = true;
         if (km_fit_is_mixture(fit))
@@ -155,6 +156,7 @@ void km_sql_survey(km_sql *sql, const km_sql_relation *source, const km_recipe *
 
     km_survey survey = {schema, .seed = seed};
     km_choose(&survey.choices, "method", method);
+    km_choose(&survey.choices, "covariance", plan->settings.method->covariance);
     km_choose(&survey.choices, "metric", metric);
     km_choose(&survey.choices, "missing", source->missing);
     km_sql_lines lines[3] = {km_sql_about(sql, KM_SQL_SURVEY, km_sql_survey_about(&survey, rows))};

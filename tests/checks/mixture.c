@@ -118,7 +118,7 @@ static outcome run(const example *e, km_isa isa)
     };
     km_isa_force(isa);
     km_mixture *mixture = km_mixture_new(&e->space, e->priors, 1);
-    got.likelihood = km_mixture_add_rows(mixture, 0, &e->rows, got.sums);
+    got.likelihood = km_mixture_add_rows(mixture, 0, &e->rows, got.sums, NULL);
     km_mixture_label(mixture, 0, &e->rows, got.labels, got.log_densities, got.memberships);
     km_mixture_free(mixture);
     return got;

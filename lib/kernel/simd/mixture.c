@@ -90,9 +90,9 @@ static void transpose_chunk(const km_rows *rows, chunk part, km_mixture_tile *ti
     }
 }
 
-/* Adds a chunk to a band's distances, kept in `shares`. The last chunk turns them into scores. */
-INLINE void measure(const km_gaussians *gaussians, size_t component, chunk part, size_t band,
-                    km_mixture_tile *tile)
+/* Adds a chunk to a band's distances, kept in `shares`. */
+INLINE void measure_band(const km_gaussians *gaussians, size_t component, chunk part, size_t band,
+                         km_mixture_tile *tile)
 {
     size_t first = component * km_sums_half(gaussians->dim) + part.first;
     const double *means = gaussians->means + first, *precisions = gaussians->precisions + first;
@@ -108,12 +108,9 @@ INLINE void measure(const km_gaussians *gaussians, size_t component, chunk part,
             distances[v] += offset * offset * precisions[j];
         }
     }
-    double peak = gaussians->peaks[component];
     UNROLLED
     for (size_t v = 0; v < BAND_VECTORS; v++)
-        f64_store(shares + v * LANES64,
-                  part.last ? peak - 0.5 * f64_min(distances[v], f64_splat(KM_FARTHEST))
-                            : distances[v]);
+        f64_store(shares + v * LANES64, distances[v]);
 }
 
 /* Turns a band's scores into densities relative to each row's best, and adds those to `totals`. */
@@ -140,9 +137,10 @@ static void exponentiate(km_mixture_tile *tile, size_t count, size_t band, uint6
     }
 }
 
-static void share_out(km_mixture_tile *tile, size_t count, const km_rows *rows, size_t band)
+static void share_out(const km_gaussians *gaussians, km_mixture_tile *tile, const km_rows *rows,
+                      size_t band)
 {
-    size_t used = KM_MIN(BAND_ROWS, rows->count - band);
+    size_t count = gaussians->count, used = KM_MIN(BAND_ROWS, rows->count - band);
     f64v best[BAND_VECTORS], totals[BAND_VECTORS] = {0}, factors[BAND_VECTORS];
     for (size_t v = 0; v < BAND_VECTORS; v++) {
         best[v] = f64_splat(-INFINITY);
@@ -150,8 +148,16 @@ static void share_out(km_mixture_tile *tile, size_t count, const km_rows *rows, 
     }
     for (size_t c = 0; c < count; c++) {
         UNROLLED
-        for (size_t v = 0; v < BAND_VECTORS; v++)
-            best[v] = f64_max(best[v], f64_load(&tile->shares[c][band + v * LANES64]));
+        for (size_t v = 0; v < BAND_VECTORS; v++) {
+            double *at = &tile->shares[c][band + v * LANES64];
+            f64v distance = f64_load(at), most = f64_splat(KM_FARTHEST);
+            /* An overflow may have left NaN, of which instruction sets' minimums make what they
+             * like. */
+            f64v score =
+                gaussians->peaks[c] - 0.5 * f64_select((u64v)(distance < most), distance, most);
+            f64_store(at, score);
+            best[v] = f64_max(best[v], score);
+        }
     }
     exponentiate(tile, count, band, UINT64_MAX >> (64 - used), best, totals);
 
@@ -169,7 +175,7 @@ static void share_out(km_mixture_tile *tile, size_t count, const km_rows *rows, 
     }
 }
 
-static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile)
+static void measure(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile)
 {
     size_t column_bytes = rows->count * km_type_size(rows->type), fetched = 0;
     for (size_t first = 0; first < rows->dim; first += KM_MIXTURE_CHUNK) {
@@ -182,12 +188,15 @@ static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_mixture
             for (size_t end = KM_MIN(fetched + portion, due); fetched < end; fetched += 64)
                 __builtin_prefetch((const char *)rows->upcoming + fetched, 0, 2);
             for (size_t band = 0; band < rows->count; band += BAND_ROWS)
-                measure(gaussians, c, part, band, tile);
+                measure_band(gaussians, c, part, band, tile);
         }
     }
-    memset(tile->sets, 0, gaussians->count * sizeof *tile->sets);
+}
+
+static void weigh(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile)
+{
     for (size_t band = 0; band < rows->count; band += BAND_ROWS)
-        share_out(tile, gaussians->count, rows, band);
+        share_out(gaussians, tile, rows, band);
 }
 
 /* Adds every component's members to `vectors` vectors of its sums, from column j of the chunk. */
@@ -246,7 +255,8 @@ static void add_chunk(const km_gaussians *gaussians, chunk part, const km_mixtur
     }
 }
 
-/* Goes backwards: weigh left the last chunk in by_row, and those before it nearest in the cache. */
+/* Goes backwards: measure left the last chunk in by_row, and those before it nearest in the cache.
+ */
 static void add(const km_gaussians *gaussians, const km_rows *rows, km_mixture_tile *tile,
                 double *sums)
 {
@@ -258,4 +268,4 @@ static void add(const km_gaussians *gaussians, const km_rows *rows, km_mixture_t
     }
 }
 
-const km_mixture_kernels KM_ISA_SYMBOL(km_mixture_kernels) = {weigh, add};
+const km_mixture_kernels KM_ISA_SYMBOL(km_mixture_kernels) = {{measure, add}, weigh};

@@ -90,8 +90,8 @@ void km_plot_scores(km_buffer *out, const km_model *model, const km_scores *scor
 {
     /* A mixture gets the first four, and others the last four. */
     static const panel panels[] = {
-        {"BIC: lower is better", "BIC", offsetof(km_score, bic)},
-        {"AIC: lower is better", "AIC", offsetof(km_score, aic)},
+        {"Adjusted BIC: lower is better", "adjusted BIC", offsetof(km_score, adjusted_bic)},
+        {"BIC, with no allowance for rounding", "BIC", offsetof(km_score, bic)},
         {"Objective: look for the bend", NULL, offsetof(km_score, objective)},
         {"Silhouette: higher is better", "silhouette", offsetof(km_score, silhouette)},
         {"Calinski-Harabasz: higher is better", "index", offsetof(km_score, calinski_harabasz)},

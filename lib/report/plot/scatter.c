@@ -6,6 +6,7 @@
 #include "report/format.h"
 #include "report/plot/axes.h"
 #include "report/plot/components.h"
+#include "report/plot/ellipse.h"
 #include "report/plot/plot.h"
 #include "report/summary.h"
 
@@ -38,6 +39,9 @@ typedef struct {
     place *points, *centers;    /* the centers are by number */
     unsigned *styles;           /* by number: the shape × COLORS + the color */
     char *labels[2];
+    double *loadings; /* as km_ellipse_of takes them */
+    size_t ellipses;  /* how many components get one */
+    km_axes axes;
 } scatter;
 
 /* Point i, or beyond the points a center. */
@@ -55,6 +59,7 @@ static void place_on_features(scatter *self, const size_t features[2])
     for (size_t axis = 0; axis < 2; axis++) {
         self->labels[axis] = km_short_name(
             self->plotted->model->pipeline.features[features[axis]].name, KM_SVG_NAME_WIDTH);
+        self->loadings[axis * self->plotted->model->geometry.dim + features[axis]] = 1;
         for (size_t i = 0; i < self->count; i++)
             self->points[i][axis] = row_of(self, i)[features[axis]];
     }
@@ -81,7 +86,15 @@ static void place_on_components(scatter *self)
     for (size_t axis = 0; axis < 2; axis++)
         self->labels[axis] = km_format("principal component %zu (%s of the variance)", axis + 1,
                                        km_figure_share(components.shares[axis]).text);
+    for (size_t axis = 0; axis < 2; axis++)
+        memcpy(self->loadings + axis * space.dim, components.loadings[axis],
+               space.dim * sizeof(double));
     free(components.mean);
+}
+
+static km_ellipse ellipse_of(const scatter *self, size_t number)
+{
+    return km_ellipse_of(&self->plotted->fit->clusters, self->order[number], self->loadings);
 }
 
 static void draw_axes(km_buffer *out, scatter *self)
@@ -91,9 +104,14 @@ static void draw_axes(km_buffer *out, scatter *self)
         km_axis_include(&x, self->points[i][0]);
         km_axis_include(&y, self->points[i][1]);
     }
+    for (size_t i = 0; i < 2 * self->ellipses; i++) {
+        km_ellipse ellipse = ellipse_of(self, i / 2);
+        km_axis_include(&x, self->centers[i / 2][0] + (i % 2 ? 1 : -1) * ellipse.reach[0]);
+        km_axis_include(&y, self->centers[i / 2][1] + (i % 2 ? 1 : -1) * ellipse.reach[1]);
+    }
     km_box box = {KM_SVG_MARGIN, KM_SVG_HEADING, WIDTH - LEGEND_WIDTH - 2 * KM_SVG_MARGIN,
                   HEIGHT - KM_SVG_HEADING};
-    km_axes axes = km_axes_draw(out, box, x, y);
+    km_axes axes = self->axes = km_axes_draw(out, box, x, y);
     for (size_t i = 0; i < self->count; i++) {
         self->points[i][0] = km_axes_x(&axes, self->points[i][0]);
         self->points[i][1] = km_axes_y(&axes, self->points[i][1]);
@@ -224,6 +242,9 @@ void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size
     self.points = km_alloc(self.count, sizeof *self.points);
     self.centers = self.points + plotted->points.count;
     self.styles = km_alloc(self.center_count, sizeof *self.styles);
+    self.loadings = km_alloc(2 * dim, sizeof *self.loadings);
+    if (km_fit_is_mixture(plotted->fit) && dim > 1)
+        self.ellipses = KM_MIN(self.center_count, MOST_NUMBERED);
     if (features || dim == 2)
         place_on_features(&self, features ? features : (size_t[]){0, 1});
     else if (dim == 1)
@@ -235,11 +256,15 @@ void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size
     draw_axes(out, &self);
     choose_styles(&self);
     draw_points(out, &self);
+    for (size_t number = 0; number < self.ellipses; number++)
+        km_ellipse_draw(out, &self.axes, ellipse_of(&self, number), self.centers[number],
+                        colors[self.styles[number] % COLORS]);
     draw_centers(out, &self);
     draw_legend(out, &self);
     km_svg_end(out);
     free(self.labels[0]);
     free(self.labels[1]);
+    free(self.loadings);
     free(self.styles);
     free(self.points);
     free(self.order);
