@@ -123,16 +123,39 @@ static bool may_be_rows(km_text start)
     return false;
 }
 
-/* A glob after -o makes the first shard the output: named like the next, with the same header. */
-static bool is_first_shard(const km_args *args, const char *start)
+/* Whether two names differ only in their numbers, or as the first two of split(1) do. */
+static bool in_one_series(const char *first, const char *next)
+{
+    for (const char *start = first;; first++, next++) {
+        if (isdigit((unsigned char)*first) && isdigit((unsigned char)*next)) {
+            first += strspn(first, "0123456789");
+            next += strspn(next, "0123456789");
+        }
+        if (*first != *next)
+            return first > start && strncmp(first - 1, "aa", 2) == 0 && *next == 'b' &&
+                   strcmp(first + 1, next + 1) == 0;
+        if (!*first)
+            return true;
+    }
+}
+
+/*
+ * A glob after -o makes the first shard the output. It sorts before the next, and is numbered like
+ * it or has its header, which proves nothing if the result `may_share_header`.
+ */
+static bool is_first_shard(const km_args *args, km_text start, bool may_share_header)
 {
     const char *path = output_path(args), *next = args->inputs.paths[0];
-    if (!*start || strlen(path) != strlen(next) || strcmp(path, next) >= 0)
+    if (start.size == 0 || strcmp(path, next) >= 0)
         return false;
+    if (in_one_series(path, next))
+        return true;
     km_buffer other = read_start(next);
-    bool alike = strncmp(start, other.bytes, strcspn(start, "\n") + 1) == 0;
+    const char *end = memchr(start.bytes, '\n', start.size);
+    size_t size = end ? (size_t)(end - start.bytes) + 1 : start.size;
+    bool alike = size <= other.size && memcmp(start.bytes, other.bytes, size) == 0;
     free(other.bytes);
-    return alike;
+    return alike && !may_share_header;
 }
 
 static _Noreturn void refuse_input(const km_args *args)
@@ -159,12 +182,12 @@ static void require_nothing_lost(const km_args *args, const char *format, unsign
         refuse_input(args);
 
     /* A copy of the rows, such as km-pack's, starts like its input by right. */
-    bool copy = traits == KM_HOLDS_ROWS;
-    if (model || state ? !successor && may_be_rows(start)
-                       : !copy && is_first_shard(args, bytes.bytes))
-        km_fail("-o %s: that file holds rows, which would be lost; was the output's name left "
+    bool copy = state || traits == KM_HOLDS_ROWS || extends;
+    if (((model || state) && !successor && may_be_rows(start)) ||
+        (!model && !operand && is_first_shard(args, start, copy)))
+        km_fail("-o %s: that file holds %s, which would be lost; was the output's name left "
                 "out? If not, remove the file first",
-                path);
+                path, km_state_recognize(start) ? "a shard's state" : "rows");
     /* A state is often named after its shard. */
     if (!successor && !state)
         require_true_name(args, format);

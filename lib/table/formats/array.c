@@ -275,8 +275,9 @@ static _Noreturn void refuse(const char *column, double value, km_element elemen
                                                : "int32";
     if (isnan(value))
         km_fail("column \"%s\": a missing value cannot be written as %s", column, holder);
-    km_fail("column \"%s\": %.17g does not fit in %s; km-pack --type f64 holds any value", column,
-            value, holder);
+    km_fail("column \"%s\": %.17g does not fit in %s; km-pack --type f32 rounds, and a .kmv or "
+            ".npy file of --type f64 holds any value",
+            column, value, holder);
 }
 
 void km_array_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,

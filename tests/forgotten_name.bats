@@ -1,0 +1,45 @@
+#!/usr/bin/env bats
+# A glob after -o: its first file stays, whatever the tool, and a rerun is not taken for one.
+
+load helper
+
+@test "shards stay, however they are named" {
+    blobs 30 2 2 >t.csv
+    km-fit -q -k 2 -o m.km t.csv
+    mkdir -p all/{months,numbers,split,states}
+    tee all/months/{jan,march,may}.csv <t.csv >/dev/null
+    tail -n +2 t.csv | split -l 10 - all/split/x
+    set -- all/split/*
+    for i in 8 9 10; do
+        cp "$1" all/numbers/$i.csv
+        km-step -c m.km -o all/states/$i "$1"
+        shift
+    done
+    cp -r all before
+    for set in months numbers split; do
+        refused 'holds rows' km-assign -c m.km -o all/$set/*
+        refused 'holds rows' km-assign -c m.km --append -o all/$set/*
+    done
+    for set in numbers split; do
+        refused 'holds rows' km-assign -c m.km --quantize -o all/$set/*
+        refused 'holds rows' km-pack -o all/$set/*
+    done
+    refused "holds a shard's state" km-merge -o all/states/*
+    diff -r before all
+}
+
+@test "a command may be run again over its own output" {
+    blobs 30 2 2 >points.csv
+    km-fit -q -k 2 -o m.km points.csv
+    km-step -c m.km -o state1 points.csv
+    for _ in 1 2; do
+        km-pack -q -o points.npy points.csv
+        km-pack -q -o packed.csv points.csv
+        km-assign -q -c m.km -o labels.npy points.npy
+        km-assign -q -c m.km --quantize -o coarse.npy points.npy
+        km-assign -q -c m.km --append -o joined.csv points.csv
+        km-assign -q -c m.km --append -o again.csv joined.csv
+        km-merge -o merged state1
+    done
+    cmp joined.csv again.csv
+}
