@@ -33,6 +33,7 @@ static const km_option start_options[] = {
 static const km_option tuning_options[] = {
     {"fast", 0, NULL, "sooner, and approximate: for thousands of clusters"},
     {"covariance", 0, "diag|full|tied|spherical|auto", "of a mixture's components (default diag)"},
+    {"best", 0, NULL, "search far longer, for a lower objective"},
     {"restarts", 0, "N", "differently seeded fits per k; the best stays (default 1)"},
     {"seed", 0, "N", "seed of all random choices (default 0)"},
     {"max-iter", 0, "N", "most iterations (default 300)"},

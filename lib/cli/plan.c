@@ -10,6 +10,7 @@
 #include "cli/whole.h"
 #include "fit/check.h"
 #include "fit/first_read.h"
+#include "fit/seed/genetic.h"
 #include "fit/seed/seeding.h"
 #include "table/source.h"
 
@@ -72,7 +73,9 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
         km_choose_preparations(&settings.preparations, &from->settings.preparations);
     km_parse_preparations(args, &settings.preparations);
     settings.init = from ? NULL : (char *)km_seeding_find(km_arg(args, "init"));
-    settings.effort = km_arg_given(args, "fast") ? KM_FAST : KM_USUAL;
+    settings.effort = km_arg_given(args, "fast")   ? KM_FAST
+                      : km_arg_given(args, "best") ? KM_BEST
+                                                   : KM_USUAL;
     settings.seed = km_arg_integer(args, "seed", settings.seed, 0, UINT64_MAX);
     settings.max_iterations = km_arg_integer(args, "max-iter", settings.max_iterations, 0, 1000000);
     settings.tolerance = km_arg_number(args, "tol", settings.tolerance, 0, 1e9);
@@ -135,10 +138,12 @@ km_planning km_planning_parse(km_args *args)
 {
     km_args_exclude(args, "from", "init restarts fast");
     km_args_exclude(args, "fast", "init");
+    km_args_exclude(args, "best", "from init restarts fast");
     km_expect_rows(args, NULL);
     km_planning planning = {0};
     km_recipe *plan = &planning.plan;
-    plan->restarts = km_arg_integer(args, "restarts", 1, 1, KM_MAX_FITS);
+    plan->restarts = km_arg_integer(
+        args, "restarts", km_arg_given(args, "best") ? KM_BEST_RESTARTS : 1, 1, KM_MAX_FITS);
     parse_ks(args, plan);
     if (km_arg_given(args, "from"))
         plan->from = planning.from = km_open_start(args, &plan->from_file);
@@ -213,7 +218,7 @@ km_state *km_planning_open_surveys(km_args *args, km_planning *planning)
     require_as_surveyed(args, "na", schema->origin.na);
     km_state_name_skips(state, schema);
     const char *method = km_chosen(noted, "method"), *metric = km_chosen(noted, "metric");
-    if (km_chosen(noted, "fast") && !km_args_any(args, "from init"))
+    if (km_chosen(noted, "fast") && !km_args_any(args, "from init best"))
         planning->plan.settings.effort = KM_FAST;
     planning->metric_given |= metric != NULL;
     const char *covariance = km_chosen(noted, "covariance");

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "report/breaks.h"
 #include "report/covariances.h"
 #include "report/format.h"
 #include "table/writer.h"
@@ -78,6 +79,10 @@ static void write_fit(km_json *json, km_output *output, const km_model *model, c
     km_json_number(json, "objective", fit->clusters.objective);
     write_clusters(json, output, model, fit);
     km_export_covariances(json, fit);
+    double *breaks = km_breaks(model, fit);
+    if (breaks)
+        km_json_numbers(json, "breaks", breaks, fit->clusters.count - 1);
+    free(breaks);
     km_json_begin_array(json, "history");
     for (size_t i = 0; i < fit->iterations; i++) {
         km_json_begin_object(json, NULL);

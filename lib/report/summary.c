@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "report/breaks.h"
 #include "report/cluster_table.h"
 #include "report/contrast.h"
 #include "report/format.h"
@@ -101,6 +102,7 @@ static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, 
                              km_figure_share(explained(model, fit)).text);
         km_buffer_append_string(out, ".\n");
     }
+    km_report_breaks(out, model, fit, complete);
     km_report_cluster_table(out, model, fit, complete);
 }
 

@@ -8,6 +8,7 @@
 #include "fit/seed/bisect.h"
 #include "fit/seed/hartigan.h"
 #include "fit/seed/kmeanspp.h"
+#include "fit/seed/univariate.h"
 #include "fit/seed/ward.h"
 
 enum {
@@ -73,6 +74,10 @@ static void keep_better(km_clusters *best, km_clusters *trial)
 
 void km_breathe(km_seeder *seeder, km_clusters *clusters)
 {
+    if (seeder->rows.dim == 1) {
+        km_univariate_kmeans(seeder, clusters, clusters->count);
+        return;
+    }
     double pass = km_seeder_pass_work(seeder, clusters->count);
     double limit =
         seeder->work + fmin(fmax(BREATHING_WORK, LEAST_PASSES * pass), MOST_PASSES * pass);
@@ -99,6 +104,10 @@ void km_breathe(km_seeder *seeder, km_clusters *clusters)
 
 void km_breathing_kmeans(km_seeder *seeder, km_clusters *clusters, size_t k, bool whole)
 {
+    if (seeder->rows.dim == 1) {
+        km_univariate_kmeans(seeder, clusters, k);
+        return;
+    }
     size_t rows = seeder->rows.count, agreeing = 0;
     /* Few rows make a rugged objective, on which fresh starts pay and cost little. */
     bool rugged = whole && k > 1 && (rows <= FEW_ROWS || rows / k < 4 * seeder->rows.dim) &&

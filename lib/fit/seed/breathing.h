@@ -1,7 +1,8 @@
 /*
  * Breathing k-means (Fritzke), which escapes local minima of Lloyd's algorithm: add centers where
  * they gain most, iterate, merge as many where that costs least, iterate again, and keep the
- * outcome if it is better. The work is bounded.
+ * outcome if it is better. The work is bounded. With one feature, both functions give the exact
+ * optimum instead.
  */
 #ifndef KM_FIT_SEED_BREATHING_H
 #define KM_FIT_SEED_BREATHING_H

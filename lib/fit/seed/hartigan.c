@@ -1,15 +1,26 @@
+/*
+ * A sweep takes the rows cluster by cluster. As in Hartigan and Wong's version, it compares two
+ * clusters only if one has changed lately; and only if the triangle inequality leaves a chance.
+ */
 #include "fit/seed/hartigan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 
-enum { SLICE = 64, MOST_SWEEPS = 30 };
+enum { SLICE = 64, MOST_SWEEPS = 100 };
 
 typedef struct {
+    km_seeder *seeder;
     km_clusters *clusters;
     km_space space;
-    double *row;
+    uint32_t *labels;
+    double heaviest;          /* of the rows */
+    uint32_t sweep, *changed; /* per cluster: the last sweep that changed it */
+    double *reaches; /* per cluster: the most that one of its rows could save, when last tried */
+    uint32_t *near;  /* the clusters that the rows at hand might go to */
+    double *near_centers, *rows, *distances;
 } partition;
 
 /* What taking a row out of a cluster saves, or putting it in costs, per unit of its weight. */
@@ -26,70 +37,156 @@ static double cost(double cluster_weight, double weight, double distance)
 }
 
 /* A negative weight takes the row out. */
-static void add_row(partition *parts, size_t cluster, double weight)
+static void add_row(partition *parts, size_t cluster, const double *row, double weight)
 {
     double *center = parts->clusters->centers + cluster * parts->space.dim;
     parts->clusters->weights[cluster] += weight;
     double share = weight / parts->clusters->weights[cluster];
     for (size_t j = 0; j < parts->space.dim; j++)
-        center[j] += share * (parts->row[j] - center[j]);
+        center[j] += share * (row[j] - center[j]);
+    parts->changed[cluster] = parts->sweep;
 }
 
-/* `distances` date from the start of the slice, so they only propose. Returns whether it moved. */
-static bool try_row(partition *parts, const km_rows *rows, size_t i, const double *distances,
-                    uint32_t *label)
+/* Moves the row if that gains, by the centers as they are now. */
+static void try_move(partition *parts, uint32_t index, const double *row, uint32_t to)
 {
     const double *weights = parts->clusters->weights;
-    double weight = km_rows_weight(rows, i);
-    size_t from = *label, to = from;
-    double least = saving(weights[from], weight, distances[from * rows->count + i]);
-    for (size_t c = 0; c < parts->space.count; c++) {
-        double price = cost(weights[c], weight, distances[c * rows->count + i]);
-        if (price < least && c != from) {
-            least = price;
-            to = c;
+    double weight = km_rows_weight(&parts->seeder->rows, index);
+    uint32_t from = parts->labels[index];
+    if (cost(weights[to], weight, km_distance(&parts->space, to, row)) >=
+        saving(weights[from], weight, km_distance(&parts->space, from, row)) * (1 - 1e-12))
+        return;
+    add_row(parts, from, row, -weight);
+    add_row(parts, to, row, weight);
+    parts->labels[index] = to;
+}
+
+/*
+ * Lists the clusters that might take a row with at most that saving. between[c × stride]
+ * is the distance from center `from` to c, which is at most twice the sum of a row's from both.
+ */
+static size_t list_near(partition *parts, uint32_t from, const double *between, size_t stride,
+                        double saving)
+{
+    const double *sizes = parts->clusters->weights;
+    uint32_t since = parts->changed[from] + 1 >= parts->sweep ? 0 : parts->sweep - 1;
+    size_t count = 0;
+    for (uint32_t c = 0; c < parts->space.count; c++)
+        if ((between[c * stride] - 4 * saving) * sizes[c] <= 2 * saving * parts->heaviest &&
+            parts->changed[c] >= since && c != from)
+            parts->near[count++] = c;
+    parts->seeder->work += (double)(16 * parts->space.count);
+    return count;
+}
+
+/* For `count` rows of one cluster. Returns the most that one could save. */
+static double try_rows(partition *parts, uint32_t from, const uint32_t *members, size_t count,
+                       const double *between, size_t stride)
+{
+    const km_rows *all = &parts->seeder->rows;
+    const double *sizes = parts->clusters->weights;
+    double savings[SLICE], weights[SLICE], most = 0;
+    uint32_t targets[SLICE];
+    for (size_t i = 0; i < count; i++)
+        targets[i] = from;
+    km_distances_pairs(&parts->space, all, members, targets, count, savings);
+    for (size_t i = 0; i < count; i++) {
+        weights[i] = km_rows_weight(all, members[i]);
+        savings[i] = saving(sizes[from], weights[i], savings[i]);
+        most = KM_MAX(most, savings[i]);
+    }
+    km_space near = km_seeder_space(parts->seeder, parts->near_centers,
+                                    list_near(parts, from, between, stride, most));
+    parts->seeder->work += (double)(4 * count * (near.count + 2) * (all->dim + 6));
+    if (near.count == 0)
+        return most;
+    for (size_t c = 0; c < near.count; c++)
+        memcpy(parts->near_centers + c * all->dim, parts->space.centers + parts->near[c] * all->dim,
+               all->dim * sizeof(double));
+    for (size_t i = 0; i < count; i++)
+        km_rows_get(all, members[i], parts->rows + i * all->dim);
+    km_distances_all(&near, &(km_rows){parts->rows, KM_F64, count, .dim = all->dim},
+                     parts->distances);
+    for (size_t c = 0; c < near.count; c++) {
+        const double *distances = parts->distances + c * count, size = sizes[parts->near[c]];
+        for (size_t i = 0; i < count; i++)
+            if (distances[i] * size < savings[i] * (size + weights[i])) {
+                savings[i] = cost(size, weights[i], distances[i]);
+                targets[i] = parts->near[c];
+            }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (targets[i] != from)
+            try_move(parts, members[i], parts->rows + i * all->dim, targets[i]);
+    return most;
+}
+
+/* Returns whether a row moved. */
+static bool sweep(partition *parts, double *between)
+{
+    size_t k = parts->space.count;
+    km_groups groups = km_group_by_label(parts->labels, parts->seeder->rows.count, k);
+    km_rows centers = {parts->space.centers, KM_F64, k, .dim = parts->space.dim};
+    for (size_t first = 0; first < k; first += SLICE) {
+        km_rows band = km_rows_slice(&centers, first, KM_MIN(SLICE, k - first));
+        km_distances_all(&parts->space, &band, between);
+        for (uint32_t c = (uint32_t)first; c < first + band.count; c++) {
+            const double *column = between + c - first;
+            if (parts->changed[c] + 1 < parts->sweep &&
+                !list_near(parts, c, column, band.count, parts->reaches[c]))
+                continue;
+            parts->reaches[c] = 0;
+            for (size_t at = groups.starts[c], end = groups.starts[c + 1]; at < end; at += SLICE) {
+                double most = try_rows(parts, c, groups.members + at, KM_MIN(SLICE, end - at),
+                                       column, band.count);
+                parts->reaches[c] = KM_MAX(parts->reaches[c], most);
+            }
         }
     }
-    if (to == from)
-        return false;
-    km_rows_get(rows, i, parts->row);
-    if (cost(weights[to], weight, km_distance(&parts->space, to, parts->row)) >=
-        saving(weights[from], weight, km_distance(&parts->space, from, parts->row)))
-        return false;
-    add_row(parts, from, -weight);
-    add_row(parts, to, weight);
-    *label = (uint32_t)to;
-    return true;
+    parts->seeder->work += (double)(4 * k * k * (centers.dim + 6));
+    free(groups.starts);
+    free(groups.members);
+    for (size_t c = 0; c < k; c++)
+        if (parts->changed[c] == parts->sweep)
+            return true;
+    return false;
 }
 
 void km_hartigan(km_seeder *seeder, km_clusters *clusters)
 {
-    size_t count = seeder->rows.count;
-    partition parts = {clusters, km_clusters_space(clusters),
-                       km_alloc(seeder->rows.dim, sizeof(double))};
-    /* Labels, and then the means and weights that go with exactly those labels. */
-    km_labeling found = km_seeder_nearest(seeder, &parts.space);
-    double *distances = km_resize(found.distances, SLICE * clusters->count, sizeof *distances);
-    for (size_t c = 0; c < clusters->count; c++)
-        clusters->weights[c] = 0;
-    for (size_t i = 0; i < count; i++) {
-        km_rows_get(&seeder->rows, i, parts.row);
-        add_row(&parts, found.labels[i], km_rows_weight(&seeder->rows, i));
+    const km_rows *rows = &seeder->rows;
+    size_t k = clusters->count;
+    km_space space = km_clusters_space(clusters);
+    km_labeling found = km_seeder_nearest(seeder, &space);
+    partition parts = {seeder,
+                       clusters,
+                       space,
+                       found.labels,
+                       .changed = km_alloc(k, sizeof(uint32_t)),
+                       .reaches = km_alloc(k, sizeof(double)),
+                       .near = km_alloc_aligned(k, sizeof(uint32_t)),
+                       .near_centers = km_alloc_aligned(k * rows->dim, sizeof(double)),
+                       .rows = km_alloc_aligned(SLICE * rows->dim, sizeof(double)),
+                       .distances = km_alloc_aligned(2 * k * SLICE, sizeof(double))};
+    memset(clusters->weights, 0, k * sizeof(double));
+    for (size_t i = 0; i < rows->count; i++) {
+        km_rows_get(rows, i, parts.rows);
+        add_row(&parts, found.labels[i], parts.rows, km_rows_weight(rows, i));
+        parts.heaviest = KM_MAX(parts.heaviest, km_rows_weight(rows, i));
     }
+    for (parts.sweep = 1; parts.sweep <= MOST_SWEEPS && sweep(&parts, parts.distances + k * SLICE);)
+        parts.sweep++;
 
-    bool moved = true;
-    for (size_t sweep = 0; moved && sweep < MOST_SWEEPS; sweep++) {
-        moved = false;
-        for (size_t first = 0; first < count; first += SLICE) {
-            km_rows rows = km_rows_slice(&seeder->rows, first, KM_MIN(SLICE, count - first));
-            km_distances_all(&parts.space, &rows, distances);
-            for (size_t i = 0; i < rows.count; i++)
-                moved |= try_row(&parts, &rows, i, distances, &found.labels[first + i]);
-        }
-        seeder->work += km_seeder_pass_work(seeder, 4 * clusters->count);
-    }
+    km_distances_own(&space, rows, found.labels, found.distances);
+    clusters->objective = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        clusters->objective += km_rows_weight(rows, i) * found.distances[i];
     free(found.labels);
-    free(parts.row);
-    free(distances);
-    km_seeder_lloyd(seeder, clusters, 2, 0);
+    free(found.distances);
+    free(parts.changed);
+    free(parts.reaches);
+    free(parts.near);
+    free(parts.near_centers);
+    free(parts.rows);
+    free(parts.distances);
 }

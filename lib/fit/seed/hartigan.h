@@ -7,7 +7,7 @@
 
 #include "fit/seed/seeder.h"
 
-/* Improves the clusters, and leaves them as km_seeder_lloyd does. */
+/* Improves the centers, and sets their weights and their sum of squares as the objective. */
 void km_hartigan(km_seeder *seeder, km_clusters *clusters);
 
 #endif

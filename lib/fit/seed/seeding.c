@@ -13,7 +13,9 @@
 #include "fit/iterate.h"
 #include "fit/points.h"
 #include "fit/seed/breathing.h"
+#include "fit/seed/genetic.h"
 #include "fit/seed/kmeanspp.h"
+#include "fit/seed/univariate.h"
 #include "fit/seed/ward.h"
 #include "fit/tree/stages.h"
 #include "kernel/sums.h"
@@ -62,6 +64,7 @@ const char *km_seeding_find(const char *name)
 bool km_seeding_by_tree(const km_settings *settings, size_t k, size_t dim)
 {
     return settings->init && find(settings->init) == seedings &&
+           (dim > 1 || settings->effort == KM_FAST) &&
            km_tree_pays(k, dim, settings->effort == KM_FAST);
 }
 
@@ -127,11 +130,16 @@ static void begin_fit(void *context, size_t worker, size_t index)
 
     km_seeder seeder = seeder_for(model, fit, km_rows_slice(&job->rows, 0, sampled), job->pool);
     km_clusters found = km_seeder_clusters(&seeder);
-    if (!kind->on_sample) {
-        km_breathing_kmeans(&seeder, &found, fit->k, whole);
-        km_seeder_lloyd(&seeder, &found, POLISH_ITERATIONS, POLISH_TOLERANCE);
-    } else {
+    bool best = model->settings.effort == KM_BEST;
+    if (best && whole && fit->restart > KM_SEARCHED_RESTART) {
+        km_kmeanspp(&seeder, &found, fit->k); /* Breathing would give the same centers again. */
+    } else if (kind->on_sample) {
         kind->on_sample(&seeder, &found, draws ? 1 : fit->k);
+    } else if (!(draws && model->schema->weight_name && km_univariate_levels(&seeder, &found))) {
+        km_breathing_kmeans(&seeder, &found, fit->k, whole);
+        if (best && fit->restart == KM_SEARCHED_RESTART)
+            km_evolve(&seeder, &found, model->geometry.metric, whole);
+        km_seeder_lloyd(&seeder, &found, POLISH_ITERATIONS, POLISH_TOLERANCE);
     }
     take_centers(model, fit, found.centers, found.count);
     if (draws)
@@ -147,7 +155,8 @@ void km_seeding_begin(km_model *model, km_sample *sample, km_pool *pool)
 {
     size_t dim = model->geometry.dim, largest = model->fits[model->fit_count - 1].k;
     km_points points = km_points_of_sample(model, sample, km_survey_sample_rows(dim, largest));
-    bool across_fits = model->fit_count >= 2 * km_pool_size(pool);
+    bool across_fits =
+        model->fit_count >= 2 * km_pool_size(pool) && model->settings.effort != KM_BEST;
     start job = {model, km_points_compact(&points, dim), .pool = across_fits ? NULL : pool};
     job.whole = job.rows.count == km_sample_size(sample) && km_sample_is_whole(model, sample);
     km_pool_for(across_fits ? pool : NULL, model->fit_count, begin_fit, &job);
@@ -200,6 +209,8 @@ static void after_draw(const km_model *model, km_fit *fit, const km_part *part, 
             return;
         }
     }
+    if (refining && fit->clusters.count > fit->k)
+        fit->clusters.objective = INFINITY; /* These are levels, and no solution to be beaten. */
     add_candidates(fit, part);
     if (++fit->round >= PARALLEL_ROUNDS || refining) {
         fit->stage = KM_WEIGHING;
