@@ -32,6 +32,8 @@ km_scorer *km_scorer_new(const km_fit *fit, km_pool *pool)
         .pool = pool,
     };
     km_clusters_set(&scorer->means, clusters->centers, clusters->count);
+    if (!km_fit_is_mixture(fit))
+        scorer->assigner.step->begin(scorer->assigner.state);
     return scorer;
 }
 
@@ -72,6 +74,8 @@ void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block, uint
 void km_scorer_find_means(km_scorer *scorer, uint64_t rows)
 {
     km_clusters *means = &scorer->means;
+    if (!km_fit_is_mixture(scorer->fit))
+        scorer->assigner.step->end(scorer->assigner.state, &scorer->sums.statistics, false);
     km_clusters_move(means, &scorer->sums.statistics, scorer->pool);
     size_t dim = scorer->geometry.dim, count = 0;
     for (size_t c = 0; c < means->count; c++) {
