@@ -14,6 +14,8 @@ bench: all $(BUILD)/bench/floor
 bench-peers:
 	micromamba create -y -p $(PEERS_PREFIX) -c conda-forge --override-channels \
 		python=3.12 scikit-learn scikit-learn-intelex faiss-cpu polars
+	micromamba create -y -p $(abspath $(BENCH_DATA))/words -c conda-forge --override-channels \
+		--no-deps spacy-model-en_core_web_lg
 
 $(BUILD)/bench/floor: scripts/bench/floor.c $(BUILD)/libkm.a
 	@mkdir -p $(@D)

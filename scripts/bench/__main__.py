@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import fits, passes, tools
+from . import fits, large_k, passes, tools
 from .peers import Peers
 from .results import Failure, Result, cells, worst_first
 from .harness import Bench, Case
@@ -39,7 +39,7 @@ def parse_options() -> argparse.Namespace:
     add("--fresh", type=int, default=8, help="how many random shapes to draw (default 8)")
     add("--seed", type=int, default=random.randrange(10**6), help="draws the same shapes again")
     add("--build", type=Path, required=True, help="km's build folder")
-    add("--data", type=Path, required=True, help="keeps the tables, 5 GB in all, between runs")
+    add("--data", type=Path, required=True, help="keeps the tables, 8 GB in all, between runs")
     add("--peers-python", type=Path, required=True, help="a Python that has the peers")
     options = parser.parse_args()
     if not (options.km_only or options.list or options.peers_python.exists()):
@@ -50,7 +50,8 @@ def parse_options() -> argparse.Namespace:
 def chosen_cases(options: argparse.Namespace) -> list[Case]:
     if options.shape:
         return fits.lloyd_cases("shape", options.shape)
-    cases = [*fits.cases(options.seed, options.fresh), *passes.cases(), *tools.cases()]
+    cases = [*fits.cases(options.seed, options.fresh), *passes.cases(), *tools.cases(),
+             *large_k.cases()]
     return [case for case in cases if re.search(options.name, case.name)
             and (not options.suite or case.name.split()[0] in options.suite.split(","))]
 

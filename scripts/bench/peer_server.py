@@ -97,6 +97,41 @@ def predict(path: str, start: str) -> Message:
     return {"seconds": timed(lambda: model.predict(rows))}
 
 
+def train(path: str, k: int, two_levels: bool, output: str) -> Message:
+    """Faiss's own ways to many centers, with their defaults."""
+    rows = load(path)
+    began = time.perf_counter()
+    if two_levels:
+        cluster = import_module("faiss.contrib.clustering").two_level_clustering
+        centers = cluster(rows, round(k ** 0.5), k, verbose=False)[0]
+    else:
+        model = import_module("faiss").Kmeans(rows.shape[1], k)
+        model.train(rows)
+        centers = model.centroids
+    seconds = time.perf_counter() - began
+    np.save(output, centers)
+    return {"seconds": seconds}
+
+
+def search(path: str, centers: str, top: int) -> Message:
+    rows, points = load(path), np.load(centers).astype(np.float32)
+    return {"seconds": timed(lambda: import_module("faiss").knn(rows, points, top))}
+
+
+def inverted_file(path: str, queries: str, centers: str, lists: str, share: float) -> Message:
+    """The queries' mean squared distance from the centers; how many of their ten nearest rows are
+    missed by probing enough lists to scan that share of the rows; and k × Σ size² / rows²."""
+    knn = import_module("faiss").knn
+    points, labels, held = np.load(centers).astype(np.float32), np.load(lists), np.load(queries)
+    sizes = np.bincount(labels, minlength=len(points)) / len(labels)
+    distances, probed = knn(held, points, round(4 * share * len(points)))
+    wanted = labels[knn(held, load(path), 10)[1]]
+    found = (probed[:, :, None] == wanted[:, None, :]).mean(2).cumsum(1).mean(0)
+    return {"error": float(distances[:, 0].mean()),
+            "1 - recall": 1 - float(np.interp(share, sizes[probed].cumsum(1).mean(0), found)),
+            "imbalance": float(len(sizes) * np.square(sizes).sum())}
+
+
 def read_csv(path: str) -> Message:
     polars = import_module("polars")
     return {"seconds": timed(lambda: polars.read_csv(path))}
@@ -113,7 +148,8 @@ def versions() -> Message:
 
 def serve() -> None:
     warnings.simplefilter("ignore")  # every fit here is stopped before it converges
-    jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, predict, read_csv, versions]
+    jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, predict, read_csv, versions,
+                                          train, search, inverted_file]
     by_name = {job.__name__: job for job in jobs}
     for line in sys.stdin:
         name, arguments = json.loads(line)
