@@ -26,7 +26,8 @@ typedef struct {
     float *vector;
     float *scores; /* for KM_CODE_ROWS rows */
     size_t score_blocks;
-    uint32_t *probed; /* each row's groups */
+    uint16_t *routes;
+    uint32_t *probed; /* the same, wider */
     char *codes;      /* a batch */
     const km_code **pointers;
     float *distances;
@@ -35,6 +36,7 @@ typedef struct {
 /* A batch of codes, and their nearest centers so far. */
 typedef struct {
     const km_code *const *codes;
+    const uint16_t *routes; /* NULL if they are yet to be found */
     size_t count;
     uint32_t *labels;
     float *distances;
@@ -46,6 +48,7 @@ typedef struct {
 struct km_ivf {
     const km_ivf_groups *groups;
     size_t probes, batch, workers;
+    size_t listing;   /* the groups in the router */
     uint32_t *router; /* the groups' means as a panel, but for groups that list no center */
     km_groups lists;  /* the centers by group */
     uint32_t *panels;
@@ -61,6 +64,7 @@ static workspace *workspace_of(km_ivf *ivf, size_t worker)
     if (!work->probed) {
         work->vector = km_alloc_aligned(coding->width, sizeof *work->vector);
         work->probed = km_alloc_aligned(ivf->batch * KM_MAX_PROBES, sizeof *work->probed);
+        work->routes = km_alloc_aligned(ivf->batch * KM_MAX_PROBES, sizeof *work->routes);
         work->codes = km_alloc_aligned(ivf->batch * coding->size + KM_CODE_SLACK, 1);
         work->pointers = km_alloc_aligned(ivf->batch, sizeof(km_code *));
         work->distances = km_alloc_aligned(ivf->batch, sizeof *work->distances);
@@ -78,17 +82,17 @@ static workspace *workspace_of(km_ivf *ivf, size_t worker)
 
 static void route_to_all_groups(km_ivf *ivf)
 {
-    const km_ivf_groups *groups = ivf->groups;
-    km_panel_fill(&groups->coding, groups->means, NULL, groups->count, ivf->router);
-    ivf->probes = 1;
+    ivf->listing = ivf->groups->count;
+    km_panel_fill(&ivf->groups->coding, ivf->groups->means, NULL, ivf->listing, ivf->router);
 }
 
-km_ivf *km_ivf_new(const km_ivf_groups *groups, size_t workers)
+km_ivf *km_ivf_new(const km_ivf_groups *groups, size_t probes, size_t workers)
 {
     km_ivf *ivf = km_alloc(1, sizeof *ivf);
     size_t blocks = km_panel_blocks(groups->count), rows = BATCH_BYTES / groups->coding.size;
     *ivf = (km_ivf){
         .groups = groups,
+        .probes = probes,
         .batch = KM_MIN(KM_MAX(rows, FEWEST_BATCH_ROWS), MOST_BATCH_ROWS),
         .workers = workers,
         .router = km_alloc_aligned(blocks * km_block_words(&groups->coding), sizeof(uint32_t)),
@@ -108,6 +112,7 @@ void km_ivf_free(km_ivf *ivf)
         free(work->vector);
         free(work->scores);
         free(work->probed);
+        free(work->routes);
         free(work->codes);
         free(work->pointers);
         free(work->distances);
@@ -120,30 +125,30 @@ void km_ivf_free(km_ivf *ivf)
     free(ivf);
 }
 
-/* Each code's nearest groups, nearest first. */
 static void route(const km_ivf *ivf, workspace *work, const km_code *const *codes, size_t count,
-                  uint32_t *probed)
+                  size_t probes, uint16_t *routes)
 {
     const km_coding *coding = &ivf->groups->coding;
     size_t blocks = km_panel_blocks(ivf->groups->count);
     for (size_t first = 0; first < count; first += KM_CODE_ROWS) {
         size_t rows =
             km_codes_score(coding, codes + first, count - first, ivf->router, blocks, work->scores);
-        for (size_t probe = 0; probe < ivf->probes; probe++) {
+        for (size_t probe = 0; probe < probes; probe++) {
             for (size_t i = 0; i < rows; i++) {
                 float *scores = work->scores + i * blocks * KM_CODE_LANES;
-                uint32_t group = coding->kernels->least(scores, blocks);
-                probed[(first + i) * ivf->probes + probe] = group;
-                scores[group] = INFINITY;
+                uint16_t *group = routes + (first + i) * probes + probe;
+                *group = probe < ivf->listing ? (uint16_t)coding->kernels->least(scores, blocks)
+                                              : group[-1];
+                scores[*group] = INFINITY;
             }
         }
     }
 }
 
 void km_ivf_route(km_ivf *ivf, size_t worker, const km_code *const *codes, size_t count,
-                  uint32_t *groups)
+                  uint16_t *routes)
 {
-    route(ivf, workspace_of(ivf, worker), codes, count, groups);
+    route(ivf, workspace_of(ivf, worker), codes, count, ivf->probes, routes);
 }
 
 /* Codes a batch of rows from `first` on. Returns how many there were. */
@@ -169,7 +174,9 @@ static void find_homes(void *context, size_t worker, size_t task)
     const placement *job = context;
     workspace *work = workspace_of(job->ivf, worker);
     size_t first = task * job->ivf->batch, count = code_batch(job->ivf, work, &job->centers, first);
-    route(job->ivf, work, work->pointers, count, job->labels + first);
+    route(job->ivf, work, work->pointers, count, 1, work->routes);
+    for (size_t i = 0; i < count; i++)
+        job->labels[first + i] = work->routes[i];
 }
 
 static uint32_t *panel_of(const km_ivf *ivf, size_t group)
@@ -187,7 +194,7 @@ static void fill_panel(void *context, size_t worker, size_t group)
                   ivf->lists.starts[group + 1] - ivf->lists.starts[group], panel_of(ivf, group));
 }
 
-void km_ivf_place(km_ivf *ivf, const double *centers, size_t count, size_t probes, km_pool *pool)
+void km_ivf_place(km_ivf *ivf, const double *centers, size_t count, km_pool *pool)
 {
     const km_ivf_groups *groups = ivf->groups;
     placement job = {ivf,
@@ -199,16 +206,14 @@ void km_ivf_place(km_ivf *ivf, const double *centers, size_t count, size_t probe
     ivf->lists = km_group_by_label(job.labels, count, groups->count);
     free(job.labels);
 
-    size_t listing = 0;
     for (size_t group = 0; group < groups->count; group++) {
         size_t blocks = km_panel_blocks(ivf->lists.starts[group + 1] - ivf->lists.starts[group]);
         ivf->panel_starts[group + 1] = ivf->panel_starts[group] + blocks;
         ivf->most_blocks = KM_MAX(ivf->most_blocks, blocks);
-        listing += blocks > 0;
+        ivf->listing -= blocks == 0;
         if (blocks == 0)
             km_panel_vacate(&groups->coding, ivf->router, group);
     }
-    ivf->probes = KM_MIN(KM_MIN(probes, KM_MAX_PROBES), listing);
     if (ivf->panel_room < ivf->panel_starts[groups->count]) {
         free(ivf->panels);
         ivf->panel_room = km_panel_blocks(count) + groups->count;
@@ -224,7 +229,7 @@ static void search_group(const km_ivf *ivf, workspace *work, km_groups probes, s
     const km_coding *coding = &ivf->groups->coding;
     const uint32_t *members = ivf->lists.members + ivf->lists.starts[group];
     size_t blocks = ivf->panel_starts[group + 1] - ivf->panel_starts[group];
-    size_t end = probes.starts[group + 1];
+    size_t end = blocks ? probes.starts[group + 1] : 0;
     for (size_t first = probes.starts[group]; first < end; first += KM_CODE_ROWS) {
         const km_code *codes[KM_CODE_ROWS];
         uint32_t rows[KM_CODE_ROWS];
@@ -253,8 +258,17 @@ static void search_batch(const km_ivf *ivf, workspace *work, search batch)
     for (size_t i = 0; i < batch.count; i++) {
         batch.labels[i] = 0;
         batch.distances[i] = INFINITY;
+        /* A route that was found earlier may start at a group that has lost all its centers. */
+        size_t home = batch.routes ? batch.routes[i * ivf->probes] : 0;
+        if (ivf->lists.starts[home] == ivf->lists.starts[home + 1])
+            batch.routes = NULL;
     }
-    route(ivf, work, batch.codes, batch.count, work->probed);
+    if (!batch.routes) {
+        route(ivf, work, batch.codes, batch.count, ivf->probes, work->routes);
+        batch.routes = work->routes;
+    }
+    for (size_t i = 0; i < batch.count * ivf->probes; i++)
+        work->probed[i] = batch.routes[i];
     km_groups probes =
         km_group_by_label(work->probed, batch.count * ivf->probes, ivf->groups->count);
     for (size_t group = 0; group < ivf->groups->count; group++)
@@ -262,21 +276,23 @@ static void search_batch(const km_ivf *ivf, workspace *work, search batch)
     km_groups_release(&probes);
 }
 
-void km_ivf_search(km_ivf *ivf, size_t worker, const km_code *const *codes, size_t count,
-                   uint32_t *labels, float *distances)
+void km_ivf_search(km_ivf *ivf, size_t worker, const km_code *const *codes, const uint16_t *routes,
+                   size_t count, uint32_t *labels, float *distances)
 {
     for (size_t first = 0; first < count; first += ivf->batch)
         search_batch(ivf, workspace_of(ivf, worker),
-                     (search){codes + first, KM_MIN(ivf->batch, count - first), labels + first,
-                              distances + first, NOT_CENTERS});
+                     (search){codes + first, routes + first * ivf->probes,
+                              KM_MIN(ivf->batch, count - first), labels + first, distances + first,
+                              NOT_CENTERS});
 }
 
 void km_ivf_label(km_ivf *ivf, size_t worker, const km_rows *rows, uint32_t *labels)
 {
     workspace *work = workspace_of(ivf, worker);
     for (size_t first = 0; first < rows->count; first += ivf->batch)
-        km_ivf_search(ivf, worker, work->pointers, code_batch(ivf, work, rows, first),
-                      labels + first, work->distances);
+        search_batch(ivf, work,
+                     (search){work->pointers, NULL, code_batch(ivf, work, rows, first),
+                              labels + first, work->distances, NOT_CENTERS});
 }
 
 static void find_neighbors(void *context, size_t worker, size_t task)
@@ -286,7 +302,7 @@ static void find_neighbors(void *context, size_t worker, size_t task)
     size_t first = task * job->ivf->batch, count = code_batch(job->ivf, work, &job->centers, first);
     search_batch(
         job->ivf, work,
-        (search){work->pointers, count, job->labels + first, job->distances + first, first});
+        (search){work->pointers, NULL, count, job->labels + first, job->distances + first, first});
 }
 
 void km_ivf_neighbors(km_ivf *ivf, const double *centers, size_t count, uint32_t *neighbors,

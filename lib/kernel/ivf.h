@@ -25,20 +25,23 @@ void km_ivf_groups_free(km_ivf_groups *groups);
 
 typedef struct km_ivf km_ivf;
 
-/* The groups must outlive it. Workers may use it at once, except to place centers. */
-km_ivf *km_ivf_new(const km_ivf_groups *groups, size_t workers);
+/*
+ * Rows will meet the centers of `probes` groups, at most KM_MAX_PROBES. The groups must outlive
+ * it. Workers may use it at once, except to place centers.
+ */
+km_ivf *km_ivf_new(const km_ivf_groups *groups, size_t probes, size_t workers);
 void km_ivf_free(km_ivf *ivf);
 
-/* The nearest group of each code. Not for after km_ivf_place. */
+/* Each code's `probes` nearest groups, nearest first. The last repeats if there are too few. */
 void km_ivf_route(km_ivf *ivf, size_t worker, const km_code *const *codes, size_t count,
-                  uint32_t *groups);
+                  uint16_t *routes);
 
-/* Lists these centers in place of any before. Rows will meet those of `probes` groups. */
-void km_ivf_place(km_ivf *ivf, const double *centers, size_t count, size_t probes, km_pool *pool);
+/* Lists these centers in place of any before. */
+void km_ivf_place(km_ivf *ivf, const double *centers, size_t count, km_pool *pool);
 
-/* The nearest center that each code meets, and the squared distance in the frame. */
-void km_ivf_search(km_ivf *ivf, size_t worker, const km_code *const *codes, size_t count,
-                   uint32_t *labels, float *distances);
+/* The nearest center that each code meets on its route, and the squared distance in the frame. */
+void km_ivf_search(km_ivf *ivf, size_t worker, const km_code *const *codes, const uint16_t *routes,
+                   size_t count, uint32_t *labels, float *distances);
 
 void km_ivf_label(km_ivf *ivf, size_t worker, const km_rows *rows, uint32_t *labels);
 

@@ -41,9 +41,11 @@ static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
     self->clusters = clusters;
     self->pool = pool;
     km_ivf_free(self->ivf);
-    self->ivf = clusters->probes ? km_ivf_new(clusters->groups, km_pool_size(pool)) : NULL;
+    self->ivf = clusters->probes
+                    ? km_ivf_new(clusters->groups, clusters->probes, km_pool_size(pool))
+                    : NULL;
     if (self->ivf) {
-        km_ivf_place(self->ivf, clusters->centers, clusters->count, clusters->probes, pool);
+        km_ivf_place(self->ivf, clusters->centers, clusters->count, pool);
         return self;
     }
     double *prices = prices_of(clusters);

@@ -96,8 +96,8 @@ static void search(const example *e, const km_space *space, bool floats, size_t 
     groups->count = group_count;
     groups->means = km_copy(space->centers, group_count * space->dim, sizeof(double));
     const km_coding *coding = &groups->coding;
-    km_ivf *ivf = km_ivf_new(groups, 1);
-    km_ivf_place(ivf, space->centers, space->count, probes, NULL);
+    km_ivf *ivf = km_ivf_new(groups, probes, 1);
+    km_ivf_place(ivf, space->centers, space->count, NULL);
     km_ivf_label(ivf, 0, &rows, out);
     float *distances = (float *)out + MOST_ROWS + space->count, *sums = distances + space->count;
     km_ivf_neighbors(ivf, space->centers, space->count, out + MOST_ROWS, distances, NULL);

@@ -20,6 +20,7 @@ void km_coded_fit_release(km_coded_fit *fit)
     km_coded_rows_release(&fit->rows);
     free(fit->centers);
     free(fit->variances);
+    free(fit->routes);
     free(fit->labels);
     free(fit->distances);
 }
@@ -177,8 +178,8 @@ static void assign_rows(void *context, size_t worker, size_t task)
     const assignment *job = context;
     km_coded_fit *fit = job->fit;
     size_t first = task * ROWS_PER_TASK, count = KM_MIN(ROWS_PER_TASK, fit->rows.count - first);
-    km_ivf_search(job->ivf, worker, fit->rows.codes + first, count, fit->labels + first,
-                  fit->distances + first);
+    km_ivf_search(job->ivf, worker, fit->rows.codes + first, fit->routes + first * fit->probes,
+                  count, fit->labels + first, fit->distances + first);
     double error = 0;
     for (size_t i = first; i < first + count; i++)
         error += km_coded_error(fit, i);

@@ -20,6 +20,8 @@ typedef struct {
 
     size_t emptied; /* centers that got no row in the last pass through the groups */
 
+    uint16_t *routes; /* per row, as km_ivf_route gives them; or NULL */
+    size_t probes;
     uint32_t *labels; /* per row */
     float *distances; /* per row, squared and in the frame */
 } km_coded_fit;

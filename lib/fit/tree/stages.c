@@ -103,16 +103,14 @@ static void go_on_exactly(const km_model *model, km_fit *fit)
 }
 
 /* For a whole sample, whose labels are as good as those of a pass. */
-static void measure_on_sample(km_clusters *clusters, km_coded_fit *tree, double unit)
+static void measure_on_sample(km_clusters *clusters, km_coded_fit *tree, double unit, bool copies)
 {
     free(clusters->variances);
     clusters->variances = tree->variances;
     tree->variances = NULL;
     double weight = 0;
     for (size_t row = 0; row < tree->rows.count; row++) {
-        if (row + KM_CODE_ROWS < tree->rows.count)
-            __builtin_prefetch((const uint64_t *)tree->rows.codes[row + KM_CODE_ROWS] - 1);
-        clusters->sizes[tree->labels[row]] += km_code_copies(tree->rows.codes[row]);
+        clusters->sizes[tree->labels[row]] += copies ? km_code_copies(tree->rows.codes[row]) : 1;
         clusters->weights[tree->labels[row]] += tree->rows.weights[row];
         weight += tree->rows.weights[row];
     }
@@ -149,7 +147,8 @@ static void take_tree(const km_model *model, km_fit *fit, km_coded_fit *tree)
         fit->wants_far = true;
         km_fit_enter(fit, &model->settings, KM_DRAWING);
     } else if (may_finish && !crowded && tree->rows.whole && rounding.all <= FAITHFUL_SHARE) {
-        measure_on_sample(&fit->clusters, tree, fit->sampling.unit);
+        measure_on_sample(&fit->clusters, tree, fit->sampling.unit,
+                          fit->sampled < model->counts.rows);
         finish(model, fit);
     } else if (!crowded &&
                (may_finish || (!tree->rows.whole && groups_pay(fit->k, model->geometry.dim)))) {

@@ -48,26 +48,35 @@ typedef struct {
 static void route_rows(void *context, size_t worker, size_t task)
 {
     const routing *job = context;
-    const km_coded_rows *rows = &job->fit->rows;
-    size_t first = task * ROWS_PER_TASK;
-    km_ivf_route(job->ivf, worker, rows->codes + first, KM_MIN(ROWS_PER_TASK, rows->count - first),
-                 job->fit->labels + first);
+    km_coded_fit *fit = job->fit;
+    size_t first = task * ROWS_PER_TASK, count = KM_MIN(ROWS_PER_TASK, fit->rows.count - first);
+    km_ivf_route(job->ivf, worker, fit->rows.codes + first, count,
+                 fit->routes + first * fit->probes);
+    for (size_t row = first; row < first + count; row++)
+        fit->labels[row] = fit->routes[row * fit->probes];
+}
+
+/* Frees `items`. */
+static inline void *reorder(void *items, size_t size, const uint32_t *order, size_t count)
+{
+    char *ordered = km_alloc_aligned(count, size);
+    for (size_t i = 0; i < count; i++)
+        memcpy(ordered + i * size, (char *)items + order[i] * size, size);
+    free(items);
+    return ordered;
 }
 
 /* Returns where each group begins. The caller frees that. */
 static size_t *sort_by_group(km_coded_fit *fit, km_ivf *ivf, size_t groups)
 {
-    km_coded_rows old = fit->rows;
-    km_pool_for(fit->pool, (old.count + ROWS_PER_TASK - 1) / ROWS_PER_TASK, route_rows,
+    size_t count = fit->rows.count, route_size = fit->probes * sizeof *fit->routes;
+    fit->routes = km_alloc_aligned(count, route_size);
+    km_pool_for(fit->pool, (count + ROWS_PER_TASK - 1) / ROWS_PER_TASK, route_rows,
                 &(routing){fit, ivf});
-    km_groups sorted = km_group_by_label(fit->labels, old.count, groups);
-    fit->rows.codes = km_alloc_aligned(old.count, sizeof(km_code *));
-    fit->rows.weights = km_alloc_aligned(old.count, sizeof *old.weights);
-    for (size_t i = 0; i < old.count; i++) {
-        fit->rows.codes[i] = old.codes[sorted.members[i]];
-        fit->rows.weights[i] = old.weights[sorted.members[i]];
-    }
-    km_coded_rows_release(&old);
+    km_groups sorted = km_group_by_label(fit->labels, count, groups);
+    fit->rows.codes = reorder(fit->rows.codes, sizeof(km_code *), sorted.members, count);
+    fit->rows.weights = reorder(fit->rows.weights, sizeof(double), sorted.members, count);
+    fit->routes = reorder(fit->routes, route_size, sorted.members, count);
     free(sorted.members);
     return sorted.starts;
 }
@@ -78,13 +87,13 @@ static void refine(km_coded_fit *fit, km_ivf *ivf, km_tree_effort effort)
     double error = INFINITY, saved = 1;
     for (size_t pass = 1;; pass++) {
         km_stage_begin(fit->stages, "pass %zu on the sample", pass);
-        km_ivf_place(ivf, fit->centers, fit->count, how->probes, fit->pool);
+        km_ivf_place(ivf, fit->centers, fit->count, fit->pool);
         saved = saved > how->tolerance && pass <= MOST_SPLIT_MERGES ? km_split_merge(fit, ivf) : 0;
         bool settled = saved <= WORTH_A_PASS;
         if (settled && how->passes == 0)
             return;
         if (saved > 0)
-            km_ivf_place(ivf, fit->centers, fit->count, how->probes, fit->pool);
+            km_ivf_place(ivf, fit->centers, fit->count, fit->pool);
         double before = error;
         error = km_coded_assign(fit, ivf);
         bool last = settled && (pass >= how->passes || before - error < how->tolerance * error);
@@ -101,7 +110,8 @@ void km_tree_fit(km_coded_fit *fit, km_ivf_groups *groups, size_t k, km_tree_eff
 {
     km_stage_begin(fit->stages, "grouping the sample");
     find_groups(fit, k, groups);
-    km_ivf *ivf = km_ivf_new(groups, km_pool_size(fit->pool));
+    fit->probes = plans[effort].probes;
+    km_ivf *ivf = km_ivf_new(groups, fit->probes, km_pool_size(fit->pool));
     km_coded_fit_init(fit);
     size_t *starts = sort_by_group(fit, ivf, groups->count);
     km_divisive(fit, starts, groups->count, k, plans[effort].splitting);
@@ -116,8 +126,8 @@ static bool tells_apart(const km_ivf_groups *groups, const km_space *centers, km
     const km_coding *coding = &groups->coding;
     uint32_t *neighbors = km_alloc_aligned(centers->count, sizeof *neighbors);
     float *distances = km_alloc_aligned(centers->count, sizeof *distances);
-    km_ivf *ivf = km_ivf_new(groups, km_pool_size(pool));
-    km_ivf_place(ivf, centers->centers, centers->count, 1, pool);
+    km_ivf *ivf = km_ivf_new(groups, 1, km_pool_size(pool));
+    km_ivf_place(ivf, centers->centers, centers->count, pool);
     km_ivf_neighbors(ivf, centers->centers, centers->count, neighbors, distances, pool);
     km_ivf_free(ivf);
     float *vector = km_alloc_aligned(coding->width * sizeof *vector + coding->size, 1);
