@@ -27,7 +27,11 @@ fits_agree() {
 }
 
 @test "a fit that lays a grid or keeps Hamerly's bounds has the bytes of the plain C one" {
-    fits_agree 120000 2 40
+    fits_agree 30000 5 40
+    awk 'BEGIN { for (i = 0; i < 1100000; i++) print i * 7919 % 1009 "," i % 1013 }' | km-pack -q >rows.kmv
+    km-init -q -k 9 --init random --max-iter 2 -o start.km rows.kmv
+    KM_ISA=scalar km-fit -q -c start.km -o plain.km rows.kmv
+    km-fit -q -j3 -c start.km rows.kmv | cmp - plain.km
 }
 
 @test "a fit that keeps its rows as integers, and bounds per tile, has the bytes of the plain C one" {

@@ -13,6 +13,7 @@ typedef struct {
     size_t count;      /* of the assigner's clusters */
     size_t remembered; /* bytes */
     bool active;       /* in the scan under way */
+    bool spared_far;
     km_totals totals;
     km_farthest *farthest;
     km_coded_sample *codes;
@@ -95,8 +96,7 @@ static void visit(void *context, size_t worker, const km_block *block)
     if (!pass->labels[worker])
         pass->labels[worker] = km_alloc_aligned(km_block_rows(block->rows.dim), sizeof(uint32_t));
     size_t size = block->rows.count * block->rows.dim * km_type_size(block->rows.type);
-    map_pages(block->rows.values, size);
-    if (block->rows.upcoming)
+    if (block->rows.upcoming && !pass->remembered_rows)
         map_pages(block->rows.upcoming, size);
     for (accumulator *own = pass->accumulators; own < pass->accumulators + pass->count; own++) {
         if (own->active)
@@ -137,7 +137,11 @@ static void begin(km_pass *pass, size_t index, km_part *part)
     else
         own->totals = km_totals_make(part->statistics, km_pool_size(pass->pool));
     own->active = true;
-    own->farthest = km_farthest_new(fit, part, km_pool_size(pass->pool));
+    /* Far rows serve only to restart empty clusters, which a first pass seldom leaves. */
+    own->spared_far = fit->wants_far && !own->spared_far && own->remembered &&
+                      fit->stage == KM_ITERATING && fit->iterations == 0 && !clusters->probes;
+    if (!own->spared_far)
+        own->farthest = km_farthest_new(fit, part, km_pool_size(pass->pool));
 }
 
 static void begin_sampling(km_pass *pass, size_t index, km_part *part)
@@ -172,7 +176,7 @@ static bool end(km_pass *pass, km_state *state)
     return again;
 }
 
-km_state *km_pass_run(km_pass *pass, const km_table *features)
+static km_state *run(km_pass *pass, const km_table *features)
 {
     km_state *state = km_state_new(pass->fits->clusters.geometry->dim, pass->count);
     km_scan scan = {km_block_rows(state->dim), .visit = visit, .context = pass,
@@ -191,5 +195,20 @@ km_state *km_pass_run(km_pass *pass, const km_table *features)
     scan.findings = NULL;
     while (end(pass, state))
         km_table_scan(features, pass->pool, &scan);
+    return state;
+}
+
+km_state *km_pass_run(km_pass *pass, const km_table *features)
+{
+    km_state *state = run(pass, features);
+    for (size_t i = 0; i < pass->count; i++) {
+        const km_statistics *statistics = &state->parts[i].statistics;
+        for (size_t c = 0; pass->accumulators[i].spared_far && c < statistics->count; c++) {
+            if (km_statistics_empty(statistics, c)) {
+                km_state_free(state);
+                return run(pass, features);
+            }
+        }
+    }
     return state;
 }

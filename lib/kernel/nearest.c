@@ -7,16 +7,11 @@
 #include "kernel/grid.h"
 #include "kernel/hamerly.h"
 
-/* Rows that a worker labels before it lays a grid; and that make a grid quicker than bounds. */
-enum { ROWS_BEFORE_GRID = 1 << 15, GRID_ROWS = 1 << 19 };
+/* Rows that pay for laying a grid. */
+enum { GRID_ROWS = 1 << 19 };
 
 /* With fewer centers for each of its rows, a tile needs nearly all of them. */
 enum { CENTERS_PER_ROW = 2 };
-
-typedef struct {
-    size_t rows; /* labeled since the last move */
-    km_grid *grid;
-} worker_grid;
 
 /* An array with an item for each of the first tiles. */
 typedef struct {
@@ -27,7 +22,9 @@ typedef struct {
 
 struct km_finder {
     km_screen screen;
-    worker_grid *grids; /* one per worker */
+    km_grid *_Atomic grid;
+    _Atomic uint64_t
+        gridless_rows; /* labeled without it; once they are enough, every move lays one */
 
     /* Of remembered rows, the first have tiles' copies or bounds, and the next Hamerly's gaps. */
     tile_array copies, bounds;
@@ -44,25 +41,15 @@ km_finder *km_finder_new(const km_space *space, km_pool *pool)
     km_finder *finder = km_alloc(1, sizeof *finder);
     km_screen_init(&finder->screen, space->count, space->dim, km_pool_size(pool));
     km_hamerly_init(&finder->hamerly, &finder->screen);
-    finder->grids = km_alloc(km_pool_size(pool), sizeof *finder->grids);
     km_finder_move(finder, space, NULL, pool);
     return finder;
-}
-
-static void drop_grids(km_finder *finder)
-{
-    for (size_t i = 0; i < finder->screen.workers; i++) {
-        km_grid_free(finder->grids[i].grid);
-        finder->grids[i] = (worker_grid){0};
-    }
 }
 
 void km_finder_free(km_finder *finder)
 {
     if (!finder)
         return;
-    drop_grids(finder);
-    free(finder->grids);
+    km_grid_free(finder->grid);
     free(finder->copies.items);
     free(finder->bounds.items);
     free(finder->copied);
@@ -107,7 +94,7 @@ size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, 
     km_screen *screen = &finder->screen;
     size_t count = screen->space.count, dim = screen->space.dim, tile = km_tile_rows();
     if (!tile || finder->gaps || screen->space.precision_stride ||
-        (km_grid_suits(screen) && row_count / screen->workers >= GRID_ROWS))
+        (km_grid_suits(screen) && row_count >= 2 * (uint64_t)GRID_ROWS))
         return 0;
     /* What saves most for its size comes first: gaps, then bounds in their place, then copies. */
     size_t gap_size = km_hamerly_pays(count, dim) * sizeof(int32_t);
@@ -133,7 +120,12 @@ size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, 
 void km_finder_move(km_finder *finder, const km_space *space, const double *prices, km_pool *pool)
 {
     bool same_frame = km_screen_move(&finder->screen, space, prices, pool);
-    drop_grids(finder);
+    km_grid_free(finder->grid);
+    finder->grid = NULL;
+    if (km_grid_suits(&finder->screen) && finder->gridless_rows >= GRID_ROWS)
+        finder->grid = km_grid_new(&finder->screen, pool);
+    else
+        finder->gridless_rows = 0;
     finder->unset = !same_frame || !finder->labeled;
     finder->labeled = false;
     if (finder->unset && finder->copied)
@@ -167,12 +159,16 @@ static void label_afresh(km_finder *finder, size_t worker, const km_rows *rows, 
 {
     km_screen *screen = &finder->screen;
     km_screen_work *work = km_screen_work_of(screen, worker);
-    worker_grid *own = &finder->grids[worker];
-    if (!own->grid && km_grid_suits(screen) && (own->rows += rows->count) > ROWS_BEFORE_GRID)
-        own->grid = km_grid_new(screen);
-    if (own->grid && !rows->scales) {
-        km_grid_label(own->grid, work, rows, rows->count, labels);
+    const km_grid *grid = finder->grid;
+    if (grid && !rows->scales) {
+        km_grid_label(grid, work, rows, labels);
         return;
+    }
+    if (!grid && km_grid_suits(screen)) {
+        /* The worker that passes the mark lays the grid, while the others go on. */
+        uint64_t before = atomic_fetch_add(&finder->gridless_rows, rows->count);
+        if (before < GRID_ROWS && before + rows->count >= GRID_ROWS)
+            finder->grid = km_grid_new(screen, NULL);
     }
     km_screen_rows(screen, work, rows, screen->numbers, rows->count, rows->count);
     memcpy(labels, work->labels, rows->count * sizeof *labels);
@@ -190,9 +186,10 @@ void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint
         finder->labeled = true;
     for (size_t done = 0; done < rows->count;) {
         uint64_t row = first_row + done;
-        uint64_t most = row < tiled    ? KM_MIN(KM_BATCH, tiled - row)
-                        : row < gapped ? gapped - row
-                                       : KM_BATCH;
+        uint64_t most = row < tiled                     ? KM_MIN(KM_BATCH, tiled - row)
+                        : row < gapped                  ? gapped - row
+                        : finder->grid && !rows->scales ? KM_GRID_BATCH
+                                                        : KM_BATCH;
         km_rows some = km_rows_slice(rows, done, (size_t)KM_MIN(most, rows->count - done));
         if (row < tiled)
             label_tiles(finder, work, &some, row, labels + done);

@@ -21,17 +21,19 @@ typedef enum { KM_F64, KM_F32, KM_U8 } km_type;
 
 enum { KM_CACHE_LINE = 64 };
 
-/* Memory that is wanted soon. Kernels fetch it a line at a time, between their own steps. */
+/* Memory that is wanted soon. Kernels fetch it a little at a time, between their own steps. */
 typedef struct {
     const char *next, *end;
 } km_prefetch;
 
-/* Moves on by `bytes`, at most a line. Memory brings a core about 4 bytes a cycle. */
-static inline void km_prefetch_step(km_prefetch *ahead, size_t bytes)
+/* Fetches the next few lines. */
+static inline void km_prefetch_step(km_prefetch *ahead, size_t lines)
 {
     if (ahead->next < ahead->end) {
-        __builtin_prefetch(ahead->next);
-        ahead->next += bytes;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < lines; i++)
+            __builtin_prefetch(ahead->next + i * KM_CACHE_LINE);
+        ahead->next += lines * KM_CACHE_LINE;
     }
 }
 

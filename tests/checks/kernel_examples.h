@@ -175,8 +175,8 @@ static example example_new(uint64_t seed)
     size_t dim = ONE_OF(&e, dims), k = ONE_OF(&e, ks);
     k = KM_MIN(k, 140000 / dim);
     size_t count = 1 + below(&e, KM_MIN(1500, 150 + 1000000 / (k * dim)));
-    if (dim <= KM_GRID_DIM && k >= 33 && k <= 47)
-        count += 70000; /* enough for a grid to be laid, and to learn */
+    if (dim <= KM_GRID_DIM && k >= 8 && k <= 47)
+        count += 20000; /* enough to fall near the borders of a grid's cells, and to carry */
     e.kind = below(&e, 3) ? below(&e, KINDS) : BLOBS;
     e.rows = (km_rows){.type = below(&e, 3), .count = count, .dim = dim};
     draw_rows(&e);

@@ -136,6 +136,32 @@ static void check_scores(const example *e)
     free(distances);
 }
 
+/* A finder lays one only for very many rows. */
+static void check_grids(const example *e, km_pool *pool)
+{
+    uint32_t *expected = km_alloc(e->rows.count, sizeof *expected), labels[KM_GRID_BATCH];
+    find_nearest(e, expected);
+    for (km_isa isa = KM_SCALAR + 1; isa < KM_ISA_COUNT && !e->rows.scales; isa++) {
+        if (!km_isa_supported(isa))
+            continue;
+        km_isa_force(isa);
+        km_screen screen;
+        km_screen_init(&screen, e->space.count, e->space.dim, 1);
+        km_screen_move(&screen, &e->space, e->prices, NULL);
+        km_grid *grid = km_grid_suits(&screen) ? km_grid_new(&screen, pool) : NULL;
+        for (size_t first = 0; grid && first < e->rows.count; first += KM_GRID_BATCH) {
+            km_rows rows =
+                km_rows_slice(&e->rows, first, KM_MIN(KM_GRID_BATCH, e->rows.count - first));
+            km_grid_label(grid, km_screen_work_of(&screen, 0), &rows, labels);
+            require(e, !memcmp(expected + first, labels, rows.count * sizeof *labels),
+                    "a cell's label");
+        }
+        km_grid_free(grid);
+        km_screen_destroy(&screen);
+    }
+    free(expected);
+}
+
 /* Mostly as Lloyd's algorithm would, but also by a hair, by a leap, or not at all. */
 static void move_centers(example *e, const uint32_t *labels)
 {
@@ -268,6 +294,8 @@ static void check_example(uint64_t seed, km_pool *pool)
     compare(&e, labels, "a distance", all_distances, count * k);
     compare(&e, labels, "a sum", sums, k * km_sums_stride(e.space.dim) + 1);
     check_scores(&e);
+    if (e.rows.dim <= KM_GRID_DIM)
+        check_grids(&e, pool);
     check_finders(&e, pool);
 
     static const double unsound[] = {NAN, -NAN, INFINITY, -INFINITY, 1.0000000000000002e100};

@@ -15,8 +15,11 @@ enum { RUN = 128 };
 #define RANK_ERROR 0x1p-15F
 #define SCALED_FLOOR 0x1p-19F
 
-/* Rows up to this long are fetched one by one, so many tiles ahead. */
-enum { FETCHED_BYTES = 512, TILES_AHEAD = 2 };
+/*
+ * Short rows are fetched so many tiles ahead. Memory streams so much faster than it seeks that
+ * some bytes between one row and the next are better fetched too.
+ */
+enum { FETCHED_BYTES = 512, TILES_AHEAD = 2, SKIPPED_BYTES = 320 };
 
 /* A tile of rows as integers, of km_tile_copy_size. */
 typedef struct {
@@ -61,9 +64,9 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
         sums[i][1] = rows[1].base + screen->biases[c];
     }
     const float *features = work->features;
-    size_t j = 0;
+    size_t j = 0, depth = screen->depth;
     do {
-        km_prefetch_step(ahead, 4 * width);
+        km_prefetch_step(ahead, LINES_PER_STEP);
         f32v low = f32_load(features), high = f32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {
@@ -71,7 +74,7 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
             sums[i][1] = f32_multiply_add(high, f32_splat(weights[i][j]), sums[i][1]);
         }
         features += TILE;
-    } while (++j < screen->depth);
+    } while (++j < depth);
     float *scores = work->scores + first * TILE;
     const uint32_t *places = screen->numbers + first;
     UNROLLED
@@ -93,7 +96,7 @@ INLINE void multiply_panel(size_t size, const km_screen *screen, const int32_t *
     }
     size_t j = 0, words = (screen->depth * size + 3) / 4;
     do {
-        km_prefetch_step(ahead, KM_CACHE_LINE);
+        km_prefetch_step(ahead, 1);
         i32v low = i32_load(features), high = i32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {
@@ -322,18 +325,26 @@ INLINE km_prefetch next_tile(const km_screen *screen, const km_tile *tile, bool 
             km_tile_copy_size(screen->depth, screen->costs.integer_size, screen->dominant_count);
         return (km_prefetch){(const char *)tile->copy + size, (const char *)tile->copy + 2 * size};
     }
-    if (rows->ahead)
-        return *rows->ahead;
     row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
-    size_t later = tile->first + TILES_AHEAD * TILE;
-    for (size_t i = later;
-         array.row_bytes <= FETCHED_BYTES && i < KM_MIN(later + TILE, tile->known); i++)
-        fetch_row(array, tile->which[i]);
-    if (array.row_bytes <= FETCHED_BYTES || tile->first + TILE >= tile->known)
+    size_t size = TILE * array.row_bytes;
+    if (rows->ahead) {
+        const char *next = rows->ahead->next;
+        if (!next)
+            return (km_prefetch){0};
+        rows->ahead->next += KM_MIN(size, (size_t)(rows->ahead->end - next));
+        return (km_prefetch){next, rows->ahead->next};
+    }
+    size_t first = tile->first + (array.row_bytes > FETCHED_BYTES ? 1 : TILES_AHEAD) * TILE;
+    size_t end = KM_MIN(first + TILE, tile->known);
+    if (first >= end)
         return (km_prefetch){0};
-    size_t low = tile->which[tile->first + TILE];
-    size_t high = tile->which[KM_MIN(tile->first + 2 * TILE, tile->known) - 1];
-    return (km_prefetch){row_at(array, low), row_at(array, KM_MIN(high + 1, low + 4 * TILE))};
+    km_prefetch span = {row_at(array, tile->which[first - 1] + 1),
+                        row_at(array, tile->which[end - 1] + 1)};
+    if ((size_t)(span.end - span.next) <= size + size / 4 + TILE * SKIPPED_BYTES)
+        return span;
+    for (size_t i = first; i < end; i++)
+        fetch_row(array, tile->which[i]);
+    return (km_prefetch){0};
 }
 
 INLINE uint32_t score_tile(bool in_integers, const km_screen *screen, km_screen_work *work,
@@ -372,8 +383,8 @@ INLINE uint32_t score_tile(bool in_integers, const km_screen *screen, km_screen_
     uint32_t close =
         tile->bounds ? score_within_bounds(screen, work, tile, integers, rankings, floor, &ahead)
                      : score_rest(screen, work, tile, integers, NULL, 0, rankings, floor, &ahead);
-    if (rows->ahead && !copied)
-        *rows->ahead = ahead;
+    while (!copied && ahead.next < ahead.end)
+        km_prefetch_step(&ahead, LINES_PER_STEP);
     close &= UINT32_MAX >> (32 - KM_MIN(tile->count - tile->first, TILE));
     /* Close calls will be measured soon, from rows that a tile with a copy has not touched. */
     for (uint32_t rest = copied ? close : 0; rest; rest &= rest - 1)
