@@ -171,6 +171,24 @@ strays() {
     done
 }
 
+@test "totals under an empty or longer label must add up in full" {
+    reads 'n,x,y\na,1,2\nb,4,5\n,5,7\n' n,x,y/a,1,2/b,4,5
+    reads 'n\tx\ty\na\t1\t2\nb\t4\t5\n\t5\t7\n' n,x,y/a,1,2/b,4,5
+    reads 'n,x,y\na,1,2\nb,4,5\n"Total sales",5,7\n' n,x,y/a,1,2/b,4,5
+    reads 'n,x,y\na,1,2\nb,4,5\nTotal Oil,5,8\n' 'n,x,y/a,1,2/b,4,5/Total Oil,5,8'
+    reads '|x|y|\n|1|2|\n|4|5|\n|5|7|\n' x,y/1,2/4,5/5,7
+    reads 'id x y\nab 1 2\ncd 4 5\n e 5 7\n' id,x,y/ab,1,2/cd,4,5/e,5,7
+    { echo n,x && seq 2000 | sed 's/.*/r&,1/'; } >rows
+    near "$(cat rows <(echo ,4003) | center)" '[2001,0,[3]]'
+    cat rows <(echo Total Oil,oops) | refused 'not a number' km-pack
+    same "$({ seq 30 | sed 's/.*/r&,1,2/' && echo ,900,1800; } | center)" '[30,0,[1,2]]'
+}
+
+@test "rows that are sorted within themselves need no --no-header" {
+    local rows=2,6,7,11,15,17,24,36/2,9,10,13,22,33,33,40/6,6,18,21,26,30,31,44/1,3,9,9,18,22,23,36
+    same "$(tr / '\n' <<<$rows | km-pack -q --to csv | tail -n +2 | paste -sd /)" $rows
+}
+
 @test "a short shard's last line is totals or a row, as it was in the table" {
     seq 100 | sed 's/.*/r&,2,3/' >rows
     for last in Total,200,300 Total,90,170; do

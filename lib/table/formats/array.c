@@ -259,7 +259,7 @@ static double round_to(km_element element, double value, uint64_t *bits)
             memcpy(bits, &narrow, sizeof narrow);
         return element.size == sizeof value ? value : narrow;
     }
-    double whole = round(value), range = (double)(1ULL << 8 * element.size);
+    double whole = round(value), range = ldexp(1, 8 * (int)element.size);
     double least = element.kind == 'i' ? -range / 2 : 0;
     if (!(whole >= least && whole < least + range))
         return INFINITY;

@@ -11,9 +11,9 @@ enum { SAMPLED = KM_SUMMED_FEATURES, SOME_ROWS = 8, MANY_ROWS = 20 };
 /* The cells above a total are often rounded for display. */
 static const double ROUNDING = 0.005;
 
-static bool is_footer(km_text line, km_dialect dialect)
+bool km_footer_is_named(km_text line, km_dialect dialect)
 {
-
+    line = km_text_trim(line);
     size_t quotes = 0, start = 0, digits = 0;
     for (size_t i = 0; i < line.size; i++)
         quotes += line.bytes[i] == '"';
@@ -38,11 +38,31 @@ static bool is_footer(km_text line, km_dialect dialect)
                                        (km_text_is(rest, " rows)") || km_text_is(rest, " row)")));
 }
 
+/* An empty label, or one such as "Total sales". A row may well have either. */
+static bool hints_at_totals(km_text above, km_text line, km_dialect dialect)
+{
+    size_t quotes = 0;
+    for (size_t i = 0; i < line.size; i++)
+        quotes += line.bytes[i] == '"';
+    if (line.size == 0 || quotes % 2 != 0)
+        return false;
+    km_text label = km_text_after(line, line.bytes[0] == '"');
+    /* Margins and borders start every line alike. */
+    size_t previous = km_whole_lines_size((km_text){above.bytes, above.size - (above.size > 0)});
+    bool bordered = dialect.delimiter == KM_BLANKS ||
+                    (previous < above.size && above.bytes[previous] == dialect.delimiter);
+    return (line.bytes[0] == dialect.delimiter && !bordered) ||
+           (label.size > 6 && km_text_is((km_text){label.bytes, 6}, "total "));
+}
+
 size_t km_footer_start(km_text text, km_dialect dialect)
 {
     size_t end = km_solid_size(text), start = km_whole_lines_size((km_text){text.bytes, end});
-    km_text line = km_text_trim((km_text){text.bytes + start, end - start});
-    return is_footer(line, dialect) ? start : text.size;
+    km_text line = {text.bytes + start, end - start};
+    return km_footer_is_named(line, dialect) ||
+                   hints_at_totals((km_text){text.bytes, start}, line, dialect)
+               ? start
+               : text.size;
 }
 
 /* For a few features from the first to the last: the sums, and then those of the magnitudes. */
@@ -74,7 +94,7 @@ void km_footer_add_up(km_chunk *chunk)
 }
 
 /* A shard has only some of the rows, so there the totals outweigh all of them together. */
-static bool adds_up(const km_column_sums *table, const double *totals)
+static bool adds_up(const km_column_sums *table, const double *totals, bool named)
 {
     size_t given = 0, equal = 0, greater = 0;
     for (size_t j = 0; j < SAMPLED; j++) {
@@ -84,6 +104,8 @@ static bool adds_up(const km_column_sums *table, const double *totals)
         equal += fabs(totals[j] - table->sums[j]) <= ROUNDING * fabs(totals[j]);
         greater += table->rows >= MANY_ROWS && fabs(totals[j]) > table->sums[SAMPLED + j];
     }
+    if (!named)
+        return (given > 0 && equal == given && table->rows > 1) || (given > 1 && greater == given);
     /* Beside sums, such a line may hold means. */
     return 2 * KM_MAX(equal, greater) > given || (equal > 0 && table->rows >= SOME_ROWS);
 }
@@ -94,15 +116,16 @@ static void decode_line(void *chunk)
 }
 
 /* Whether the line can be a row, and is no total of its input or of all inputs so far. */
-static bool is_row(const km_source *source, km_text line)
+static bool is_row(const km_source *source, km_text line, bool named)
 {
     /* Only the columns in use decide, as they alone are known to later tools. */
     km_source unwatched = *source;
     unwatched.plan.watched_count = 0;
     km_chunk chunk = {.source = &unwatched, .bytes = line};
-    bool row = km_try(decode_line, &chunk, &(km_error){0}) &&
-               !adds_up(&((km_text_table *)source->state)->sums, chunk.sums) &&
-               !adds_up(source->request->sums, chunk.sums);
+    bool row = km_try(decode_line, &chunk, &(km_error){0})
+                   ? !adds_up(&((km_text_table *)source->state)->sums, chunk.sums, named) &&
+                         !adds_up(source->request->sums, chunk.sums, named)
+                   : !named;
     km_chunk_release(&chunk);
     return row;
 }
@@ -127,8 +150,9 @@ bool km_footer_settle(km_source *source, km_chunk *chunk)
     km_origin *origin = (km_origin *)&source->request->schema->origin;
     uint64_t checksum = km_names_checksum(&line, 1);
     bool known = !source->request->fresh && checksum == origin->footer_checksum;
-    table->ends_in_row = known ? origin->footer_is_row : is_row(source, line);
-    if (source->request->fresh) {
+    bool named = km_footer_is_named(line, source->layout.dialect);
+    table->ends_in_row = known ? origin->footer_is_row : is_row(source, line, named);
+    if (source->request->fresh && (named || !table->ends_in_row)) {
         origin->footer_checksum = checksum;
         origin->footer_is_row = table->ends_in_row;
     }

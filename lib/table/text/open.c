@@ -173,6 +173,7 @@ static size_t read_preview(opening *self)
     if (preview->count > 1) {
         const km_record *last = &preview->records[preview->count - 1];
         preview->count -= (size_t)(last->text.bytes - preview->text.bytes) >= footer &&
+                          km_footer_is_named(last->text, preview->dialect) &&
                           (last[-1].numbers > 0 || last->numbers == 0);
     }
     return comments;

@@ -26,6 +26,7 @@ static series series_of(const km_record *record, const km_record *top)
     bool *shows = memset(found.shows, true, sizeof found.shows);
     shows[LARGE] = record == top; /* or at least half as large as it somewhere */
     double previous = 0;
+    size_t ties = 0;
     for (size_t i = 0; i < top->count; i++) {
         if (top->kinds[i] < KM_CELL_INTEGER || record->kinds[i] < KM_CELL_INTEGER)
             continue;
@@ -33,10 +34,11 @@ static series series_of(const km_record *record, const km_record *top)
         double value = km_amount_value(amount, record->kinds[i] == KM_CELL_COMMA ? ',' : '.');
         value = amount.bracketed ? -value : value;
         found.first = found.count == 0 ? value : found.first;
-        found.step = found.count == 1 ? value - previous : found.step;
+        found.step = found.count > 0 && found.step == 0 ? value - previous : found.step;
         if (found.count++ > 0) {
-            shows[SORTED] &= (value - previous) * found.step > 0;
-            shows[EVEN] &= shows[SORTED] && fabs((value - previous) / found.step - 1) < 1e-6;
+            ties += value == previous;
+            shows[SORTED] &= (value - previous) * found.step >= 0;
+            shows[EVEN] &= ties == 0 && fabs((value - previous) / found.step - 1) < 1e-6;
         }
         shows[WHOLE] &= value == floor(value);
         shows[ROUND] &= value / 5 == floor(value / 5);
@@ -49,6 +51,8 @@ static series series_of(const km_record *record, const km_record *top)
                 2 * fabs(value) > fabs(km_amount_value(km_amount_split(top->cells[i]), '.'));
         previous = value;
     }
+    /* Names never repeat, but the values of a sorted row now and then do. */
+    shows[SORTED] &= record == top ? ties == 0 : 4 * ties <= found.count;
     shows[LOW_START] = found.first == 0 || found.first == 1;
     shows[MARKED] &= found.count > 1;
     shows[CORNER] = km_text_trim(record->cells[0]).size == 0;

@@ -22,6 +22,9 @@ void km_text_decode(const km_source *source, km_chunk *chunk);
 /* Where a last line starts that may be totals, psql's count of rows or a fence; else the size. */
 size_t km_footer_start(km_text text, km_dialect dialect);
 
+/* Whether such a line says that it is one, as "Total" does. Any other needs every total. */
+bool km_footer_is_named(km_text line, km_dialect dialect);
+
 /* Sets the sums of a decoded chunk. */
 void km_footer_add_up(km_chunk *chunk);
 
