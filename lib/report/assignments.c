@@ -337,7 +337,7 @@ km_assignments *km_assignments_begin(const km_fit *fit, const km_assignment_styl
     self->output = output;
     self->header = km_assignment_header_make(style, reader, fit->clusters.count);
     km_encoding encoding = km_reader_encoding(reader);
-    self->text_fields = encoding.format->text ? SIZE_MAX : 1;
+    self->text_fields = encoding.format->text || encoding.format->holds_text ? SIZE_MAX : 1;
     size_t cells = style->probabilities ? fit->clusters.count : style->top;
     self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / cells + 1);
     prepare_numerals(self);

@@ -20,6 +20,9 @@ void km_chunk_drop_bytes(km_chunk *chunk)
     if (chunk->mapping)
         km_mapping_passed(chunk->mapping, chunk->bytes);
     km_mapping_drop(chunk->mapping);
+    if (chunk->held.release)
+        chunk->held.release(chunk->held.owner, chunk->held.item);
+    chunk->held = (km_held){0};
     chunk->mapping = NULL;
     chunk->bytes = (km_text){0};
 }

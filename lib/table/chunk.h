@@ -17,12 +17,20 @@ typedef struct {
     size_t start, size;
 } km_span;
 
+/* What a format keeps with a chunk until its bytes are dropped. */
+typedef struct {
+    void (*release)(const void *owner, void *item);
+    const void *owner;
+    void *item;
+} km_held;
+
 typedef struct {
     /* Set by the format's `cut`. */
     km_source *source;
     km_text bytes;
     km_buffer store;
-    km_mapping *mapping;   /* a reference, if `bytes` lie in one */
+    km_mapping *mapping; /* a reference, if `bytes` lie in one */
+    km_held held;
     size_t records;        /* in a binary format */
     uint64_t first_record; /* for text, only whether it is 0 counts */
     bool last;             /* of its source */

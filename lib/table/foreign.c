@@ -13,10 +13,6 @@ enum { MARK_BYTES = 128 }; /* past the name of a zip archive's first member */
 #define PYTHON(program) "python3 -c 'import sys, " program "' FILE"
 #define WRITE_CSV(names, rows) \
     "w = csv.writer(sys.stdout); w.writerow(" names "); w.writerows(" rows ")"
-#define OBJECTS(list)                                    \
-    PYTHON("csv, json; f = open(sys.argv[1]); r = " list \
-           "; k = {k: 0 for o in r for k in o}; " WRITE_CSV("k", "map(o.get, k) for o in r"))
-#define PARQUET "duckdb -csv -c \"FROM read_parquet('FILE')\""
 #define SHEET                                                                                   \
     PYTHON("pandas; pandas.read_excel(sys.argv[1], header=None, dtype=object, na_filter=False)" \
            ".to_csv(sys.stdout, header=False, index=False)")
@@ -32,13 +28,10 @@ static const struct {
     const char *what, *converter;
     const char *mark; /* if set, it too must be among the first bytes */
 } kinds[] = {
-    {MAGIC("PAR1\x15"), "a Parquet file", PARQUET, NULL},
-    {MAGIC("PAR1\0"), "a Parquet file", PARQUET, NULL},
-    {MAGIC("PK\3\4"), "an npz file", "unzip -p FILE NAME.npy", ".npy"},
     {MAGIC("PK\3\4"), "an xlsx spreadsheet", SHEET, ".xml"},
     {MAGIC("PK\3\4"), "an xlsx spreadsheet", SHEET, "_rels/"},
     {MAGIC("PK\3\4"), "an ods spreadsheet", SHEET, "opendocument"},
-    {MAGIC("PK\3\4"), "a zip archive, such as an xlsx or npz file", "unzip -p FILE NAME", NULL},
+    {MAGIC("PK\3\4"), "a zip archive, such as an xlsx file", "unzip -p FILE NAME", NULL},
     {MAGIC("\xd0\xcf\x11\xe0"), "an xls spreadsheet", SHEET, NULL},
     {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd once more", "zstd -dc FILE", NULL},
     {MAGIC("\3757zXZ"), "compressed with xz", "xz -dc FILE", NULL},
@@ -60,8 +53,8 @@ static const struct {
      NULL},
     {MAGIC("\xff\xfe\0\0"), "UTF-32 text", "iconv -f UTF-32 -t UTF-8 FILE", NULL},
     {MAGIC("\0\0\xfe\xff"), "UTF-32 text", "iconv -f UTF-32 -t UTF-8 FILE", NULL},
-    {MAGIC("{\""), "JSON Lines", OBJECTS("[json.loads(s) for s in f if s.strip()]"), NULL},
-    {MAGIC("[{"), "JSON", OBJECTS("json.load(f)"), NULL},
+    {MAGIC("[{"), "JSON",
+     PYTHON("json; [print(json.dumps(o)) for o in json.load(open(sys.argv[1]))]"), NULL},
     {MAGIC("[["), "JSON", "jq -c '.[]' FILE", NULL},
 };
 

@@ -37,6 +37,7 @@ typedef struct {
     km_encoding encoding;    /* km_reader_encoding gives an input's; km_encoding_of any other */
     const km_schema *schema; /* the features and their names; NULL for a .npy of int32 labels */
     const char *id_name;     /* set to write ids, where the format `holds_ids` */
+    const char *id_type;     /* in SQL, if the input states it */
     const char *weight_name; /* the same for weights */
     bool rounds;    /* a value that the type cannot hold is rounded; otherwise it is an error */
     bool headless;  /* text gets no header line */
@@ -55,6 +56,7 @@ struct km_row_format {
     km_element element; /* of size 0 where a file states its own; the byte order always counts */
     bool counted;       /* a file starts with its number of rows */
     bool holds_ids;     /* and weights */
+    bool holds_text;    /* in binary: its fields have names and types, and any may be text */
     bool holds_shard;   /* its place in a set of shards */
 
     /* Reads up to the first row, and sets the source's type and the fields of its layout. */

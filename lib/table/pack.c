@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "table/bytes/scratch.h"
 #include "table/formats/kmv.h"
 
 /* How the temporary files of shards start; see km_output_open. */
@@ -158,15 +159,11 @@ static void distribute_block(void *context, size_t worker, const km_block *block
 static void distribute(sharding *self, const km_output *packed)
 {
     static const char *const name = "a temporary file";
-    int fd = dup(km_output_fd(packed));
-    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
-    if (size < 0 || lseek(fd, 0, SEEK_SET) != 0)
-        km_fail("%s: %s", name, strerror(errno));
     /* The checksums of a .kmv are chained, so the last stands for the whole table. */
     km_kmv_part end;
-    km_read_at(fd, name, &end, sizeof end, (uint64_t)size - sizeof end);
+    km_read_at(km_output_fd(packed), name, &end, sizeof end, km_scratch_size(packed) - sizeof end);
     self->set = km_salt(end.checksum, self->count);
-    km_inputs inputs = {.paths = &name, .count = 1, .first = km_stream_adopt(fd, name)};
+    km_inputs inputs = {.paths = &name, .count = 1, .first = km_scratch_read(packed, name)};
     km_read_options options = {
         .missing = "mean", .quiet = true, .wants = KM_WANT_IDS | KM_WANT_WEIGHTS};
     km_reader *reader = km_reader_open(&inputs, &options, NULL);

@@ -157,8 +157,11 @@ static void plan_first(km_reader *reader, km_source *source)
             km_plan_announce(&source->plan, layout, request->options.verbose);
     }
     reader->first = source;
-    reader->encoding =
-        (km_encoding){source->format, source->type, layout->dialect.delimiter, layout->named};
+    km_type widest = KM_U8; /* the wider comes first */
+    for (size_t j = 0; j < source->plan.dim; j++)
+        widest = KM_MIN(widest, km_layout_field(layout, source->plan.features[j])->type);
+    reader->encoding = (km_encoding){source->format, KM_MAX(source->type, widest),
+                                     layout->dialect.delimiter, layout->named};
     reader->id_name = id_name(source);
     if (request->options.wants & KM_WANT_RECORDS)
         reader->field_names = list_fields(source);
@@ -197,6 +200,31 @@ static bool has_same_fields(const km_reader *reader, const km_source *source)
     return same;
 }
 
+/* Inputs that state their columns must agree in them, or the first would choose for the rest. */
+static void require_agreement(const km_source *first, const km_source *source)
+{
+    const km_request *request = source->request;
+    if (request->fresh && !request->options.columns && first->format == source->format &&
+        source->format->holds_text && !source->format->element.size &&
+        first->layout.field_count != source->layout.field_count)
+        km_fail("it has %zu columns, but %s has %zu; choose with --columns",
+                source->layout.field_count, first->name, first->layout.field_count);
+    for (size_t j = 0; j < source->plan.dim; j++) {
+        const km_field *then = km_layout_field(&first->layout, first->plan.features[j]),
+                       *now = km_layout_field(&source->layout, source->plan.features[j]);
+        if (then->elements && now->elements && then->elements != now->elements)
+            km_fail("column \"%.200s\" has a length of %zu, but of %zu in %s", now->name,
+                    now->elements, then->elements, first->name);
+    }
+    for (size_t i = 0; (request->options.wants & KM_WANT_TYPES) && i < source->text_count; i++) {
+        const km_field *then = km_layout_field(&first->layout, first->texts[i].column),
+                       *now = km_layout_field(&source->layout, source->texts[i].column);
+        if (then->sql_type && !(now->sql_type && strcmp(then->sql_type, now->sql_type) == 0))
+            km_fail("column \"%.200s\" is not of the type %s, as it is in %s", now->name,
+                    then->sql_type, first->name);
+    }
+}
+
 static void plan_later(km_reader *reader, km_source *source)
 {
     const km_source *first = reader->first;
@@ -225,6 +253,7 @@ static void plan_later(km_reader *reader, km_source *source)
                     first->layout.columns[first->texts[i].column].name);
         add_text(source, column, first->texts[i].whole_field);
     }
+    require_agreement(first, source);
 }
 
 /* Its failures do not name the source. */
@@ -264,6 +293,7 @@ km_reader *km_reader_open(km_inputs *inputs, const km_read_options *options, con
     km_reader *reader = km_alloc(1, sizeof *reader);
     reader->inputs = inputs;
     km_request_init(&reader->request, options, known);
+    reader->request.shared = &reader->shared;
     reader->request.dictionary = km_dictionary_new();
     if (options->format)
         reader->encoding.format = reader->request.format = km_row_format_named(options->format);
@@ -287,6 +317,8 @@ void km_reader_close(km_reader *reader)
     if (reader->current != reader->first)
         km_source_close(reader->current);
     km_source_close(reader->first);
+    if (reader->shared.state)
+        reader->shared.close(reader->shared.state);
     km_dictionary_free(reader->request.dictionary);
     km_request_release(&reader->request);
     km_schema_free(reader->own_schema);

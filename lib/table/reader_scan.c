@@ -456,6 +456,7 @@ km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *sc
                    .workers = is_tiny(reader) ? 1 : km_pool_size(pool),
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER};
+    reader->shared.workers = self.workers;
     km_pool_for(pool, self.workers, work, &self);
     while (self.spare) {
         job *done = self.spare;

@@ -11,6 +11,7 @@ struct km_reader {
     km_source *current; /* NULL between inputs */
     km_source *first;   /* that has columns; it stays, for later ones to be matched to it */
     km_request request;
+    km_shared shared;
     km_schema *own_schema;
     km_encoding encoding;
     char *header; /* for text that has none, from another input */

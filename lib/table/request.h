@@ -10,6 +10,7 @@
 enum {
     KM_WANT_WEIGHTS = 1, /* without it, a known schema's weight column need not be there */
     KM_WANT_IDS = 2,     /* the id as text, if the rows have one */
+    KM_WANT_TYPES = 64, /* texts will be cast to their fields' types; empty text is KM_EMPTY_MARK */
     KM_WANT_RECORDS = 4, /* every field as text */
     /*
      * After a known schema's columns come the one that each of `markings` names, or with none, all
@@ -25,6 +26,9 @@ typedef struct {
 } km_marking;
 
 enum { KM_MOST_MARKINGS = 12 };
+
+/* U+FDD0, which Unicode keeps for such use. It tells empty text from NULL. */
+#define KM_EMPTY_MARK "\xef\xb7\x90"
 
 /* The user's options, as typed; NULL where not given. The reader checks them. */
 typedef struct {
@@ -49,8 +53,16 @@ typedef struct {
     double sums[2 * KM_SUMMED_FEATURES];
 } km_column_sums;
 
+/* What a format keeps from one source of a reader to the next. */
+typedef struct {
+    void *state;
+    void (*close)(void *state);
+    size_t workers; /* of the scan, once it has begun */
+} km_shared;
+
 typedef struct {
     km_read_options options;
+    km_shared *shared;
     const km_schema *schema; /* NULL until the columns are chosen */
     bool fresh;              /* the reader chooses them */
 

@@ -5,14 +5,13 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-
-enum { COPY_BYTES = 1 << 20 };
+#include "table/bytes/scratch.h"
 
 struct km_writer {
     km_write_options options;
     km_output *output;
     km_output *held; /* the rows, until their number is known */
-    uint64_t rows, held_size;
+    uint64_t rows;
     void *state; /* of a format that makes its own file */
     km_turnstile order;
 };
@@ -55,7 +54,6 @@ void km_writer_encode(const km_writer *writer, const km_rows *rows, const km_tex
 void km_writer_put(km_writer *writer, km_buffer *encoded, size_t count)
 {
     writer->rows += count;
-    writer->held_size += encoded->size;
     if (writer->state)
         writer->options.encoding.format->put(writer->state,
                                              (km_text){encoded->bytes, encoded->size});
@@ -72,25 +70,14 @@ void km_writer_put_block(km_writer *writer, uint64_t index, km_buffer encoded, s
     free(encoded.bytes);
 }
 
-static void release_held(km_writer *writer)
-{
-    write_start(writer, writer->rows);
-    char *bytes = km_resize(NULL, COPY_BYTES, 1);
-    for (uint64_t at = 0; at < writer->held_size; at += COPY_BYTES) {
-        size_t size = (size_t)KM_MIN(writer->held_size - at, COPY_BYTES);
-        km_read_at(km_output_fd(writer->held), "a temporary file", bytes, size, at);
-        km_output_write(writer->output, bytes, size);
-    }
-    free(bytes);
-    km_output_discard(writer->held);
-}
-
 uint64_t km_writer_close(km_writer *writer)
 {
     if (writer->state) {
         writer->options.encoding.format->finish(writer->state);
     } else if (writer->held) {
-        release_held(writer);
+        write_start(writer, writer->rows);
+        km_scratch_copy(writer->output, writer->held, 0, km_scratch_size(writer->held));
+        km_output_discard(writer->held);
     } else if (counts_late(&writer->options)) {
         /* A start is of one size, whatever the count in it. */
         if (lseek(km_output_fd(writer->output), 0, SEEK_SET) != 0)

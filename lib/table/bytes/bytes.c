@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "table/bytes/scratch.h"
 
-enum { SMALLEST_STEP = 16 << 10, PIPE_BYTES = 256 << 10 };
+enum { SMALLEST_STEP = 16 << 10, PIPE_BYTES = 256 << 10, COPY_BYTES = 1 << 20 };
 
 static km_bytes *new_bytes(const char *name)
 {
@@ -47,12 +48,46 @@ km_bytes *km_bytes_open(km_stream *stream)
     return bytes;
 }
 
+km_bytes *km_bytes_drawn(const char *name, uint64_t size, const km_filter *filter, void *state)
+{
+    km_bytes *bytes = new_bytes(name);
+    bytes->size = size;
+    bytes->filter = filter;
+    bytes->state = state;
+    return bytes;
+}
+
 km_bytes *km_bytes_filter(km_bytes *inner, const km_filter *filter, void *state)
 {
-    km_bytes *bytes = new_bytes(inner->name);
-    bytes->filter = filter;
+    km_bytes *bytes = km_bytes_drawn(inner->name, 0, filter, state);
     bytes->inner = inner;
-    bytes->state = state;
+    return bytes;
+}
+
+typedef struct {
+    int fd;
+    uint64_t next, end;
+} slice;
+
+static size_t read_slice(km_bytes *bytes, char *out, size_t size)
+{
+    slice *self = bytes->state;
+    size = (size_t)KM_MIN(size, self->end - self->next);
+    km_read_at(self->fd, bytes->name, out, size, self->next);
+    self->next += size;
+    bytes->ended = self->next == self->end;
+    return size;
+}
+
+km_bytes *km_bytes_slice(const km_bytes *file, const char *name, uint64_t offset, uint64_t size)
+{
+    static const km_filter filter = {read_slice, free};
+    slice part = {file->stream->fd, offset, offset + size};
+    km_bytes *bytes = km_bytes_drawn(name, size, &filter, km_copy(&part, 1, sizeof part));
+    bytes->mapping = km_mapping_hold(file->mapping);
+    bytes->ended = bytes->mapping != NULL;
+    if (bytes->mapping)
+        bytes->rest = (km_text){km_mapping_text(bytes->mapping).bytes + offset, size};
     return bytes;
 }
 
@@ -154,12 +189,28 @@ void km_bytes_untake(km_bytes *bytes, km_text tail)
 
 int km_bytes_file(const km_bytes *bytes, uint64_t *offset)
 {
-    if (bytes->size == 0)
+    if (bytes->size == 0 || bytes->filter)
         return -1;
     *offset = bytes->mapping ? km_mapping_text(bytes->mapping).size
                              : (uint64_t)stream_offset(bytes->stream);
     *offset -= bytes->rest.size;
     return bytes->stream->fd;
+}
+
+int km_bytes_require_file(km_bytes **bytes)
+{
+    uint64_t offset;
+    if (km_bytes_file(*bytes, &offset) >= 0 && offset == 0)
+        return (*bytes)->stream->fd;
+    km_output *scratch = km_output_scratch();
+    for (km_text part; (part = km_bytes_peek(*bytes, COPY_BYTES)).size > 0;
+         km_bytes_skip(*bytes, part.size))
+        km_output_write(scratch, part.bytes, part.size);
+    km_bytes *copy = km_bytes_open(km_scratch_read(scratch, (*bytes)->name));
+    km_output_discard(scratch);
+    km_bytes_close(*bytes);
+    *bytes = copy;
+    return copy->stream->fd;
 }
 
 double km_bytes_fraction(const km_bytes *bytes)

@@ -19,7 +19,7 @@ typedef struct {
 
 struct km_bytes {
     const char *name;
-    km_stream *stream;   /* NULL for a filter */
+    km_stream *stream;   /* NULL for a filter or a slice */
     km_mapping *mapping; /* NULL unless `rest` is the remainder of a mapped file */
     km_text rest;        /* at hand and not yet consumed */
     km_buffer ahead;     /* holds `rest` where there is no mapping */
@@ -35,6 +35,13 @@ struct km_bytes {
 /* Both take over their first argument. */
 km_bytes *km_bytes_open(km_stream *stream);
 km_bytes *km_bytes_filter(km_bytes *inner, const km_filter *filter, void *state);
+
+/* For `size` bytes that a filter draws from elsewhere. */
+km_bytes *km_bytes_drawn(const char *name, uint64_t size, const km_filter *filter, void *state);
+
+/* Part of the file that km_bytes_require_file gave, which must outlive it. */
+km_bytes *km_bytes_slice(const km_bytes *file, const char *name, uint64_t offset, uint64_t size);
+
 void km_bytes_close(km_bytes *bytes);
 
 km_bytes *km_bytes_gunzip(km_bytes *inner);
@@ -59,6 +66,16 @@ km_text km_text_join(km_buffer *store, km_text first, km_text second);
 
 /* The descriptor of the plain regular file behind the bytes, and where the next one is; or -1. */
 int km_bytes_file(const km_bytes *bytes, uint64_t *offset);
+
+/* Makes unread bytes all of a regular file, by a copy in $TMPDIR if need be. Gives its descriptor.
+ */
+int km_bytes_require_file(km_bytes **bytes);
+
+/* For a file that is read by other means: says that `done` of its `total` rows are. */
+static inline void km_bytes_advance_to(km_bytes *bytes, uint64_t done, uint64_t total)
+{
+    bytes->position = total ? (uint64_t)((double)bytes->size * (double)done / (double)total) : 0;
+}
 
 /* How much of the input has been consumed; negative if its size is unknown. */
 double km_bytes_fraction(const km_bytes *bytes);

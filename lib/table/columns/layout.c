@@ -42,6 +42,7 @@ void km_layout_release(km_layout *layout)
     for (size_t i = 0; i < layout->field_count; i++) {
         free(layout->fields[i].doubt);
         free(layout->fields[i].remark);
+        free(layout->fields[i].sql_type);
     }
     free(layout->fields);
     *layout = (km_layout){0};

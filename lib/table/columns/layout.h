@@ -27,10 +27,12 @@ typedef struct {
     bool used;      /* by the plan */
     bool counts_up; /* integers that rise strictly over many rows */
     _Atomic km_unit unit;
-    char mark;    /* the decimal mark that its cells prove, or 0 */
-    bool mixed;   /* it has several currencies, and can be no feature */
-    char *doubt;  /* a cell that may have decimals or thousands, where the table does not tell */
-    char *remark; /* why it is not numeric, where that may surprise */
+    char mark;      /* the decimal mark that its cells prove, or 0 */
+    bool mixed;     /* it has several currencies, and can be no feature */
+    char *doubt;    /* a cell that may have decimals or thousands, where the table does not tell */
+    char *sql_type; /* where the file states one; else NULL */
+    km_type type;   /* that holds its numbers, where fields have their own */
+    char *remark;   /* why it is not numeric, where that may surprise */
 } km_field;
 
 /* A field, or one element of a vector. */

@@ -116,6 +116,20 @@ static _Noreturn void refuse_count(size_t count, const char *what, size_t expect
             expected == 1 ? "is" : "are");
 }
 
+/* The start of a vector that is longer than any in the schema's table is not what was fitted. */
+static void refuse_longer_vectors(const km_plan *plan, const km_layout *layout,
+                                  const km_origin *origin)
+{
+    size_t longest = origin->columns - origin->fields + 1;
+    for (size_t j = 0; longest > 1 && j < plan->dim; j++) {
+        const km_field *field = km_layout_field(layout, plan->features[j]);
+        if (field->elements > longest)
+            km_fail(
+                "column \"%.200s\" has a length of %zu, but the table's vectors had %zu at most",
+                field->name, field->elements, longest);
+    }
+}
+
 typedef enum { BY_NAME, BY_PLACE, IN_ORDER, CHOSEN } match;
 
 static match match_features(km_plan *plan, const km_layout *layout, const km_request *request)
@@ -125,8 +139,10 @@ static match match_features(km_plan *plan, const km_layout *layout, const km_req
     bool listed = !request->fresh && options->columns;
     plan->dim = schema->width;
     plan->features = km_alloc(schema->width, sizeof *plan->features);
-    if (layout->named && !listed && match_names(plan, layout, schema))
+    if (layout->named && !listed && match_names(plan, layout, schema)) {
+        refuse_longer_vectors(plan, layout, &schema->origin);
         return BY_NAME;
+    }
     bool placed = has_old_shape(layout, schema);
     bool narrowed = !request->fresh && (options->exclude || options->id || options->weight);
     if (!listed && (placed || (value_columns(layout) == schema->width && !options->truth))) {

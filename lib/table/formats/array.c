@@ -74,8 +74,6 @@ void km_array_open(km_source *source, km_array array)
         km_source_fail(source, 0, "cut short within its first row");
     source->type = km_element_type(array.element);
     km_layout_init(&source->layout, array.dim);
-    if (state->array.by_column)
-        settle_columns(source, state);
 }
 
 void km_array_close(void *state)
@@ -91,6 +89,8 @@ void km_array_cut(km_source *source, km_chunk *chunk, size_t rows)
     chunk->first_record = state->rows_cut;
     rows = (size_t)KM_MIN(rows, state->array.rows - state->rows_cut);
     if (state->array.by_column) {
+        if (state->rows_cut == 0)
+            settle_columns(source, state);
         state->rows_cut += chunk->records = rows;
         chunk->last = state->rows_cut == state->array.rows;
         return;
@@ -215,7 +215,7 @@ static int32_t length_at(const char *row)
     return length;
 }
 
-void km_array_decode(const km_source *source, km_chunk *chunk)
+void km_array_rows(const km_source *source, km_chunk *chunk)
 {
     const array_state *state = source->state;
     const km_array *array = &state->array;
@@ -237,10 +237,16 @@ void km_array_decode(const km_source *source, km_chunk *chunk)
     if ((is_native(array->element) || chunk->narrow) && !swapped && !array->by_column)
         chunk->in_place = bytes + prefix;
     chunk->places = count;
+}
+
+void km_array_decode(const km_source *source, km_chunk *chunk)
+{
+    km_array_rows(source, chunk);
     km_array_select(source, chunk, NULL);
-    if (count < chunk->records)
-        km_chunk_fail(chunk, count, "it has %d values, but the first row has %zu",
-                      length_at(bytes + count * stride), (size_t)array->dim);
+    if (chunk->places < chunk->records)
+        km_chunk_fail(chunk, chunk->places, "it has %d values, but the first row has %zu",
+                      length_at(chunk->bytes.bytes + chunk->places * chunk->stride),
+                      source->layout.column_count);
 }
 
 /* Gives the bits of the element nearest to a value, and returns that; infinite if none is near. */

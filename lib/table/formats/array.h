@@ -10,6 +10,8 @@ typedef struct {
     uint64_t dim;
     bool prefixed;  /* each row starts with its length, in 32 bits */
     bool by_column; /* Fortran order */
+    bool scalars;   /* it has one axis */
+    char text;      /* 'S' or 'U' for NumPy's strings, each a row of bytes; else 0 */
     /* The axes of a row that are longer than 1. No more fit within the limit of features. */
     size_t axis_count, axes[16];
 } km_array;
@@ -22,6 +24,12 @@ void km_array_open(km_source *source, km_array array);
 void km_array_cut(km_source *source, km_chunk *chunk, size_t rows);
 void km_array_decode(const km_source *source, km_chunk *chunk);
 void km_array_close(void *state);
+
+/* The part of km_array_decode that makes a batch of all the columns. */
+void km_array_rows(const km_source *source, km_chunk *chunk);
+
+/* Leaves the bytes at the first value. */
+km_array km_npy_read_header(km_source *source, bool strings);
 
 #define KM_ARRAY_READER .cut = km_array_cut, .decode = km_array_decode, .close = km_array_close
 

@@ -56,7 +56,18 @@ static size_t parse_shape(const char *value, km_array *array)
     return axes;
 }
 
-static void parse_header(km_source *source, const char *header, km_array *array)
+/* Gives the bytes in each, or 0. */
+static size_t parse_strings(const char *value, km_array *array)
+{
+    km_text type = km_text_of(value + (*value != 0));
+    if (!km_text_starts(type, "<U") && !km_text_starts(type, "|S"))
+        return 0;
+    array->text = type.bytes[1];
+    array->element = (km_element){'u', 1, false};
+    return KM_MIN(strtoul(type.bytes + 2, NULL, 10), UINT32_MAX) * (array->text == 'U' ? 4 : 1);
+}
+
+static void parse_header(km_source *source, const char *header, bool strings, km_array *array)
 {
     const char *type = find_value(header, "descr"), *order = find_value(header, "fortran_order");
     if (*type == '[')
@@ -64,7 +75,8 @@ static void parse_header(km_source *source, const char *header, km_array *array)
             source, 0,
             "this is a structured array, which km does not read; pipe in the output of: %s",
             km_foreign_structured);
-    if (!parse_element(type, &array->element))
+    size_t string_size = strings ? parse_strings(type, array) : 0;
+    if (!string_size && !parse_element(type, &array->element))
         km_source_fail(source, 0,
                        "the array's type, %.*s, is not a float of 16 to 64 bits or an "
                        "integer; save it after .astype(float)",
@@ -73,9 +85,13 @@ static void parse_header(km_source *source, const char *header, km_array *array)
     array->by_column = km_text_starts(km_text_of(order), "True");
     if (axes == 0 || !(array->by_column || km_text_starts(km_text_of(order), "False")))
         km_source_fail(source, 0, "the .npy header is damaged, or describes no rows");
+    array->scalars = axes == 1;
+    if (string_size && array->dim != 1)
+        km_source_fail(source, 0, "each row has several strings");
+    array->dim = string_size ? string_size : array->dim;
 }
 
-static void open_npy(km_source *source)
+km_array km_npy_read_header(km_source *source, bool strings)
 {
     km_text start = km_bytes_peek(source->bytes, MAGIC_SIZE + 6);
     if (!recognize_npy(start) || start.size < MAGIC_SIZE + 6)
@@ -92,12 +108,17 @@ static void open_npy(km_source *source)
     km_text text = km_bytes_peek(source->bytes, size);
     if (text.size < size)
         km_source_fail(source, 0, "the .npy header is cut short");
-    char *header = km_format("%.*s", (int)size, text.bytes);
+    char header[LONGEST_HEADER + 1];
+    *(char *)mempcpy(header, text.bytes, size) = '\0';
     km_bytes_skip(source->bytes, size);
     km_array array = {0};
-    parse_header(source, header, &array);
-    free(header);
-    km_array_open(source, array);
+    parse_header(source, header, strings, &array);
+    return array;
+}
+
+static void open_npy(km_source *source)
+{
+    km_array_open(source, km_npy_read_header(source, false));
 }
 
 static void begin_npy(const km_write_options *options, uint64_t rows, km_buffer *out)
