@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/models.h"
@@ -7,6 +8,7 @@
 #include "fit/tree/stages.h"
 #include "report/assignments.h"
 #include "report/quantize.h"
+#include "report/typed_listing.h"
 
 static const km_option options[] = {
     {"distance", 0, NULL, "add the squared distance to the center (cosine: 1 - cos)"},
@@ -15,7 +17,8 @@ static const km_option options[] = {
     {"probabilities", 0, NULL, "add a mixture's memberships and log-density"},
     {"append", 0, NULL, "write the input's own columns, then the cluster"},
     {"name", 0, "NAME", "what to call the new column (default cluster)"},
-    {"to", 0, "csv|tsv|npy", "csv, tsv, or npy for the clusters alone (default: by -o)"},
+    {"to", 0, "csv|tsv|parquet|npy", "npy holds the clusters alone (default: by -o, else csv)"},
+    {"split", 0, NULL, "write a file per cluster into the directory -o"},
     {"quantize", 0, NULL, "write each row's center instead, in the input's format"},
     {"with-filename", 0, NULL, "start lines with the file's name; count rows per file"},
     {"no-output-header", 0, NULL, "leave out the header line"},
@@ -34,7 +37,7 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_MODEL | KM_OPTIONS_PICK | KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
 };
 
-#define LISTING_OPTIONS "distance top probabilities append name with-filename spreadsheet"
+#define LISTING_OPTIONS "distance top probabilities append name with-filename spreadsheet split"
 
 static km_assignment_style style_of(const km_args *args, const km_fit *fit, const char *format)
 {
@@ -68,7 +71,7 @@ static void keep_dialect(const km_args *args, const km_reader *reader, km_assign
 {
     km_encoding encoding = km_reader_encoding(reader);
     if (!encoding.format->text)
-        km_fail("--append writes text, so it cannot replace its binary input");
+        km_fail("--append can replace text, but not its binary input; write to another file");
     /* Blanks could not show the empty cluster of a skipped row. */
     if (km_arg_given(args, "to") || encoding.delimiter == KM_BLANKS ||
         encoding.delimiter == KM_WHOLE_LINE || !encoding.delimiter)
@@ -79,33 +82,59 @@ static void keep_dialect(const km_args *args, const km_reader *reader, km_assign
         style->decimal = ',';
 }
 
+/* The file that the output will replace, or NULL. */
+static const char *replaced(const km_args *args, const km_output *output)
+{
+    return km_output_is_file(output) ? km_arg(args, "output") : NULL;
+}
+
 static void label_rows(km_args *args, const km_model *model, km_reader *reader, km_scan scan,
-                       const km_output *output)
+                       const char *path)
 {
     km_row_counts counts = km_read_rows(args, model, reader, scan);
-    if (km_output_is_file(output))
-        km_require_export(args, counts, km_arg(args, "output"));
+    if (path)
+        km_require_export(args, counts, path);
 }
 
 static void list_clusters(km_args *args, const km_model *model, const km_fit *fit,
                           const char *format)
 {
     km_assignment_style style = style_of(args, fit, format);
-    km_output *output =
-        km_open_result(args, format, style.append ? KM_HOLDS_ROWS | KM_EXTENDS_TABLE : 0);
-    km_reader *reader =
-        km_open_rows(args, model->schema, style.append ? KM_WANT_RECORDS : KM_WANT_IDS);
+    bool parquet = strcmp(format, "parquet") == 0;
+    if (parquet)
+        km_args_refuse(args, "Parquet", "spreadsheet no-output-header");
+    km_output *output = NULL;
+    if (km_arg_given(args, "split"))
+        style.files = km_open_cluster_files(args, format, fit->clusters.count, style.append);
+    else
+        output = km_open_result(
+            args, format, style.append ? KM_HOLDS_ROWS | (parquet ? 0 : KM_EXTENDS_TABLE) : 0);
+    km_reader *reader = km_open_rows(args, model->schema,
+                                     (style.append ? KM_WANT_RECORDS : KM_WANT_IDS) |
+                                         (parquet ? KM_WANT_TYPES : 0));
     if (style.in_place && !km_output_is_file(output))
         km_fail("the output is also the input, and cannot be replaced; name the file itself");
     if (style.in_place)
         keep_dialect(args, reader, &style);
-    km_assignments *assignments = km_assignments_begin(fit, &style, reader, args->pool, output);
-    label_rows(args, model, reader, km_assignments_scan(assignments), output);
+    km_typed_listing *typed =
+        parquet ? km_typed_listing_new(&style, reader, fit->clusters.count) : NULL;
+    km_output *lines = typed && output ? km_output_scratch() : output;
+    km_assignments *assignments = km_assignments_begin(fit, &style, reader, args->pool, lines);
+    char *first = style.files ? km_cluster_files_path(style.files) : NULL;
+    label_rows(args, model, reader, km_assignments_scan(assignments),
+               first ? first : replaced(args, output));
     km_assignments_end(assignments);
     if (style.in_place)
         km_require_all_lines(args, output, style.header && !km_reader_encoding(reader).header);
+    if (style.files)
+        km_cluster_files_commit(style.files, typed);
+    else if (typed)
+        km_typed_listing_write(typed, lines, output);
+    km_typed_listing_free(typed);
     km_reader_close(reader);
-    km_output_commit(output);
+    if (output)
+        km_output_commit(output);
+    free(first);
 }
 
 static void write_array(km_args *args, const km_model *model, const km_fit *fit)
@@ -114,7 +143,7 @@ static void write_array(km_args *args, const km_model *model, const km_fit *fit)
     km_output *output = km_open_result(args, "npy", 0);
     km_reader *reader = km_open_rows(args, model->schema, 0);
     km_quantizer *array = km_label_array_begin(fit, args->pool, output);
-    label_rows(args, model, reader, km_quantizer_scan(array), output);
+    label_rows(args, model, reader, km_quantizer_scan(array), replaced(args, output));
     km_quantizer_end(array);
     km_reader_close(reader);
     km_output_commit(output);
@@ -123,12 +152,12 @@ static void write_array(km_args *args, const km_model *model, const km_fit *fit)
 static void quantize(km_args *args, const km_model *model, const km_fit *fit)
 {
     km_reader *reader = km_open_rows(args, model->schema, KM_WANT_IDS);
-    km_encoding encoding = km_reader_encoding(reader);
+    km_encoding encoding = km_quantizer_encoding(reader);
     km_output *output = km_open_result(
         args, encoding.delimiter == '\t' ? "tsv" : encoding.format->name, KM_HOLDS_ROWS);
     km_quantizer *quantizer = km_quantizer_begin(
         model, fit, !km_arg_given(args, "no-output-header"), reader, args->pool, output);
-    label_rows(args, model, reader, km_quantizer_scan(quantizer), output);
+    label_rows(args, model, reader, km_quantizer_scan(quantizer), replaced(args, output));
     km_quantizer_end(quantizer);
     km_reader_close(reader);
     km_output_commit(output);
@@ -139,7 +168,8 @@ int main(int argc, char **argv)
     km_args *args = km_args_parse(&tool, argc, argv);
     km_args_exclude(args, "quantize", "to " LISTING_OPTIONS);
     km_args_exclude(args, "verbatim", "spreadsheet");
-    const char *format = km_result_format(args, (const char *[]){"csv", "tsv", "npy", NULL});
+    const char *format =
+        km_result_format(args, (const char *[]){"csv", "tsv", "parquet", "npy", NULL});
     km_model *model = km_open_model(args);
     km_require_finished(args, model);
     const km_fit *fit = km_pick_fit(args, model);

@@ -11,7 +11,7 @@
 enum { MOST_SHARDS = 100000 };
 
 static const km_option options[] = {
-    {"to", 0, "kmv|npy|csv", "what to write (default: as -o ends, else kmv)"},
+    {"to", 0, "kmv|npy|csv|parquet", "what to write (default: as -o ends, else kmv)"},
     {"type", 0, "f64|f32|u8", "store values as this type; only f32 rounds"},
     {"shards", 0, "N", "split the rows into N files in the directory -o"},
     {0},
@@ -67,13 +67,16 @@ static km_write_options write_options(const km_args *args, const km_reader *read
                                 .rows = KM_UNKNOWN_ROWS};
     if (writing.encoding.format->holds_ids) {
         writing.id_name = km_reader_id_name(reader);
+        writing.id_type = km_reader_type(reader, writing.id_name);
         writing.weight_name = writing.schema->weight_name;
     }
+    if (!writing.encoding.format->encode)
+        km_fail("km reads %s, but does not write it", chosen_format(args));
     if (km_arg_given(args, "type") && writing.encoding.type != type)
         km_fail("--type %s does not combine with --to %s", km_arg(args, "type"),
                 chosen_format(args));
     if (writing.schema->weight_name && !writing.weight_name)
-        km_fail("--to %s cannot hold the weights; write kmv or csv", chosen_format(args));
+        km_fail("--to %s cannot hold the weights; write kmv, csv or parquet", chosen_format(args));
     writing.na = writing.schema->origin.na;
     writing.rounds = type == KM_F32 && km_arg_given(args, "type");
     return writing;

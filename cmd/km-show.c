@@ -13,8 +13,8 @@ static const km_option options[] = {
     {"all", 'a', NULL, "leave no cluster or column out of the report"},
     {"json", 0, NULL, "write everything as JSON, unrounded"},
     {"centers", 0, NULL, "write the centers: column names, then a line per cluster"},
-    {"to", 0, "csv|npy", "the format of the centers (default: by -o, else csv)"},
-    {"type", 0, "f64|f32", "the type of centers in npy (default f64)"},
+    {"to", 0, "csv|npy|parquet", "the format of the centers (default: by -o, else csv)"},
+    {"type", 0, "f64|f32", "the type of binary centers (default f64)"},
     {"history", 0, NULL, "write the objective and mean variance of each iteration"},
     {"spreadsheet", 0, NULL, "make CSV safe to open in a spreadsheet"},
     {"verbatim", 0, NULL, "put no apostrophe before a name that reads as a formula"},
@@ -46,9 +46,9 @@ static const char *chosen_format(const km_args *args)
     km_args_exclude(args, "verbatim", "spreadsheet");
     const char *format = km_arg_given(args, "history") ? "csv" : "text";
     if (km_args_any(args, "centers to type"))
-        format = km_result_format(args, (const char *[]){"csv", "npy", NULL});
-    if (km_arg_given(args, "type") && strcmp(format, "npy") != 0)
-        km_fail("--type needs --to npy");
+        format = km_result_format(args, (const char *[]){"csv", "npy", "parquet", NULL});
+    if (km_arg_given(args, "type") && strcmp(format, "csv") == 0)
+        km_fail("--type needs --to npy or --to parquet");
     if (km_arg_given(args, "spreadsheet") && strcmp(format, "csv") != 0)
         km_fail("--spreadsheet needs CSV output: --centers or --history");
     if (km_arg_given(args, "model") && args->has_operands)
@@ -94,7 +94,7 @@ static void note_metric(const km_model *model)
         km_note("these centers need --metric %s when given to -c or --from", metric->name);
 }
 
-static void show_model(km_args *args, km_output *output, bool npy, km_buffer *text)
+static void show_model(km_args *args, km_output *output, const char *format, km_buffer *text)
 {
     if (args->inputs.count > 1)
         km_fail("give one model at a time");
@@ -111,8 +111,8 @@ static void show_model(km_args *args, km_output *output, bool npy, km_buffer *te
         style = KM_TABULAR_VERBATIM;
 
     size_t guarded = 0;
-    if (npy)
-        km_export_centers_npy(output, model, fit, centers_type(args));
+    if (centers && strcmp(format, "csv") != 0)
+        km_export_centers_as(output, model, fit, km_encoding_of(format, centers_type(args)));
     else if (centers)
         guarded = km_export_centers(text, output, model, fit, style);
     else if (km_arg_given(args, "history"))
@@ -138,7 +138,7 @@ int main(int argc, char **argv)
     if (given_states(args))
         show_state(args, &text);
     else
-        show_model(args, output, strcmp(format, "npy") == 0, &text);
+        show_model(args, output, format, &text);
     km_output_drain(output, &text);
     km_output_commit(output);
     free(text.bytes);

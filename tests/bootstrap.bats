@@ -23,7 +23,7 @@ bootstrap() {
 @test "without apt, bootstrap lists what is missing and stops" {
     machine awk
     run -2 bootstrap demo
-    [[ $output == *": gcc libc6-dev libcsv-dev libsimde-dev libutf8proc-dev"* ]]
+    [[ $output == *": gcc libc6-dev libcsv-dev libjansson-dev libsimde-dev libutf8proc-dev"* ]]
     [[ $output != *awk* ]]
 }
 
@@ -50,6 +50,18 @@ bootstrap() {
     fake apt-get 'exit 1'
     run -0 bootstrap need build
     [ -z "$output" ]
+}
+
+@test "bootstrap fetches libduckdb from conda-forge to where km looks for it, once" {
+    machine
+    run -1 env -i PATH="$PWD/bin" HOME="$PWD" "$ROOT/scripts/bootstrap" parquet
+    [[ $output == *"need libduckdb"* ]]
+    fake micromamba "echo \"\$*\" >>'$PWD/conda.log'"
+    env -i PATH="$PWD/bin" HOME="$PWD" "$ROOT/scripts/bootstrap" parquet
+    install -D /dev/null .local/share/km/duckdb/lib/libduckdb.so
+    env -i PATH="$PWD/bin" HOME="$PWD" "$ROOT/scripts/bootstrap" parquet
+    same "$(cat conda.log)" \
+        "create -q -y -p $PWD/.local/share/km/duckdb --override-channels -c conda-forge libduckdb>=1.3"
 }
 
 @test "the demo finds the four groups in its table" {

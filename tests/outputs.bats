@@ -105,7 +105,7 @@ numpy() {
 assert np.load("c.NPY").tolist() == [[0, 0], [10, 10]]'
     km-assign -c c.csv --distance -o l.tsv gap.csv
     tr '\t,' ',?' <l.tsv | prints row,cluster,distance 1,1,2 2,, 3,0,2
-    for name in o.{parquet,csv.gz,zst,xlsx,png,kmv,fvecs}; do
+    for name in o.{npz,csv.gz,jsonl,xlsx,png,kmv,fvecs}; do
         for tool in 'km-fit -k 2 t.csv' 'km-show m.km' 'km-show --centers m.km' km-{assign,eval,plot}' -c m.km t.csv'; do
             read -ra command <<<"$tool"
             refused "$name" "${command[@]}" -o "$name"

@@ -104,10 +104,8 @@ load reading
 }
 
 @test "other formats are refused by name, with a way to convert them" {
-    refuses 'PAR1\x15\4' 'Parquet.*duckdb'
     refuses '1 1:0.5 3:2\n0 2:1\n' 'libsvm'
     refuses 'PK\3\4' 'xlsx.*unzip'
-    refuses '\x28\xb5\x2f\xfd' 'zstd data'
-    refuses '{"a": 1, "b": 2, "c": 3}\n' 'JSON.*json.loads'
+    refuses '[{"a": 1, "b": 2, "c": 3}]\n' 'JSON.*json.load'
     refuses '\0\0\x80\x3f\0\0\0\x40' 'binary data.*--format'
 }

@@ -11,6 +11,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "base/access.h"
 #include "base/cleanup.h"
@@ -24,6 +25,7 @@ struct km_output {
     char *name;      /* for messages */
     char *target;    /* the file to replace, past any symbolic links */
     bool unsynced, terminal;
+    ZSTD_CCtx *compressor; /* or NULL */
     km_temporary *temporary;
     km_temporary *displaced; /* where the old file waits while a set is published */
 };
@@ -157,8 +159,37 @@ static void write_all(km_output *output, const void *bytes, size_t size)
     }
 }
 
+void km_output_compress(km_output *output)
+{
+    if (!(output->compressor = ZSTD_createCCtx()))
+        km_fail("out of memory");
+    ZSTD_CCtx_setParameter(output->compressor, ZSTD_c_checksumFlag, 1);
+}
+
+bool km_output_is_compressed(const km_output *output)
+{
+    return output->compressor != NULL;
+}
+
+static void compress(km_output *output, const void *bytes, size_t size, ZSTD_EndDirective directive)
+{
+    char packed[1 << 16];
+    ZSTD_inBuffer from = {bytes, size, 0};
+    for (size_t left = 1; from.pos < size || (directive == ZSTD_e_end && left > 0);) {
+        ZSTD_outBuffer to = {packed, sizeof packed, 0};
+        left = ZSTD_compressStream2(output->compressor, &to, &from, directive);
+        if (ZSTD_isError(left))
+            km_fail("%s: %s", output->name, ZSTD_getErrorName(left));
+        write_all(output, packed, to.pos);
+    }
+}
+
 void km_output_write(km_output *output, const void *bytes, size_t size)
 {
+    if (output->compressor) {
+        compress(output, bytes, size, ZSTD_e_continue);
+        return;
+    }
     if (!output->terminal || size == 0) {
         write_all(output, bytes, size);
         return;
@@ -188,6 +219,8 @@ void km_output_finish(km_output *output)
 {
     if (output->fd < 0)
         return;
+    if (output->compressor)
+        compress(output, NULL, 0, ZSTD_e_end);
     bool sync = output->temporary && !output->unsynced;
     if ((sync && fsync(output->fd) != 0) || close(output->fd) != 0)
         fail(output);
@@ -277,6 +310,7 @@ void km_output_discard(km_output *output)
         close(output->lock_fd);
     if (output->temporary)
         km_temporary_remove(output->temporary);
+    ZSTD_freeCCtx(output->compressor);
     free(output->name);
     free(output->target);
     free(output);

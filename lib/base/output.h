@@ -19,6 +19,10 @@ km_output *km_output_open(const char *path);
 /* For a companion such as a checkpoint: with the owner and permissions of another output's file. */
 km_output *km_output_open_like(const char *path, const km_output *like);
 
+/* Before the first write: all that is written goes through zstd. */
+void km_output_compress(km_output *output);
+bool km_output_is_compressed(const km_output *output);
+
 bool km_output_is_terminal(const km_output *output);
 
 /* Whether km_output_commit will replace a regular file, or create one. */

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/directory.h"
 #include "base/limits.h"
 #include "base/memory.h"
 #include "base/output.h"
@@ -126,6 +127,8 @@ km_args *km_args_parse(const km_tool *tool, int argc, char **argv)
     args->has_operands = optind < argc;
     args->inputs.paths = args->has_operands ? (const char *const *)argv + optind : standard_input;
     args->inputs.count = args->has_operands ? (size_t)(argc - optind) : 1;
+    if (tool->shared & KM_OPTIONS_INPUT)
+        args->paths = km_inputs_expand(&args->inputs);
     size_t threads = km_arg_integer(args, "threads", 0, 1, MOST_THREADS);
     if (threads == 0)
         threads = km_cpu_count();
@@ -139,6 +142,7 @@ void km_args_free(km_args *args)
     if (args->inputs.first)
         km_stream_close(args->inputs.first);
     km_pool_free(args->pool);
+    free(args->paths);
     free(args->given);
     free(args);
 }

@@ -32,6 +32,7 @@ typedef struct km_given km_given;
 
 typedef struct {
     const km_tool *tool;
+    void *paths;      /* the memory of those in `inputs`, if they are not the operands */
     km_inputs inputs; /* the operands; "-" alone if there were none */
     bool has_operands;
     int verbosity;     /* -1 with -q; else the number of -v */

@@ -11,17 +11,10 @@
 #include "base/memory.h"
 #include "base/readers.h"
 #include "cli/models.h"
-#include "table/writer.h"
+#include "table/foreign.h"
+#include "table/format.h"
 
 enum { START_BYTES = 4096 };
-
-static bool is_among(const char *word, const char *list)
-{
-    char *padded = km_format(" %s ", word);
-    bool found = strcasestr(list, padded) != NULL;
-    free(padded);
-    return found;
-}
 
 /* NULL for standard output. */
 static const char *output_path(const km_args *args)
@@ -33,10 +26,14 @@ static const char *output_path(const km_args *args)
 /* NULL if the name promises none. Fails on a format of tables that km cannot write. */
 static const char *promised_format(const km_args *args)
 {
-    const char *path = output_path(args), *dot = path ? strrchr(path, '.') : NULL;
-    if (dot && is_among(dot + 1, " json svg sql svgz png jpg jpeg gif webp pdf eps html "))
-        return dot + 1;
-    return dot && strcasecmp(dot, ".txt") == 0 ? NULL : km_output_format(path, NULL);
+    static const char *const others[] = {"json", "svg", "sql",  "svgz", "png", "jpg",
+                                         "jpeg", "gif", "webp", "pdf",  "eps", "html"};
+    const char *path = output_path(args);
+    km_text extension = km_extension(km_uncompressed_name(path ? path : ""));
+    for (size_t i = 0; i < KM_LENGTH(others); i++)
+        if (km_text_is(extension, others[i]))
+            return others[i];
+    return km_text_is(extension, "txt") ? NULL : km_output_format(path, NULL);
 }
 
 const char *km_result_format(const km_args *args, const char *const *formats)
@@ -200,13 +197,40 @@ km_output *km_open_result(const km_args *args, const char *format, unsigned trai
     km_output *output = km_output_open(output_path(args));
     /* A table that is rewritten in place keeps its rights. */
     bool in_place = (traits & KM_EXTENDS_TABLE) && km_result_is_input(args);
+    const char *path = output_path(args);
+    if (path && km_uncompressed_name(path).size < strlen(path)) {
+        if (in_place || km_word_is_among(km_text_of(format), "model state"))
+            km_fail("-o %s: km does not %s; choose another name", path,
+                    in_place ? "rewrite a compressed table in place" : "compress models or states");
+        km_output_compress(output);
+    }
     if (((traits & KM_HOLDS_ROWS) && !in_place) || strcmp(format, "state") == 0)
         km_output_limit_readers(output, km_readers_of(&args->inputs));
     if (km_output_is_terminal(output) && !(traits & KM_SHOWS_REPORT) &&
-        !is_among(format, " text csv tsv json svg sql "))
+        !km_word_is_among(km_text_of(format), "text csv tsv json svg sql"))
         km_fail("a %s file is binary and would garble the terminal; give -o FILE, or pipe it on",
                 format);
     return output;
+}
+
+km_cluster_files *km_open_cluster_files(const km_args *args, const char *format, size_t clusters,
+                                        bool hold_rows)
+{
+    if (!output_path(args))
+        km_fail("--split needs -o DIRECTORY");
+    char *directory = realpath(output_path(args), NULL);
+    char *start = km_format("%s/" KM_CLUSTER_PREFIX, directory ? directory : "");
+    for (size_t i = 0; directory && i < args->inputs.count; i++) {
+        const char *path = args->inputs.paths[i];
+        char *real = realpath(strcmp(path, "-") == 0 ? "/dev/stdin" : path, NULL);
+        if (real && km_text_starts(km_text_of(real), start))
+            km_fail("%s is also an input, which would be lost; write to another directory", real);
+        free(real);
+    }
+    free(start);
+    free(directory);
+    return km_cluster_files_open(output_path(args), format, clusters,
+                                 hold_rows ? km_readers_of(&args->inputs) : (km_readers){0});
 }
 
 /* Those with a letter or a digit. */

@@ -4,6 +4,7 @@
 
 #include "base/output.h"
 #include "cli/args.h"
+#include "report/cluster_files.h"
 
 /* What a result is, beyond its format. */
 enum {
@@ -30,5 +31,9 @@ bool km_result_is_input(const km_args *args);
  * as the table, beside `added` new ones.
  */
 void km_require_all_lines(const km_args *args, const km_output *output, size_t added);
+
+/* For --split. Fails if one of the files would replace an input. */
+km_cluster_files *km_open_cluster_files(const km_args *args, const char *format, size_t clusters,
+                                        bool hold_rows);
 
 #endif

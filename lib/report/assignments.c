@@ -223,11 +223,20 @@ static size_t label_chunk(km_assignments *self, size_t worker_index, const km_ro
     return rows.count;
 }
 
+static void write_lines(km_assignments *self, km_buffer *lines)
+{
+    if (self->style.files) {
+        km_cluster_files_put(self->style.files, &self->preamble, lines);
+        return;
+    }
+    km_output_drain(self->output, &self->preamble);
+    km_output_drain(self->output, lines);
+}
+
 static void write_in_turn(km_assignments *self, worker_state *worker, const km_block *block)
 {
     km_turnstile_wait(&self->turnstile, block->index);
-    km_output_drain(self->output, &self->preamble);
-    km_output_drain(self->output, &worker->text);
+    write_lines(self, &worker->text);
 }
 
 static void list_plain_block(km_assignments *self, size_t worker_index, const km_block *block)
@@ -244,6 +253,10 @@ static void list_block(km_assignments *self, size_t worker_index, const km_block
     worker_state *worker = &self->workers[worker_index];
     size_t labeled = 0, in_chunk = 0, next = 0;
     for (size_t row = 0; row < block->input_count; row++) {
+        km_line_head head = {(uint32_t)self->fit->clusters.count, 0};
+        if (self->style.files)
+            km_buffer_append(&worker->text, &head, sizeof head);
+        size_t start = worker->text.size;
         append_key(self, worker, block, row);
         if (block->skipped && block->skipped[row]) {
             append_empty_result(self, &worker->text);
@@ -253,9 +266,13 @@ static void list_block(km_assignments *self, size_t worker_index, const km_block
                 labeled += in_chunk;
                 next = 0;
             }
+            head.cluster = self->fit->numbers[worker->labels[next]];
             append_result(self, worker, next++);
         }
         append_byte(&worker->text, '\n');
+        head.size = (uint32_t)(worker->text.size - start);
+        if (self->style.files)
+            memcpy(worker->text.bytes + start - sizeof head, &head, sizeof head);
         if (worker->text.size >= HELD_BYTES)
             write_in_turn(self, worker, block);
     }
@@ -267,7 +284,7 @@ static void visit(void *context, size_t worker_index, const km_block *block)
     const km_assignment_style *style = &self->style;
     bool plain =
         !ranks_rows(style) && !style->probabilities && !style->append && !style->with_filename;
-    if (plain && !block->texts && !block->skipped && block->first_input >= 1000)
+    if (plain && !style->files && !block->texts && !block->skipped && block->first_input >= 1000)
         list_plain_block(self, worker_index, block);
     else
         list_block(self, worker_index, block);
@@ -359,7 +376,7 @@ km_scan km_assignments_scan(km_assignments *assignments)
 
 void km_assignments_end(km_assignments *assignments)
 {
-    km_output_drain(assignments->output, &assignments->preamble);
+    write_lines(assignments, &(km_buffer){0});
     uint64_t guarded = 0;
     for (size_t i = 0; i < assignments->worker_count; i++) {
         guarded += assignments->workers[i].guarded;

@@ -4,6 +4,7 @@
 
 #include "base/output.h"
 #include "model/model.h"
+#include "report/cluster_files.h"
 #include "report/guard.h"
 #include "table/reader.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     bool header, byte_order_mark, quiet;
     char delimiter, decimal;
     km_guard guard; /* for ids and names. In appended columns a signed number is never guarded */
+    km_cluster_files *files; /* if set, the lines go there and not to the output */
 } km_assignment_style;
 
 typedef struct km_assignments km_assignments;

@@ -200,14 +200,13 @@ size_t km_export_centers(km_buffer *out, km_output *output, const km_model *mode
     return km_tabular_end(table);
 }
 
-void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit,
-                           km_type type)
+void km_export_centers_as(km_output *output, const km_model *model, const km_fit *fit,
+                          km_encoding encoding)
 {
     km_rows rows = {centers_of(model, fit), KM_F64, fit->clusters.count,
                     .dim = model->pipeline.shown};
     km_schema *schema = km_pipeline_shown_schema(&model->pipeline, model->schema);
-    km_write_options options = {km_encoding_of("npy", type), schema, .rounds = true,
-                                .rows = rows.count};
+    km_write_options options = {encoding, schema, .rounds = true, .rows = rows.count};
     km_writer *writer = km_writer_open(output, &options);
     km_buffer encoded = {0};
     km_writer_encode(writer, &rows, NULL, &encoded);

@@ -5,6 +5,7 @@
 #include "model/model.h"
 #include "report/json.h"
 #include "report/tabular.h"
+#include "table/format.h"
 
 /* For these two, a NULL `fit` means every fit. What may be long drains `out` to `output`. */
 void km_export_json(km_buffer *out, km_output *output, const km_model *model, const km_fit *fit);
@@ -14,8 +15,8 @@ void km_export_history(km_buffer *out, const km_model *model, const km_fit *fit,
 /* The feature names, then a line per cluster. Returns how many names were guarded. */
 size_t km_export_centers(km_buffer *out, km_output *output, const km_model *model,
                          const km_fit *fit, km_tabular_style style);
-void km_export_centers_npy(km_output *output, const km_model *model, const km_fit *fit,
-                           km_type type);
+void km_export_centers_as(km_output *output, const km_model *model, const km_fit *fit,
+                          km_encoding encoding);
 
 /* Adds the members that describe a table to the open object. */
 void km_export_table(km_json *json, const km_schema *schema, const km_row_counts *counts,

@@ -64,13 +64,21 @@ km_quantizer *km_label_array_begin(const km_fit *fit, km_pool *pool, km_output *
     return begin(fit, pool, output, (km_write_options){.encoding = km_encoding_of("npy", KM_F64)});
 }
 
+km_encoding km_quantizer_encoding(const km_reader *reader)
+{
+    km_encoding own = km_reader_encoding(reader);
+    return own.format->encode ? own
+                              : km_encoding_of(own.format->element.size ? "csv" : "npy", own.type);
+}
+
 km_quantizer *km_quantizer_begin(const km_model *model, const km_fit *fit, bool header,
                                  const km_reader *reader, km_pool *pool, km_output *output)
 {
     km_schema *schema = km_pipeline_shown_schema(&model->pipeline, model->schema);
-    km_write_options options = {.encoding = km_reader_encoding(reader),
+    km_write_options options = {.encoding = km_quantizer_encoding(reader),
                                 .schema = schema,
                                 .id_name = km_reader_id_name(reader),
+                                .id_type = km_reader_type(reader, km_reader_id_name(reader)),
                                 .rounds = true};
     options.headless = !header || !options.encoding.header;
     km_quantizer *self = begin(fit, pool, output, options);

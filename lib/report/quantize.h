@@ -7,7 +7,10 @@
 
 typedef struct km_quantizer km_quantizer;
 
-/* In the input's format. A skipped row has missing values. Without `header`, text gets none. */
+/* The input's, or if km does not write that, CSV for JSON and .npy for arrays. */
+km_encoding km_quantizer_encoding(const km_reader *reader);
+
+/* In that format. A skipped row has missing values. Without `header`, text gets none. */
 km_quantizer *km_quantizer_begin(const km_model *model, const km_fit *fit, bool header,
                                  const km_reader *reader, km_pool *pool, km_output *output);
 

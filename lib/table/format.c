@@ -50,14 +50,21 @@ km_text km_extension(km_text path)
     return km_text_after(path, point ? (size_t)(point + 1 - path.bytes) : path.size);
 }
 
+km_text km_uncompressed_name(const char *path)
+{
+    km_text name = km_text_of(path);
+    name.size -= km_text_is(km_extension(name), "zst") ? strlen(".zst") : 0;
+    return name;
+}
+
 const char *km_output_format(const char *path, const char *to)
 {
-    km_text extension = km_extension(km_text_of(path ? path : ""));
+    km_text extension = km_extension(km_uncompressed_name(path ? path : ""));
     const km_row_format *format = km_row_format_find(extension);
     if (!(format && format->encode) && km_foreign_extension(extension))
-        km_fail("%s: km does not write .%s; name another format, or pipe the output to a "
+        km_fail("%s: km does not write .%.*s; name another format, or pipe the output to a "
                 "program that does",
-                path, extension.bytes);
+                path, (int)extension.size, extension.bytes);
     /* A .txt may hold anything. */
     if (!format || (to && km_text_is(extension, "txt")))
         return to;

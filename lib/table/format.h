@@ -89,6 +89,9 @@ const km_row_format *km_row_format_by_magic(km_text start);
 /* What follows the last point of a file's name; empty if there is none. */
 km_text km_extension(km_text path);
 
+/* The name of an output, less the .zst that has it compressed. */
+km_text km_uncompressed_name(const char *path);
+
 /*
  * The format to write: `to` if that is given, else the one in the name `path`, else NULL. Either
  * may be NULL. Fails if the name would lie.

@@ -340,6 +340,14 @@ size_t km_reader_add_text(km_reader *reader, size_t column, bool whole_field)
     return reader->first->text_count - 1;
 }
 
+const char *km_reader_type(const km_reader *reader, const char *field)
+{
+    for (size_t i = 0; field && reader->first && i < reader->first->layout.field_count; i++)
+        if (strcmp(reader->first->layout.fields[i].name, field) == 0)
+            return reader->first->layout.fields[i].sql_type;
+    return NULL;
+}
+
 const km_schema *km_reader_schema(const km_reader *reader)
 {
     return reader->request.schema;

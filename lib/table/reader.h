@@ -30,6 +30,9 @@ const char *km_reader_id_name(const km_reader *reader);
 /* With KM_WANT_RECORDS: the names of all the input's columns. */
 const char *const *km_reader_fields(const km_reader *reader, size_t *count);
 
+/* The SQL type of a field of the first input, if that states one; else NULL. */
+const char *km_reader_type(const km_reader *reader, const char *field);
+
 /* The columns of the first input that has any; NULL if none has. */
 const km_layout *km_reader_layout(const km_reader *reader);
 

@@ -38,7 +38,8 @@ km_writer *km_writer_open(km_output *output, const km_write_options *options)
     km_turnstile_init(&writer->order);
     if (options->encoding.format->create)
         writer->state = options->encoding.format->create(output, &writer->options);
-    else if (counts_late(options) && !km_output_is_file(output))
+    else if (counts_late(options) &&
+             (!km_output_is_file(output) || km_output_is_compressed(output)))
         writer->held = km_output_scratch();
     else
         write_start(writer, counts_late(options) ? 0 : options->rows);

@@ -49,13 +49,12 @@ keeps_table() {
     converts "$1" "${2:-}" 'read_ids == ids and values == vectors'
 }
 
-@test "Parquet and Arrow, with columns and with lists" {
+@test "Arrow, with columns and with lists" {
     write '
-import pyarrow as pa, pyarrow.feather, pyarrow.parquet
+import pyarrow as pa, pyarrow.feather
 for name, columns in ("table", table), ("lists", lists):
-    pyarrow.parquet.write_table(pa.table(columns), name + ".pq")
     pyarrow.feather.write_feather(pa.table(columns), name + ".arrow", chunksize=2)'
-    for file in {table,lists}.{pq,arrow}; do
+    for file in {table,lists}.arrow; do
         keeps_table "$file"
     done
 }
@@ -67,9 +66,8 @@ for name, columns in ("table", table), ("lists", lists):
     rows = [dict(zip(columns, row)) for row in zip(*columns.values())]
     rows[1] = dict(reversed(rows[1].items()))
     json.dump(rows, open(name + ".json", "w"))
-    print(*map(json.dumps, rows), "", sep="\n", file=open(name + ".jsonl", "w"))
 json.dump(vectors, open("rows.json", "w"))'
-    for file in {table,lists}.{json,jsonl}; do
+    for file in {table,lists}.json; do
         keeps_table "$file"
     done
     converts rows.json '' 'values == vectors'
@@ -83,11 +81,6 @@ with sqlite3.connect("t.db") as db:
     db.execute("CREATE TABLE l (id, v)").executemany("INSERT INTO l VALUES (?, ?)", zip(ids, map(str, vectors)))'
     keeps_table t.db t
     keeps_table t.db l
-}
-
-@test "an npz file of several arrays" {
-    write 'np.savez_compressed("t.npz", other=ids, wanted=vectors)'
-    converts t.npz wanted 'values == vectors'
 }
 
 @test "structured arrays, with columns and with lists" {
@@ -136,11 +129,11 @@ with zipfile.ZipFile("t.zip", "w") as archive:
     archive.writestr("README", "9,9,9\n")
     archive.write("t.csv")'
     7z a t.7z t.csv t.zip
-    for packer in zstd xz bzip2 lz4; do
+    for packer in xz bzip2 lz4; do
         $packer -1 <t.csv >t.$packer
     done
     gzip <t.csv | gzip >t.gz
-    for file in t.{zip,7z,zstd,xz,bzip2,lz4,gz,le,be}; do
+    for file in t.{zip,7z,xz,bzip2,lz4,gz,le,be}; do
         keeps_table "$file" t.csv
     done
 }
