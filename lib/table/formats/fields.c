@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "table/dictionary.h"
 
 enum { TILE_BYTES = 32 << 10 }; /* of rows that are filled together, a run of columns at a time */
 
@@ -129,9 +130,22 @@ typedef struct {
     bool watched;
 } misfit;
 
-/* A column of text as numbers. The caller frees them. */
-static double *parse_column(const km_source *source, size_t column, const km_text *texts,
-                            misfit *bad)
+/* For each column, its place among the features if it may hold text; else SIZE_MAX. Or NULL. */
+static size_t *find_text_features(const km_source *source)
+{
+    const km_schema *schema = source->request->schema;
+    size_t count = source->layout.column_count;
+    size_t *features = schema->marks
+                           ? memset(km_alloc(count, sizeof *features), -1, count * sizeof *features)
+                           : NULL;
+    for (size_t j = source->plan.dim; features && j-- > 0;)
+        features[source->plan.features[j]] = schema->marks[j] & KM_MARK_TEXT ? j : SIZE_MAX;
+    return features;
+}
+
+/* A column of text as numbers, or as codes where it is `feature`. The caller frees them. */
+static double *parse_column(const km_source *source, size_t column, size_t feature,
+                            const km_text *texts, misfit *bad)
 {
     const km_request *request = source->request;
     const char *type = km_layout_field(&source->layout, column)->sql_type;
@@ -139,10 +153,13 @@ static double *parse_column(const km_source *source, size_t column, const km_tex
     double *values = km_resize(NULL, bad->row + 1, sizeof *values);
     for (size_t i = 0; i < bad->row; i++) {
         km_text cell = km_text_trim(texts[i].bytes ? texts[i] : km_text_of(""));
-        if (km_number_parse(cell, '.', &values[i]))
+        if (km_number_parse(cell, '.', &values[i]) &&
+            (feature == SIZE_MAX || fabs(values[i]) < KM_LEAST_CODE))
             continue;
         if (km_request_is_missing(request, cell))
             values[i] = NAN;
+        else if (feature != SIZE_MAX)
+            values[i] = km_dictionary_code(request->dictionary, feature, cell);
         else if (boolean)
             values[i] = km_text_is(cell, "true");
         else
@@ -208,7 +225,7 @@ size_t km_fields_take(const km_source *source, const uint8_t *needs, const km_fi
                 bad = (misfit){i, plan->watched[w], true};
     }
     km_column_run *runs = km_resize(NULL, layout->field_count, sizeof *runs);
-    size_t count = 0;
+    size_t count = 0, *features = find_text_features(source);
     for (size_t f = 0, column = 0; f < layout->field_count;
          column += KM_MAX(layout->fields[f].elements, 1), f++) {
         if (!(needs[f] & KM_NEED_NUMBERS))
@@ -216,7 +233,9 @@ size_t km_fields_take(const km_source *source, const uint8_t *needs, const km_fi
         runs[count++] = (km_column_run){column, fields[f].numbers};
         if (!fields[f].numbers.values)
             runs[count - 1].rows =
-                (km_rows){parse_column(source, column, fields[f].texts, &bad), KM_F64, .dim = 1};
+                (km_rows){parse_column(source, column, features ? features[column] : SIZE_MAX,
+                                       fields[f].texts, &bad),
+                          KM_F64, .dim = 1};
     }
     km_batch added = {0};
     const km_column_run *lender =
@@ -232,6 +251,7 @@ size_t km_fields_take(const km_source *source, const uint8_t *needs, const km_fi
         if (!fields[layout->columns[runs[r].first].field].numbers.values)
             free((void *)runs[r].rows.values);
     free(runs);
+    free(features);
 
     for (size_t i = 0; i < bad.row; i++)
         for (size_t t = 0; t < source->text_count; t++) {
