@@ -266,7 +266,8 @@ static void list_block(km_assignments *self, size_t worker_index, const km_block
                 labeled += in_chunk;
                 next = 0;
             }
-            head.cluster = self->fit->numbers[worker->labels[next]];
+            const uint32_t *best = ranks_rows(&self->style) ? worker->ranked : worker->labels;
+            head.cluster = self->fit->numbers[best[next * self->style.top]];
             append_result(self, worker, next++);
         }
         append_byte(&worker->text, '\n');
