@@ -111,11 +111,15 @@ instruction_sets() {
     has() { for flag; do grep -qw "$flag" /proc/cpuinfo || return; done; }
     echo scalar
     case $(uname -m) in
-    aarch64) echo neon ;;
+    aarch64)
+        echo neon
+        if has asimddp; then echo neondot; fi
+        ;;
     x86_64)
         echo sse2
         has avx2 fma bmi1 bmi2 || return 0
         echo avx2
+        if has avx_vnni; then echo avxvnni; fi
         has avx512bw avx512dq avx512vl avx512_vnni || return 0
         echo avx512
         ;;

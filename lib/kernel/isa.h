@@ -8,13 +8,29 @@
 
 #include <stdbool.h>
 
-typedef enum { KM_SCALAR, KM_SSE2, KM_AVX2, KM_AVX512, KM_NEON, KM_ISA_COUNT } km_isa;
+/* KM_AVXVNNI and KM_NEONDOT add dot products of bytes to the set before, and share its tables. */
+typedef enum {
+    KM_SCALAR,
+    KM_SSE2,
+    KM_AVX2,
+    KM_AVXVNNI,
+    KM_AVX512,
+    KM_NEON,
+    KM_NEONDOT,
+    KM_ISA_COUNT
+} km_isa;
 
 const char *km_isa_name(km_isa isa);
 bool km_isa_supported(km_isa isa);
 
 /* The set that $KM_ISA names, else the best that this CPU has. */
 km_isa km_isa_current(void);
+
+static inline bool km_isa_has_dot(void)
+{
+    km_isa isa = km_isa_current();
+    return isa == KM_AVXVNNI || isa == KM_AVX512 || isa == KM_NEONDOT;
+}
 
 /* For check programs, which run every variant in one process. */
 void km_isa_force(km_isa isa);
@@ -30,7 +46,7 @@ void km_isa_force(km_isa isa);
 #if defined(__x86_64__)
 #define KM_ISA_PICK_VECTOR(table)                    \
     (km_isa_current() == KM_AVX512 ? &table##_avx512 \
-     : km_isa_current() == KM_AVX2 ? &table##_avx2   \
+     : km_isa_current() >= KM_AVX2 ? &table##_avx2   \
                                    : &table##_sse2)
 #elif defined(__aarch64__)
 #define KM_ISA_PICK_VECTOR(table) (&table##_neon)

@@ -133,7 +133,7 @@ static double origin_for(double center, double variance)
         return 0;
     if (center * center * 0x1p-44 >= variance)
         return center;
-    double step = ldexp(64, ilogb(variance) >> 2 << 1);
+    double step = ldexp(64, (ilogb(variance) >> 2) * 2);
     return rint(center / step) * step;
 }
 

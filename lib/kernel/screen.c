@@ -102,7 +102,8 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
 km_costs km_screen_costs(size_t count, size_t depth)
 {
     const km_screen_kernels *kernels = KM_ISA_PICK(km_screen_kernels);
-    size_t tile = kernels->tile_rows, speeds[] = {0, kernels->byte_speed, kernels->short_speed};
+    size_t tile = kernels->tile_rows,
+           speeds[] = {0, km_isa_has_dot() ? 4 : 0, kernels->short_speed};
     if (!tile)
         return (km_costs){0};
     km_costs costs = {.floats = (count * (depth + 3) + 12 * depth) / tile,

@@ -116,8 +116,8 @@ typedef struct {
 } km_tile;
 
 struct km_screen_kernels {
-    size_t tile_rows;               /* rows scored at once; 0 if there is no screen */
-    size_t byte_speed, short_speed; /* products in the time of one of floats; 0 if slow */
+    size_t tile_rows;   /* rows scored at once; 0 if there is no screen */
+    size_t short_speed; /* products in the time of one of floats; 0 if slow */
 
     /* Derives weights and biases for the tile of centers that starts at `first`. */
     void (*prepare)(km_screen *screen, km_screen_work *work, size_t first);

@@ -250,54 +250,50 @@ INLINE void f32_store_columns(char *const rows[LANES32], size_t offset, f32v col
 }
 
 /*
- * Both add to each lane the products of its integers: four unsigned by four signed bytes, or two
- * pairs of shorts. The speeds say how much faster than floats that goes, or are 0 if it does not
- * pay. Where BYTE_SPEED is 0, the signed bytes may not exceed 64 in size.
+ * Where km_isa_has_dot: adds to each lane the products of its integers, of `size` bytes. They are
+ * signed, but that bytes of `a` have BYTE_BIAS added. Assembly needs no compiler flag; and around
+ * the intrinsics, gcc 12 copies the sums to and fro, which halves the speed.
  */
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-enum { BYTE_SPEED = 4, SHORT_SPEED = 2 };
-
-/* Around the intrinsics, gcc 12 copies the sums to and fro, which halves the speed. */
-#if VECTOR_BYTES == 64
-#define VNNI(name, sums, a, b) __asm__(name " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b))
+INLINE i32v i32_add_dots(size_t size, i32v sums, i32v a, i32v b)
+{
+#if defined(__aarch64__)
+    (void)size;
+    __asm__(".arch armv8.2-a+dotprod\nsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
 #else
-#define VNNI(name, sums, a, b) __asm__("%{vex%} " name " %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b))
+#if VECTOR_BYTES == 64
+#define VNNI(name) __asm__(name " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b))
+#else
+#define VNNI(name) __asm__("%{vex%} " name " %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b))
+#endif
+    if (size == 1)
+        VNNI("vpdpbusd");
+    else
+        VNNI("vpdpwssd");
+#endif
+    return sums;
+}
+
+/* SHORT_SPEED is how much faster than floats shorts multiply, or 0 if they do not pay. */
+#if defined(__aarch64__)
+enum { BYTE_BIAS = 0, SHORT_SPEED = 0 };
+#else
+enum { BYTE_BIAS = 128, SHORT_SPEED = 2 };
 #endif
 
-INLINE i32v i32_add_byte_products(i32v sums, i32v unsigned_bytes, i32v signed_bytes)
-{
-    VNNI("vpdpbusd", sums, unsigned_bytes, signed_bytes);
-    return sums;
-}
-
-INLINE i32v i32_add_short_products(i32v sums, i32v a, i32v b)
-{
-    VNNI("vpdpwssd", sums, a, b);
-    return sums;
-}
-#else
+/* On any set: the same for shorts. */
 INLINE i32v i32_add_short_products(i32v sums, i32v a, i32v b)
 {
     return (i32v)((u32v)sums + (u32v)SIMDE(madd_epi16)((integer_register)a, (integer_register)b));
 }
 
-#if defined(__aarch64__)
-enum { BYTE_SPEED = 0, SHORT_SPEED = 0 };
-#else
-enum { BYTE_SPEED = 0, SHORT_SPEED = 2 };
-#endif
-
+/* On any set: the same for unsigned bytes, by signed ones of 64 at most in size. */
 INLINE i32v i32_add_byte_products(i32v sums, i32v unsigned_bytes, i32v signed_bytes)
 {
+    if (VECTOR_BYTES == 64)
+        return i32_add_dots(1, sums, unsigned_bytes, signed_bytes);
     integer_register pairs =
         SIMDE(maddubs_epi16)((integer_register)unsigned_bytes, (integer_register)signed_bytes);
     return i32_add_short_products(sums, (i32v)pairs, (i32v)SIMDE(set1_epi16)(1));
-}
-#endif
-
-INLINE i32v i32_add_products(size_t size, i32v sums, i32v a, i32v b)
-{
-    return size == 1 ? i32_add_byte_products(sums, a, b) : i32_add_short_products(sums, a, b);
 }
 
 #endif

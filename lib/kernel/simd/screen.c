@@ -83,7 +83,7 @@ INLINE void score_floats(const km_screen *screen, const km_screen_work *work,
              places + i / TILE_VECTORS, scores + i * LANES32);
 }
 
-INLINE void multiply_panel(size_t size, const km_screen *screen, const int32_t *features,
+INLINE void multiply_panel(size_t size, bool dot, const km_screen *screen, const int32_t *features,
                            const uint32_t *centers, size_t width, int32_t *products,
                            km_prefetch *ahead)
 {
@@ -100,8 +100,11 @@ INLINE void multiply_panel(size_t size, const km_screen *screen, const int32_t *
         i32v low = i32_load(features), high = i32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {
-            sums[i][0] = i32_add_products(size, sums[i][0], low, i32_splat(weights[i][j]));
-            sums[i][1] = i32_add_products(size, sums[i][1], high, i32_splat(weights[i][j]));
+            i32v word = i32_splat(weights[i][j]);
+            sums[i][0] = dot ? i32_add_dots(size, sums[i][0], low, word)
+                             : i32_add_short_products(sums[i][0], low, word);
+            sums[i][1] = dot ? i32_add_dots(size, sums[i][1], high, word)
+                             : i32_add_short_products(sums[i][1], high, word);
         }
         features += TILE;
     } while (++j < words);
@@ -110,18 +113,18 @@ INLINE void multiply_panel(size_t size, const km_screen *screen, const int32_t *
         i32_store(products + i * LANES32, sums[i / TILE_VECTORS][i % TILE_VECTORS]);
 }
 
-INLINE void multiply_panels(size_t size, const km_screen *screen, const int32_t *features,
+INLINE void multiply_panels(size_t size, bool dot, const km_screen *screen, const int32_t *features,
                             const uint32_t *centers, size_t count, int32_t *products,
                             km_prefetch *wanted)
 {
     km_prefetch ahead = *wanted;
     size_t first = 0;
     for (; first + PANEL / 2 < count; first += PANEL)
-        multiply_panel(size, screen, features, centers + first, PANEL, products + first * TILE,
+        multiply_panel(size, dot, screen, features, centers + first, PANEL, products + first * TILE,
                        &ahead);
     if (first < count)
-        multiply_panel(size, screen, features, centers + first, PANEL / 2, products + first * TILE,
-                       &ahead);
+        multiply_panel(size, dot, screen, features, centers + first, PANEL / 2,
+                       products + first * TILE, &ahead);
     *wanted = ahead;
 }
 
@@ -130,10 +133,12 @@ __attribute__((noinline)) static void multiply(const km_screen *screen, const in
                                                const uint32_t *centers, size_t count,
                                                int32_t *products, km_prefetch *ahead)
 {
-    if (BYTE_SPEED > 0 && screen->costs.integer_size == 1)
-        multiply_panels(1, screen, features, centers, count, products, ahead);
+    if (screen->costs.integer_size == 1)
+        multiply_panels(1, true, screen, features, centers, count, products, ahead);
+    else if (SHORT_SPEED && km_isa_has_dot())
+        multiply_panels(2, true, screen, features, centers, count, products, ahead);
     else
-        multiply_panels(2, screen, features, centers, count, products, ahead);
+        multiply_panels(2, false, screen, features, centers, count, products, ahead);
 }
 
 INLINE void score_integers(const km_screen *screen, const km_screen_work *work,
@@ -451,6 +456,5 @@ static void list_candidates(const km_screen *screen, km_screen_work *work, const
 }
 
 const km_screen_kernels KM_ISA_SYMBOL(km_screen_kernels) = {
-    TILE,      BYTE_SPEED,  SHORT_SPEED,     KM_ISA_SYMBOL(km_screen_prepare),
-    in_floats, in_integers, list_candidates,
+    TILE, SHORT_SPEED, KM_ISA_SYMBOL(km_screen_prepare), in_floats, in_integers, list_candidates,
 };

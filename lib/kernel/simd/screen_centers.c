@@ -63,12 +63,12 @@ static void derive_integers(km_screen *screen, km_screen_work *work, size_t firs
         f32_store(screen->steps + first + i, rounded.step);
         f32_store(screen->lengths + first + i, rounded.length);
         f32_store(screen->errors + first + i, rounded.error);
-        /* Bytes of rows keep their added 128, which this cancels. */
+        /* Bytes of rows keep their bias, which this cancels. */
         i32_store(screen->offsets + first + i,
-                  __builtin_convertvector(rounded.total, i32v) * (size == 1 ? -128 : 0));
+                  __builtin_convertvector(rounded.total, i32v) * (size == 1 ? -BYTE_BIAS : 0));
     }
     for (size_t i = 0; size == 1 && i < count * TILE; i += LANES32)
-        i32_store(words + i, i32_load(words + i) ^ (int32_t)0x80808080U);
+        i32_store(words + i, i32_load(words + i) ^ (int32_t)(BYTE_BIAS * 0x01010101U));
     store_rows(words, count, screen->words + first * screen->word_stride, screen->word_stride);
 }
 

@@ -206,7 +206,7 @@ INLINE rounding round_to_size(size_t size, const float *features, size_t depth, 
     f32v step = size == 1 ? f32_max(largest[0], largest[1]) / 127 : length / 32767;
     f32v inverse = 1 / step;
     /* Adding this rounds to an integer, and leaves that in the low bits. */
-    const f32v magic = f32_splat(0x1.8p23F + (size == 1 ? 128 : 0));
+    const f32v magic = f32_splat(0x1.8p23F + (size == 1 ? BYTE_BIAS : 0));
     f32v errors[4] = {0}, total = {0};
     km_prefetch ahead = *wanted;
     for (size_t first = 0; first < depth; first += 4) {
@@ -233,7 +233,7 @@ INLINE rounding round_to_size(size_t size, const float *features, size_t depth, 
 
 /*
  * Rounds each row to multiples of a step of its own, as integers of `size` bytes, in a tile of
- * words. Shorts are signed, and bytes are stored plus 128.
+ * words. They are signed, but bytes are stored plus BYTE_BIAS.
  */
 INLINE rounding round_to_integers(const float *features, size_t depth, size_t size, float gamma,
                                   int32_t *words, km_prefetch *ahead)
