@@ -76,11 +76,11 @@ np.savez_compressed("names.npz", name=np.array(["é", "b,c", ""]), v=np.asfortra
         same "$(km-pack -q --to csv --columns v --weight w $file | paste -sd /)" "$expected"
         same "$(gzip <$file | km-pack -q --to csv --columns v --weight w | paste -sd /)" "$expected"
         same "$(center --columns test $file)" '[2,0,[1,1]]'
-        refused 'has 2 rows, but "v" has 3; choose with --columns' km-pack $file
+        refused 'has 2 rows, but "id" has 3; choose with --columns' km-pack $file
         head -c -1 $file | refused 'cut short' km-pack --columns v
     done
     refused 'objects: .*type' km-pack --columns objects t.npz
-    km-fit -q -k 1 --id name -o model names.npz
+    km-fit -q -k 1 -o model names.npz
     same "$(km-assign -q -c model names.npz | paste -sd /)" 'name,cluster/é,0/"b,c",/,0'
     same "$(km-assign -q -c model --append names.npz | sed -n 3p)" '"b,c","[2, NaN]",yy,'
 }
@@ -115,7 +115,8 @@ open("lying.safetensors", "wb").write(open("t.safetensors", "rb").read().replace
     zstd <expected | km-pack -q | cmp - expected
     head -c -1 two | refused 'zstd data is cut short' km-pack
     { cat two && echo 5,5,5; } | refused 'zstd data is damaged' km-pack
-    zstd --long=31 <table | refused 'window is past the limit' km-pack
+    head -n 9 table | zstd --long=31 >long
+    refused 'window is past the limit' km-pack long
     : >empty.csv.zst
     refused 'it is empty' km-pack table empty.csv.zst
     printf '\1\2' | zstd >t.u8.zst

@@ -37,7 +37,8 @@ as_csv() {
         cat "$file" | km-assign -q -c expected.km --distance | cmp - expected.csv
     done
     near "$(km-eval -q -c model.km --truth kind --json t.parquet | jq '.fits[0].adjusted_rand')" 1
-    km-pack -q --to npy t.parquet | head -c 128 | grep -aq "'<f4'"
+    km-pack -q -o t.npy t.parquet
+    grep -aq "'<f4'" t.npy
     km-fit -q -k 3 --categories kind --columns w -o expected.km t.csv
     km-fit -q -k 3 --categories kind --columns w -o model.km t.parquet
     same "$(shown model.km '[.columns, .fits]')" "$(shown expected.km '[.columns, .fits]')"
@@ -46,7 +47,7 @@ as_csv() {
 @test "every type of number is read exactly, and a null is a missing value" {
     need_duckdb
     sql "COPY (FROM (VALUES
-        (18446744073709551615::UBIGINT, -128::TINYINT, 0.1::DECIMAL(4, 1), 0.5::FLOAT,
+        (18446744073709551615::UBIGINT, (-128)::TINYINT, 0.1::DECIMAL(4, 1), 0.5::FLOAT,
          1234567.12345678901234567891::DECIMAL(38, 20), true, DATE '2020-01-02', '7.5', NULL::DOUBLE),
         (1, NULL, NULL, NULL, NULL, false, NULL, 'NA', NULL)) t(id, a, b, c, d, flag, day, text, nothing))
         TO 't.parquet';
@@ -115,8 +116,9 @@ as_csv() {
 @test "labels in Parquet keep the input's types, nulls and text" {
     need_duckdb
     sql "COPY (FROM (VALUES
-        (9007199254740993, 0.1::FLOAT, '', DATE '2020-01-02', [1.5, NULL], 1.50::DECIMAL(5, 2)),
-        (2, NULL, e'=1+1\n\"', NULL, NULL, NULL), (3, 9, NULL, NULL, [], 0)) t(id, x, s, day, l, price)) TO 't.parquet'"
+        (9007199254740993, 0.1::FLOAT, '', DATE '2020-01-02', [1.5, NULL], 1.50::DECIMAL(5, 2), {'a\"); --': 'b, ''c'}),
+        (2, NULL, e'=1+1\n\"', NULL, NULL, NULL, NULL), (3, 9, NULL, NULL, [], 0, NULL))
+        t(id, x, s, day, l, price, nested)) TO 't.parquet'"
     printf 'x\n0\n10\n' >centers.csv
     km-assign -q -c centers.csv --append -o all.parquet t.parquet
     same "$(types all.parquet)" "$(types t.parquet)/cluster INTEGER"
@@ -142,7 +144,7 @@ as_csv() {
     sql "COPY ($ROWS) TO 't.parquet'"
     km-pack -q --weight w --shards 2 --to parquet -o shards t.parquet
     same "$(types shards/part-00001.parquet)" 'id BIGINT/v FLOAT[]/w DOUBLE'
-    same "$(answer "SELECT count(*) FROM 'shards/*' p POSITIONAL JOIN 't.parquet' t
+    same "$(answer "SELECT count(*) FROM 'shards/*.parquet' p POSITIONAL JOIN 't.parquet' t
         WHERE p.id = t.id AND p.w = t.w AND p.v[1] = t.v[1] AND p.v[2] = coalesce(t.v[2], 'NaN')")" 9000
     same "$(as_csv --weight w shards)" "$(as_csv --weight w t.parquet)"
     printf 'id,a,b\n007,0.1,NA\n8,2,3\n' | km-pack -q -o small.parquet

@@ -4,7 +4,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const formats[] = {"fvecs", "bvecs", "ivecs", "fbin", "u8bin", "i8bin", "ibin"};
+    static const char *const formats[] = {"fvecs", "bvecs", "ivecs", "fbin",
+                                          "u8bin", "i8bin", "ibin"};
     km_text bytes = {(const char *)data, size};
     for (size_t i = 0; i < KM_LENGTH(formats); i++)
         fuzz_rows(bytes, (km_read_options){.format = formats[i]});

@@ -63,7 +63,7 @@ static void copy_out(const km_duckdb *duckdb, km_buffer list, const char *from, 
         km_query_run(duckdb, NAME,
                      km_format("COPY (SELECT %s FROM %s) TO " KM_DUCKDB_FILE
                                " (FORMAT parquet, USE_TMP_FILE false, ROW_GROUP_SIZE %zu)",
-                               list.bytes, from, km_output_fd(made), rows));
+                               km_buffer_string(&list), from, km_output_fd(made), rows));
     km_query_end(&query);
     km_scratch_copy(output, made, 0, km_scratch_size(made));
     km_output_discard(made);

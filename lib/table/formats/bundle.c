@@ -9,13 +9,16 @@
 #include "table/formats/fields.h"
 #include "table/text/split.h"
 
+enum { FIRST_ROWS = 1000, FIRST_BYTES = 256 << 10 };
+
 typedef struct {
     const km_bundle *bundle;
     size_t index;
     km_source *source; /* NULL unless it is open */
     char *name;        /* for messages */
     km_array array;
-    char *fault; /* why it cannot be read, or NULL */
+    bool repeats; /* among its first rows */
+    char *fault;  /* why it cannot be read, or NULL */
 } member;
 
 typedef struct {
@@ -41,6 +44,19 @@ static void open_member(void *context)
     km_array_open(self->source, self->array);
 }
 
+static void study_member(void *context)
+{
+    member *self = context;
+    open_member(self);
+    if (!self->array.scalars || self->array.element.kind == 'f')
+        return;
+    size_t size = self->array.dim * self->array.element.size;
+    km_text rows = km_bytes_peek(self->source->bytes, KM_MIN(FIRST_ROWS * size, FIRST_BYTES));
+    for (size_t at = size; at + size <= rows.size; at += size)
+        for (size_t before = 0; !self->repeats && before < at; before += size)
+            self->repeats = memcmp(rows.bytes + before, rows.bytes + at, size) == 0;
+}
+
 static void close_member(member *self)
 {
     km_source_close(self->source);
@@ -50,7 +66,7 @@ static void close_member(member *self)
 static void describe_member(member *self, km_field *field)
 {
     km_error error;
-    if (!km_try(open_member, self, &error))
+    if (!km_try(study_member, self, &error))
         self->fault = km_copy_string(error.text);
     close_member(self);
     const km_array *array = &self->array;
@@ -59,7 +75,7 @@ static void describe_member(member *self, km_field *field)
     field->elements = numbers && !array->scalars ? array->dim : 0;
     field->type = numbers ? km_element_type(array->element) : KM_F64;
     field->integers = numbers && array->scalars && strchr("iu", array->element.kind);
-    field->repeats = true; /* for all that is known */
+    field->repeats = self->repeats;
     if (array->text || field->elements)
         field->sql_type = km_copy_string(array->text             ? "VARCHAR"
                                          : field->type == KM_F64 ? "DOUBLE[]"

@@ -130,7 +130,7 @@ static void open_jsonl(km_source *source)
         return;
     lines = km_bytes_peek(source->bytes, lines.size);
     /* The keys are those above any fault, which is reported once the rows before it are read. */
-    attempt syntax = {source, .options = "columns = {'': 'VARCHAR'}"};
+    attempt syntax = {source, .options = "columns = {unused: 'VARCHAR'}"};
     km_error error;
     bool good = try_lines(&syntax, lines, &error);
     km_query_end(&syntax.query);
