@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import fits, large_k, passes, tools
+from . import fits, large_k, mixtures, passes, tools
 from .peers import Peers
 from .results import Failure, Result, cells, worst_first
 from .harness import Bench, Case
@@ -50,7 +50,8 @@ def parse_options() -> argparse.Namespace:
 def chosen_cases(options: argparse.Namespace) -> list[Case]:
     if options.shape:
         return fits.lloyd_cases("shape", options.shape)
-    cases = [*fits.cases(options.seed, options.fresh), *passes.cases(), *tools.cases(),
+    cases = [*fits.cases(options.seed, options.fresh), *passes.cases(), *mixtures.cases(),
+             *tools.cases(),
              *large_k.cases()]
     return [case for case in cases if re.search(options.name, case.name)
             and (not options.suite or case.name.split()[0] in options.suite.split(","))]

@@ -73,6 +73,12 @@ def default_fits(path: str, ks: list[int]) -> Message:
             "objectives": [fit["objective"] for fit in fits]}
 
 
+def run_em(model: Any, rows: NDArray[Any]) -> Message:
+    seconds = timed(lambda: model.fit(rows))
+    return {"seconds": seconds, "moves": int(model.n_iter_),
+            "objective": float(model.score_samples(rows).sum(dtype=np.float64))}
+
+
 def mixture(path: str, start: str, moves: int) -> Message:
     """EM from the groups that one hard assignment to the starting centers gives."""
     rows = load(path)
@@ -84,9 +90,18 @@ def mixture(path: str, start: str, moves: int) -> Message:
         weights_init=np.array([len(group) / len(rows) for group in groups], rows.dtype),
         means_init=np.array([group.mean(0) for group in groups], rows.dtype),
         precisions_init=np.array([1 / (group.var(0) + 1e-6) for group in groups], rows.dtype))
-    seconds = timed(lambda: model.fit(rows))
-    return {"seconds": seconds, "moves": int(model.n_iter_),
-            "objective": float(model.score_samples(rows).sum(dtype=np.float64))}
+    return run_em(model, rows)
+
+
+def full_mixture(path: str, start: Message, moves: int) -> Message:
+    """EM from the parameters of one of km's fits."""
+    rows = load(path)
+    priors = np.array(start["priors"], rows.dtype)
+    model = import_module("sklearn.mixture").GaussianMixture(
+        len(priors), tol=0, max_iter=moves, weights_init=priors / priors.sum(),
+        means_init=np.array(start["centers"], rows.dtype),
+        precisions_init=np.linalg.inv(start["covariances"]).astype(rows.dtype))
+    return run_em(model, rows)
 
 
 def predict(path: str, start: str) -> Message:
@@ -148,7 +163,8 @@ def versions() -> Message:
 
 def serve() -> None:
     warnings.simplefilter("ignore")  # every fit here is stopped before it converges
-    jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, predict, read_csv, versions,
+    jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, full_mixture,
+                                          predict, read_csv, versions,
                                           train, search, inverted_file]
     by_name = {job.__name__: job for job in jobs}
     for line in sys.stdin:
