@@ -21,6 +21,7 @@
 #define SHARP_KNEE 4.0 /* a sharper one says no more */
 
 /* In standard errors. */
+#define PLAIN_RIDGE (-2.0) /* rows lie thickest between the centers */
 #define CHANCE_VALLEY 0.75 /* centers settle on chance lumps, so small clusters show this much */
 #define FAINT_VALLEY 1.6
 #define SURE_VALLEY 3.0 /* a deeper one says no more */
@@ -138,8 +139,11 @@ static const char *choose_by_shape(km_model *model, const double *rounding, km_p
                          : "none has both a bend in the objective and gaps between its clusters";
 }
 
-bool km_has_valleys(const km_model *model, const double *rounding, km_pool *pool)
+bool km_has_valleys(const km_model *model, const km_fit *best, const double *rounding,
+                    km_pool *pool)
 {
+    if (examine(model, best, rounding, pool).overall <= PLAIN_RIDGE)
+        return false;
     for (const km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
         if (fit->clusters.count > 1 && examine(model, fit, rounding, pool).overall >= SURE_VALLEY)
             return true;

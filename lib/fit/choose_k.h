@@ -14,7 +14,9 @@ size_t km_validation_rows(size_t dim, size_t largest_k);
  */
 void km_choose_best(km_model *model, km_pool *pool);
 
-/* Whether the clusters of any fit have sure gaps between them. `rounding` is per feature. */
-bool km_has_valleys(const km_model *model, const double *rounding, km_pool *pool);
+/* Whether any fit's clusters have sure gaps between them, and those of `best` do not plainly cut
+ * through groups. `rounding` is per feature. */
+bool km_has_valleys(const km_model *model, const km_fit *best, const double *rounding,
+                    km_pool *pool);
 
 #endif

@@ -19,7 +19,7 @@
 /* The last component is clearly needed if it wins back its penalty this many times. */
 #define CLEAR_COMPONENT 4.0
 
-enum { TRIAL_ITERATIONS = 12 };
+enum { TRIAL_ITERATIONS = 12, TRIAL_FITS = 8 };
 
 /* What all the scores of one model share. */
 typedef struct {
@@ -71,6 +71,27 @@ static double adjusted_bic(const scale *self, const km_clusters *clusters)
     return bic_of(self, clusters->method, clusters->count, likelihood);
 }
 
+/* Of the table's rows from their one Gaussian: 1 per feature, less what floors have added. */
+static double mean_distance(const km_clusters *one)
+{
+    size_t dim = one->geometry->dim;
+    const double *matrix = km_covariance_of(one, 0), *factors = km_regressions_of(one, 0);
+    double distance = 0;
+    for (size_t j = 0; j < dim; j++) {
+        double precision = one->parameters[j]; /* becomes that of the matrix's inverse */
+        for (size_t i = j + 1; matrix && i < dim; i++)
+            precision +=
+                one->parameters[i] * factors[km_pair_count(i) + j] * factors[km_pair_count(i) + j];
+        double added =
+            (matrix ? matrix[j * dim + j] : one->variances[j]) - one->geometry->table.variances[j];
+        if (fabs(added) <= 1e-5 * one->geometry->table.variances[j])
+            distance += !km_is_collinear(one, j);
+        else
+            distance += 1 - added * precision;
+    }
+    return distance;
+}
+
 /* The one Gaussian of that kind that has the mean and covariance of the whole mixture. */
 static km_clusters merge_all(const km_model *model, const km_clusters *clusters,
                              const km_method *method)
@@ -102,13 +123,13 @@ static km_clusters merge_all(const km_model *model, const km_clusters *clusters,
             }
         }
         free(offsets);
+        /* Floors and rounding may blur what the components found to be collinear. */
+        for (size_t j = 0; j < dim; j++)
+            if (km_is_collinear(clusters, j))
+                one.parameters[j] = clusters->parameters[j];
         method->reshape(&one);
     }
-    double distance = 0;
-    for (size_t j = 0; j < dim; j++)
-        distance +=
-            method->matrices ? !km_is_collinear(&one, j) : table->variances[j] * one.parameters[j];
-    one.objective = -table->weight * (method->penalty(&one, 0) + distance / 2);
+    one.objective = -table->weight * (method->penalty(&one, 0) + mean_distance(&one) / 2);
     return one;
 }
 
@@ -171,43 +192,35 @@ static double trial(const scale *self, const km_clusters *start, const km_method
     return bic;
 }
 
-/* A matrix for each component is tried only where each has the rows for one. */
-static double correlated_trial(const scale *self, const km_clusters *start)
-{
-    size_t rows = self->model->validation.count / start->count;
-    double bic = trial(self, start, &km_gmm_tied);
-    return start->count > 1 && rows > 2 * start->geometry->dim
-               ? fmin(bic, trial(self, start, &km_gmm_full))
-               : bic;
-}
-
-/* Whether fewer components would do better than these, if features could be correlated in them. */
-static bool correlation_explains(const scale *self, const km_fit *best)
+/*
+ * How far the best fit's BIC lies below that of fewer components with covariances of a richer
+ * kind. It may use that kind too. Infinite where the sample cannot tell.
+ */
+static double lead_over(const scale *self, const km_fit *best, const km_method *richer)
 {
     const km_model *model = self->model;
     const km_method *method = best->clusters.method;
-    size_t dim = model->geometry.dim;
-    if (model->settings.method->variants || method->matrices || dim < 2 || dim > KM_WIDEST_MATRIX ||
-        model->validation.count <= 2 * dim)
-        return false;
-    double bar =
-        fmin(trial(self, &best->clusters, method), correlated_trial(self, &best->clusters));
+    size_t dim = model->geometry.dim, count = best->clusters.count;
+    size_t affordable = model->validation.count / (2 * dim); /* matrices */
+    if (model->settings.method->variants || richer->matrices <= method->matrices || dim < 2 ||
+        dim > KM_WIDEST_MATRIX || affordable < (richer->matrices == KM_MATRIX_EACH ? count : 1))
+        return INFINITY;
     km_clusters one = merge_all(model, &best->clusters, method);
-    bool beaten = correlated_trial(self, &one) < bar;
+    double fewer = trial(self, &one, richer);
     km_clusters_release(&one);
-    for (const km_fit *fit = model->fits; !beaten && fit < best; fit++)
-        beaten = fit->clusters.count > 1 && fit->clusters.count < best->clusters.count &&
-                 correlated_trial(self, &fit->clusters) < bar;
-    return beaten;
+    for (const km_fit *fit = best - KM_MIN(best - model->fits, TRIAL_FITS); fit < best; fit++)
+        if (fit->clusters.count > 1 && fit->clusters.count < count)
+            fewer = fmin(fewer, trial(self, &fit->clusters, richer));
+    return fewer - fmin(trial(self, &best->clusters, method), trial(self, &best->clusters, richer));
 }
 
 /* Components that only trace the outline of one cloud gain less and less; real ones stop short. */
-static bool stops_short(const scale *self, const km_fit *best, double single)
+static bool stops_short(const scale *self, const km_fit *best, double single, double lead)
 {
     const km_model *model = self->model;
     const km_method *method = best->clusters.method;
     const km_fit *previous = best > model->fits ? best - 1 : NULL;
-    double gain = (previous ? previous->adjusted_bic : single) - best->adjusted_bic;
+    double gain = fmin((previous ? previous->adjusted_bic : single) - best->adjusted_bic, lead);
     double penalty = bic_of(self, method, best->clusters.count, 0) -
                      bic_of(self, method, previous ? previous->clusters.count : 1, 0);
     return best + 1 < model->fits + model->fit_count && gain + penalty >= CLEAR_COMPONENT * penalty;
@@ -221,10 +234,16 @@ static const char *choose_k(km_model *model, const scale *self, double single, k
     if (best->clusters.count > 1) {
         if (single <= best->adjusted_bic)
             return "a single Gaussian has a lower BIC";
-        if (correlation_explains(self, best))
-            return "correlated columns explain the extra components; try --covariance full or auto";
-        if (!stops_short(self, best, single) && !km_has_valleys(model, self->rounding, pool))
-            return "BIC falls only as the components trace one cloud with no gaps in it";
+        double lead =
+            fmin(lead_over(self, best, &km_gmm_tied), lead_over(self, best, &km_gmm_full));
+        if (lead < 0)
+            return best->clusters.method->matrices
+                       ? "unlike shapes explain the extra components; try --covariance full or auto"
+                       : "correlated columns explain the extra components; try --covariance full "
+                         "or auto";
+        if (!stops_short(self, best, single, lead) &&
+            !km_has_valleys(model, best, self->rounding, pool))
+            return "BIC falls only as more components trace the shape of the same groups";
     }
     model->best_k = best->k;
     return "it has the lowest BIC, adjusted for the rounding of values";
