@@ -220,7 +220,9 @@ static bool stops_short(const scale *self, const km_fit *best, double single, do
     const km_model *model = self->model;
     const km_method *method = best->clusters.method;
     const km_fit *previous = best > model->fits ? best - 1 : NULL;
-    double gain = fmin((previous ? previous->adjusted_bic : single) - best->adjusted_bic, lead);
+    double gain = fmin(single - best->adjusted_bic, lead);
+    for (const km_fit *fit = model->fits; fit < best; fit++)
+        gain = fmin(gain, fit->adjusted_bic - best->adjusted_bic);
     double penalty = bic_of(self, method, best->clusters.count, 0) -
                      bic_of(self, method, previous ? previous->clusters.count : 1, 0);
     return best + 1 < model->fits + model->fit_count && gain + penalty >= CLEAR_COMPONENT * penalty;
@@ -237,8 +239,8 @@ static const char *choose_k(km_model *model, const scale *self, double single, k
         double lead =
             fmin(lead_over(self, best, &km_gmm_tied), lead_over(self, best, &km_gmm_full));
         if (lead < 0)
-            return best->clusters.method->matrices
-                       ? "unlike shapes explain the extra components; try --covariance full or auto"
+            return best->clusters.method != &km_gmm
+                       ? "other shapes explain the extra components; try --covariance full or auto"
                        : "correlated columns explain the extra components; try --covariance full "
                          "or auto";
         if (!stops_short(self, best, single, lead) &&

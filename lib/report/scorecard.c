@@ -11,7 +11,7 @@ typedef struct {
     const char *key;
     const char *heading; /* short, so that a table fits a terminal; NULL leaves the column out */
     size_t offset;
-    enum { ALWAYS, FOR_MIXTURE, FOR_TRUTH } when;
+    enum { ALWAYS, FOR_MIXTURE, FOR_TRUTH, FOR_CHOICE } when;
     bool near_one; /* people read it best at fixed decimals */
 } column;
 
@@ -28,11 +28,13 @@ static const column columns[] = {
     {"aic", NULL, offsetof(km_score, aic), FOR_MIXTURE, false},
     {"adjusted_rand", "ARI", offsetof(km_score, adjusted_rand), FOR_TRUTH, true},
     {"nmi", "NMI", offsetof(km_score, nmi), FOR_TRUTH, true},
-    {"adjusted_bic", "adj. BIC", offsetof(km_score, adjusted_bic), FOR_MIXTURE, false},
+    {"adjusted_bic", "adj. BIC", offsetof(km_score, adjusted_bic), FOR_CHOICE, false},
 };
 
 static bool applies(const column *item, const km_scores *scores)
 {
+    if (item->when == FOR_CHOICE)
+        return !isnan(scores->fits[0].adjusted_bic);
     return item->when == FOR_MIXTURE ? scores->mixture
            : item->when == FOR_TRUTH ? scores->has_truth
                                      : true;
