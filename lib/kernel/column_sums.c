@@ -9,17 +9,17 @@ enum { NARROW = 32, JOINED = 8 };
 
 static void cut(const km_column_job *job, size_t column, size_t power, double *terms)
 {
-    for (;;) {
-        double largest = 0, part = 0;
-        for (size_t i = 0; i < job->rows.count; i++)
-            largest = fmax(largest, fabs(terms[i]));
-        if (largest == 0)
-            return;
-        double place = largest * KM_CUT_HEADROOM;
+    double place = 0;
+    for (size_t i = 0; i < job->rows.count; i++)
+        place = fmax(place, fabs(terms[i]) * KM_CUT_HEADROOM);
+    for (bool left = true; left; place *= KM_CUT_STEP) {
+        double part = 0;
+        left = false;
         for (size_t i = 0; i < job->rows.count; i++) {
             double upper = terms[i] + place - place;
             part += upper;
             terms[i] -= upper;
+            left |= fabs(terms[i]) > 0;
         }
         if (part != 0)
             job->sink(job->context, column % job->dim, power, part);

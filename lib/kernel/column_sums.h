@@ -15,9 +15,10 @@ typedef void km_column_sink(void *context, size_t column, size_t power, double p
 /* A value that is NaN counts in none of its column's sums. If there is one, `gaps` must say so. */
 void km_column_sums(const km_rows *rows, bool gaps, km_column_sink *sink, void *context);
 
-/* So many terms are cut together, at a place this much above the largest. */
+/* So many terms are cut together: first this far above the largest, then ever this much lower. */
 enum { KM_CUT_TERMS = 512 };
 #define KM_CUT_HEADROOM 0x1p11
+#define KM_CUT_STEP 0x1p-41
 
 typedef struct {
     km_rows rows; /* up to KM_CUT_TERMS */

@@ -45,14 +45,6 @@ void km_sums_add_rows(const km_space *space, const km_rows *rows, const uint32_t
 /* Adds `count` doubles of `part` to `total`, and zeroes `part`. */
 void km_sums_fold(double *total, double *part, size_t count);
 
-/* With up to this many doubles in their first halves, all clusters' sums stay in a near cache. */
-enum { KM_SUMS_FEW = 2048 };
-
-static inline bool km_sums_are_few(size_t clusters, size_t dim)
-{
-    return clusters * km_sums_half(dim) <= KM_SUMS_FEW;
-}
-
 /* What each instruction set provides. */
 typedef struct {
     void (*add_rows)(const km_space *space, const km_rows *rows, const uint32_t *labels,

@@ -22,29 +22,69 @@ INLINE f64v product_error(f64v a, f64v b, f64v product)
 #endif
 }
 
+/* Moves a term's upper part to `part`, and returns the rest. */
+INLINE f64v cut_term(f64v term, f64v place, f64v *part)
+{
+    f64v upper = f64_add_elsewhere(term, place) - place;
+    *part += upper;
+    return f64_multiply_add(upper, f64_splat(-1), term);
+}
+
+static void give(const km_column_job *job, size_t j, size_t power, f64v part)
+{
+    for (size_t i = 0, column = j % job->dim; i < LANES64; i++) {
+        if (part[i] != 0)
+            job->sink(job->context, column, power, part[i]);
+        column = column + 1 < job->dim ? column + 1 : 0;
+    }
+}
+
 /* `largest` is that of the terms, in magnitude. */
 static void cut(const km_column_job *job, size_t j, size_t power, f64v *terms, f64v largest)
 {
     size_t count = KM_ROUND_UP(job->rows.count, 2);
     for (size_t i = job->rows.count; i < count; i++)
         terms[i] = (f64v){0};
-    while (u64_any((u64v)(largest > 0))) {
-        f64v place = largest * KM_CUT_HEADROOM, parts[2] = {0}, rests[2] = {0};
+    for (f64v place = largest * KM_CUT_HEADROOM; u64_any((u64v)(largest > 0));
+         place *= KM_CUT_STEP) {
+        f64v parts[2] = {0}, rests[2] = {0};
         for (size_t first = 0; first < count; first += 2) {
             UNROLLED
             for (size_t i = 0; i < 2; i++) {
-                f64v upper = f64_add_elsewhere(terms[first + i], place) - place;
-                parts[i] = f64_add_elsewhere(upper, parts[i]);
-                terms[first + i] -= upper;
+                terms[first + i] = cut_term(terms[first + i], place, &parts[i]);
                 rests[i] = f64_max_magnitude(rests[i], terms[first + i]);
             }
         }
-        f64v part = parts[0] + parts[1];
-        for (size_t i = 0; i < LANES64; i++)
-            if (part[i] != 0)
-                job->sink(job->context, (j + i) % job->dim, power, part[i]);
+        give(job, j, power, parts[0] + parts[1]);
         largest = f64_max(rests[0], rests[1]);
     }
+}
+
+/* Short values nearly always go in one cut, and their squares in two. Returns whether they did. */
+INLINE bool sum_short_values(km_type type, const km_column_job *job, size_t j)
+{
+    row_array array = array_of(type, job->rows.values, job->rows.count, job->rows.dim);
+    f64v largest[2] = {0}, parts[3] = {0}, values[KM_CUT_TERMS], *end = values;
+    for (const char *row = array.start; row < array.end; row += array.row_bytes, end++) {
+        __builtin_prefetch(row + j * km_type_size(type) + KM_CACHE_LINE, 0, 2);
+        *end = f64_load_values(type, row, j);
+        f64v greater = f64_max_magnitude(largest[0], *end);
+        largest[0] = largest[1];
+        largest[1] = greater;
+    }
+    f64v most = f64_max(largest[0], largest[1]), place = most * KM_CUT_HEADROOM;
+    f64v square_place = most * most * KM_CUT_HEADROOM, lower_place = square_place * KM_CUT_STEP;
+    u64v rests = {0};
+    for (const f64v *x = values; x < end; x++) {
+        f64v rest = cut_term(*x * *x, square_place, &parts[1]);
+        rests |=
+            (u64v)cut_term(*x, place, &parts[0]) | (u64v)cut_term(rest, lower_place, &parts[2]);
+    }
+    if (u64_any((u64v)(rests << 1 != 0)))
+        return false;
+    for (size_t i = 0; i < 3; i++)
+        give(job, j, 1 + (i > 0), parts[i]);
+    return true;
 }
 
 /* The terms are numbered as in the definition. Those that `plain` rows lack would be 0. */
@@ -54,6 +94,8 @@ INLINE void sum_vector(km_type type, bool plain, const km_column_job *job, size_
     const km_rows rows = job->rows;
     row_array array = array_of(type, rows.values, rows.count, rows.dim);
     size_t lanes = lanes_left(j, rows.dim);
+    if (plain && type != KM_F64 && lanes == LANES64 && sum_short_values(type, job, j))
+        return;
     unsigned used = !plain ? 0x7e | job->weighs : type == KM_F64 ? 0x1a : 0x0a;
     u64v present = u64_first_lanes(lanes);
     f64v largest[7] = {0};
