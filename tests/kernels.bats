@@ -34,6 +34,16 @@ fits_agree() {
     km-fit -q -j3 -c start.km rows.kmv | cmp - plain.km
 }
 
+@test "labels and bounds beyond --memory go to a file, or are done without" {
+    blobs 300000 4 30 1 6 | km-pack -q >rows.kmv
+    km-init -q -k 30 --init random --max-iter 5 -o start.km rows.kmv
+    km-fit -q -c start.km -o held.km rows.kmv
+    for memory in 0 33333 700001; do
+        km-fit -q -j3 --memory "$memory" -c start.km rows.kmv | cmp - held.km
+    done
+    TMPDIR=$PWD/absent km-fit -q --memory 0 -c start.km rows.kmv | cmp - held.km
+}
+
 @test "a fit that keeps its rows as integers, and bounds per tile, has the bytes of the plain C one" {
     fits_agree 2500 600 130
     fits_agree 4000 100 9

@@ -182,3 +182,11 @@ void km_cleanup_guard_mappings(void)
              program_invocation_short_name);
     signal(SIGBUS, on_mapping_fault);
 }
+
+const char *km_temporary_directory(void)
+{
+    const char *directory = getenv("TMPDIR");
+    if (directory && *directory)
+        return directory;
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}

@@ -34,4 +34,7 @@ void km_cleanup_run(void);
  */
 void km_cleanup_guard_mappings(void);
 
+/* $TMPDIR, or its default. */
+const char *km_temporary_directory(void);
+
 #endif

@@ -9,11 +9,13 @@
 uint64_t km_checksum(const void *bytes, size_t size);
 
 /* A bijection in which every input bit reaches every output bit (the SplitMix64 finaliser). */
+#define KM_MIX(bits)                                         \
+    ((bits) = ((bits) ^ (bits) >> 30) * 0xbf58476d1ce4e5b9U, \
+     (bits) = ((bits) ^ (bits) >> 27) * 0x94d049bb133111ebU, (bits) ^ (bits) >> 31)
+
 static inline uint64_t km_mix(uint64_t bits)
 {
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
-    return bits ^ (bits >> 31);
+    return KM_MIX(bits);
 }
 
 /* A seed for one `purpose`, unrelated to the seed of any other. */

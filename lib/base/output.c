@@ -317,14 +317,6 @@ void km_output_discard(km_output *output)
 }
 
 /* /tmp is often in memory, but in a read-only container it may be all there is. */
-static const char *temporary_directory(void)
-{
-    const char *directory = getenv("TMPDIR");
-    if (directory && *directory)
-        return directory;
-    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-}
-
 static km_output *open_private(const char *directory, const char *remark)
 {
     km_output *output = new_output(km_format("a temporary file in %s%s", directory, remark));
@@ -348,7 +340,7 @@ const char *km_output_private_path(const km_output *output)
 
 km_output *km_output_scratch(void)
 {
-    km_output *output = open_private(temporary_directory(), " ($TMPDIR)");
+    km_output *output = open_private(km_temporary_directory(), " ($TMPDIR)");
     km_temporary_remove(output->temporary);
     output->temporary = NULL;
     return output;
@@ -362,7 +354,7 @@ int km_output_fd(const km_output *output)
 char *km_output_directory(const km_output *output)
 {
     char *path =
-        output->target ? sibling(output->target, ".") : km_copy_string(temporary_directory());
+        output->target ? sibling(output->target, ".") : km_copy_string(km_temporary_directory());
     char *absolute = realpath(path, NULL);
     if (!absolute)
         km_fail("%s: %s", path, strerror(errno));

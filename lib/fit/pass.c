@@ -10,7 +10,8 @@
 /* What serves one fit. The assigner outlives a pass; the rest does not. */
 typedef struct {
     km_assigner assigner;
-    size_t count;      /* of the assigner's clusters */
+    size_t count; /* of the assigner's clusters */
+    bool remembers;
     size_t remembered; /* bytes */
     bool active;       /* in the scan under way */
     bool spared_far;
@@ -43,6 +44,7 @@ static void drop_assigner(km_pass *pass, accumulator *own)
     km_assigner_release(&own->assigner);
     pass->budget += own->remembered;
     own->remembered = 0;
+    own->remembers = false;
 }
 
 void km_pass_free(km_pass *pass)
@@ -70,10 +72,14 @@ void km_pass_allow_shards(km_pass *pass, const km_model *model)
 size_t km_pass_cache_bytes(const km_pass *pass, uint64_t rows)
 {
     double bytes = 0;
-    for (const km_fit *fit = pass->fits; fit < pass->fits + pass->count; fit++)
-        bytes +=
-            (double)rows *
-            (double)(KM_LABEL_BYTES + km_finder_cache_bytes(fit->k, fit->clusters.geometry->dim));
+    for (const km_fit *fit = pass->fits; fit < pass->fits + pass->count; fit++) {
+        const km_geometry *geometry = fit->clusters.geometry;
+        size_t row =
+            geometry->metric->own_variances ? 0 : km_finder_cache_bytes(fit->k, geometry->dim);
+        /* The few passes that start a mixture do not pay for more than Hamerly's bounds. */
+        row = fit->stage == KM_STARTING ? KM_MIN(row, sizeof(int32_t)) : row;
+        bytes += (double)rows * (double)(KM_LABEL_BYTES + row);
+    }
     return (size_t)KM_MIN(bytes, (double)(SIZE_MAX / 2));
 }
 
@@ -122,9 +128,13 @@ static void begin(km_pass *pass, size_t index, km_part *part)
     own->assigner = (km_assigner){step, step->prepare(clusters, own->assigner.state, pass->pool)};
     own->count = clusters->count;
     bool passes_follow = fit->stage == KM_STARTING || fit->stage == KM_ITERATING;
-    if (step->cache_rows && passes_follow && !own->remembered && pass->budget > 0) {
-        own->remembered = step->cache_rows(own->assigner.state, pass->remembered_rows,
-                                           pass->budget / (pass->count - index));
+    if (step->cache_rows && passes_follow && !own->remembers && pass->remembered_rows > 0) {
+        /* A file for each of many fits could outgrow the table. */
+        size_t share = pass->budget / (pass->count - index);
+        km_allowance allowance = {pass->remembered_rows, share, pass->count == 1};
+        step->cache_rows(own->assigner.state, &allowance);
+        own->remembers = true;
+        own->remembered = share - allowance.budget;
         pass->budget -= own->remembered;
     }
     size_t own_sums = clusters->method->own_sums ? clusters->method->own_sums(clusters) : 0;
@@ -138,7 +148,7 @@ static void begin(km_pass *pass, size_t index, km_part *part)
         own->totals = km_totals_make(part->statistics, km_pool_size(pass->pool));
     own->active = true;
     /* Far rows serve only to restart empty clusters, which a first pass seldom leaves. */
-    own->spared_far = fit->wants_far && !own->spared_far && own->remembered &&
+    own->spared_far = fit->wants_far && !own->spared_far && own->remembers &&
                       fit->stage == KM_ITERATING && fit->iterations == 0 && !clusters->probes;
     if (!own->spared_far)
         own->farthest = km_farthest_new(fit, part, km_pool_size(pass->pool));

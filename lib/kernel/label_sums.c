@@ -52,7 +52,7 @@ struct km_label_sums {
     sums_copy *copies; /* the first collects the others */
     workspace *workspaces;
 
-    uint16_t *previous; /* each row's label in the last pass, or NULL */
+    km_row_notes previous; /* every row's label in the last pass, or none */
     cluster_flags *flags;
     size_t afresh_count;
     bool known, again; /* `previous` is filled in; rows are being added a second time */
@@ -107,19 +107,23 @@ void km_label_sums_free(km_label_sums *sums)
     free(sums->copies);
     free(sums->workspaces);
     free(sums->origins);
-    free(sums->previous);
+    km_row_notes_release(&sums->previous);
     free(sums->flags);
     free(sums);
 }
 
-size_t km_label_sums_remember(km_label_sums *sums, uint64_t rows, size_t budget)
+void km_label_sums_remember(km_label_sums *sums, km_allowance *allowance)
 {
     /* With more clusters than that, finding a label dwarfs summing a row. */
-    if (sums->count > UINT16_MAX || rows > KM_MIN(budget / KM_LABEL_BYTES, INT32_MAX))
-        return 0;
-    free_clusters(sums);
-    sums->previous = km_alloc_aligned(rows, sizeof *sums->previous);
-    return rows * KM_LABEL_BYTES;
+    if (sums->count > UINT16_MAX || allowance->rows > INT32_MAX)
+        return;
+    sums->previous = km_row_notes_make(KM_LABEL_BYTES, allowance);
+    if (sums->previous.rows == allowance->rows) {
+        free_clusters(sums);
+        return;
+    }
+    allowance->budget += sums->previous.held * KM_LABEL_BYTES;
+    km_row_notes_release(&sums->previous);
 }
 
 /*
@@ -276,7 +280,7 @@ static void add_run(km_label_sums *sums, size_t worker, size_t key, km_run run)
     if (copy->locks)
         pthread_mutex_lock(&copy->locks[c % MOST_LOCKS].mutex);
     if (!copy->clusters[c])
-        copy->clusters[c] = km_exact_sums_new(sums->dim, sums->previous != NULL);
+        copy->clusters[c] = km_exact_sums_new(sums->dim, sums->previous.rows > 0);
     km_exact_sums_add(copy->clusters[c], &run);
     if (copy->locks)
         pthread_mutex_unlock(&copy->locks[c % MOST_LOCKS].mutex);
@@ -304,11 +308,14 @@ void km_label_sums_add(km_label_sums *sums, size_t worker, const km_rows *rows, 
                        const uint32_t *labels)
 {
     workspace *work = workspace_for(sums, worker, rows->count);
-    uint16_t *previous = sums->previous ? sums->previous + first_row : NULL;
+    uint16_t *previous =
+        sums->previous.rows ? km_row_notes_open(&sums->previous, first_row, rows->count) : NULL;
     bool all = labels && sums->afresh_count == sums->count;
     size_t count = all ? rows->count : list_changes(sums, work, labels, previous, rows->count);
     for (size_t i = 0; all && previous && i < count; i++)
         previous[i] = (uint16_t)labels[i];
+    if (previous)
+        km_row_notes_close(&sums->previous, first_row, rows->count, previous);
     size_t key_count = 2 * sums->count;
     if (key_count > MOST_SORTED_KEYS) {
         for (uint32_t i = 0; i < count; i++)
@@ -371,7 +378,7 @@ bool km_label_sums_end(km_label_sums *sums, double *rounded)
 {
     sums->rounded = rounded;
     for_clusters(sums, end_cluster);
-    sums->known = sums->previous != NULL;
+    sums->known = sums->previous.rows > 0;
     sums->again = sums->afresh_count > 0;
     return !sums->again;
 }

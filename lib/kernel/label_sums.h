@@ -8,6 +8,7 @@
 
 #include "base/threads.h"
 #include "kernel/exact_sums.h"
+#include "kernel/row_notes.h"
 
 typedef struct km_label_sums km_label_sums;
 
@@ -18,11 +19,8 @@ enum { KM_LABEL_BYTES = 2 };
 km_label_sums *km_label_sums_new(size_t count, size_t dim, km_pool *pool);
 void km_label_sums_free(km_label_sums *sums);
 
-/*
- * Between passes, at most once: promises that every pass from now on has the same `rows` rows, and
- * grants `budget` bytes for that. Returns how many it will use.
- */
-size_t km_label_sums_remember(km_label_sums *sums, uint64_t rows, size_t budget);
+/* Between passes, at most once: promises that every pass from now on has the same rows. */
+void km_label_sums_remember(km_label_sums *sums, km_allowance *allowance);
 
 /*
  * Starts a pass. `variances` are the clusters' own, per feature, as last measured, or else 0: they

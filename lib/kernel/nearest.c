@@ -29,8 +29,8 @@ struct km_finder {
     /* Of remembered rows, the first have tiles' copies or bounds, and the next Hamerly's gaps. */
     tile_array copies, bounds;
     bool *copied; /* per copy */
-    uint64_t tiled_rows, gapped_rows;
-    int32_t *gaps;
+    uint64_t tiled_rows;
+    km_row_notes gaps;
     km_hamerly hamerly;
     bool unset;          /* nothing that is remembered holds */
     atomic_bool labeled; /* since the last move */
@@ -53,7 +53,7 @@ void km_finder_free(km_finder *finder)
     free(finder->copies.items);
     free(finder->bounds.items);
     free(finder->copied);
-    free(finder->gaps);
+    km_row_notes_release(&finder->gaps);
     km_hamerly_destroy(&finder->hamerly);
     km_screen_destroy(&finder->screen);
     free(finder);
@@ -89,17 +89,17 @@ static tile_array tile_array_new(size_t size, uint64_t tiles, size_t saved, size
     return (tile_array){km_alloc_aligned(tiles, size), size, tiles};
 }
 
-size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, km_pool *pool)
+void km_finder_remember(km_finder *finder, km_allowance *allowance, km_pool *pool)
 {
     km_screen *screen = &finder->screen;
     size_t count = screen->space.count, dim = screen->space.dim, tile = km_tile_rows();
-    if (!tile || finder->gaps || screen->space.precision_stride ||
-        (km_grid_suits(screen) && row_count >= 2 * (uint64_t)GRID_ROWS))
-        return 0;
+    if (!tile || screen->space.precision_stride ||
+        (km_grid_suits(screen) && allowance->rows >= 2 * (uint64_t)GRID_ROWS))
+        return;
     /* What saves most for its size comes first: gaps, then bounds in their place, then copies. */
     size_t gap_size = km_hamerly_pays(count, dim) * sizeof(int32_t);
-    uint64_t rows = gap_size ? KM_MIN(row_count, budget / gap_size) : 0;
-    size_t left = budget - rows * gap_size;
+    uint64_t rows = gap_size ? KM_MIN(allowance->rows, allowance->budget / gap_size) : 0;
+    size_t left = allowance->budget - rows * gap_size;
     finder->bounds = tile_array_new(bounds_size(count, dim), rows / tile, tile * gap_size, &left);
     bool bounded = finder->bounds.size > 0;
     finder->copies = tile_array_new(copy_size(count, dim, screen->dominant_count),
@@ -107,14 +107,15 @@ size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, 
                                     bounded ? 0 : tile * gap_size, &left);
     finder->copied = km_alloc(finder->copies.count, sizeof *finder->copied);
     finder->tiled_rows = KM_MAX(finder->bounds.count, finder->copies.count) * tile;
-    finder->gapped_rows = rows - finder->tiled_rows;
-    finder->gaps = km_alloc_aligned(finder->gapped_rows, sizeof *finder->gaps);
+    km_allowance rest = {gap_size ? allowance->rows - finder->tiled_rows : 0,
+                         (rows - finder->tiled_rows) * gap_size, allowance->spills};
+    finder->gaps = km_row_notes_make(sizeof(int32_t), &rest);
     if (finder->copies.count > 0)
         km_screen_want_integers(screen, pool);
     finder->unset = true;
     finder->labeled = false;
     km_hamerly_move(&finder->hamerly, false);
-    return budget - left;
+    allowance->budget = left;
 }
 
 void km_finder_move(km_finder *finder, const km_space *space, const double *prices, km_pool *pool)
@@ -155,6 +156,14 @@ static void label_tiles(km_finder *finder, km_screen_work *work, const km_rows *
     memcpy(labels, work->labels, rows->count * sizeof *labels);
 }
 
+static void label_by_gaps(km_finder *finder, km_screen_work *work, const km_rows *rows,
+                          uint64_t first, uint32_t *labels)
+{
+    int32_t *gaps = km_row_notes_open(&finder->gaps, first, rows->count);
+    km_hamerly_label(&finder->hamerly, work, (km_gapped_rows){rows, gaps, labels});
+    km_row_notes_close(&finder->gaps, first, rows->count, gaps);
+}
+
 static void label_afresh(km_finder *finder, size_t worker, const km_rows *rows, uint32_t *labels)
 {
     km_screen *screen = &finder->screen;
@@ -180,8 +189,7 @@ void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint
     km_screen_work *work = km_screen_work_of(&finder->screen, worker);
     /* Centers that have come to own precisions are beyond all that is remembered. */
     bool plain = !finder->screen.space.precision_stride;
-    uint64_t tiled = plain ? finder->tiled_rows : 0,
-             gapped = plain ? tiled + finder->gapped_rows : 0;
+    uint64_t tiled = plain ? finder->tiled_rows : 0, gapped = plain ? tiled + finder->gaps.rows : 0;
     if (first_row < gapped && !finder->labeled)
         finder->labeled = true;
     for (size_t done = 0; done < rows->count;) {
@@ -194,8 +202,7 @@ void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint
         if (row < tiled)
             label_tiles(finder, work, &some, row, labels + done);
         else if (row < gapped)
-            km_hamerly_label(&finder->hamerly, work,
-                             (km_gapped_rows){&some, finder->gaps + (row - tiled), labels + done});
+            label_by_gaps(finder, work, &some, row - tiled, labels + done);
         else
             label_afresh(finder, worker, &some, labels + done);
         done += some.count;

@@ -7,6 +7,7 @@
 
 #include "base/threads.h"
 #include "kernel/distance.h"
+#include "kernel/row_notes.h"
 
 typedef struct km_finder km_finder;
 
@@ -17,12 +18,8 @@ void km_finder_free(km_finder *finder);
 /* The most bytes a row that km_finder_remember can use, for up to `count` centers. */
 size_t km_finder_cache_bytes(size_t count, size_t dim);
 
-/*
- * For a caller that labels the same `row_count` rows after every km_finder_move: lets the finder
- * spend up to `budget` bytes on remembering them. Returns how many it will use. Only the first call
- * counts.
- */
-size_t km_finder_remember(km_finder *finder, uint64_t row_count, size_t budget, km_pool *pool);
+/* At most once, for a caller that labels the same rows after every km_finder_move. */
+void km_finder_remember(km_finder *finder, km_allowance *allowance, km_pool *pool);
 
 /*
  * Gives the finder new centers: as many as before, but anywhere, and with any precisions. Prices

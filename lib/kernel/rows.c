@@ -51,6 +51,12 @@ static bool hash_terms(const km_rows *rows, uint64_t *sums)
     return in_range(rows);
 }
 
+static void mix(uint64_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        words[i] = km_mix(words[i]);
+}
+
 static double inverse_length(const km_rows *rows, size_t row, double boost)
 {
     double parts[KM_PARTS] = {0};
@@ -67,7 +73,7 @@ static void inverse_lengths(const km_rows *rows, double *inverses)
         inverses[i] = inverse_length(rows, i, 1);
 }
 
-const km_row_kernels km_row_kernels_scalar = {in_range, hash_terms, inverse_lengths};
+const km_row_kernels km_row_kernels_scalar = {in_range, hash_terms, mix, inverse_lengths};
 
 bool km_rows_inspect(const km_rows *rows, uint64_t *hashes)
 {
@@ -80,8 +86,7 @@ bool km_rows_inspect(const km_rows *rows, uint64_t *hashes)
     if (rows->weights)
         for (size_t i = 0; i < count; i++)
             hashes[i] += km_mix(bits_of(rows->weights[i]) ^ bits_of(1));
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = km_mix(hashes[i]);
+    kernels->mix(hashes, count);
     return sound;
 }
 

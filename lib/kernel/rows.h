@@ -110,6 +110,8 @@ typedef struct {
     bool (*in_range)(const km_rows *rows);
     /* As in_range, and gives each row's sum of hash terms. */
     bool (*hash_terms)(const km_rows *rows, uint64_t *sums);
+    /* km_mix of each. */
+    void (*mix)(uint64_t *words, size_t count);
     /* 1 / sqrt(sum of squares), heedless of underflow. */
     void (*inverse_lengths)(const km_rows *rows, double *inverses);
 } km_row_kernels;

@@ -6,6 +6,7 @@
 #define KM_METHOD_METHOD_H
 
 #include "base/wire.h"
+#include "kernel/row_notes.h"
 #include "method/clusters.h"
 #include "method/totals.h"
 #include "table/scan.h"
@@ -31,8 +32,8 @@ typedef struct {
     void (*accumulate)(void *state, size_t worker, const km_block *block, uint32_t *labels,
                        km_totals *totals);
 
-    /* Optional: every pass from now on sees the same rows. Returns the bytes it spends on that. */
-    size_t (*cache_rows)(void *state, uint64_t rows, size_t budget);
+    /* Optional: every pass from now on sees the same rows. Takes what it spends on that. */
+    void (*cache_rows)(void *state, km_allowance *allowance);
 
     /*
      * Optional, for a step that keeps exact sums of its own instead of adding to `totals`. `end`

@@ -88,12 +88,12 @@ static km_label_sums *sums_of(centers *self)
     return self->sums;
 }
 
-static size_t cache_rows(void *state, uint64_t rows, size_t budget)
+static void cache_rows(void *state, km_allowance *allowance)
 {
     centers *self = state;
-    size_t bytes = km_label_sums_remember(sums_of(self), rows, budget);
-    return bytes +
-           (self->ivf ? 0 : km_finder_remember(self->finder, rows, budget - bytes, self->pool));
+    km_label_sums_remember(sums_of(self), allowance);
+    if (!self->ivf && !self->clusters->geometry->metric->own_variances)
+        km_finder_remember(self->finder, allowance, self->pool);
 }
 
 static void begin(void *state)

@@ -172,7 +172,8 @@ static size_t check_example(uint64_t seed, km_pool *pool)
     km_label_sums *fresh = km_label_sums_new(count, dim, NULL), *kept[KM_ISA_COUNT];
     for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
         kept[isa] = km_label_sums_new(count, dim, pool);
-        km_label_sums_remember(kept[isa], e.rows.count, seed % 7 ? SIZE_MAX : 0);
+        km_label_sums_remember(kept[isa],
+                               &(km_allowance){e.rows.count, .budget = seed % 7 ? SIZE_MAX : 0});
     }
     for (size_t pass = 0; pass < PASSES; pass++) {
         km_isa_force(KM_SCALAR);

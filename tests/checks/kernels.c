@@ -218,9 +218,10 @@ static void check_finders(example *e, km_pool *pool)
             if (move == 0)
                 finders[isa] = km_finder_new(&e->space, pool);
             km_finder_move(finders[isa], &e->space, e->prices, pool);
+            km_allowance allowance = {count, .budget = budget};
             if (move == 0 && moves > 0)
-                require(e, km_finder_remember(finders[isa], count, budget, pool) <= budget,
-                        "memory");
+                km_finder_remember(finders[isa], &allowance, pool);
+            require(e, allowance.budget <= budget, "memory");
             job.finder = finders[isa];
             memset(job.labels, 0xff, count * sizeof *expected);
             km_pool_for(pool, (count + job.piece - 1) / job.piece, label_piece, &job);

@@ -43,10 +43,29 @@ INLINE void commit(const km_exact_sums *sums, const km_run *run, size_t index, b
     add_lanes(sums->totals[1] + index, sum.low - low_bias * run->count, run->leaving);
 }
 
+/* As km_exact_sums_reach, for a vector. Every sum's first term comes here. */
 static void lift_levels(km_exact_sums *sums, size_t index, f64v magnitudes)
 {
-    for (size_t i = 0; i < LANES64; i++)
-        km_exact_sums_reach(sums, index + i, magnitudes[i]);
+    if (sums->carries) {
+        for (size_t i = 0; i < LANES64; i++)
+            km_exact_sums_reach(sums, index + i, magnitudes[i]);
+        return;
+    }
+    typedef uint8_t bytes __attribute__((vector_size(LANES64), aligned(1)));
+    u64v exponents = ((((u64v)magnitudes - 1) >> 52) + 1) & (u64v)(magnitudes > 0);
+    u64v wanted = u64_multiply_halves(exponents, u64_splat((1 << 16) / KM_BIN_BITS + 1)) >> 16;
+    u64v old = u64_load_bytes(sums->levels + index), stays = (u64v)(wanted <= old);
+    u64v high = u64_load(sums->totals[0] + index), low = u64_load(sums->totals[1] + index);
+    u64_store((uint64_t *)sums->totals[0] + index, high & stays);
+    u64_store((uint64_t *)sums->totals[1] + index,
+              (low & stays) | (high & (u64v)(wanted == old + 1)));
+    *(bytes *)(sums->levels + index) =
+        __builtin_convertvector(u64_select(stays, old, wanted), bytes);
+    if (sums->counts && index < sums->dim) {
+        u64v counts = u64_load(sums->counts + index);
+        u64v lower = ((counts & UINT32_MAX) ^ 0x80000000U) - 0x80000000U;
+        u64_store((uint64_t *)sums->counts + index, u64_select(stays, counts, lower));
+    }
 }
 
 typedef struct {

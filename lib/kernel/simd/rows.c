@@ -108,6 +108,17 @@ static bool hash_terms(const km_rows *rows, uint64_t *sums)
     return sure || rehash_unsound(rows, sums);
 }
 
+/* Only AVX-512 multiplies whole words. */
+static void mix(uint64_t *words, size_t count)
+{
+    size_t i = 0;
+    for (; VECTOR_BYTES == 64 && i + LANES64 <= count; i += LANES64) {
+        u64v bits = u64_load(words + i);
+        u64_store(words + i, KM_MIX(bits));
+    }
+    km_row_kernels_scalar.mix(words + i, count - i);
+}
+
 INLINE f64v square_parts(km_type type, const char *row, size_t dim, const char *end)
 {
     f64v parts[PART_VECTORS] = {0};
@@ -149,4 +160,4 @@ static void inverse_lengths(const km_rows *rows, double *inverses)
     WITH_TYPE(rows->type, inverse_lengths_of, rows, inverses);
 }
 
-const km_row_kernels KM_ISA_SYMBOL(km_row_kernels) = {in_range, hash_terms, inverse_lengths};
+const km_row_kernels KM_ISA_SYMBOL(km_row_kernels) = {in_range, hash_terms, mix, inverse_lengths};
