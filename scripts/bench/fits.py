@@ -26,8 +26,8 @@ HEADLINE = Table(8_000_000, 19, 16)
 WIDE = Table(1_000_000, 128, 256)
 FASHION = Table(60_000, 784, 256, kind="fashion")
 LLOYD_TARGETS = {
-    HEADLINE: 4, Table(8_000_000, 2, 100): 20, WIDE: 5, Table(200_000, 768, 1024): 6,
-    replace(FASHION, k=10): 2, FASHION: 4, replace(FASHION, k=1024): 7,
+    HEADLINE: 8, Table(8_000_000, 2, 100): 25, WIDE: 7, Table(200_000, 768, 1024): 7,
+    replace(FASHION, k=10): 4, FASHION: 6, replace(FASHION, k=1024): 7,
 }
 
 
@@ -75,7 +75,7 @@ def contenders(peers: Peers, table: Table, request: dict[str, object]) -> list[s
     return [name for name in names if seconds[name] <= RACE_MARGIN * min(seconds.values())]
 
 
-def lloyd(bench: Bench, table: Table, target: float = 2, avx2: bool = False) -> Iterator[Result]:
+def lloyd(bench: Bench, table: Table, target: float = 3, avx2: bool = False) -> Iterator[Result]:
     folder = bench.scratch if table.seed else bench.data
     isa, peers = ("avx2", bench.avx2_peers) if avx2 else (None, bench.peers)
     fit = FixedFit(bench, table, folder)
@@ -158,10 +158,10 @@ def cases(seed: int, fresh: int) -> Iterator[Case]:
     for table, target in LLOYD_TARGETS.items():
         yield Case(f"lloyd {table}", partial(lloyd, table=table, target=target))
     for table in LLOYD_TARGETS:
-        yield Case(f"avx2 {table}", partial(lloyd, table=table, avx2=True))
+        yield Case(f"avx2 {table}", partial(lloyd, table=table, target=2.5, avx2=True))
     draw, types = random.Random(seed), list(DTYPES)
     yield from lloyd_cases("fresh", [draw_table(draw, types[i % len(types)]) for i in range(fresh)])
-    yield from lloyd_cases("hard", [
+    yield from lloyd_cases("hard", [Table(20_000, 3072, 24)] + [
         replace(table, kind=kind) for table in (Table(1_000_000, 19, 16), Table(100_000, 128, 256))
         for kind in ("groups", "dominant", "outliers", "ties", "uniform")])
 

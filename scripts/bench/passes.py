@@ -54,12 +54,13 @@ def compressed(bench: Bench) -> Iterator[Result]:
 def assign(bench: Bench, table: Table) -> Iterator[Result]:
     rows, start = input_file(table, bench.data), start_file(table, bench.data)
 
-    def ours() -> float:
-        (bench.scratch / "labels.csv").unlink(missing_ok=True)
-        return bench.run(bench.km("assign", "-c", start, rows) + " > labels.csv")
+    def ours(form: str) -> float:
+        (bench.scratch / "labels").unlink(missing_ok=True)
+        return bench.run(bench.km("assign", "-c", start, "--to", form, rows) + " > labels")
 
-    yield bench.versus(ours, peer_timing(bench, "predict", path=rows, start=start),
-                       "predict", 1)
+    predict = peer_timing(bench, "predict", path=rows, start=start)
+    for form, target in (("csv", 1), ("npy", 2)):
+        yield replace(bench.versus(partial(ours, form), predict, "predict", target), name=form)
 
 
 def metric_costs(bench: Bench, table: Table) -> Iterator[Result]:

@@ -56,11 +56,21 @@ def tool(bench: Bench, name: str) -> Iterator[Result]:
 def threads(bench: Bench, table: Table, options: list[str]) -> Iterator[Result]:
     fit = FixedFit(bench, table, bench.data, *options)
     result = bench.versus(bench.timing(fit.command("-j2")), bench.timing(fit.command("-j1")),
-                          "one thread", 1.8)
+                          "one thread", 1.9)
     assert result.ratio
     # By Amdahl's law. Waiting for memory counts as serial, so this is an upper bound.
     result.note = f"serial share {max(0, 2 / result.ratio - 1):.1%}"
     yield result
+
+
+def many_threads(bench: Bench, table: Table) -> Iterator[Result]:
+    fit = FixedFit(bench, table, bench.data)
+
+    def cpu_seconds(option: str) -> float:
+        bench.run(f"time -f '%U %S' -o cpu.txt {fit.command(option)}")
+        return sum(map(float, (bench.scratch / "cpu.txt").read_text().split()))
+
+    yield bench.versus(partial(cpu_seconds, "-j64"), partial(cpu_seconds, "-j2"), "-j2", 1 / 1.3)
 
 
 def shell_loop(bench: Bench) -> Iterator[Result]:
@@ -90,6 +100,7 @@ def cases() -> Iterator[Case]:
     narrow = next(table for table in LLOYD_TARGETS if table.dim == 2)
     for table in (HEADLINE, narrow, WIDE, FASHION):
         yield Case(f"threads {table}", partial(threads, table=table, options=[]))
+        yield Case(f"threads -j64 CPU {table}", partial(many_threads, table=table))
     million = Table(1_000_000, 19, 16)
     yield Case(f"threads gmm {million}",
                partial(threads, table=million, options=["--method", "gmm"]))
