@@ -60,7 +60,8 @@ void km_choices_wire(km_wire *wire, km_choices *choices)
         km_wire_string(wire, &item.value);
         if (!km_wire_reading(wire))
             continue;
-        if (km_wire_require(wire, item.name && item.value))
+        km_wire_require(wire, item.name && item.value);
+        if (item.name)
             km_choose(choices, item.name, item.value);
         free(item.name);
         free(item.value);
