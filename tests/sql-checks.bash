@@ -79,7 +79,22 @@ check_methods() {
     matches_labels rows.csv
     matches_files rows.csv 2 --method gmm --weight w
     matches_labels rows.csv
+    matches_memberships
+}
 
+check_covariances() {
+    messy 300 >rows.csv
+    sed -n 1,4p rows.csv | cut -d, -f2-4 >start.csv
+    make_table rows.csv
+    for kind in "${@:-full}"; do
+        matches_files rows.csv 2 --method gmm --covariance "$kind" --weight w
+        matches_labels rows.csv
+        matches_memberships
+    done
+}
+
+# After matches_labels.
+matches_memberships() {
     km-assign -q --probabilities -c file.km rows.csv | by_id >expected.csv
     [ "$(head -n 1 assigned.csv)" = id,cluster,p_0,p_1,p_2,log_density ]
     paste -d, assigned.csv expected.csv | awk -F, '

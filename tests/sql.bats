@@ -26,6 +26,10 @@ small_fit() {
     check_methods
 }
 
+@test "so is a mixture with any covariance" {
+    check_covariances full tied spherical auto
+}
+
 @test "missing words, --na and missing weights count as in the exported rows" {
     check_na
 }

@@ -22,12 +22,14 @@ typedef struct {
     km_space space;
     void *values;
     double *means, *precisions, *priors, *weights;
+    double *regressions; /* or NULL */
+    size_t stride;
 } example;
 
 /* All that the kernel gives. */
 typedef struct {
     double likelihood;
-    double *sums, *log_densities, *memberships;
+    double *sums, *products, *log_densities, *memberships;
     uint32_t *labels;
 } outcome;
 
@@ -65,6 +67,17 @@ static void draw_components(example *e, size_t count, size_t dim)
     e->space = (km_space){count, dim, e->means, e->precisions, dim};
 }
 
+static void draw_regressions(example *e)
+{
+    size_t pairs = km_pair_count(e->space.dim);
+    e->stride = below(e, 3) ? pairs : 0;
+    e->regressions = km_alloc(e->space.count * pairs, sizeof(double));
+    /* Remote rows overflow these to infinities of both signs. */
+    double size = e->kind == REMOTE ? 1e250 : 1 / sqrt((double)e->space.dim);
+    for (size_t i = 0; i < e->space.count * pairs; i++)
+        e->regressions[i] = size * (uniform(e) - 0.5);
+}
+
 static void draw_rows(example *e, km_type type, size_t count, size_t dim)
 {
     e->values = km_alloc(count * dim, km_type_size(type));
@@ -93,6 +106,8 @@ static example example_new(uint64_t seed)
     example e = {.seed = seed, .kind = (data_kind)(seed % KINDS)};
     size_t dim = dims[below(&e, KM_LENGTH(dims))];
     draw_components(&e, 1 + below(&e, dim < 9 ? 70 : 9), dim);
+    if (seed % 2 && dim < 100)
+        draw_regressions(&e);
     km_type type = (km_type)below(&e, 3);
     draw_rows(&e, type, below(&e, 200), dim);
     return e;
@@ -103,6 +118,7 @@ static void example_free(example *e)
     free(e->values);
     free(e->means);
     free(e->precisions);
+    free(e->regressions);
     free(e->priors);
     free(e->weights);
 }
@@ -112,13 +128,16 @@ static outcome run(const example *e, km_isa isa)
     size_t rows = e->rows.count, count = e->space.count;
     outcome got = {
         .sums = km_alloc(count * km_sums_stride(e->rows.dim), sizeof(double)),
+        .products = km_alloc(count * km_pair_count(e->rows.dim), sizeof(double)),
         .log_densities = km_alloc(rows, sizeof(double)),
         .memberships = km_alloc(rows * count, sizeof(double)),
         .labels = km_alloc(rows, sizeof(uint32_t)),
     };
     km_isa_force(isa);
     km_mixture *mixture = km_mixture_new(&e->space, e->priors, 1);
-    got.likelihood = km_mixture_add_rows(mixture, 0, &e->rows, got.sums, NULL);
+    if (e->regressions)
+        km_mixture_correlate(mixture, e->regressions, e->stride);
+    got.likelihood = km_mixture_add_rows(mixture, 0, &e->rows, got.sums, got.products);
     km_mixture_label(mixture, 0, &e->rows, got.labels, got.log_densities, got.memberships);
     km_mixture_free(mixture);
     return got;
@@ -127,6 +146,7 @@ static outcome run(const example *e, km_isa isa)
 static void outcome_free(outcome *got)
 {
     free(got->sums);
+    free(got->products);
     free(got->log_densities);
     free(got->memberships);
     free(got->labels);
@@ -142,6 +162,9 @@ static long double log_joint(const example *e, size_t row, size_t c)
     long double total = logl(e->priors[c]);
     for (size_t j = 0; j < e->rows.dim; j++) {
         long double offset = offset_of(e, row, c, j);
+        for (size_t m = 0; e->regressions && m < j; m++)
+            offset +=
+                e->regressions[c * e->stride + km_pair_count(j) + m] * offset_of(e, row, c, m);
         double precision = e->precisions[c * e->rows.dim + j];
         total += (log(precision / (2 * M_PI)) - offset * offset * precision) / 2;
     }
@@ -194,7 +217,27 @@ static void check_sums(const example *e, const outcome *got, size_t c)
     }
 }
 
-static void check_definition(const example *e, const outcome *got)
+/* Of each feature with one before it. Components that share their factors share their sums. */
+static void check_products(example *e, const outcome *got, size_t c)
+{
+    for (size_t i = 1; i < e->rows.dim; i++) {
+        size_t j = below(e, i);
+        long double sum = 0, size = 0;
+        for (size_t at = 0; at < e->rows.count * e->space.count; at++) {
+            size_t row = at / e->space.count, own = at % e->space.count;
+            if (e->stride && own != c)
+                continue;
+            long double term = km_rows_weight(&e->rows, row) * got->memberships[at] *
+                               offset_of(e, row, own, i) * offset_of(e, row, own, j);
+            sum += term;
+            size += fabsl(term);
+        }
+        expect(close_to(got->products[c * e->stride + km_pair_count(i) + j], sum, size), e,
+               "sum of products");
+    }
+}
+
+static void check_definition(example *e, const outcome *got)
 {
     long double likelihood = 0;
     for (size_t row = 0; row < e->rows.count; row++) {
@@ -204,6 +247,8 @@ static void check_definition(const example *e, const outcome *got)
     expect(close_to(got->likelihood, likelihood, fabsl(likelihood)), e, "log-likelihood");
     for (size_t c = 0; c < e->space.count; c++)
         check_sums(e, got, c);
+    if (e->regressions)
+        check_products(e, got, below(e, e->space.count));
 }
 
 static bool same_bits(const double *a, const double *b, size_t count)
@@ -217,6 +262,8 @@ static void check_variant(const example *e, const outcome *wanted, km_isa isa)
     outcome got = run(e, isa);
     expect(same_bits(&got.likelihood, &wanted->likelihood, 1), e, "log-likelihood");
     expect(same_bits(got.sums, wanted->sums, count * km_sums_stride(e->rows.dim)), e, "sums");
+    expect(same_bits(got.products, wanted->products, count * km_pair_count(e->rows.dim)), e,
+           "products");
     expect(same_bits(got.log_densities, wanted->log_densities, rows), e, "log-densities");
     expect(same_bits(got.memberships, wanted->memberships, rows * count), e, "memberships");
     expect(memcmp(got.labels, wanted->labels, rows * sizeof *got.labels) == 0, e, "labels");

@@ -16,6 +16,10 @@ teardown_file() {
     on_each_engine check_methods
 }
 
+@test "so does a mixture with full covariances" {
+    on_each_engine check_covariances
+}
+
 @test "missing words, --na and missing weights count as in the exported rows" {
     on_each_engine check_na
 }
