@@ -15,6 +15,7 @@ static const km_option options[] = {
     {"top", 0, "N", "list each row's N best clusters"},
     {"fast", 0, NULL, "sooner at large k, but a row may miss its nearest center"},
     {"probabilities", 0, NULL, "add a mixture's memberships and log-density"},
+    {"anomaly", 0, NULL, "add how strange the row is: about 1 is usual"},
     {"append", 0, NULL, "write the input's own columns, then the cluster"},
     {"name", 0, "NAME", "what to call the new column (default cluster)"},
     {"to", 0, "csv|tsv|parquet|npy", "npy holds the clusters alone (default: by -o, else csv)"},
@@ -37,7 +38,8 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_MODEL | KM_OPTIONS_PICK | KM_OPTIONS_INPUT | KM_OPTIONS_COLUMNS,
 };
 
-#define LISTING_OPTIONS "distance top probabilities append name with-filename spreadsheet split"
+#define LISTING_OPTIONS \
+    "distance top probabilities anomaly append name with-filename spreadsheet split"
 
 static km_assignment_style style_of(const km_args *args, const km_fit *fit, const char *format)
 {
@@ -96,10 +98,23 @@ static void label_rows(km_args *args, const km_model *model, km_reader *reader, 
         km_require_export(args, counts, path);
 }
 
+static double place_unit(const km_model *model)
+{
+    const km_geometry *geometry = &model->geometry;
+    if (geometry->dim != 3 || model->pipeline.shown != 2 || geometry->metric->own_variances ||
+        geometry->metric->unit_length)
+        return 0;
+    return geometry->precisions ? geometry->precisions[0] : 1;
+}
+
 static void list_clusters(km_args *args, const km_model *model, const km_fit *fit,
                           const char *format)
 {
     km_assignment_style style = style_of(args, fit, format);
+    km_anomaly anomaly =
+        km_arg_given(args, "anomaly") ? km_anomaly_make(model, fit) : (km_anomaly){0};
+    style.anomaly = anomaly.pipeline ? &anomaly : NULL;
+    style.place_unit = place_unit(model);
     bool parquet = strcmp(format, "parquet") == 0;
     if (parquet)
         km_args_refuse(args, "Parquet", "spreadsheet no-output-header");
@@ -124,6 +139,7 @@ static void list_clusters(km_args *args, const km_model *model, const km_fit *fi
     label_rows(args, model, reader, km_assignments_scan(assignments),
                first ? first : replaced(args, output));
     km_assignments_end(assignments);
+    km_anomaly_release(&anomaly);
     if (style.in_place)
         km_require_all_lines(args, output, style.header && !km_reader_encoding(reader).header);
     if (style.files)

@@ -6,6 +6,7 @@
 #include "cli/result.h"
 #include "cli/scoring.h"
 #include "report/plot/plot.h"
+#include "report/plot/projection.h"
 
 static const km_option options[] = {
     {"x-axis", 'x', "COLUMN", "the column to plot across (default: a principal component)"},
@@ -26,17 +27,15 @@ static const km_tool tool = {
     .shared = KM_OPTIONS_MODEL | KM_OPTIONS_PICK | KM_OPTIONS_INPUT,
 };
 
-/* A feature by name, or by its number among the model's. */
-static size_t feature_of(const km_args *args, const char *option, const km_schema *schema)
+/* By name or by number among the model's columns; KM_NO_COLUMN for another of the input. */
+static size_t column_of(const km_args *args, const char *option, const km_schema *schema)
 {
     const char *name = km_arg(args, option);
     if (!name)
         km_fail("give both -x and -y, or neither");
-    size_t feature = km_schema_find(schema, name);
-    if (feature != SIZE_MAX)
-        return feature;
-    if (name[strspn(name, "0123456789")] != '\0')
-        km_fail("--%s: the model has no column \"%s\"", option, name);
+    size_t column = km_schema_find(schema, name);
+    if (column != KM_NO_COLUMN || name[strspn(name, "0123456789")] != '\0')
+        return column;
     return km_arg_integer(args, option, 0, 1, schema->width) - 1;
 }
 
@@ -54,14 +53,24 @@ static km_row_counts scan_rows(void *context, km_scan scan)
 
 static void plot_clusters(km_buffer *svg, km_args *args, const km_model *model)
 {
-    const km_fit *fit = km_pick_fit(args, model);
-    bool chosen = km_args_any(args, "x-axis y-axis");
-    input rows = {args, model, km_open_rows(args, model->schema, 0)};
-    size_t features[2] = {0};
-    for (size_t axis = 0; chosen && axis < 2; axis++)
-        features[axis] = feature_of(args, axis ? "y-axis" : "x-axis", model->schema);
-    km_plotted_rows plotted = km_plotted_rows_sample(model, fit, scan_rows, &rows, args->pool);
-    km_plot_clusters(svg, &plotted, chosen ? features : NULL);
+    static const char *const axes[] = {"x-axis", "y-axis"};
+    km_plotted_rows plotted = {.model = model, .fit = km_pick_fit(args, model)};
+    km_default_columns(model, plotted.columns);
+    const char *extras[3] = {0};
+    for (size_t axis = 0, count = 0; axis < 2 && km_args_any(args, "x-axis y-axis"); axis++) {
+        plotted.columns[axis] = column_of(args, axes[axis], model->schema);
+        if (plotted.columns[axis] == KM_NO_COLUMN) {
+            plotted.columns[axis] = model->schema->width + count;
+            extras[count++] = axes[axis];
+        }
+    }
+    input rows = {args, model,
+                  *extras ? km_open_rows_with_extras(args, model, extras, 0)
+                          : km_open_rows(args, model->schema, 0)};
+    plotted.schema = km_reader_schema(rows.reader);
+    plotted.dictionary = km_reader_dictionary(rows.reader);
+    km_plotted_rows_sample(&plotted, scan_rows, &rows, args->pool);
+    km_plot_clusters(svg, &plotted);
     km_plotted_rows_release(&plotted);
     km_reader_close(rows.reader);
 }

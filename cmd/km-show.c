@@ -84,7 +84,9 @@ static void show_state(km_args *args, km_buffer *text)
 static void note_metric(const km_model *model)
 {
     const km_metric *metric = model->settings.metric;
-    if (km_method_has_likelihood(model->settings.method))
+    if (model->settings.preparations.count > 0)
+        km_note("these centers are in the input's units; to label rows, give -c the model itself");
+    else if (km_method_has_likelihood(model->settings.method))
         km_note("these are a mixture's means; to label rows as it does, give -c the model itself");
     else if (metric->standardizes)
         km_note("these centers need --metric %s and the table's spread; to label rows, give -c "

@@ -86,7 +86,7 @@ for argument in sys.argv[1:]:
         [ "$(best $rows.npy -k 2-6 --method gmm)" = null ] || { echo $rows && false; }
     done
     [ "$(best cube.npy -k 1-9 --metric cosine)" = null ]
-    refused -k km-assign -c m.km cube.npy
+    km-assign -c m.km cube.npy 2>&1 >/dev/null | grep suggestion
 }
 
 @test "a mixture gains no components from a flag or from rounding" {

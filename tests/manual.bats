@@ -30,7 +30,7 @@ follow() {
 @test "the jobs of km(7) give their results" {
     follow km.7 DESCRIPTION
     [ "$(shown customers.km .best_k)" = 4 ]
-    [ "$(head -n 1 segments.csv)" = customer_id,age,income,visits,basket,cluster ]
+    [ "$(head -n 1 segments.csv)" = customer_id,zip,age,income,visits,spend,plan,cluster ]
     xmllint --noout segments.svg
     [ "$(wc -l <topics.csv)" -eq 1601 ]
     [ "$(km-pack -q --to csv centers.npy | grep -c '^-\?[0-9]')" -eq 64 ]
@@ -42,10 +42,11 @@ follow() {
 @test "the examples of each tool's page run" {
     km-pack -q --shards 3 -o shards data.csv
     km-fit -q -k 4 -o customers.km customers.csv
-    for tool in init step merge update fit eval show plot assign; do
+    for tool in init step merge update fit eval show plot assign profile; do
         km-fit -q -k 8 -o model.km data.csv
         follow "km-$tool.1" EXAMPLES
     done
+    follow km-prepare.7 EXAMPLES
 }
 
 @test "the README shows what the demo prints" {

@@ -91,8 +91,8 @@ has() {
 @test "several k give an overview, then the best and its rule" {
     blobs 600 8 4 | km-fit -q -k 2-7 >model.km
     km-show model.km >report
-    [ "$(grep -c 'converged' report)" -eq 7 ]
-    has report '4 .* converged <- best'
+    [ "$(grep -cE '^ *[2-7] +[0-9.]+ +[0-9.]+% +0\.[0-9]{2} ' report)" -eq 6 ]
+    has report '4 .* 150 [0-9]+ <- best'
     has report 'The best k is 4: .+\.'
     has report '3 150 25\.0% .*'
     km-show -k 2 model.km >report
@@ -102,12 +102,12 @@ has() {
     refused '-k 9' km-show -k 9 model.km
 }
 
-@test "without a clear best k, the report says so and --centers asks for -k" {
+@test "without a clear best k, the report says so and --centers takes the suggestion" {
     blobs 2000 6 1 | km-fit -q -k 2-7 >model.km
     km-show model.km >report
     has report 'There is no clear best k: .+'
     [ "$(shown model.km .best_k)" = null ]
-    refused 'pick one with -k' km-show --centers model.km
+    same "$(km-show -q --centers model.km | sed 1d | wc -l)" "$(shown model.km .suggested_k)"
 }
 
 @test "an unfinished model, and one short of distinct rows, say so" {

@@ -1,6 +1,7 @@
 # km-sql without a server: its text, and real results from the sqlite3 program.
 
 load helper
+load prepare
 load sql-checks
 
 export ENGINE=sqlite
@@ -32,6 +33,10 @@ small_fit() {
 
 @test "missing words, --na and missing weights count as in the exported rows" {
     check_na
+}
+
+@test "a prepared model steps and labels as on files" {
+    check_prepared
 }
 
 @test "a formatted amount is an error, never another number" {

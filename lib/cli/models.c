@@ -211,6 +211,11 @@ const km_fit *km_pick_fit(const km_args *args, const km_model *model)
 {
     size_t least = model->fits[0].k, most = model->fits[model->fit_count - 1].k;
     size_t k = km_arg_integer(args, "clusters", least == most ? least : model->best_k, 1, KM_MAX_K);
+    if (k == 0 && km_model_finished(model)) {
+        k = km_model_suggested_k(model);
+        if (args->verbosity >= 0)
+            km_note("no k is clearly best; using the suggestion, k = %zu. Pick another with -k", k);
+    }
     if (k == 0)
         km_fail("the model has several k, from %zu to %zu, and no clear best; pick one with -k",
                 least, most);

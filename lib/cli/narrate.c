@@ -87,6 +87,7 @@ void km_narrate_choice(const km_args *args, const km_model *model)
     if (model->best_rule && model->best_k)
         km_note("the best k is %zu: %s", model->best_k, model->best_rule);
     else if (model->best_rule)
-        km_note("no k is clearly best: %s", model->best_rule);
+        km_note("no k is clearly best: %s; the suggestion is k = %zu", model->best_rule,
+                km_model_suggested_k(model));
     tell_remarks(model);
 }

@@ -55,11 +55,15 @@ static void append_option(km_buffer *out, const char *name, const char *value)
 /* Unlike a note, this is never cut short. */
 static void tell_options(const km_args *args, const km_settings *settings, const km_survey *survey)
 {
-    static const char *const repeated[] = {"columns", "exclude", "id", "weight", "method"};
+    static const char *const repeated[] = {"columns", "exclude", "id", "weight"};
     km_buffer line = {0};
     for (size_t i = 0; i < KM_LENGTH(repeated); i++)
         append_option(&line, repeated[i], km_chosen(&survey->choices, repeated[i]));
     append_option(&line, "covariance", settings->method->covariance);
+    if (km_method_has_likelihood(settings->method)) {
+        append_option(&line, "method", settings->method->name);
+        append_option(&line, "covariance", settings->method->covariance);
+    }
     if (settings->method->metrics[1].name)
         append_option(&line, "metric", settings->metric->name);
     append_option(&line, "missing", km_missing_name(survey->schema->missing));
@@ -85,6 +89,10 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
     if (metric_open && settings->method->metrics[1].name)
         settings->metric =
             km_metric_named(settings->method, schema->needs_direction ? "cosine" : "standardized");
+    bool shape_open =
+        !km_arg_given(args, "covariance") && !km_chosen(&survey->survey->choices, "covariance");
+    if (shape_open && km_method_has_likelihood(settings->method))
+        settings->method = km_method_with(settings->method, "auto");
     km_sample_sort(survey->survey->sample);
     km_points points =
         km_columns_of_sample(survey->survey->sample, schema->width, survey->counts.rows,

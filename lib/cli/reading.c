@@ -6,6 +6,7 @@
 
 #include "cli/progress.h"
 #include "fit/check.h"
+#include "score/drift.h"
 
 km_read_options km_open_read_options(const km_args *args, unsigned wants)
 {
@@ -75,6 +76,7 @@ km_row_counts km_read_rows(const km_args *args, const km_model *model, km_reader
 {
     km_progress *progress = km_progress_start(args);
     km_progress_watch(progress, &scan);
+    km_drift *drift = km_drift_watch(model, &scan);
     km_table columns = km_reader_table(reader),
              features = km_pipeline_table(&model->pipeline, &columns);
     km_row_counts counts = km_table_scan(&features, args->pool, &scan);
@@ -83,6 +85,7 @@ km_row_counts km_read_rows(const km_args *args, const km_model *model, km_reader
     if (counts.skipped > 0)
         km_require_rows(counts);
     km_note_skipped(args, counts);
+    km_drift_finish(drift, counts.rows, km_reader_dictionary(reader), args->verbosity < 0);
     return counts;
 }
 

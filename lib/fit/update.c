@@ -8,6 +8,7 @@
 #include "fit/choose_k.h"
 #include "fit/iterate.h"
 #include "fit/seed/seeding.h"
+#include "fit/suggest.h"
 #include "fit/tree/stages.h"
 
 /* Restarts whose objectives differ by less than this share are tied, and the first wins. */
@@ -113,6 +114,8 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
     if (!km_model_finished(model))
         return;
     keep_best_restarts(model);
+    if (model->fit_count > 1)
+        km_measure_silhouettes(model, pool);
     if (model->fit_count > 1)
         km_choose_best(model, pool);
     else

@@ -61,8 +61,12 @@ km_fit *km_model_add_fit(km_model *model, size_t k, size_t restart)
 {
     model->fits = km_resize(model->fits, model->fit_count + 1, sizeof *model->fits);
     km_fit *fit = &model->fits[model->fit_count++];
-    *fit = (km_fit){k, restart, km_salt(km_salt(model->settings.seed, k), restart),
-                    .clusters.geometry = &model->geometry, .adjusted_bic = NAN};
+    *fit = (km_fit){k,
+                    restart,
+                    km_salt(km_salt(model->settings.seed, k), restart),
+                    .clusters.geometry = &model->geometry,
+                    .silhouette = NAN,
+                    .adjusted_bic = NAN};
     km_fit_enter(fit, &model->settings, KM_ITERATING);
     return fit;
 }
@@ -156,6 +160,31 @@ bool km_model_lacks_moments(const km_model *model)
     const km_fit *first = model->fits;
     return !km_pipeline_is_plain(&model->pipeline) && first->stage != KM_FINISHED &&
            first->iterations == 0;
+}
+
+uint64_t km_fit_smallest(const km_fit *fit)
+{
+    uint64_t smallest = UINT64_MAX;
+    for (size_t c = 0; c < fit->clusters.count; c++)
+        smallest = KM_MIN(smallest, fit->clusters.sizes[c]);
+    return smallest;
+}
+
+size_t km_model_suggested_k(const km_model *model)
+{
+    const km_fit *chosen = model->fits + (model->fits->k == 1 && model->fit_count > 1);
+    double highest = -INFINITY;
+    for (const km_fit *fit = chosen; fit < model->fits + model->fit_count; fit++) {
+        /* The silhouette alone nearly always favors two clusters, or a few outliers set apart. */
+        double merit = fit->silhouette * sqrt(sqrt((double)fit->k));
+        if ((double)km_fit_smallest(fit) * 20 * (double)fit->k < (double)model->counts.rows)
+            merit -= 100;
+        if (merit > highest) {
+            highest = merit;
+            chosen = fit;
+        }
+    }
+    return model->best_k ? model->best_k : chosen->k;
 }
 
 bool km_model_wants(const km_model *model, const km_fit *fit)

@@ -46,6 +46,7 @@ typedef struct {
     km_sampling sampling; /* for KM_SAMPLING */
     uint64_t sampled;     /* the distinct rows that a tree was fitted to, or 0 */
     bool approximate;     /* it finished without an exact pass */
+    double silhouette;    /* of a sample, once a model with several k is finished; else NaN */
     size_t iterations;
     km_iteration *history; /* one per iteration */
 
@@ -151,6 +152,12 @@ bool km_model_is_centers(const km_model *model);
 
 /* Whether the table's moments are only an estimate, which the next pass replaces. */
 bool km_model_lacks_moments(const km_model *model);
+
+/* The rows in its smallest cluster. */
+uint64_t km_fit_smallest(const km_fit *fit);
+
+/* The best k, or for want of one, that which km-eval(1) describes. */
+size_t km_model_suggested_k(const km_model *model);
 
 /* Whether a pass computes this fit: every unfinished one, or all once the model is finished. */
 bool km_model_wants(const km_model *model, const km_fit *fit);

@@ -94,6 +94,7 @@ static void wire_fit(km_wire *wire, km_model *model, size_t index)
     fit->round = km_wire_count(wire, fit->round, UINT32_MAX);
     km_wire_bool(wire, &fit->wants_far);
     km_wire_bool(wire, &fit->converged);
+    km_wire_f64(wire, &fit->silhouette);
 
     km_clusters *clusters = &fit->clusters;
     clusters->count = km_wire_count(wire, clusters->count, KM_MAX_CANDIDATES);

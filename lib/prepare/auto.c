@@ -36,8 +36,8 @@ static bool matches(const char *pattern, const char *text)
     return found;
 }
 
-/* "homePhone" and "home_phone" become "home Phone" and "home phone". The caller frees it. */
-static char *spaced(const char *name)
+/* "homePhone" and "home_phone" are matched as "home phone". */
+static bool name_matches(const char *pattern, const char *name)
 {
     km_buffer out = {0};
     for (const char *at = name; *at; at++) {
@@ -47,7 +47,14 @@ static char *spaced(const char *name)
     }
     while (out.size > 0 && out.bytes[out.size - 1] == ' ')
         out.size--;
-    return km_buffer_string(&out);
+    bool found = matches(pattern, km_buffer_string(&out));
+    free(out.bytes);
+    return found;
+}
+
+bool km_names_labels(const char *name)
+{
+    return name_matches(label_names, name);
 }
 
 /* Whole numbers that are labels by their look. Returns why, or NULL. */
@@ -90,10 +97,8 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
     uint64_t rows = 0;
     for (size_t i = 0; i < levels->count; i++)
         rows += levels->items[i].rows;
-    char *name = spaced(facts->name);
     bool two = !levels->overflowed && values <= 2;
-    bool label = !two && matches(label_names, name), code = matches(code_names, name);
-    free(name);
+    bool label = !two && km_names_labels(facts->name), code = name_matches(code_names, facts->name);
     *category = (facts->marks & KM_MARK_TEXT) && (facts->has_text || two || (code && !listed));
     if (!(facts->present > 0))
         return "empty";

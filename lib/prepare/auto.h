@@ -1,4 +1,4 @@
-/* --auto: the choices that a careful analyst would make, by the rules in km-init(1). */
+/* --auto: the choices that a careful analyst would make, by the rules in km-prepare(7). */
 #ifndef KM_PREPARE_AUTO_H
 #define KM_PREPARE_AUTO_H
 
@@ -7,6 +7,9 @@
 
 /* Text with more levels than this is no category. */
 enum { KM_AUTO_LEVELS = 60 };
+
+/* Whether a name is that of postal codes, phone numbers, dates or the like. */
+bool km_names_labels(const char *name);
 
 /*
  * Settles the marks of every open column, and puts the options that would give the same among the

@@ -60,7 +60,7 @@ static void apply(const km_transform *transform, km_block *block, km_batch *batc
     memset(out, 0, block->rows.count * transform->dim * sizeof *out);
     for (size_t i = 0; i < block->rows.count; i++, row += transform->width)
         for (size_t j = 0; j < transform->width; j++) {
-            km_levels *levels = &transform->levels[j];
+            const km_levels *levels = &transform->levels[j];
             if (!is_category(transform, j)) {
                 *out++ = row[j];
                 continue;
@@ -68,8 +68,6 @@ static void apply(const km_transform *transform, km_block *block, km_batch *batc
             size_t index = km_levels_find(levels, row[j]);
             if (index)
                 out[index - 1] = 1;
-            else
-                __atomic_fetch_add(&levels->unseen, 1, __ATOMIC_RELAXED);
             out += levels->count;
         }
     block->gaps = false;

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 
-static void overflow(km_levels *levels)
+void km_levels_clear(km_levels *levels)
 {
     for (size_t i = 0; i < levels->count; i++)
         free(levels->items[i].name);
@@ -17,7 +17,7 @@ static void overflow(km_levels *levels)
 void km_levels_free(km_levels *levels, size_t count)
 {
     for (size_t j = 0; levels && j < count; j++)
-        overflow(&levels[j]);
+        km_levels_clear(&levels[j]);
     free(levels);
 }
 
@@ -49,7 +49,7 @@ km_level *km_levels_take(km_levels *levels, double value)
     if (index)
         return &levels->items[index - 1];
     if (levels->overflowed || levels->count == levels->most) {
-        overflow(levels);
+        km_levels_clear(levels);
         return NULL;
     }
     if (4 * levels->count >= levels->mask)
@@ -93,7 +93,7 @@ static void sort(km_levels *levels)
 void km_levels_merge(km_levels *into, const km_levels *from)
 {
     if (from->overflowed)
-        overflow(into);
+        km_levels_clear(into);
     for (size_t i = 0; i < from->count; i++) {
         km_level *level = km_levels_take(into, from->items[i].value);
         if (!level)
@@ -106,21 +106,20 @@ void km_levels_merge(km_levels *into, const km_levels *from)
         sort(into);
 }
 
+char *km_level_name(double value, km_dictionary *dictionary)
+{
+    if (isnan(value) || km_is_code(value))
+        return km_copy_string(isnan(value) ? "NA" : km_dictionary_text(dictionary, value));
+    km_buffer number = {0};
+    km_number_append(&number, value);
+    return km_buffer_string(&number);
+}
+
 void km_levels_name(km_levels *levels, km_dictionary *dictionary)
 {
-    for (size_t i = 0; i < levels->count; i++) {
-        km_level *level = &levels->items[i];
-        const char *text =
-            isnan(level->value) ? "NA" : km_dictionary_text(dictionary, level->value);
-        if (!text && km_is_code(level->value)) {
-            overflow(levels);
-            return;
-        }
-        km_buffer number = {0};
-        if (!text)
-            km_number_append(&number, level->value);
-        level->name = text ? km_copy_string(text) : km_buffer_string(&number);
-    }
+    for (size_t i = 0; i < levels->count; i++)
+        if (!(levels->items[i].name = km_level_name(levels->items[i].value, dictionary)))
+            km_levels_clear(levels);
     sort(levels);
 }
 

@@ -25,8 +25,10 @@ typedef struct {
     size_t count, mask;
     km_level *items;
     uint32_t *slots; /* a hash table of indexes from 1 */
-    uint64_t unseen; /* for a fitted category: new rows of no level, counted atomically */
 } km_levels;
+
+/* Leaves it overflowed. */
+void km_levels_clear(km_levels *levels);
 
 /* Frees an array of `count`, which may be NULL. */
 void km_levels_free(km_levels *levels, size_t count);
@@ -56,6 +58,9 @@ km_level *km_levels_take(km_levels *levels, double value);
 
 void km_levels_add_column(km_levels *levels, const km_rows *rows, size_t column);
 void km_levels_merge(km_levels *into, const km_levels *from);
+
+/* The caller frees it. NULL for text that the dictionary did not keep. */
+char *km_level_name(double value, km_dictionary *dictionary);
 
 /* Names the levels, and orders them: numbers, then text, then the missing value, "NA". */
 void km_levels_name(km_levels *levels, km_dictionary *dictionary);

@@ -238,11 +238,23 @@ double *km_pipeline_standardize(const km_pipeline *pipeline, const km_moments *m
     return precisions;
 }
 
-/* `batches` has one per transform. */
+/* Leaves out the columns past the model's, as KM_WANT_EXTRAS adds them. */
+static void drop_extras(size_t width, km_block *block, km_batch *batch)
+{
+    const double *values;
+    batch->rows = block->rows;
+    double *out = km_block_reshape(block, batch, width, &values);
+    for (size_t i = 0; i < block->rows.count; i++)
+        memcpy(out + i * width, values + i * block->columns.dim, width * sizeof *out);
+}
+
+/* `batches` has one per transform, and one more. */
 static void prepare_block(const km_pipeline *pipeline, const km_preparation *without,
                           km_block *block, km_batch *batches)
 {
     block->columns = block->rows;
+    if (block->rows.dim > pipeline->width)
+        drop_extras(pipeline->width, block, &batches[pipeline->count]);
     for (size_t i = 0; i < pipeline->count && km_pipeline_ready(pipeline); i++) {
         const km_transform *each = &pipeline->transforms[i];
         batches[i].rows = block->rows;
@@ -273,14 +285,14 @@ static void visit(void *context, size_t worker, const km_block *columns)
 {
     const preparing *job = context;
     km_block block = *columns;
-    prepare_block(job->pipeline, NULL, &block, job->batches + worker * job->pipeline->count);
+    prepare_block(job->pipeline, NULL, &block, job->batches + worker * (job->pipeline->count + 1));
     job->scan->visit(job->scan->context, worker, &block);
 }
 
 static km_row_counts scan_features(const km_table *table, km_pool *pool, const km_scan *scan)
 {
     const km_pipeline *pipeline = table->state;
-    size_t batches = km_pool_size(pool) * pipeline->count;
+    size_t batches = km_pool_size(pool) * (pipeline->count + 1);
     preparing job = {pipeline, scan, km_alloc(batches, sizeof(km_batch))};
     km_scan outer = *scan;
     outer.visit = visit;
@@ -299,12 +311,12 @@ double *km_pipeline_apply(const km_pipeline *pipeline, const km_rows *columns,
                           const km_preparation *without)
 {
     km_block block = {.rows = *columns, .gaps = true};
-    km_batch *batches = km_alloc(pipeline->count, sizeof *batches);
+    km_batch *batches = km_alloc(pipeline->count + 1, sizeof *batches);
     prepare_block(pipeline, without, &block, batches);
     double *features = km_alloc_aligned(columns->count * pipeline->dim, sizeof *features);
     for (size_t i = 0; i < columns->count; i++)
         km_rows_get(&block.rows, i, features + i * pipeline->dim);
-    free_batches(batches, pipeline->count);
+    free_batches(batches, pipeline->count + 1);
     return features;
 }
 

@@ -46,7 +46,7 @@ km_moments km_pipeline_learn(km_pipeline *pipeline, const km_schema *schema,
 /* The factors on squared differences that give every column the same say. The caller frees them. */
 double *km_pipeline_standardize(const km_pipeline *pipeline, const km_moments *moments);
 
-/* The features of `columns`. Both must outlive the result. */
+/* The features of `columns`, which may have extras. Both must outlive the result. */
 km_table km_pipeline_table(const km_pipeline *pipeline, const km_table *columns);
 
 /*

@@ -79,6 +79,8 @@ static void add_results(km_assignment_header *header, const km_assignment_style 
         names[header->count++] = km_format("p_%zu", number);
     if (style->probabilities)
         names[header->count++] = km_copy_string("log_density");
+    if (style->anomaly)
+        names[header->count++] = km_copy_string("anomaly");
     for (size_t i = keys + 1; i < header->count; i++)
         names[i] = make_distinct(header, keys, style->name, names[i]);
     header->results = header->count - keys;
@@ -91,7 +93,7 @@ km_assignment_header km_assignment_header_make(const km_assignment_style *style,
     const char *const *fields = style->append ? km_reader_fields(reader, &header.fields) : NULL;
     const char *id = km_reader_id_name(reader);
     header.replaced = km_alloc(header.fields + 1, sizeof *header.replaced);
-    header.names = km_alloc(header.fields + 2 * style->top + clusters + 3, sizeof *header.names);
+    header.names = km_alloc(header.fields + 2 * style->top + clusters + 4, sizeof *header.names);
     if (style->append)
         add_fields(&header, style, reader, fields);
     else

@@ -9,6 +9,7 @@
 #include "base/number.h"
 #include "method/rank.h"
 #include "model/model.h"
+#include "prepare/place.h"
 #include "report/assignment_header.h"
 #include "table/writer.h"
 
@@ -33,7 +34,7 @@ typedef struct {
 
     /* For the rows of one chunk. */
     uint32_t *labels, *ranked;
-    double *distances, *log_densities, *memberships;
+    double *distances, *log_densities, *memberships, *anomalies;
 } worker_state;
 
 struct km_assignments {
@@ -187,7 +188,10 @@ static inline void append_result(const km_assignments *self, worker_state *worke
         for (size_t i = row * style->top; i < (row + 1) * style->top; i++) {
             append_cluster(self, text, worker->ranked[i]);
             if (style->distance)
-                append_value(self, text, worker->distances[i]);
+                append_value(self, text,
+                             style->place_unit > 0
+                                 ? km_place_kilometers(worker->distances[i] / style->place_unit)
+                                 : worker->distances[i]);
         }
     }
     if (style->probabilities) {
@@ -196,6 +200,8 @@ static inline void append_result(const km_assignments *self, worker_state *worke
             append_value(self, text, worker->memberships[row * count + self->order[number]]);
         append_value(self, text, worker->log_densities[row]);
     }
+    if (style->anomaly)
+        append_value(self, text, worker->anomalies[row]);
 }
 
 static void append_empty_result(const km_assignments *self, km_buffer *text)
@@ -206,10 +212,11 @@ static void append_empty_result(const km_assignments *self, km_buffer *text)
 }
 
 /* Labels the next chunk of the block's used rows, and returns its size. */
-static size_t label_chunk(km_assignments *self, size_t worker_index, const km_rows *all,
+static size_t label_chunk(km_assignments *self, size_t worker_index, const km_block *block,
                           size_t first)
 {
     worker_state *worker = &self->workers[worker_index];
+    const km_rows *all = &block->rows;
     km_rows rows = km_rows_slice(all, first, KM_MIN(self->chunk_rows, all->count - first));
     if (self->style.probabilities)
         km_assign(&self->assigner, worker_index, &rows,
@@ -220,6 +227,10 @@ static size_t label_chunk(km_assignments *self, size_t worker_index, const km_ro
         km_rank_rows(&self->ranker, worker_index, &rows,
                      self->assigner.state ? worker->labels : NULL, worker->ranked,
                      worker->distances);
+    if (self->style.anomaly) {
+        km_rows columns = km_rows_slice(&block->columns, first, rows.count);
+        km_anomaly_scores(self->style.anomaly, &columns, worker->anomalies);
+    }
     return rows.count;
 }
 
@@ -242,7 +253,7 @@ static void write_in_turn(km_assignments *self, worker_state *worker, const km_b
 static void list_plain_block(km_assignments *self, size_t worker_index, const km_block *block)
 {
     for (size_t first = 0, count; first < block->rows.count; first += count) {
-        count = label_chunk(self, worker_index, &block->rows, first);
+        count = label_chunk(self, worker_index, block, first);
         append_plain_lines(self, &self->workers[worker_index], block->first_input + first + 1,
                            count);
     }
@@ -262,7 +273,7 @@ static void list_block(km_assignments *self, size_t worker_index, const km_block
             append_empty_result(self, &worker->text);
         } else {
             if (next == in_chunk) {
-                in_chunk = label_chunk(self, worker_index, &block->rows, labeled);
+                in_chunk = label_chunk(self, worker_index, block, labeled);
                 labeled += in_chunk;
                 next = 0;
             }
@@ -283,8 +294,8 @@ static void visit(void *context, size_t worker_index, const km_block *block)
 {
     km_assignments *self = context;
     const km_assignment_style *style = &self->style;
-    bool plain =
-        !ranks_rows(style) && !style->probabilities && !style->append && !style->with_filename;
+    bool plain = !ranks_rows(style) && !style->probabilities && !style->anomaly && !style->append &&
+                 !style->with_filename;
     if (plain && !style->files && !block->texts && !block->skipped && block->first_input >= 1000)
         list_plain_block(self, worker_index, block);
     else
@@ -315,6 +326,7 @@ static worker_state make_worker(const km_assignments *self)
         .ranked = km_alloc_aligned(rows * style->top, sizeof(uint32_t)),
         .distances = km_alloc_aligned(rows * style->top, sizeof(double)),
         .log_densities = km_alloc_aligned(rows, sizeof(double)),
+        .anomalies = km_alloc_aligned(rows, sizeof(double)),
         .memberships = style->probabilities ? km_alloc_aligned(cells, sizeof(double)) : NULL,
     };
 }
@@ -327,6 +339,7 @@ static void release_worker(worker_state *worker)
     free(worker->distances);
     free(worker->log_densities);
     free(worker->memberships);
+    free(worker->anomalies);
 }
 
 static void prepare_numerals(km_assignments *self)

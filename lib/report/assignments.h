@@ -6,16 +6,19 @@
 #include "model/model.h"
 #include "report/cluster_files.h"
 #include "report/guard.h"
+#include "score/anomaly.h"
 #include "table/reader.h"
 
 typedef struct {
-    const char *name;   /* of the cluster's column */
-    size_t top;         /* clusters per row: at least 1, at most all */
-    bool distance;      /* each with its distance */
-    bool probabilities; /* for a mixture only */
-    bool append;        /* the reader has KM_WANT_RECORDS; otherwise KM_WANT_IDS */
-    bool with_filename; /* and rows are counted within their file */
-    bool in_place;      /* the output replaces the input */
+    const char *name;          /* of the cluster's column */
+    size_t top;                /* clusters per row: at least 1, at most all */
+    bool distance;             /* each with its distance */
+    bool probabilities;        /* for a mixture only */
+    const km_anomaly *anomaly; /* or NULL */
+    double place_unit;         /* for a model of a place alone: its distance for 1 km², else 0 */
+    bool append;               /* the reader has KM_WANT_RECORDS; otherwise KM_WANT_IDS */
+    bool with_filename;        /* and rows are counted within their file */
+    bool in_place;             /* the output replaces the input */
     bool header, byte_order_mark, quiet;
     char delimiter, decimal;
     km_guard guard; /* for ids and names. In appended columns a signed number is never guarded */

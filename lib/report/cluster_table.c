@@ -8,7 +8,7 @@
 #include "report/contrast.h"
 #include "report/covariances.h"
 #include "report/format.h"
-#include "report/tabular.h"
+#include "report/segments.h"
 
 enum {
     LINE_WIDTH = 80,
@@ -18,6 +18,7 @@ enum {
     LAST_CLUSTERS = 5,
     MOST_FEATURES = 20, /* beyond it, only the telling ones are shown */
     TELLING_FEATURES = 5,
+    MOST_LINES = 50, /* of prepared features, which get a line each */
     TRAITS = 3,
     LEAST_TRAITS = 2, /* shown even where long names make the line too wide */
     DEVIATION_DIGITS = 2,
@@ -161,8 +162,10 @@ static void write_sizes(km_buffer *out, const cluster_table *self)
 {
     const km_clusters *clusters = self->clusters;
     const char *share = self->model->schema->weight_name ? "weight" : "share";
-    const char *traits =
-        clusters->count > 1 ? "set apart by (standard deviations from the mean)" : NULL;
+    bool prepared = self->model->schema->marks;
+    const char *traits = clusters->count == 1 ? NULL
+                         : prepared           ? "set apart by (vs all rows)"
+                                              : "set apart by (standard deviations from the mean)";
     km_buffer_append_string(out, "\n");
     /* A component's prior counts the parts of rows that it does not label. */
     bool mixture = km_method_has_likelihood(clusters->method);
@@ -178,6 +181,10 @@ static void write_sizes(km_buffer *out, const cluster_table *self)
                                                      (double)self->model->counts.rows)
                                          .text);
         km_tabular_figure(table, km_figure_share(clusters->priors[stored]).text);
+        if (traits && prepared) {
+            km_segment_traits(table, &self->contrast, number, 3);
+            continue;
+        }
         if (traits)
             add_traits(table, self, number);
         km_tabular_end_row(table);
@@ -185,11 +192,24 @@ static void write_sizes(km_buffer *out, const cluster_table *self)
     km_tabular_end(table);
 }
 
+/* Levels have long names and no spread to show, and logs one that would mislead. */
+static void write_prepared(km_buffer *out, const km_contrast *contrast, size_t most,
+                           size_t clusters)
+{
+    size_t *features = km_alloc(contrast->dim, sizeof *features);
+    size_t count = km_contrast_features(contrast, most, features);
+    km_buffer_append_string(out, count < contrast->dim ? "\nCenters, where they differ most:\n"
+                                                       : "\nCenters:\n");
+    km_segment_values(out, contrast, features, count, clusters);
+    free(features);
+}
+
 void km_report_cluster_table(km_buffer *out, const km_model *model, const km_fit *fit,
                              bool complete)
 {
-    size_t count = fit->clusters.count, dim = model->geometry.dim;
-    cluster_table self = {model, &fit->clusters, km_contrast_of(fit), 0, 0};
+    size_t count = fit->clusters.count, dim = model->pipeline.shown;
+    size_t most = complete ? dim : model->schema->marks ? MOST_LINES : MOST_FEATURES;
+    cluster_table self = {model, &fit->clusters, km_contrast_of(model, fit), 0, 0};
     bool cut = !complete && count > MOST_CLUSTERS;
     if (cut) {
         self.gap_start = FIRST_CLUSTERS;
@@ -197,9 +217,12 @@ void km_report_cluster_table(km_buffer *out, const km_model *model, const km_fit
     }
     if (self.contrast.measured)
         write_sizes(out, &self);
-    write_centers(out, &self, complete);
+    if (model->schema->marks)
+        write_prepared(out, &self.contrast, most, cut ? FIRST_CLUSTERS : count);
+    else
+        write_centers(out, &self, complete);
     km_report_correlations(out, model, fit, cut ? FIRST_CLUSTERS : count);
-    if (cut || (!complete && dim > MOST_FEATURES))
+    if (cut || dim > most)
         km_buffer_printf(out, "\nkm-show --all lists all %zu cluster%s and %zu column%s.\n", count,
                          km_plural(count), dim, km_plural(dim));
     km_contrast_release(&self.contrast);

@@ -77,6 +77,8 @@ static void write_fit(km_json *json, km_output *output, const km_model *model, c
     if (fit->sampled)
         km_json_count(json, "sampled_rows", fit->sampled);
     km_json_number(json, "objective", fit->clusters.objective);
+    if (!isnan(fit->silhouette))
+        km_json_number(json, "silhouette", fit->silhouette);
     write_clusters(json, output, model, fit);
     km_export_covariances(json, fit);
     double *breaks = km_breaks(model, fit);
@@ -156,6 +158,8 @@ void km_export_json(km_buffer *out, km_output *output, const km_model *model, co
     km_json_count(&json, "passes", model->passes);
     km_json_bool(&json, "finished", km_model_finished(model));
     km_export_choice(&json, model);
+    if (model->fits->k != model->fits[model->fit_count - 1].k)
+        km_json_count(&json, "suggested_k", km_model_suggested_k(model));
     km_json_begin_array(&json, "fits");
     for (size_t i = 0; i < model->fit_count; i++)
         if (!fit || fit == &model->fits[i])

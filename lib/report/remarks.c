@@ -15,7 +15,8 @@ static void remark_on_scale(km_buffer *out, const km_model *model)
 {
     const km_metric *metric = model->geometry.metric;
     size_t dim = model->geometry.dim, widest = 0, varying = 0;
-    if (metric->standardizes || metric->unit_length || metric->own_variances)
+    if (metric->standardizes || metric->unit_length || metric->own_variances ||
+        (model->schema->width == 2 && model->pipeline.shown < dim))
         return;
     const double *variances = model->geometry.table.variances;
     double total = 0;

@@ -2,8 +2,10 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "report/export.h"
 #include "report/format.h"
 
@@ -45,6 +47,21 @@ static double value_of(const column *item, const km_score *score)
     return *(const double *)((const char *)score + item->offset);
 }
 
+/* One cell, with a blank between clusters. */
+static void add_stability(km_tabular *table, const km_score *score, bool aligned)
+{
+    km_buffer list = {0};
+    for (size_t c = 0; c < score->clusters; c++) {
+        km_buffer_append_string(&list, c ? " " : "");
+        if (aligned || isnan(score->stability[c]))
+            km_buffer_append_string(&list, km_figure_at(score->stability[c], 1, 3).text);
+        else
+            km_number_append(&list, score->stability[c]);
+    }
+    km_tabular_text(table, km_buffer_string(&list));
+    free(list.bytes);
+}
+
 /* The heading, or with a `score` its line. */
 static void write_line(km_tabular *table, const km_scores *scores, const km_score *score,
                        bool aligned)
@@ -63,6 +80,10 @@ static void write_line(km_tabular *table, const km_scores *scores, const km_scor
         else
             km_tabular_number(table, value_of(item, score));
     }
+    if (score && score->stability)
+        add_stability(table, score, aligned);
+    else if (scores->fits->stability)
+        km_tabular_text(table, "stability");
     km_tabular_end_row(table);
 }
 
@@ -111,6 +132,9 @@ void km_scorecard_json(km_buffer *out, const km_model *model, const km_scores *s
         for (const column *item = columns; item < columns + KM_LENGTH(columns); item++)
             if (applies(item, scores))
                 km_json_number(&json, item->key, value_of(item, &scores->fits[f]));
+        if (scores->fits[f].stability)
+            km_json_numbers(&json, "stability", scores->fits[f].stability,
+                            scores->fits[f].clusters);
         km_json_end(&json);
     }
     km_json_end(&json);

@@ -56,7 +56,10 @@ void km_report_method(km_buffer *out, const km_model *model)
 
 static void write_heading(km_buffer *out, const km_model *model)
 {
-    km_report_table_size(out, model->counts, model->geometry.dim);
+    size_t columns = 0;
+    for (size_t j = 0; j < model->schema->width; j++)
+        columns += !(km_schema_marks(model->schema, j) & KM_MARK_IGNORED);
+    km_report_table_size(out, model->counts, columns);
     if (model->schema->weight_name) {
         km_buffer_append_string(out, ", weighted by ");
         km_append_name(out, model->schema->weight_name, NAME_WIDTH);
@@ -107,7 +110,7 @@ static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, 
 }
 
 static void add_overview_row(km_tabular *table, const km_model *model, const km_fit *fit,
-                             bool shares)
+                             bool shares, size_t marked)
 {
     bool measured = !km_fit_is_seeding(fit) && km_fit_is_measured(fit);
     double share = measured ? explained(model, fit) : NAN;
@@ -119,9 +122,11 @@ static void add_overview_row(km_tabular *table, const km_model *model, const km_
         km_tabular_number(table, fit->adjusted_bic);
     if (fit->variant)
         km_tabular_text(table, fit->variant->covariance);
+    km_tabular_figure(table, km_figure_at(fit->silhouette, 1, 3).text);
+    km_tabular_figure(table, measured ? km_figure_count(km_fit_smallest(fit)).text : "-");
     km_tabular_count(table, fit->iterations);
-    km_tabular_text(table, status_of(fit));
-    km_tabular_text(table, fit->k == model->best_k ? "<- best" : "");
+    km_tabular_text(table, fit->converged && fit->stage == KM_FINISHED ? "" : status_of(fit));
+    km_tabular_text(table, fit->k != marked ? "" : model->best_k ? "<- best" : "<- suggested");
     km_tabular_end_row(table);
 }
 
@@ -129,28 +134,32 @@ static void add_overview_row(km_tabular *table, const km_model *model, const km_
 static void write_overview(km_buffer *out, const km_model *model, bool complete)
 {
     size_t last = model->fit_count - 1, step = complete ? 1 : last / MOST_FITS + 1;
+    size_t marked = model->best_rule ? km_model_suggested_k(model) : 0;
     bool shares = !isnan(explained(model, &model->fits[last]));
     km_buffer_append_string(out, "\n");
     km_tabular *table = km_tabular_begin(out, KM_TABULAR_ALIGNED, NULL);
     km_tabular_text(table, "k");
-    km_tabular_text(table, model->geometry.metric->objective_name);
+    const char *objective = model->geometry.metric->objective_name;
+    km_tabular_text(table, strlen(objective) > 14 ? "objective" : objective);
     if (shares)
         km_tabular_text(table, "explained");
     if (!isnan(model->fits->adjusted_bic))
         km_tabular_text(table, "adjusted BIC");
     if (model->fits->variant)
         km_tabular_text(table, "covariance");
+    km_tabular_text(table, "silhouette");
+    km_tabular_text(table, "smallest");
     km_tabular_text(table, "iterations");
     km_tabular_end_row(table);
     for (size_t i = 0; i <= last; i++)
-        if (i % step == 0 || i == last || model->fits[i].k == model->best_k)
-            add_overview_row(table, model, &model->fits[i], shares);
+        if (i % step == 0 || i == last || model->fits[i].k == marked)
+            add_overview_row(table, model, &model->fits[i], shares, marked);
     km_tabular_end(table);
     if (step > 1)
         km_buffer_printf(out, "km-show --all lists all %zu fits.\n", model->fit_count);
 }
 
-/* Returns the best fit, if there is one. */
+/* Returns the best or the suggested fit, once the model is finished. */
 static const km_fit *write_choice(km_buffer *out, const km_model *model)
 {
     if (!model->best_rule)
@@ -160,11 +169,11 @@ static const km_fit *write_choice(km_buffer *out, const km_model *model)
     else
         km_buffer_append_string(out, "\nThere is no clear best k: ");
     km_append_name(out, model->best_rule, SIZE_MAX);
-    km_buffer_append_string(out, model->best_k ? ".\n" : ".\nPick one with -k.\n");
-    for (size_t i = 0; i < model->fit_count; i++)
-        if (model->fits[i].k == model->best_k)
-            return &model->fits[i];
-    return NULL;
+    size_t k = km_model_suggested_k(model);
+    km_buffer_append_string(out, ".\n");
+    if (!model->best_k)
+        km_buffer_printf(out, "The suggestion is k = %zu; pick another with -k.\n", k);
+    return km_model_fit(model, k);
 }
 
 void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)

@@ -12,6 +12,7 @@
 #include "score/agreement.h"
 #include "score/scorer.h"
 #include "score/silhouette.h"
+#include "score/stability.h"
 #include "table/cache.h"
 #include "table/spool.h"
 
@@ -168,7 +169,7 @@ static evaluation begin_evaluation(const km_scoring *request)
             clusters * dim >= COSTLY_LABEL * request->count ? km_spool_new(RESIDENT_BYTES) : NULL,
     };
     /* Between unit rows 1 - cos is half the squared distance, so the two silhouettes are one. */
-    if (!request->model->geometry.metric->unit_length)
+    if (!request->model->geometry.metric->unit_length || request->stability)
         job.sample = km_sample_new(dim, SILHOUETTE_ROWS);
     for (size_t f = 0; f < request->count; f++)
         job.scorers[f] = km_scorer_new(&request->fits[f], request->pool);
@@ -191,7 +192,11 @@ static void end_evaluation(evaluation *job)
 km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
 {
     evaluation job = begin_evaluation(scoring);
-    km_scores *scores = km_alloc(1, sizeof *scores + scoring->count * sizeof(km_score));
+    size_t clusters = 0;
+    for (size_t f = 0; scoring->stability && f < scoring->count; f++)
+        clusters += scoring->fits[f].clusters.count;
+    km_scores *scores =
+        km_alloc(1, sizeof *scores + scoring->count * sizeof(km_score) + clusters * sizeof(double));
     scores->count = scoring->count;
     scores->mixture = km_method_has_likelihood(scoring->model->settings.method);
     scores->has_truth = scoring->has_truth;
@@ -204,8 +209,15 @@ km_scores *km_score_rows(const km_scoring *scoring, km_reader *reader)
                                   job.scorers[scores->count - 1]->rows_per_weight,
                                   &scores->fits[f]);
     }
-    if (job.sample)
+    if (!scoring->model->geometry.metric->unit_length)
         km_silhouettes(job.sample, job.scorers, scores, scoring->pool);
+    double *stability = (double *)(scores->fits + scores->count);
+    for (size_t f = 0; scoring->stability && f < scores->count; f++) {
+        announce(&job, "refitting on resamples", NULL);
+        km_stability(scoring->model, &scoring->fits[f], job.sample, scoring->pool, stability);
+        scores->fits[f].stability = stability;
+        stability += scores->fits[f].clusters = scoring->fits[f].clusters.count;
+    }
     scores->unclassed = job.unclassed;
     end_evaluation(&job);
     return scores;

@@ -17,6 +17,8 @@ typedef struct {
     double log_likelihood, bic, aic; /* for a mixture */
     double adjusted_bic;             /* as the fit has it stored */
     double adjusted_rand, nmi;       /* against the truth */
+    size_t clusters;
+    const double *stability; /* per cluster, or NULL */
 } km_score;
 
 typedef struct {
@@ -32,7 +34,8 @@ typedef struct {
     const km_model *model;
     const km_fit *fits; /* some of the model's: all, or the one that was picked */
     size_t count;
-    bool has_truth;            /* the reader's options name a `truth` column */
+    bool has_truth; /* the reader's options name a `truth` column */
+    bool stability;
     const km_request *reading; /* says which truths are missing */
     km_pool *pool;
 

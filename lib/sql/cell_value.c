@@ -35,6 +35,18 @@ static const char *number_of(km_sql *sql, const char *cell)
     return km_sql_expand(sql, sql->dialect->number, cell, is_none_of(sql, cell, usual_words(sql)));
 }
 
+const char *km_sql_cell_text(km_sql *sql, const km_request *na, const char *cell)
+{
+    const char *words = usual_words(sql);
+    for (km_text list = na->na ? km_text_of(na->na) : (km_text){0}; list.bytes;) {
+        km_text word = km_list_next(&list);
+        const char *own = km_sql_string(sql, km_sql_piece(sql, "%.*s", (int)word.size, word.bytes));
+        words = append(sql, words, km_sql_piece(sql, "upper(%s)", own));
+    }
+    return km_sql_piece(sql, "CASE WHEN %s THEN trim(%s) END", is_none_of(sql, cell, words),
+                        text_of(sql, cell));
+}
+
 const char *km_sql_cell(km_sql *sql, const km_request *na, const char *cell, bool is_weight)
 {
     const char *words = NULL, *values = NULL, *number = number_of(sql, cell);

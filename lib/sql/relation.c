@@ -128,8 +128,9 @@ static const char *cell(km_sql *sql, const char *column)
 
 typedef struct {
     const km_schema *schema;
-    const double *fill;         /* the means for gaps, or NULL */
-    const char *array, *weight; /* names, or NULL */
+    const double *fill;             /* the values for gaps, or NULL */
+    const km_transform *categories; /* or NULL */
+    const char *array, *weight;     /* names, or NULL */
     km_sql_names columns, ids;
     bool labels; /* the rows are to be labeled, not summed */
     km_request na;
@@ -143,8 +144,15 @@ static void carry_ids(km_sql *sql, size_t count)
 
 static void add_number(km_sql *sql, const layout *self, size_t feature, const char *value)
 {
-    km_sql_column(sql, "%s AS x%zu", km_sql_coarse(sql, km_sql_cell(sql, &self->na, value, false)),
-                  feature + 1);
+    unsigned marks = km_schema_marks(self->schema, feature);
+    for (size_t j = 0; (marks & KM_MARK_CATEGORY) && j < self->categories->width; j++)
+        if (self->categories->takes[j].column == feature)
+            value = km_sql_level(sql, &self->na, value, &self->categories->levels[j]);
+    if (marks == (KM_MARK_TEXT | KM_MARK_IGNORED))
+        value = km_sql_number(sql, 0);
+    else if (!(marks & KM_MARK_CATEGORY))
+        value = km_sql_coarse(sql, km_sql_cell(sql, &self->na, value, false));
+    km_sql_column(sql, "%s AS x%zu", value, feature + 1);
 }
 
 static void write_numbers(km_sql *sql, const layout *self, const char *from)
@@ -234,6 +242,14 @@ static const char *fault_of(km_sql *sql, const layout *self)
     add_feature_faults(sql, &faults, self,
                        km_sql_piece(sql, "abs($1) > %s", km_sql_number(sql, KM_MAX_MAGNITUDE)),
                        "a value is not a number within 1e100");
+    for (size_t j = 0; j < schema->width; j++) {
+        unsigned marks = km_schema_marks(schema, j);
+        if (marks & KM_MARK_PLACE)
+            add_fault(
+                sql, &faults,
+                km_sql_piece(sql, "abs(x%zu) > %d", j + 1, marks & KM_MARK_LONGITUDE ? 360 : 90),
+                schema->names[j], "a value is no angle on the Earth in degrees");
+    }
     if (strict && self->weight) {
         km_buffer_append_string(&faults, exempt);
         add_fault(sql, &faults, "given IS NULL", self->weight, "a weight is missing");
@@ -267,8 +283,10 @@ static void add_weight(km_sql *sql, const layout *self)
 }
 
 static void write_rows(km_sql *sql, const km_sql_relation *source, const km_schema *schema,
-                       const double *fill, const km_sql_names *ids, bool keep_weightless)
+                       const km_pipeline *pipeline, const km_sql_names *ids, bool keep_weightless)
 {
+    const km_transform *filling = km_pipeline_find(pipeline, &km_fill);
+    const double *fill = filling ? filling->parameters : NULL;
     /* Only sums are slow to plan. */
     bool narrow = sql->dialect->most_features && !ids;
     km_sql_limit(sql, schema->width,
@@ -277,6 +295,7 @@ static void write_rows(km_sql *sql, const km_sql_relation *source, const km_sche
         km_fail("--dim is %zu, and the model has %zu features", source->dim, schema->width);
     layout self = {schema,
                    fill,
+                   km_pipeline_find(pipeline, &km_categories),
                    array_of(sql, source, schema),
                    schema->weight_name,
                    .ids = ids ? *ids : (km_sql_names){0},
@@ -302,7 +321,7 @@ static void write_rows(km_sql *sql, const km_sql_relation *source, const km_sche
 
 void km_sql_rows(km_sql *sql, const km_sql_relation *source, const km_schema *schema)
 {
-    write_rows(sql, source, schema, NULL, NULL, true);
+    write_rows(sql, source, schema, &(km_pipeline){0}, NULL, true);
 }
 
 const char *km_sql_unit(km_sql *sql, size_t feature)
@@ -314,11 +333,8 @@ void km_sql_scaled_rows(km_sql *sql, const km_sql_relation *source, const km_mod
                         const km_sql_names *ids)
 {
     const km_schema *schema = model->schema;
-    if (model->settings.preparations.count > 0)
-        km_fail("SQL cannot express --%s; export the table",
-                model->settings.preparations.items->name);
-    const km_transform *filling = km_pipeline_find(&model->pipeline, &km_fill);
-    write_rows(sql, source, schema, filling ? filling->parameters : NULL, ids, ids != NULL);
+    write_rows(sql, source, schema, &model->pipeline, ids, ids != NULL);
+    km_sql_prepare(sql, &model->pipeline, ids ? ids->count : 0);
     if (!schema->needs_direction)
         return;
     km_sql_begin(sql, "km_units");

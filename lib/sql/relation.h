@@ -48,6 +48,16 @@ void km_sql_scaled_rows(km_sql *sql, const km_sql_relation *source, const km_mod
  */
 const char *km_sql_cell(km_sql *sql, const km_request *na, const char *cell, bool is_weight);
 
+/* Trimmed text, or NULL if the cell is missing. */
+const char *km_sql_cell_text(km_sql *sql, const km_request *na, const char *cell);
+
+/* The number of the cell's level from 1, or 0 for one that the fit never saw. */
+const char *km_sql_level(km_sql *sql, const km_request *na, const char *cell,
+                         const km_levels *levels);
+
+/* Writes the stages that take km_rows, with so many ids, to the features. */
+void km_sql_prepare(km_sql *sql, const km_pipeline *pipeline, size_t ids);
+
 /* A feature of km_rows, from 1, as it is in the row of length 1. */
 const char *km_sql_unit(km_sql *sql, size_t feature);
 

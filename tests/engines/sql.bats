@@ -1,6 +1,7 @@
 # km-sql on every engine that it has a dialect for.
 
 load ../helper
+load ../prepare
 load ../sql-checks
 load sql
 
@@ -22,6 +23,10 @@ teardown_file() {
 
 @test "missing words, --na and missing weights count as in the exported rows" {
     on_each_engine check_na
+}
+
+@test "a prepared model steps and labels as on files" {
+    on_each_engine check_prepared
 }
 
 @test "a formatted amount is an error, never another number" {

@@ -2,12 +2,17 @@
 #ifndef KM_REPORT_PLOT_AXES_H
 #define KM_REPORT_PLOT_AXES_H
 
+#include "prepare/levels.h"
 #include "report/plot/svg.h"
 
 typedef struct {
-    const char *label; /* NULL for an axis that means nothing, and is not drawn */
-    bool whole;        /* ticks fall on integers only */
-    bool seen;         /* whether `low` and `high` are set */
+    const char *label;  /* NULL for an axis that means nothing, and is not drawn */
+    const char *detail; /* a second line, or NULL */
+    km_levels levels;   /* if there are any, they are the ticks, at 1, 2 and so on */
+    double aspect;      /* for a map's x: the length of its unit over that of y; else 0 */
+    bool logarithmic;   /* its values are signed logs, and its ticks are not */
+    bool whole;         /* ticks fall on integers only */
+    bool seen;          /* whether `low` and `high` are set */
     double low, high;
 } km_axis;
 

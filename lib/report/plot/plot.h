@@ -5,11 +5,8 @@
 #include "report/plot/plotted_rows.h"
 #include "score/scores.h"
 
-/*
- * The rows and centers on two features, given by index in `features`. NULL means the first two
- * principal components, or the features themselves where there are no more than two.
- */
-void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size_t *features);
+/* The rows and centers, as km_projection_of places them. */
+void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted);
 
 /* A heat map of how each center differs from the table's mean. */
 void km_plot_profile(km_buffer *out, const km_model *model, const km_fit *fit);

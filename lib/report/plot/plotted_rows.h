@@ -8,6 +8,11 @@
 typedef struct {
     const km_model *model;
     const km_fit *fit;
+    const km_schema *schema; /* of the input: the model's columns, and any extras */
+    km_dictionary *dictionary;
+    size_t columns[2]; /* to plot across and up, or KM_NO_COLUMN */
+
+    double *cells;    /* those two of each point */
     uint64_t rows;    /* in the whole input */
     uint64_t *sizes;  /* those rows per stored cluster */
     bool complete;    /* every distinct row is among the points */
@@ -15,10 +20,10 @@ typedef struct {
     uint32_t *labels; /* of the points, as stored indexes */
 } km_plotted_rows;
 
-/* `scan_rows` runs a scan over the model's features. */
-km_plotted_rows km_plotted_rows_sample(const km_model *model, const km_fit *fit,
-                                       km_row_counts (*scan_rows)(void *context, km_scan scan),
-                                       void *context, km_pool *pool);
+/* Fills in the members from `cells` on. `scan_rows` runs a scan over the model's features. */
+void km_plotted_rows_sample(km_plotted_rows *plotted,
+                            km_row_counts (*scan_rows)(void *context, km_scan scan), void *context,
+                            km_pool *pool);
 void km_plotted_rows_release(km_plotted_rows *plotted);
 
 #endif

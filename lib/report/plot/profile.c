@@ -8,6 +8,7 @@
 #include "report/format.h"
 #include "report/plot/plot.h"
 #include "report/plot/svg.h"
+#include "report/segments.h"
 
 enum {
     MOST_FEATURES = 30,
@@ -19,7 +20,6 @@ enum {
     MAP_TOP = KM_SVG_HEADING + 40,
     KEY_STEPS = 9,
     KEY_CELL = 30,
-    DIGITS = 2,
 };
 
 /* The offset, in standard deviations, at which color is at its deepest. */
@@ -44,13 +44,6 @@ static km_figure color_of(double score)
     for (size_t i = 0; i < 3; i++)
         color = color << 8 | lround(middle[i] + depth * (end[i] - middle[i]));
     return km_figure_format("#%06lx", color);
-}
-
-static km_figure value_of(const heat_map *self, size_t number, size_t feature)
-{
-    const km_contrast *contrast = &self->contrast;
-    return km_figure_at(contrast->centers[number * contrast->dim + feature],
-                        contrast->deviations[feature], DIGITS);
 }
 
 /*
@@ -84,7 +77,7 @@ static void lay_out(heat_map *self)
         size_t width = km_name_width(self->model->pipeline.features[self->features[i]].name);
         name_width = KM_MAX(name_width, KM_MIN(width, KM_SVG_NAME_WIDTH));
         for (size_t number = 0; number < self->cluster_count; number++) {
-            km_figure value = value_of(self, number, self->features[i]);
+            km_figure value = km_segment_value(&self->contrast, number, self->features[i]);
             value_width = KM_MAX(value_width, strlen(value.text));
         }
     }
@@ -130,7 +123,7 @@ static void draw_feature(km_buffer *out, const heat_map *self, size_t feature, d
         if (self->has_values)
             km_svg_text(out, cell.left + cell.width / 2, middle,
                         dark ? KM_SVG_MIDDLE " fill=\"#fff\"" : KM_SVG_MIDDLE,
-                        value_of(self, number, feature).text);
+                        km_segment_value(&self->contrast, number, feature).text);
     }
 }
 
@@ -163,7 +156,7 @@ static void write_caption(km_buffer *caption, const heat_map *self)
 
 void km_plot_profile(km_buffer *out, const km_model *model, const km_fit *fit)
 {
-    heat_map self = {model, fit, .contrast = km_contrast_of(fit)};
+    heat_map self = {model, fit, .contrast = km_contrast_of(model, fit)};
     self.cluster_count = KM_MIN(fit->clusters.count, MOST_CLUSTERS);
     choose_features(&self);
     lay_out(&self);

@@ -1,13 +1,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/memory.h"
 #include "report/format.h"
-#include "report/plot/axes.h"
-#include "report/plot/components.h"
 #include "report/plot/ellipse.h"
 #include "report/plot/plot.h"
+#include "report/plot/projection.h"
 #include "report/summary.h"
 
 enum {
@@ -18,6 +16,7 @@ enum {
     MOST_IN_LEGEND = 20,
     MOST_NUMBERED = 100, /* more centers than this are plain dots */
     MOST_CENTERS = 2000,
+    CENTER_WIDTH = 20,
 };
 
 /* Paul Tol's "muted" scheme, which stays distinct under the common kinds of color blindness. */
@@ -28,78 +27,28 @@ static const char *const colors[] = {"#332288", "#cc6677", "#44aa99", "#999933",
 static const char *const shapes[] = {"circle r=\"1\"", "path d=\"M0-1.3 1.3 1H-1.3z\"",
                                      "path d=\"M-.9-.9H.9V.9H-.9z\""};
 
-typedef double place[2];
-
 enum { COLORS = KM_LENGTH(colors), STYLES = COLORS * KM_LENGTH(shapes) };
 
 typedef struct {
     const km_plotted_rows *plotted;
     uint32_t *order;
     size_t center_count, count; /* drawn: centers, and those with the rows */
-    place *points, *centers;    /* the centers are by number */
-    unsigned *styles;           /* by number: the shape × COLORS + the color */
-    char *labels[2];
-    double *loadings; /* as km_ellipse_of takes them */
-    size_t ellipses;  /* how many components get one */
+    km_projection projection;
+    km_spot *points, *centers; /* the centers are by number */
+    unsigned *styles;          /* by number: the shape × COLORS + the color */
+    size_t ellipses;           /* how many components get one */
     km_axes axes;
 } scatter;
 
-/* Point i, or beyond the points a center. */
-static const double *row_of(const scatter *self, size_t i)
-{
-    const km_plotted_rows *plotted = self->plotted;
-    size_t dim = plotted->model->geometry.dim;
-    if (i < plotted->points.count)
-        return plotted->points.values + i * dim;
-    return plotted->fit->clusters.centers + self->order[i - plotted->points.count] * dim;
-}
-
-static void place_on_features(scatter *self, const size_t features[2])
-{
-    for (size_t axis = 0; axis < 2; axis++) {
-        self->labels[axis] = km_short_name(
-            self->plotted->model->pipeline.features[features[axis]].name, KM_SVG_NAME_WIDTH);
-        self->loadings[axis * self->plotted->model->geometry.dim + features[axis]] = 1;
-        for (size_t i = 0; i < self->count; i++)
-            self->points[i][axis] = row_of(self, i)[features[axis]];
-    }
-}
-
-/* Rows of one feature are strewn across a band, so that they do not hide each other. */
-static void place_on_line(scatter *self)
-{
-    self->labels[0] =
-        km_short_name(self->plotted->model->pipeline.features[0].name, KM_SVG_NAME_WIDTH);
-    for (size_t i = 0; i < self->count; i++) {
-        self->points[i][0] = row_of(self, i)[0];
-        self->points[i][1] = i < self->plotted->points.count ? km_draw(i, 1) : 0.5;
-    }
-}
-
-static void place_on_components(scatter *self)
-{
-    const km_plotted_rows *plotted = self->plotted;
-    km_space space = km_clusters_common_space(&plotted->fit->clusters);
-    km_components components = km_components_of(&plotted->points, space.dim, space.precisions);
-    for (size_t i = 0; i < self->count; i++)
-        km_components_project(&components, row_of(self, i), self->points[i]);
-    for (size_t axis = 0; axis < 2; axis++)
-        self->labels[axis] = km_format("principal component %zu (%s of the variance)", axis + 1,
-                                       km_figure_share(components.shares[axis]).text);
-    for (size_t axis = 0; axis < 2; axis++)
-        memcpy(self->loadings + axis * space.dim, components.loadings[axis],
-               space.dim * sizeof(double));
-    free(components.mean);
-}
-
 static km_ellipse ellipse_of(const scatter *self, size_t number)
 {
-    return km_ellipse_of(&self->plotted->fit->clusters, self->order[number], self->loadings);
+    return km_ellipse_of(&self->plotted->fit->clusters, self->order[number],
+                         self->projection.loadings);
 }
 
 static void draw_axes(km_buffer *out, scatter *self)
 {
-    km_axis x = {.label = self->labels[0]}, y = {.label = self->labels[1]};
+    km_axis x = self->projection.axes[0], y = self->projection.axes[1];
     for (size_t i = 0; i < self->count; i++) {
         km_axis_include(&x, self->points[i][0]);
         km_axis_include(&y, self->points[i][1]);
@@ -158,9 +107,10 @@ static void draw_points(km_buffer *out, const scatter *self)
     km_buffer_append_string(out, "<g id=\"rows\" fill-opacity=\"0.7\">\n");
     for (size_t i = plotted->points.count; i-- > 0;) {
         unsigned number = plotted->fit->numbers[plotted->labels[i]];
-        km_buffer_printf(out, "<use href=\"#m%u\" x=\"%.1f\" y=\"%.1f\"/>\n",
-                         number < self->center_count ? self->styles[number] : number % STYLES,
-                         self->points[i][0], self->points[i][1]);
+        if (!isnan(self->points[i][0] + self->points[i][1]))
+            km_buffer_printf(out, "<use href=\"#m%u\" x=\"%.1f\" y=\"%.1f\"/>\n",
+                             number < self->center_count ? self->styles[number] : number % STYLES,
+                             self->points[i][0], self->points[i][1]);
     }
     km_buffer_append_string(out, "</g>\n");
 }
@@ -178,13 +128,43 @@ static void draw_center(km_buffer *out, const scatter *self, const double at[2],
         km_svg_text(out, at[0], at[1], KM_SVG_MIDDLE " font-size=\"11\"" KM_SVG_BOLD, label);
 }
 
+/* Moves a center's mark out along a spiral, until it hides none of the `count` before it. */
+static void find_room(const km_box *area, km_spot *marks, size_t count)
+{
+    km_spot home = {marks[count][0], marks[count][1]};
+    for (size_t step = 1, other = 0; other < count && step < 1000; step++) {
+        double *at = marks[count];
+        bool inside = at[0] >= area->left && at[0] <= area->left + area->width &&
+                      at[1] >= area->top && at[1] <= area->top + area->height;
+        for (other = 0; inside && other < count; other++)
+            if (hypot(marks[other][0] - at[0], marks[other][1] - at[1]) < CENTER_WIDTH)
+                break;
+        double radius = 12 + 6 * sqrt((double)step), angle = 2.4 * (double)step;
+        if (other < count) {
+            at[0] = home[0] + radius * cos(angle);
+            at[1] = home[1] + radius * sin(angle);
+        }
+    }
+}
+
 static void draw_centers(km_buffer *out, const scatter *self)
 {
+    km_spot *marks = km_copy(self->centers, self->center_count, sizeof *marks);
+    for (size_t number = 0; number < self->center_count && self->center_count <= MOST_NUMBERED;
+         number++) {
+        const double *home = self->centers[number];
+        find_room(&self->axes.area, marks, number);
+        if (hypot(marks[number][0] - home[0], marks[number][1] - home[1]) > 0)
+            km_svg_line(out, home[0], home[1], marks[number][0], marks[number][1],
+                        " stroke=\"" KM_SVG_INK "\"");
+    }
     km_buffer_append_string(out, "<g id=\"centers\">\n");
     for (size_t number = self->center_count; number-- > 0;)
-        draw_center(out, self, self->centers[number], colors[self->styles[number] % COLORS],
-                    km_figure_count(number).text);
+        if (!isnan(marks[number][0] + marks[number][1]))
+            draw_center(out, self, marks[number], colors[self->styles[number] % COLORS],
+                        km_figure_count(number).text);
     km_buffer_append_string(out, "</g>\n");
+    free(marks);
 }
 
 static void draw_legend(km_buffer *out, const scatter *self)
@@ -233,24 +213,17 @@ static void begin(km_buffer *out, const scatter *self)
     free(caption.bytes);
 }
 
-void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size_t *features)
+void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted)
 {
-    size_t dim = plotted->model->geometry.dim;
     scatter self = {.plotted = plotted, .order = km_fit_order(plotted->fit)};
     self.center_count = KM_MIN(plotted->fit->clusters.count, MOST_CENTERS);
     self.count = plotted->points.count + self.center_count;
-    self.points = km_alloc(self.count, sizeof *self.points);
+    self.projection = km_projection_of(plotted, self.center_count);
+    self.points = self.projection.spots;
     self.centers = self.points + plotted->points.count;
     self.styles = km_alloc(self.center_count, sizeof *self.styles);
-    self.loadings = km_alloc(2 * dim, sizeof *self.loadings);
-    if (km_fit_is_mixture(plotted->fit) && dim > 1)
+    if (km_fit_is_mixture(plotted->fit) && self.projection.loadings)
         self.ellipses = KM_MIN(self.center_count, MOST_NUMBERED);
-    if (features || dim == 2)
-        place_on_features(&self, features ? features : (size_t[]){0, 1});
-    else if (dim == 1)
-        place_on_line(&self);
-    else
-        place_on_components(&self);
 
     begin(out, &self);
     draw_axes(out, &self);
@@ -262,10 +235,7 @@ void km_plot_clusters(km_buffer *out, const km_plotted_rows *plotted, const size
     draw_centers(out, &self);
     draw_legend(out, &self);
     km_svg_end(out);
-    free(self.labels[0]);
-    free(self.labels[1]);
-    free(self.loadings);
+    km_projection_release(&self.projection);
     free(self.styles);
-    free(self.points);
     free(self.order);
 }

@@ -72,7 +72,7 @@ static bool follows_label(const char *header_cell, const char *label)
         km_text_is((km_text){name.bytes, size}, label))
         name = km_text_after(name, size + 1);
     return km_text_is(name, "distance") || is_numbered(name, "distance") ||
-           is_numbered(name, "p") || km_text_is(name, "log_density");
+           is_numbered(name, "p") || km_text_is(name, "log_density") || km_text_is(name, "anomaly");
 }
 
 void km_names_mark_own(const char *const *names, size_t count, const char *label, bool *own)

@@ -260,7 +260,8 @@ static void read_records(void *context)
     decoder *self = context;
     km_splitter *splitter = self->splitter;
     km_text fields[RUN_FIELDS];
-    size_t width = splitter->width, most = self->expanded ? 0 : RUN_FIELDS / width;
+    size_t width = splitter->width,
+           most = self->expanded ? 0 : RUN_FIELDS / KM_MAX(width, self->source->plan.dim);
     km_split result;
     /* Text in which no record is plain is asked only now and then. */
     for (size_t failures = 0;; failures++) {
