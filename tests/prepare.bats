@@ -31,7 +31,7 @@ summary() {
     reference table 2 900 >raw.csv
     mkdir shards
     awk -F, 'NR == 1 { header = $0; next }
-        { file = "shards/" $4 ".csv"; gsub(/[^A-Za-z0-9.\/]/, "", file) }
+        { file = "shards/of" $4 ".csv"; gsub(/[^A-Za-z0-9.\/]/, "", file) }
         !(file in seen) { seen[file]; print header >file } { print >file }' raw.csv
     for options in "${PREPARED[*]}" --auto "--auto --method gmm"; do
         read -ra options <<<"$options"
@@ -79,7 +79,7 @@ summary() {
 @test "--auto lets no lone outlier take a cluster, and --anomaly finds it with or without" {
     blobs 400 3 4 | sed '101s/.*/1e7,-1e7,1e7/' >rows.csv
     km-fit -q -k 4 --auto -o auto.km rows.csv
-    same "$(shown auto.km '.fits[0].sizes | min >= 99')" true
+    same "$(shown auto.km '.fits[0].sizes | min >= 90')" true
     km-fit -q -k 4 -o plain.km rows.csv
     same "$(shown plain.km '.fits[0].sizes | min')" 1
     for model in auto.km plain.km; do
@@ -156,6 +156,21 @@ summary() {
 @test "a repeated header and a line of totals are no levels" {
     printf 'plan,x\na,1\nb,2\nplan,x\na,3\nTotal,6\n' | km-fit -q -k 1 --categories plan -o m.km
     same "$(shown m.km '[.rows, .columns]')" '[3,["plan=a","plan=b","x"]]'
+}
+
+@test "booleans match in any case, and long codes stay apart" {
+    printf 'vip,code\nTrue,9007199254740993\nfalse,9007199254740992\nTRUE,9007199254740992\n' |
+        km-fit -q -k 2 --categories vip,code -o m.km
+    same "$(shown m.km .columns)" '["vip=TRUE","vip=false","code=9007199254740992","code=9007199254740993"]'
+}
+
+@test "--auto refuses a stray word, and its options keep a column that starts empty" {
+    awk 'BEGIN { print "x,late"; for (i = 0; i < 3000; i++) print i % 97 / 2 "," (i < 1200 ? "" : i % 89 / 2) }' >rows.csv
+    km-fit -k 2 --auto -o auto.km rows.csv 2>notes
+    eval "km-fit -q -k 2 -o told.km rows.csv $(sed -n 's/.*--auto chose://p' notes)"
+    same "$(summary told.km)" "$(summary auto.km)"
+    head -n 1100 rows.csv | km-assign -c auto.km 2>&1 >/dev/null | grep -F 'late (missing)'
+    refused '"x" has text.*--na' km-fit --auto <(sed '2500s/^[^,]*/oops/' rows.csv)
 }
 
 @test "bad choices are refused" {

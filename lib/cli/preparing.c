@@ -53,10 +53,16 @@ static void append_option(km_buffer *out, const char *name, const char *value)
 }
 
 /* Unlike a note, this is never cut short. */
-static void tell_options(const km_args *args, const km_settings *settings, const km_survey *survey)
+static void tell_options(const km_args *args, const km_settings *settings, const km_state *state)
 {
+    const km_survey *survey = state->survey;
     static const char *const repeated[] = {"columns", "exclude", "id", "weight"};
     km_buffer line = {0};
+    char *columns = km_chosen(&survey->choices, "columns")
+                        ? NULL
+                        : km_auto_columns(survey->schema, &survey->observed, state->counts.rows);
+    append_option(&line, "columns", columns);
+    free(columns);
     for (size_t i = 0; i < KM_LENGTH(repeated); i++)
         append_option(&line, repeated[i], km_chosen(&survey->choices, repeated[i]));
     append_option(&line, "covariance", settings->method->covariance);
@@ -91,8 +97,10 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
             km_metric_named(settings->method, schema->needs_direction ? "cosine" : "standardized");
     bool shape_open =
         !km_arg_given(args, "covariance") && !km_chosen(&survey->survey->choices, "covariance");
-    if (shape_open && km_method_has_likelihood(settings->method))
+    if (shape_open && km_method_has_likelihood(settings->method)) {
         settings->method = km_method_with(settings->method, "auto");
+        settings->metric = km_metric_named(settings->method, NULL);
+    }
     km_sample_sort(survey->survey->sample);
     km_points points =
         km_columns_of_sample(survey->survey->sample, schema->width, survey->counts.rows,
@@ -104,7 +112,7 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
     if (args->verbosity >= 0 && reasons.size > 0)
         km_note("--auto leaves out %s", km_buffer_string(&reasons));
     if (args->verbosity >= 0)
-        tell_options(args, settings, survey->survey);
+        tell_options(args, settings, survey);
     free(reasons.bytes);
     km_points_release(&points);
 }

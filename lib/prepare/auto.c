@@ -11,14 +11,15 @@
 #define LEAST_SKEWNESS 1.5
 #define CLIP "3,robust"
 
-enum { ROWS_PER_LEVEL = 3, LEAST_SERIAL_ROWS = 20 };
+enum { ROWS_PER_LEVEL = 3, LEAST_SERIAL_ROWS = 20, MANY_GAPS = 500 };
 
 /* Names, in lower case and with a blank between words, that end in what is no quantity. */
 #define NUMBER " ?(code|number|num|no|nr)?( ?[0-9])?$"
 static const char label_names[] =
     "(^| )(zip|postal|post ?code|plz|pin ?code|(tele|cell)?phone|tel|mobile|fax|"
     "ssn|e ?mail|(birth)?date|dob|timestamp|datetime)" NUMBER "|^date ";
-static const char code_names[] = "(^| )code$";
+static const char amount_names[] = "(^| )(to|on|per|since|by) [a-z]+$"; /* spend_to_date */
+static const char code_names[] = "(^| )code$", number_names[] = "(^| )(number|no|nr)$";
 
 /* Dates and times, such as 2024-01-31, 31.01.24, 1/31/2024 9:30, 31-Jan-2024, 2024-01 and 09:30. */
 static const char date_texts[] =
@@ -54,11 +55,11 @@ static bool name_matches(const char *pattern, const char *name)
 
 bool km_names_labels(const char *name)
 {
-    return name_matches(label_names, name);
+    return name_matches(label_names, name) && !name_matches(amount_names, name);
 }
 
 /* Whole numbers that are labels by their look. Returns why, or NULL. */
-static const char *judge_integers(const km_sorted_column *column)
+static const char *judge_integers(const km_sorted_column *column, const char *name)
 {
     size_t distinct = 0, dates = 0, count = column->count;
     for (size_t i = 0; i < count; i++) {
@@ -74,6 +75,8 @@ static const char *judge_integers(const km_sorted_column *column)
     if (dates == count)
         return "dates";
     double low = column->values[0].key, high = column->values[count - 1].key;
+    if (distinct > count * 9 / 10 && name_matches(number_names, name))
+        return "codes";
     /* Amounts that large would be round, or span more than one power of ten. */
     if (distinct > count * 9 / 10 && low >= 1e9 && floor(log10(low)) == floor(log10(high)))
         return "phone numbers or times";
@@ -102,6 +105,12 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
     *category = (facts->marks & KM_MARK_TEXT) && (facts->has_text || two || (code && !listed));
     if (!(facts->present > 0))
         return "empty";
+    const km_sorted_column *sample = &facts->sample;
+    if (*category && levels->overflowed && facts->has_text && !label && !code &&
+        sample->count > 0 && !km_is_code(sample->values[sample->count * 19 / 20].key))
+        km_fail("--auto: column \"%.200s\" has text among its numbers; list that in --na, or give "
+                "--exclude. With the column alone in --columns, and no --auto, km names the cell",
+                facts->name);
     if (*category && levels->overflowed)
         return facts->has_text ? "text with many values" : "codes";
     if (!*category && (facts->marks & KM_MARK_TEXT) && !facts->varies)
@@ -113,7 +122,7 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
     if (label)
         return "by its name";
     if (!*category)
-        return judge_integers(&facts->sample);
+        return judge_integers(&facts->sample, facts->name);
     if (values < 2)
         return "constant";
     if (values > 2 && rows < ROWS_PER_LEVEL * values)
@@ -195,6 +204,21 @@ void km_auto_choose(km_schema *schema, km_choices *choices, const km_observation
         free(schema->marks);
         schema->marks = NULL;
     }
+}
+
+char *km_auto_columns(const km_schema *schema, const km_observations *observed, uint64_t rows)
+{
+    km_moments moments = km_moments_of(&observed->columns);
+    bool needed = false;
+    for (size_t j = 0; j < schema->width; j++) {
+        double gaps = 1 - km_moment_sums_weight(&observed->columns, j) / moments.weight;
+        needed |= !km_schema_marks(schema, j) && gaps * (double)rows >= MANY_GAPS;
+    }
+    km_moments_release(&moments);
+    km_buffer list = {0};
+    for (size_t j = 0; needed && j < schema->width; j++)
+        add_to_list(&list, schema, j);
+    return needed ? km_buffer_string(&list) : NULL;
 }
 
 const km_preparation km_auto = {"auto", .help = "choose the preparation, and say what was chosen"};

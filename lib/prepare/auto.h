@@ -18,4 +18,10 @@ bool km_names_labels(const char *name);
 void km_auto_choose(km_schema *schema, km_choices *choices, const km_observations *observed,
                     const km_rows *sample, km_buffer *reasons);
 
+/*
+ * Afterwards: all the columns as a list, if an amount has so many gaps that without --auto the
+ * reader might find it empty and leave it out. Else NULL. The caller frees it.
+ */
+char *km_auto_columns(const km_schema *schema, const km_observations *observed, uint64_t rows);
+
 #endif

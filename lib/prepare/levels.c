@@ -100,7 +100,10 @@ void km_levels_merge(km_levels *into, const km_levels *from)
             return;
         level->rows += from->items[i].rows;
         km_binned_merge(level->weight, from->items[i].weight, KM_BINS);
-        level->name = level->name ? level->name : km_copy_string(from->items[i].name);
+        if (!level->name || strcmp(from->items[i].name, level->name) < 0) {
+            free(level->name);
+            level->name = km_copy_string(from->items[i].name);
+        }
     }
     if (from->count > 0 && from->items->name)
         sort(into);

@@ -47,7 +47,7 @@ static inline size_t km_levels_find(const km_levels *levels, double value)
     uint64_t bits = km_level_bits(value);
     for (size_t at = km_mix(bits); levels->slots; at++) {
         size_t index = levels->slots[at & levels->mask];
-        if (!index || memcmp(&levels->items[index - 1].value, &bits, sizeof bits) == 0)
+        if (!index || km_level_bits(levels->items[index - 1].value) == bits)
             return index;
     }
     return 0;

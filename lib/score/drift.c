@@ -17,6 +17,7 @@ enum {
 /* Weighted sums over the rows looked at. */
 typedef struct {
     double scores, sizes; /* standard scores within FARTHEST, and absolute values */
+    double far, gaps;     /* rows at about FARTHEST or beyond, and those that had a gap */
 } feature_sums;
 
 typedef struct {
@@ -72,6 +73,9 @@ static void look_at(km_drift *self, const km_block *block)
             double score = (self->row[j] - fitted->means[j]) / sqrt(fitted->variances[j]);
             self->sums[j].scores += weight * KM_MAX(KM_MIN(score, FARTHEST), -FARTHEST);
             self->sums[j].sizes += weight * fabs(self->row[j]);
+            self->sums[j].far += fabs(score) > FARTHEST - 0.1 ? weight : 0;
+            size_t column = self->model->pipeline.features[j].column;
+            self->sums[j].gaps += isnan(km_rows_stored(&block->columns, i, column)) ? weight : 0;
         }
     }
     pthread_mutex_unlock(&self->lock);
@@ -116,8 +120,13 @@ static const char *difference(const km_drift *self, size_t j, uint64_t rows)
         return fabs(size - mean) > 0.5 + chance / 4 ? "other levels" : NULL;
     if (!km_moments_vary(fitted, j))
         return NULL;
+    if (self->sums[j].gaps > 0.99 * self->weight)
+        return "missing";
     if (fabs(score) > 1 + chance)
         return marks & KM_MARK_PLACE ? "elsewhere" : score > 0 ? "higher" : "lower";
+    /* By Chebyshev's inequality, at most 12% of the fitted rows were that far out. */
+    if (self->sums[j].far / self->weight > 0.14 + chance / 3)
+        return "many far out";
     /* Cents that have become dollars lie less than a standard deviation below a skewed mean. */
     bool shrunk =
         size > 0 && size * SHRINKAGE < fabs(mean) && 4 * fabs(mean) > sqrt(fitted->variances[j]);

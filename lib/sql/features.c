@@ -104,12 +104,15 @@ void km_sql_prepare(km_sql *sql, const km_pipeline *pipeline, size_t ids)
     }
 }
 
-/* An engine's boolean reads "true" as text, whatever its export wrote. */
-static const char *as_boolean(const char *name)
+/* As text, an engine's boolean reads true or 1, whatever its export wrote. */
+static void add_boolean(km_buffer *cases, const char *name, size_t number)
 {
-    if (!strcasecmp(name, "t") || !strcasecmp(name, "true"))
-        return "true";
-    return !strcasecmp(name, "f") || !strcasecmp(name, "false") ? "false" : NULL;
+    static const char *const spellings[2][5] = {{"t", "true", "True", "TRUE", "1"},
+                                                {"f", "false", "False", "FALSE", "0"}};
+    for (size_t value = 0; value < 2; value++)
+        for (size_t i = 0; i < KM_LENGTH(*spellings); i++)
+            if (!strcmp(name, spellings[value][0]) || !strcasecmp(name, spellings[value][1]))
+                km_buffer_printf(cases, " WHEN '%s' THEN %zu", spellings[value][i], number);
 }
 
 const char *km_sql_level(km_sql *sql, const km_request *na, const char *cell,
@@ -126,9 +129,7 @@ const char *km_sql_level(km_sql *sql, const km_request *na, const char *cell,
         km_buffer_printf(&cases, " WHEN %s THEN %zu", isnan(level->value) ? gap : key, i + 1);
     }
     for (size_t i = 0; levels->count <= 3 && i < levels->count; i++)
-        if (as_boolean(levels->items[i].name))
-            km_buffer_printf(&cases, " WHEN '%s' THEN %zu", as_boolean(levels->items[i].name),
-                             i + 1);
+        add_boolean(&cases, levels->items[i].name, i + 1);
     const char *value = text ? km_sql_cell_text(sql, na, cell) : km_sql_cell(sql, na, cell, false);
     return km_sql_real(sql, km_sql_piece(sql, "CASE coalesce(%s, %s)%s ELSE 0 END", value, gap,
                                          km_sql_keep(sql, &cases)));

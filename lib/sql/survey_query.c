@@ -117,6 +117,8 @@ static void try_queries(const km_sql *sql, const km_sql_relation *source, const 
     km_sql_check_size(sql, centers, plan->settings.method->matrices ? centers : 0, schema->width);
     double *zeros = km_alloc(centers * schema->width, sizeof *zeros);
     km_model *model = km_model_new(km_schema_copy(schema), &plan->settings);
+    for (size_t i = 0; i < model->pipeline.count; i++) /* only gaps can be filled here */
+        model->pipeline.transforms[i].parameters = km_alloc(schema->width, sizeof(double));
     for (size_t i = 0; i < plan->k_count; i++)
         km_model_add_fits(model, plan->ks[i], 1);
     for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {

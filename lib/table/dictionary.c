@@ -44,12 +44,20 @@ void km_dictionary_free(km_dictionary *dictionary)
 
 double km_dictionary_code(km_dictionary *dictionary, size_t feature, km_text text)
 {
-    double fraction = (double)(km_checksum(text.bytes, text.size) >> 12) * 0x1p-52;
+    /* Every program spells its booleans in another case. */
+    km_text key = km_text_is(text, "true")    ? km_text_of("true")
+                  : km_text_is(text, "false") ? km_text_of("false")
+                                              : text;
+    double fraction = (double)(km_checksum(key.bytes, key.size) >> 12) * 0x1p-52;
     double code = KM_LEAST_CODE * (1 + fraction);
     if (dictionary->counts[feature] >= MOST_TEXTS)
         return code;
     pthread_mutex_lock(&dictionary->lock);
-    if (!tfind(&code, &dictionary->tree, compare_codes)) {
+    entry *const *found = tfind(&code, &dictionary->tree, compare_codes);
+    if (found && key.bytes != text.bytes && strncmp(text.bytes, (*found)->text, text.size) < 0)
+        memcpy((*found)->text, text.bytes,
+               KM_MIN(text.size, strlen((*found)->text))); /* the least, in any order */
+    if (!found) {
         size_t size = KM_MIN(text.size, LONGEST_TEXT);
         entry *added = km_alloc(1, sizeof *added + size + 1);
         added->code = code;

@@ -120,6 +120,9 @@ static void add_wanted_texts(km_source *source)
 static void settle_automatic(km_request *request, const km_source *source)
 {
     bool vector = km_plan_has_vector(&source->plan, &source->layout);
+    if (source->layout.fields->content == KM_FEATURES && !request->options.quiet)
+        km_note(
+            "--auto: packed rows hold numbers only; to use a table's text, give the table itself");
     request->needs_direction |= vector && request->options.vector_direction;
     if (!request->options.missing && !request->needs_direction)
         request->missing = KM_MISSING_MEDIAN;
