@@ -12,7 +12,7 @@ static void cut(const km_column_job *job, size_t column, size_t power, double *t
     double place = 0;
     for (size_t i = 0; i < job->rows.count; i++)
         place = fmax(place, fabs(terms[i]) * KM_CUT_HEADROOM);
-    for (bool left = true; left; place *= KM_CUT_STEP) {
+    for (bool left = true; left;) {
         double part = 0;
         left = false;
         for (size_t i = 0; i < job->rows.count; i++) {
@@ -23,6 +23,7 @@ static void cut(const km_column_job *job, size_t column, size_t power, double *t
         }
         if (part != 0)
             job->sink(job->context, column % job->dim, power, part);
+        place *= KM_CUT_STEP;
     }
 }
 

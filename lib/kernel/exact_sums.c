@@ -231,9 +231,8 @@ bool km_exact_sums_settle(km_exact_sums *sums)
     for (size_t j = 0; j < dim; j++) {
         if (sums->counts[j] == 0)
             sums->levels[j] = sums->levels[half + j] = 0;
-        else if (sums->counts[j] >> 32 == 0 && sums->levels[j] > 0)
-            sound = false;
-        else if (total_of(sums, 0, half + j) == 0 && sums->levels[half + j] > 0)
+        else if ((sums->counts[j] >> 32 == 0 && sums->levels[j] > 0) ||
+                 (total_of(sums, 0, half + j) == 0 && sums->levels[half + j] > 0))
             sound = false;
     }
     return sound;

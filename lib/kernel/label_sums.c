@@ -310,7 +310,7 @@ void km_label_sums_add(km_label_sums *sums, size_t worker, const km_rows *rows, 
     workspace *work = workspace_for(sums, worker, rows->count);
     uint16_t *previous =
         sums->previous.rows ? km_row_notes_open(&sums->previous, first_row, rows->count) : NULL;
-    bool all = labels && sums->afresh_count == sums->count;
+    bool all = !previous || (labels && sums->afresh_count == sums->count);
     size_t count = all ? rows->count : list_changes(sums, work, labels, previous, rows->count);
     for (size_t i = 0; all && previous && i < count; i++)
         previous[i] = (uint16_t)labels[i];

@@ -229,8 +229,8 @@ static void move_share(void *context, size_t worker, size_t index)
 static void take_centers(km_screen *screen, const km_space *from, const double *prices,
                          bool comparable, km_pool *pool)
 {
-    move_job job = {screen, from, prices, KM_ROUND_UP(TASK_VALUES / from->dim + 1, KM_MAX_TILE),
-                    comparable};
+    move_job job = {screen, from, prices,
+                    KM_ROUND_UP(TASK_VALUES / KM_MAX(from->dim, 1) + 1, KM_MAX_TILE), comparable};
     km_pool_for(pool, (from->count + job.share - 1) / job.share, move_share, &job);
 }
 

@@ -24,7 +24,7 @@ static void wire_sums(km_wire *wire, void *sums, size_t size, const km_statistic
 /* Only the clusters that have rows, each after how many without. */
 static void wire_exact(km_wire *wire, km_statistics *statistics)
 {
-    if (km_wire_reading(wire))
+    if (!statistics->exact)
         statistics->exact = km_alloc(statistics->count, sizeof(km_exact_sums *));
     for (size_t c = 0; !wire->bad; c++) {
         size_t skipped = 0, left = statistics->count - c;

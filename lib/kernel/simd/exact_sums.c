@@ -158,10 +158,12 @@ INLINE bool add_vector(km_type type, bool plain, bool counted, bool whole, const
     }
     size_t i = plain && !whole ? add_pairs(type, counted, job, j, origin, &all) : 0;
     for (; i < job->run.count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it loses count of them */
+        const char *row = job->starts[i];
         if (whole)
-            __builtin_prefetch(job->starts[i] + j * km_type_size(type) + LOOKAHEAD);
-        f64v values = whole ? f64_load_values(type, job->starts[i], j)
-                            : f64_load_some(type, job->starts[i], j, sums->dim - j, job->end);
+            __builtin_prefetch(row + j * km_type_size(type) + LOOKAHEAD);
+        f64v values = whole ? f64_load_values(type, row, j)
+                            : f64_load_some(type, row, j, sums->dim - j, job->end);
         add_values(plain, counted, job, i, values, origin, &all);
     }
     if (plain)
