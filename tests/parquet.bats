@@ -113,6 +113,22 @@ as_csv() {
     same "$(center -j 3 long)" '[300000,0,[150001]]'
 }
 
+@test "no key of JSON Lines is lost, wherever it first stands" {
+    need_duckdb
+    seq 60000 | sed 's/.*/{"x": &}/; 50000s/}/, "note": "a"}/; 55000s/}/, "z": 5}/' >late
+    refused 'row 55000: the key "z" would be lost' km-pack late
+    same "$(center --columns z --missing skip late)" '[1,59999,[5]]'
+    printf 'x\n0\n' >centers
+    refused 'row 50000: the key "note" would be lost' km-assign -c centers --append late
+    refuses '{"x": 1}\n{"X": 3}\n' 'letter case'
+    echo '{"x": 1, "y": 2, "v": [3]}' >all && echo '{"v": [6], "y": 5, "x": 4}' >turned && echo '{"x": 7}' >some
+    km-fit -q -k 1 --columns x,y,v --missing mean -o model all turned some
+    same "$(shown model '.fits[0].centers')" '[[4,3.5,4.5]]'
+    same "$(km-assign -c model some | paste -sd /)" 'row,cluster/1,0'
+    same "$(km-assign -c model --append all turned some | paste -sd /)" 'x,y,v,cluster/1,2,[3],0/4,5,[6],0/7,,[NaN],0'
+    echo '{"other": 1}' | refused 'no column "x"' km-assign -c model
+}
+
 @test "labels in Parquet keep the input's types, nulls and text" {
     need_duckdb
     sql "COPY (FROM (VALUES

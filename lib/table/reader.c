@@ -100,10 +100,9 @@ static void add_text(km_source *source, size_t column, bool whole_field)
     source->texts[source->text_count++] = (km_text_column){column, whole_field};
 }
 
-static void add_wanted_texts(km_source *source)
+static void add_wanted_texts(km_source *source, unsigned wants)
 {
     const km_layout *layout = &source->layout;
-    unsigned wants = source->request->options.wants;
     if ((wants & KM_WANT_IDS) && source->plan.id != KM_NO_COLUMN)
         add_text(source, source->plan.id, false);
     if (source->plan.truth != KM_NO_COLUMN)
@@ -160,6 +159,7 @@ static void plan_first(km_reader *reader, km_source *source)
             km_plan_announce(&source->plan, layout, request->options.verbose);
     }
     reader->first = source;
+    reader->shared.first = layout;
     km_type widest = KM_U8; /* the wider comes first */
     for (size_t j = 0; j < source->plan.dim; j++)
         widest = KM_MIN(widest, km_layout_field(layout, source->plan.features[j])->type);
@@ -168,7 +168,7 @@ static void plan_first(km_reader *reader, km_source *source)
     reader->id_name = id_name(source);
     if (request->options.wants & KM_WANT_RECORDS)
         reader->field_names = list_fields(source);
-    add_wanted_texts(source);
+    add_wanted_texts(source, request->options.wants);
 }
 
 /* Where a later source has a column of the first, or KM_NO_COLUMN. */
@@ -222,7 +222,8 @@ static void require_agreement(const km_source *first, const km_source *source)
     for (size_t i = 0; (request->options.wants & KM_WANT_TYPES) && i < source->text_count; i++) {
         const km_field *then = km_layout_field(&first->layout, first->texts[i].column),
                        *now = km_layout_field(&source->layout, source->texts[i].column);
-        if (then->sql_type && !(now->sql_type && strcmp(then->sql_type, now->sql_type) == 0))
+        if (then->sql_type && now->content != KM_EMPTY &&
+            !(now->sql_type && strcmp(then->sql_type, now->sql_type) == 0))
             km_fail("column \"%.200s\" is not of the type %s, as it is in %s", now->name,
                     then->sql_type, first->name);
     }
@@ -245,11 +246,14 @@ static void plan_later(km_reader *reader, km_source *source)
         km_fail("it has no weights, but the first input has");
     if ((wants & KM_WANT_IDS) && reader->id_name && plan->id == KM_NO_COLUMN)
         km_fail("it has no ids, but the first input has \"%.200s\"", reader->id_name);
-    if ((wants & KM_WANT_RECORDS) && !has_same_fields(reader, source))
+    /* Where the order of fields means nothing, they are listed in that of the first input. */
+    bool by_name = source->format->holds_text && first->layout.named &&
+                   source->layout.field_count == first->layout.field_count;
+    if ((wants & KM_WANT_RECORDS) && !by_name && !has_same_fields(reader, source))
         km_fail("its columns differ from the first input's, so they cannot be listed under one "
                 "header");
-    add_wanted_texts(source);
-    for (size_t i = first->text_count - reader->added_texts; i < first->text_count; i++) {
+    add_wanted_texts(source, by_name ? wants & ~KM_WANT_RECORDS : wants);
+    for (size_t i = source->text_count; i < first->text_count; i++) {
         size_t column = find_again(&first->layout, &source->layout, first->texts[i].column);
         if (column == KM_NO_COLUMN)
             km_fail("there is no column \"%.200s\", which the first input has",
@@ -338,7 +342,6 @@ const km_layout *km_reader_layout(const km_reader *reader)
 
 size_t km_reader_add_text(km_reader *reader, size_t column, bool whole_field)
 {
-    reader->added_texts++;
     add_text(reader->first, column, whole_field);
     return reader->first->text_count - 1;
 }

@@ -17,7 +17,6 @@ struct km_reader {
     char *header; /* for text that has none, from another input */
     char *id_name;
     const char **field_names; /* with KM_WANT_RECORDS */
-    size_t added_texts;       /* how many of the first source's came by km_reader_add_text */
 };
 
 /* Sets `current` if it is NULL, unless no input with columns is left. */

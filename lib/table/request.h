@@ -57,7 +57,8 @@ typedef struct {
 typedef struct {
     void *state;
     void (*close)(void *state);
-    size_t workers; /* of the scan, once it has begun */
+    const struct km_layout *first; /* of the first source that has columns, once it is open */
+    size_t workers;                /* of the scan, once it has begun */
 } km_shared;
 
 typedef struct {

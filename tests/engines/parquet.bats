@@ -29,7 +29,7 @@ half = pa.FixedSizeListArray.from_arrays(x.astype("f2").ravel(), 7)
 for name, v, options in [
         ("fixed", fixed, {}), ("half", half, dict(compression="gzip")),
         ("list", fixed.cast(pa.list_(pa.float32())), dict(compression="zstd", row_group_size=333, write_page_index=True)),
-        ("large", fixed.cast(pa.large_list(pa.float32())), dict(data_page_version="2.0", use_dictionary=False, use_byte_stream_split=True))]:
+        ("large", fixed.cast(pa.large_list(pa.float32())), dict(data_page_version="2.0", use_dictionary=False, use_byte_stream_split=["v.list.element"]))]:
     pq.write_table(pa.table(dict(id=ids, text=["a"] * len(x), v=v)), name + ".parquet", **options)
 import pandas
 pandas.DataFrame(x, pandas.Index(ids, name="id"), list("abcdefg")).to_parquet("columns.parquet")

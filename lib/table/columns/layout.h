@@ -41,7 +41,7 @@ typedef struct {
     size_t field, element;
 } km_column;
 
-typedef struct {
+typedef struct km_layout {
     size_t field_count, column_count; /* 0 for an input with no rows and no shape */
     km_field *fields;
     km_column *columns;

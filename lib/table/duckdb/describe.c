@@ -55,8 +55,7 @@ static void settle_type(relation table, size_t index, km_field *field)
     field->content = counts[0] == 0 ? KM_EMPTY : 2 * counts[1] > counts[0] ? KM_NUMBERS : KM_WORDS;
 }
 
-/* For a part that has no list to show its length. */
-static size_t length_in_schema(const km_schema *schema, const char *name)
+size_t km_vector_length(const km_schema *schema, const char *name)
 {
     size_t length = 0, size = strlen(name);
     for (size_t j = 0; schema && j < schema->width; j++)
@@ -71,7 +70,7 @@ static void study_list(relation table, size_t index, km_field *field, bool integ
     double lengths[3];
     study(table, index, table.json ? "json_array_length(x::JSON)" : "len(x)",
           "mode(v)::DOUBLE, min(v)::DOUBLE, max(v)::DOUBLE", lengths, KM_LENGTH(lengths));
-    size_t expected = length_in_schema(request->schema, field->name);
+    size_t expected = km_vector_length(request->schema, field->name);
     field->elements = lengths[2] > 0 ? (size_t)lengths[0] : expected;
     /* Such as tokens. Floats of several lengths are a damaged vector, which is refused if used. */
     if (integers && lengths[1] < lengths[2] && !expected) {

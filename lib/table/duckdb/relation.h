@@ -11,6 +11,9 @@ km_duckdb *km_relation_database(const km_source *source, const char *format);
 /* Sets the layout from `from`, which is SQL for a table. It has no fields if there are no rows. */
 void km_relation_describe(km_source *source, const km_duckdb *duckdb, const char *from);
 
+/* The length of the vector of this name among a schema's columns, or 0. `schema` may be NULL. */
+size_t km_vector_length(const km_schema *schema, const char *name);
+
 /* What a query lists for a field: its numbers, then its text, each if it is set here. */
 typedef struct {
     uint8_t *needs, *listed; /* per field, as km_fields_needs gives them */

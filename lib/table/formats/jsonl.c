@@ -1,6 +1,7 @@
 /* JSON Lines. km cuts it into whole lines, and each worker has libduckdb read its chunk from
  * memory. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,7 +20,8 @@ enum { CHUNK_BYTES = 2 << 20, PREVIEW_BYTES = 512 << 10 };
 typedef struct {
     km_duckdb *duckdb;
     km_selection selection;
-    km_buffer columns; /* in SQL */
+    km_buffer columns, keys; /* in SQL: those to read, with their types, and all */
+    const char *refused;     /* in SQL: which new keys are errors, or NULL if none is */
 } jsonl;
 
 static size_t blanks_at(km_text text, size_t at)
@@ -119,6 +121,93 @@ static void loosen_type(km_field *field)
                                                                   : NULL);
 }
 
+/* The first key in `lines` that is none of the fields and is `refused`, and its row; or NULL. */
+static char *find_new_key(const km_source *source, km_text lines, const char *refused, size_t *row)
+{
+    const jsonl *self = source->state;
+    const km_duckdb *duckdb = self->duckdb;
+    int fd = file_of(lines);
+    km_query query = km_query_run(
+        duckdb, source->name,
+        km_format(
+            "SELECT key, n FROM (SELECT n, json, unnest(json_keys(json)) AS key FROM (SELECT "
+            "row_number() OVER () AS n, json FROM read_ndjson_objects(" KM_DUCKDB_FILE
+            ", compression = 'uncompressed'))) WHERE CASE WHEN key IN (%s) THEN false ELSE %s "
+            "END ORDER BY n LIMIT 1",
+            fd, self->keys.bytes, refused));
+    close(fd);
+    void *data = km_query_fetch(&query);
+    char *key = NULL;
+    if (data) {
+        km_text text = km_duckdb_text(
+            duckdb->vector_get_data(duckdb->data_chunk_get_vector(data, 0)), NULL, 0);
+        key = km_format("%.*s", (int)text.size, text.bytes);
+        *row =
+            (size_t) * (int64_t *)duckdb->vector_get_data(duckdb->data_chunk_get_vector(data, 1)) -
+            1;
+    }
+    duckdb->destroy_data_chunk(&data);
+    km_query_end(&query);
+    return key;
+}
+
+static bool has_key(const km_layout *layout, const char *name)
+{
+    for (size_t i = 0; i < layout->field_count; i++)
+        if (km_name_compare(layout->fields[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Takes over `name`. */
+static void add_key(km_layout *layout, char *name, size_t elements)
+{
+    if (has_key(layout, name)) {
+        free(name);
+        return;
+    }
+    layout->fields = km_resize(layout->fields, layout->field_count + 1, sizeof *layout->fields);
+    layout->fields[layout->field_count++] =
+        (km_field){name, elements ? KM_NUMBERS : KM_EMPTY, elements, .repeats = true,
+                   .sql_type = km_copy_string(elements ? "DOUBLE[]" : NULL)};
+}
+
+/* Writers leave nulls out, so a key that is asked for is a column though the first rows lack it. */
+static void add_expected_keys(km_source *source)
+{
+    const km_request *request = source->request;
+    const km_layout *first = request->shared->first;
+    const km_schema *schema = request->schema;
+    km_layout *layout = &source->layout;
+    for (size_t i = 0; first && first->named && i < first->field_count; i++)
+        if (request->fresh || (request->options.wants & KM_WANT_RECORDS))
+            add_key(layout, km_copy_string(first->fields[i].name), first->fields[i].elements);
+    for (km_text list = km_text_of(request->options.columns ? request->options.columns : "");
+         list.bytes;) {
+        km_text item = km_list_next(&list);
+        char *name = km_format("%.*s", (int)item.size, item.bytes);
+        if (!strpbrk(name, "*?[-") && strspn(name, "0123456789") < item.size)
+            add_key(layout, name, 0);
+        else
+            free(name);
+    }
+    /* Rows that have none of a model's columns are rather of another table. */
+    bool related = false;
+    for (int adding = 0; schema && schema->named && adding <= related; adding++)
+        for (size_t j = 0; j < schema->width; j++) {
+            const char *name = schema->names[j], *bracket = strrchr(name, '[');
+            if (bracket && strcmp(bracket, "[1]") != 0)
+                continue;
+            char *key = km_format("%.*s", (int)(bracket ? bracket - name : INT_MAX), name);
+            related |= has_key(layout, key) || has_key(layout, name) ||
+                       (schema->id_name && has_key(layout, schema->id_name));
+            if (adding && !has_key(layout, name))
+                add_key(layout, key, km_vector_length(schema, key));
+            else
+                free(key);
+        }
+}
+
 static void open_jsonl(km_source *source)
 {
     jsonl *self = source->state = km_alloc(1, sizeof *self);
@@ -147,6 +236,17 @@ static void open_jsonl(km_source *source)
     close(fd);
     for (size_t i = 0; i < source->layout.field_count; i++)
         loosen_type(&source->layout.fields[i]);
+    add_expected_keys(source);
+    for (size_t i = 0; i < source->layout.field_count; i++) {
+        km_duckdb_quote(&self->keys, source->layout.fields[i].name, '\'');
+        km_buffer_printf(&self->keys, ", ");
+    }
+    /* libduckdb renames such a key, and then does not find it. */
+    char *renamed = self->keys.size ? find_new_key(source, lines, "true", &(size_t){0}) : NULL;
+    if (renamed)
+        km_source_fail(source, 0,
+                       "the key \"%.200s\" is empty, or differs from another only in letter case",
+                       renamed);
 }
 
 static void list_columns(const km_source *source, jsonl *self)
@@ -163,6 +263,12 @@ static void list_columns(const km_source *source, jsonl *self)
                                                                    : km_selection_type(field));
     }
     km_buffer_printf(&self->columns, "}");
+    const km_request *request = source->request;
+    if (request->options.wants & KM_WANT_RECORDS)
+        self->refused = "true";
+    else if (request->fresh && !request->options.columns &&
+             !km_plan_has_vector(&source->plan, &source->layout))
+        self->refused = "json_type(json_extract(json, key)) IN ('BIGINT', 'UBIGINT', 'DOUBLE')";
 }
 
 static void cut_jsonl(km_source *source, km_chunk *chunk, size_t rows)
@@ -180,15 +286,23 @@ static void decode_jsonl(const km_source *source, km_chunk *chunk)
     attempt reading = {source, .options = self->columns.bytes};
     km_error error;
     bool good = try_lines(&reading, chunk->bytes, &error);
+    km_text lines = chunk->bytes;
     if (!good) {
-        km_text before = {chunk->bytes.bytes, find_bad_line(&reading, chunk->bytes, &error)};
-        if (!try_lines(&reading, before, &error))
+        lines.size = find_bad_line(&reading, lines, &error);
+        if (!try_lines(&reading, lines, &error))
             km_fail("%s", error.text);
     }
     for (void *data; (data = km_query_fetch(&reading.query));
          self->duckdb->destroy_data_chunk(&data))
         km_relation_decode(source, self->duckdb, self->selection, data, false, chunk);
     km_query_end(&reading.query);
+    size_t row;
+    char *key = self->refused ? find_new_key(source, lines, self->refused, &row) : NULL;
+    if (key)
+        km_chunk_fail(chunk, row,
+                      "the key \"%.200s\" would be lost, as the first 512 KiB lack it; %s", key,
+                      source->request->fresh ? "list the features in --columns"
+                                             : "give it to the first row, as null");
     if (!good)
         km_chunk_fail(chunk, chunk->places, "%s", cause_of(source, &error));
 }
@@ -198,6 +312,7 @@ static void close_jsonl(void *state)
     jsonl *self = state;
     km_selection_release(&self->selection);
     free(self->columns.bytes);
+    free(self->keys.bytes);
     free(self);
 }
 
