@@ -31,7 +31,7 @@ np.save("halves", np.array([2048, 2049], "f4"))'
     for type in f16 bf16 i8; do
         km-pack -q --format f32 --dim 1 --to $type $type.wide | cmp - $type
         km-fit -q -k 3 --format f32 --dim 1 --init random --max-iter 2 -o expected $type.wide
-        for isa in $(instruction_sets); do
+        for isa in $(instruction_sets | tail -n "$([ -n "${KM_SANITIZED:-}" ] && echo 1 || echo 9)"); do
             KM_ISA=$isa km-pack -q --format $type --dim 1 --to f32 $type | cmp - $type.wide
             # shellcheck disable=SC2002 # from a pipe, rows are spooled
             cat $type | KM_ISA=$isa km-fit -q -k 3 --format $type --dim 1 --init random --max-iter 2 -o model

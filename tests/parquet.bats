@@ -52,7 +52,10 @@ as_csv() {
         (1, NULL, NULL, NULL, NULL, false, NULL, 'NA', NULL)) t(id, a, b, c, d, flag, day, text, nothing))
         TO 't.parquet';
         COPY (FROM (VALUES ([1, 2], [0.25, 1]::DECIMAL(20, 2)[2], [1], {a: 1}), (NULL, [3, NULL], [1, 2], NULL))
-            t(i, f, tokens, s)) TO 'lists.parquet'"
+            t(i, f, tokens, s)) TO 'lists.parquet';
+        COPY (SELECT 1.5 AS start, 7::DECIMAL(38, 0) AS cust) TO 'indexed.parquet'
+            (KV_METADATA {pandas: '{\"index_columns\": [\"cust\", {\"start\": 0}]}'})"
+    same "$(km-pack indexed.parquet 2>&1 >/dev/null)" 'km-pack: 1 feature: start; id: cust'
     same "$(as_csv t.parquet)" 'id,a,b,c,d/18446744073709551615,-128,0.1,0.5,1234567.123456789/1,NaN,NaN,NaN,NaN'
     same "$(as_csv --columns flag,text t.parquet)" 'id,flag,text/18446744073709551615,1,7.5/1,0,NaN'
     refused 'row 1: column "day": "2020-01-02" is not a number' km-pack --columns day t.parquet

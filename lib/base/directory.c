@@ -47,7 +47,7 @@ void *km_inputs_expand(km_inputs *inputs)
     for (size_t i = 0; i < inputs->count; i++)
         count += list(inputs->paths[i], true, &text);
     const char **paths = km_alloc(1, count * sizeof *paths + text.size);
-    const char *next = memcpy(paths + count, text.bytes, text.size);
+    const char *next = memcpy(paths + count, km_buffer_string(&text), text.size);
     for (size_t i = 0; i < count; next += strlen(next) + 1)
         paths[i++] = next;
     free(text.bytes);

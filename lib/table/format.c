@@ -32,6 +32,7 @@ const km_row_format *km_row_format_named(const char *name)
         return format;
     km_buffer names = {0};
     for (size_t i = 0; i < KM_LENGTH(formats); i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no row is NULL */
         km_buffer_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
     km_fail("there is no format \"%s\"; the formats are %s", name, names.bytes);
 }

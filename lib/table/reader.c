@@ -335,17 +335,6 @@ void km_reader_close(km_reader *reader)
     free(reader);
 }
 
-const km_layout *km_reader_layout(const km_reader *reader)
-{
-    return reader->first ? &reader->first->layout : NULL;
-}
-
-size_t km_reader_add_text(km_reader *reader, size_t column, bool whole_field)
-{
-    add_text(reader->first, column, whole_field);
-    return reader->first->text_count - 1;
-}
-
 const char *km_reader_type(const km_reader *reader, const char *field)
 {
     for (size_t i = 0; field && reader->first && i < reader->first->layout.field_count; i++)

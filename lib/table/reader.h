@@ -33,16 +33,6 @@ const char *const *km_reader_fields(const km_reader *reader, size_t *count);
 /* The SQL type of a field of the first input, if that states one; else NULL. */
 const char *km_reader_type(const km_reader *reader, const char *field);
 
-/* The columns of the first input that has any; NULL if none has. */
-const km_layout *km_reader_layout(const km_reader *reader);
-
-/*
- * A row's texts in a km_block are its id, its `truth` and its fields, as far as the options want
- * them, and then the columns added here, before the scan. Returns the new one's place among them.
- * `column` is of km_reader_layout. Every later input must have it: by name, or else by position.
- */
-size_t km_reader_add_text(km_reader *reader, size_t column, bool whole_field);
-
 /* That of the first input that is not empty. */
 km_encoding km_reader_encoding(const km_reader *reader);
 

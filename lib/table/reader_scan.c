@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "table/gather.h"
 #include "table/reader_state.h"
 #include "table/validate.h"
 
@@ -21,7 +22,7 @@ enum {
 typedef struct engine engine;
 
 typedef struct job {
-    km_chunk chunk;
+    km_chunk chunk; /* first, so that a piece leads to its job */
     const engine *engine;
     struct job *next;
     size_t rows_to_cut;
@@ -36,17 +37,6 @@ typedef struct job {
 typedef struct {
     job *first, *last;
 } queue;
-
-typedef struct {
-    job *owner;
-    size_t first, count;
-} piece;
-
-/* A worker's own. */
-typedef struct {
-    km_buffer pieces, texts;
-    km_batch batch;
-} workspace;
 
 struct engine {
     km_reader *reader;
@@ -310,7 +300,8 @@ static size_t take_block(engine *self, km_buffer *pieces)
     do {
         job *owner = self->ready.first;
         size_t left = owner->chunk.batch.rows.count - owner->taken;
-        piece part = {owner, owner->taken, block_rows ? KM_MIN(left, block_rows - rows) : left};
+        km_piece part = {&owner->chunk, owner->taken,
+                         block_rows ? KM_MIN(left, block_rows - rows) : left};
         km_buffer_append(pieces, &part, sizeof part);
         owner->taken += part.count;
         rows += part.count;
@@ -318,91 +309,24 @@ static size_t take_block(engine *self, km_buffer *pieces)
             pop(&self->ready);
     } while (rows < block_rows && self->ready.first);
     self->rows_taken += rows;
-    return pieces->size / sizeof(piece);
+    return pieces->size / sizeof(km_piece);
 }
 
-static km_extent find_extent(const piece *pieces, size_t count)
-{
-    const km_chunk *first = &pieces->owner->chunk;
-    km_extent extent = {
-        first->mapping, {NULL}, (uint32_t)pieces->count, (uint32_t)first->stride, first->narrow};
-    for (size_t i = 1; i < count; i++)
-        if (pieces[i].owner->chunk.narrow != first->narrow)
-            return (km_extent){0};
-    for (size_t i = 0; i < count; i++) {
-        const km_chunk *chunk = &pieces[i].owner->chunk;
-        if (i == KM_LENGTH(extent.starts) || !chunk->in_place || chunk->mapping != extent.mapping ||
-            chunk->stride != extent.stride)
-            return (km_extent){.narrow = first->narrow};
-        extent.starts[i] = chunk->in_place + pieces[i].first * chunk->stride;
-    }
-    if (count == 2 && extent.starts[1] == extent.starts[0] + pieces->count * first->stride) {
-        extent.first_count += (uint32_t)pieces[1].count;
-        extent.starts[1] = NULL;
-    }
-    return extent;
-}
-
-static void gather(const engine *self, const piece *pieces, size_t count, km_batch *batch,
-                   km_block *block)
-{
-    for (size_t i = 0; i < count; i++) {
-        const km_batch *from = &pieces[i].owner->chunk.batch;
-        km_rows rows = km_rows_slice(&from->rows, pieces[i].first, pieces[i].count);
-        const uint64_t *hashes = self->scan->hashes ? from->hashes + pieces[i].first : NULL;
-        if (i > 0) {
-            km_batch_append(batch, &rows, hashes);
-        } else {
-            batch->rows = rows;
-            batch->hashes = hashes;
-        }
-    }
-    block->rows = batch->rows;
-    block->rows.upcoming = NULL;
-    block->hashes = batch->hashes;
-    const km_schema *schema = km_reader_schema(self->reader);
-    block->gaps = (km_missing_fills(schema->missing) || schema->marks) &&
-                  !km_rows_inspect(&block->rows, NULL);
-    block->extent = find_extent(pieces, count);
-    if (block->extent.mapping && !block->extent.narrow) {
-        km_text file = km_mapping_text(block->extent.mapping);
-        const char *start = block->extent.starts[0];
-        size_t size = block->rows.count * block->extent.stride;
-        if ((size_t)(file.bytes + file.size - start) > (self->workers + 1) * size)
-            block->rows.upcoming = start + self->workers * size;
-    }
-}
-
-static void gather_texts(const engine *self, const piece *pieces, size_t count, km_buffer *store,
-                         km_block *block)
-{
-    size_t width = block->text_count = self->reader->first->text_count;
-    size_t rows = self->scan->block_rows ? block->rows.count : block->input_count;
-    km_text *text = width ? km_store_reset(store, rows * width, sizeof *text) : NULL;
-    block->texts = text;
-    for (const piece *part = pieces; text && part < pieces + count; part++) {
-        size_t end = part->first + (self->scan->block_rows ? part->count : rows);
-        for (size_t i = part->first * width; i < end * width; i++)
-            *text++ = km_cells_at(&part->owner->chunk.cells, i);
-    }
-}
-
-static void visit_next(engine *self, size_t worker, workspace *own)
+static void visit_next(engine *self, size_t worker, km_buffer *store, km_gatherer *gatherer)
 {
     km_block block = self->scan->block_rows ? (km_block){0} : self->ready.first->listing;
     block.index = self->blocks_taken++;
     block.first_row = self->rows_taken;
-    size_t count = take_block(self, &own->pieces);
-    const piece *pieces = (const piece *)own->pieces.bytes;
+    size_t count = take_block(self, store);
+    const km_piece *pieces = (const km_piece *)store->bytes;
     pthread_mutex_unlock(&self->lock);
 
-    gather(self, pieces, count, &own->batch, &block);
-    gather_texts(self, pieces, count, &own->texts, &block);
+    km_gather(gatherer, pieces, count, &block);
     self->scan->visit(self->scan->context, worker, &block);
 
     pthread_mutex_lock(&self->lock);
     for (size_t i = 0; i < count; i++) {
-        job *owner = pieces[i].owner;
+        job *owner = (job *)pieces[i].chunk;
         owner->visited += pieces[i].count;
         if (owner->visited < owner->chunk.batch.rows.count)
             continue;
@@ -417,7 +341,10 @@ static void visit_next(engine *self, size_t worker, workspace *own)
 static void work(void *context, size_t worker, size_t index)
 {
     engine *self = context;
-    workspace own = {0};
+    const km_source *first = self->reader->first;
+    km_gatherer gatherer = {self->scan, km_reader_schema(self->reader),
+                            first ? first->text_count : 0, .workers = self->workers};
+    km_buffer pieces = {0};
     pthread_mutex_lock(&self->lock);
     while (!self->all_cut || self->decoding.first || self->ready.first) {
         /* A pipe flows fastest into one thread, which stays near the writer's CPU and caches. */
@@ -427,7 +354,7 @@ static void work(void *context, size_t worker, size_t index)
         if (may_cut && (idle || (reads && !blocks_pile_up(self)))) {
             cut_next(self);
         } else if (block_is_ready(self)) {
-            visit_next(self, worker, &own);
+            visit_next(self, worker, &pieces, &gatherer);
         } else if (self->waiting) {
             decode_next(self);
         } else {
@@ -436,9 +363,8 @@ static void work(void *context, size_t worker, size_t index)
         }
     }
     pthread_mutex_unlock(&self->lock);
-    free(own.pieces.bytes);
-    free(own.texts.bytes);
-    km_batch_release(&own.batch);
+    free(pieces.bytes);
+    km_gatherer_release(&gatherer);
 }
 
 static bool is_tiny(const km_reader *reader)

@@ -36,7 +36,10 @@ typedef struct {
     bool gaps;       /* some value may be NaN, as --missing mean allows */
     km_rows columns; /* for features straight from a preparation: the rows that it took */
 
-    /* The columns wanted as text, row by row, or NULL. A listing has them for skipped rows too. */
+    /*
+     * Row by row, the id, the truth and the fields, as far as the options want them; or NULL. A
+     * listing has them for skipped rows too.
+     */
     const km_text *texts;
     size_t text_count; /* per row */
 

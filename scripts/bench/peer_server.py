@@ -152,6 +152,19 @@ def read_csv(path: str) -> Message:
     return {"seconds": timed(lambda: polars.read_csv(path))}
 
 
+def write_parquet(path: str, target: str, group_rows: int | None) -> Message:
+    arrow, rows = import_module("pyarrow"), np.load(path)
+    vectors = arrow.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+    table = arrow.table({"id": np.arange(len(rows)), "embedding": vectors})
+    import_module("pyarrow.parquet").write_table(table, target, row_group_size=group_rows)
+    return {}
+
+
+def read_parquet(path: str) -> Message:
+    parquet = import_module("pyarrow.parquet")
+    return {"seconds": timed(lambda: parquet.read_table(path))}
+
+
 def versions() -> Message:
     names = ("sklearn", "sklearnex", "faiss", "polars")
     packages = {"sklearn": "scikit-learn", "sklearnex": "scikit-learn-intelex"}
@@ -165,6 +178,7 @@ def serve() -> None:
     warnings.simplefilter("ignore")  # every fit here is stopped before it converges
     jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, full_mixture,
                                           predict, read_csv, versions,
+                                          write_parquet, read_parquet,
                                           train, search, inverted_file]
     by_name = {job.__name__: job for job in jobs}
     for line in sys.stdin:

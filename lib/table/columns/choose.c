@@ -119,15 +119,15 @@ static void prefer_vectors(km_plan *plan, const km_layout *layout)
 
 static _Noreturn void refuse_featureless(const km_plan *plan, const km_layout *layout)
 {
+    const char *options =
+        layout->dialect.delimiter ? "--columns, --delimiter and --decimal" : "--columns";
     if (plan->watched_count > 0)
         km_plan_refuse_watched(plan, layout, NULL, (km_text){0});
     for (size_t i = 0; i < layout->field_count; i++)
         if (layout->fields[i].remark)
-            km_fail("no numeric column is left to take as a feature: \"%.200s\" %s; "
-                    "see --columns, --delimiter and --decimal",
-                    layout->fields[i].name, layout->fields[i].remark);
-    km_fail(
-        "no numeric column is left to take as a feature; see --columns, --delimiter and --decimal");
+            km_fail("no numeric column is left to take as a feature: \"%.200s\" %s; see %s",
+                    layout->fields[i].name, layout->fields[i].remark, options);
+    km_fail("no numeric column is left to take as a feature; see %s", options);
 }
 
 void km_plan_choose(km_plan *plan, const km_layout *layout, const km_request *request)

@@ -15,6 +15,7 @@ typedef struct {
     km_source *source;
     const km_duckdb *duckdb;
     const char *from;
+    const char *indexes;
     bool json;
 } relation;
 
@@ -27,7 +28,8 @@ km_duckdb *km_relation_database(const km_source *source, const char *format)
         shared->close = km_duckdb_close;
         free(what);
     }
-    km_duckdb_set_threads(shared->state, shared->workers);
+    /* One of the scan's workers has enough to do with the rows that the others bring. */
+    km_duckdb_set_threads(shared->state, KM_MAX(shared->workers, 2) - 1);
     return shared->state;
 }
 
@@ -102,16 +104,20 @@ static void describe_field(relation table, size_t index, km_field *field)
     bool numeric = (integers || km_word_is_among(base, "FLOAT DOUBLE DECIMAL")) &&
                    bracket == strrchr(type, '[');
     field->type = numeric && km_word_is_among(base, "FLOAT " SHORT_INTEGERS) ? KM_F32 : KM_F64;
-    field->integers = integers && !bracket;
+    field->integers = !bracket && (integers || (numeric && strstr(type, ",0)")));
     field->repeats = true;
     if (numeric && bracket)
         study_list(table, index, field, integers);
     else if (numeric)
         field->content = KM_NUMBERS;
-    if (km_text_starts(km_text_of(field->name), "__index_level_") && !bracket)
-        field->content = KM_IDS; /* of pandas */
-    if ((field->integers || (field->content == KM_WORDS && !bracket)) &&
-        (index == 0 || km_name_classify(field->name) > KM_NAME_WORD))
+    else if (km_text_is(base, "STRUCT") && strstr(type, "indices INTEGER[]"))
+        field->remark = km_copy_string("is a vector of Spark ML; write it after vector_to_array");
+    char *line = km_format("\n%s\n", field->name);
+    if (!bracket && table.indexes && strstr(table.indexes, line))
+        field->content = KM_IDS;
+    free(line);
+    if (!bracket && (field->content == KM_IDS || km_name_classify(field->name) > KM_NAME_WORD ||
+                     (index == 0 && (field->integers || !numeric))))
         study_repeats(table, index, field);
 }
 
@@ -148,7 +154,8 @@ static char *copy_cell(const km_duckdb *duckdb, void *chunk, size_t column, size
     return km_format("%.*s", (int)text.size, text.bytes);
 }
 
-void km_relation_describe(km_source *source, const km_duckdb *duckdb, const char *from)
+void km_relation_describe(km_source *source, const km_duckdb *duckdb, const char *from,
+                          const char *indexes)
 {
     double has_rows;
     km_query_numbers(duckdb, source->name, km_format("SELECT 1::DOUBLE FROM %s LIMIT 1", from),
@@ -167,7 +174,7 @@ void km_relation_describe(km_source *source, const km_duckdb *duckdb, const char
     km_layout *layout = &source->layout;
     *layout = (km_layout){fields.size / sizeof(km_field), .fields = (km_field *)fields.bytes,
                           .named = true};
-    relation table = {source, duckdb, from, km_text_starts(km_text_of(from), "read_json")};
+    relation table = {source, duckdb, from, indexes, km_text_starts(km_text_of(from), "read_json")};
     for (size_t i = 0; i < layout->field_count; i++)
         describe_field(table, i, &layout->fields[i]);
     if (!source->request->schema && !source->request->options.columns)

@@ -179,6 +179,21 @@ void km_query_numbers(const km_duckdb *duckdb, const char *name, char *sql, doub
     km_query_end(&query);
 }
 
+char *km_query_string(const km_duckdb *duckdb, const char *name, char *sql)
+{
+    km_query query = km_query_run(duckdb, name, sql);
+    void *chunk = km_query_fetch(&query),
+         *vector = chunk ? duckdb->data_chunk_get_vector(chunk, 0) : NULL;
+    km_text text = {0};
+    if (vector)
+        text =
+            km_duckdb_text(duckdb->vector_get_data(vector), duckdb->vector_get_validity(vector), 0);
+    char *string = text.bytes ? km_format("%.*s", (int)text.size, text.bytes) : NULL;
+    duckdb->destroy_data_chunk(&chunk);
+    km_query_end(&query);
+    return string;
+}
+
 km_text km_duckdb_text(const km_duckdb_string *strings, const uint64_t *validity, size_t row)
 {
     const km_duckdb_string *string = &strings[row];

@@ -104,6 +104,9 @@ void km_query_end(km_query *query);
 void km_query_numbers(const km_duckdb *duckdb, const char *name, char *sql, double *numbers,
                       size_t count);
 
+/* The same for one VARCHAR, which the caller frees. NULL if there is none. */
+char *km_query_string(const km_duckdb *duckdb, const char *name, char *sql);
+
 /* A cell of a VARCHAR vector. NULL has no `bytes`. */
 km_text km_duckdb_text(const km_duckdb_string *strings, const uint64_t *validity, size_t row);
 

@@ -8,8 +8,10 @@
 /* The database that all sources of a reader share. `format` is for the message if there is none. */
 km_duckdb *km_relation_database(const km_source *source, const char *format);
 
-/* Sets the layout from `from`, which is SQL for a table. It has no fields if there are no rows. */
-void km_relation_describe(km_source *source, const km_duckdb *duckdb, const char *from);
+/* Sets the layout from `from`, which is SQL for a table. It has no fields if there are no rows.
+ * `indexes` names the columns that are ids, each between line feeds. */
+void km_relation_describe(km_source *source, const km_duckdb *duckdb, const char *from,
+                          const char *indexes);
 
 /* The length of the vector of this name among a schema's columns, or 0. `schema` may be NULL. */
 size_t km_vector_length(const km_schema *schema, const char *name);

@@ -89,7 +89,7 @@ static km_rows rows_of_lists(const km_duckdb *duckdb, void *vector, const km_fie
     char *copy = *store = km_resize(NULL, first->row + 1, km_row_size(&rows));
     for (size_t i = 0; i < first->row; i++) {
         bool valid = km_duckdb_is_valid(validity, i);
-        if (valid)
+        if (valid && values)
             memcpy(copy + i * rows.dim * size, values + lists[i].offset * size, rows.dim * size);
         for (size_t j = 0; !valid && j < rows.dim; j++)
             set_missing(rows.type, copy, i * rows.dim + j);

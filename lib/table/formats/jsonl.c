@@ -125,30 +125,22 @@ static void loosen_type(km_field *field)
 static char *find_new_key(const km_source *source, km_text lines, const char *refused, size_t *row)
 {
     const jsonl *self = source->state;
-    const km_duckdb *duckdb = self->duckdb;
     int fd = file_of(lines);
-    km_query query = km_query_run(
-        duckdb, source->name,
-        km_format(
-            "SELECT key, n FROM (SELECT n, json, unnest(json_keys(json)) AS key FROM (SELECT "
-            "row_number() OVER () AS n, json FROM read_ndjson_objects(" KM_DUCKDB_FILE
-            ", compression = 'uncompressed'))) WHERE CASE WHEN key IN (%s) THEN false ELSE %s "
-            "END ORDER BY n LIMIT 1",
-            fd, self->keys.bytes, refused));
+    char *found = km_query_string(
+             self->duckdb, source->name,
+             km_format(
+                 "SELECT (n - 1) || ' ' || key FROM (SELECT n, json, unnest(json_keys(json)) AS "
+                 "key FROM (SELECT "
+                 "row_number() OVER () AS n, json FROM read_ndjson_objects(" KM_DUCKDB_FILE
+                 ", compression = 'uncompressed'))) WHERE CASE WHEN key IN (%s) THEN false ELSE %s "
+                 "END ORDER BY n LIMIT 1",
+                 fd, self->keys.bytes, refused)),
+         *space;
     close(fd);
-    void *data = km_query_fetch(&query);
-    char *key = NULL;
-    if (data) {
-        km_text text = km_duckdb_text(
-            duckdb->vector_get_data(duckdb->data_chunk_get_vector(data, 0)), NULL, 0);
-        key = km_format("%.*s", (int)text.size, text.bytes);
-        *row =
-            (size_t) * (int64_t *)duckdb->vector_get_data(duckdb->data_chunk_get_vector(data, 1)) -
-            1;
-    }
-    duckdb->destroy_data_chunk(&data);
-    km_query_end(&query);
-    return key;
+    if (!found)
+        return NULL;
+    *row = strtoul(found, &space, 10);
+    return memmove(found, space + 1, strlen(space));
 }
 
 static bool has_key(const km_layout *layout, const char *name)
@@ -231,7 +223,7 @@ static void open_jsonl(km_source *source)
         km_format(READ_JSON "sample_size = -1, maximum_depth = 3, "
                             "map_inference_threshold = -1, field_appearance_threshold = 0)",
                   fd);
-    km_relation_describe(source, self->duckdb, from);
+    km_relation_describe(source, self->duckdb, from, NULL);
     free(from);
     close(fd);
     for (size_t i = 0; i < source->layout.field_count; i++)

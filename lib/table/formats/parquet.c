@@ -72,7 +72,15 @@ static void open_parquet(km_source *source)
         km_source_fail(source, 0, "the Parquet file is cut short, or other bytes follow its end");
     refuse_joined(source, fd, end);
     self->from = km_format("read_parquet(" KM_DUCKDB_FILE ", hive_partitioning = false)", fd);
-    km_relation_describe(source, self->duckdb, self->from);
+    char *indexes = km_query_string(
+        self->duckdb, source->name,
+        km_format(
+            "SELECT chr(10) || array_to_string(TRY(json_extract_string(decode(value), "
+            "'$.index_columns[*]')), chr(10)) || chr(10) FROM parquet_kv_metadata(" KM_DUCKDB_FILE
+            ") WHERE key = 'pandas'",
+            fd));
+    km_relation_describe(source, self->duckdb, self->from, indexes);
+    free(indexes);
     km_query_numbers(
         self->duckdb, source->name,
         km_format("SELECT num_rows::DOUBLE FROM parquet_file_metadata(" KM_DUCKDB_FILE ")", fd),
