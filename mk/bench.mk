@@ -13,7 +13,7 @@ bench: all $(BUILD)/bench/floor
 
 bench-peers:
 	micromamba create -y -p $(PEERS_PREFIX) -c conda-forge --override-channels \
-		python=3.12 scikit-learn scikit-learn-intelex faiss-cpu polars pyarrow
+		python=3.12 scikit-learn scikit-learn-intelex faiss-cpu polars pandas pyarrow
 	micromamba create -y -p $(abspath $(BENCH_DATA))/words -c conda-forge --override-channels \
 		--no-deps spacy-model-en_core_web_lg
 

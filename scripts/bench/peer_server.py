@@ -165,6 +165,20 @@ def read_parquet(path: str) -> Message:
     return {"seconds": timed(lambda: parquet.read_table(path))}
 
 
+def segment(path: str, k: int) -> Message:
+    pandas, compose = import_module("pandas"), import_module("sklearn.compose")
+    steps, cluster = import_module("sklearn.preprocessing"), import_module("sklearn.cluster")
+
+    def work() -> None:
+        table = pandas.read_csv(path, index_col=0)
+        numbers = table.select_dtypes("number").columns
+        features = compose.make_column_transformer(
+            (steps.StandardScaler(), numbers), remainder=steps.OneHotEncoder(sparse_output=False))
+        cluster.KMeans(k, random_state=0).fit(features.fit_transform(table))
+
+    return {"seconds": timed(work)}
+
+
 def versions() -> Message:
     names = ("sklearn", "sklearnex", "faiss", "polars")
     packages = {"sklearn": "scikit-learn", "sklearnex": "scikit-learn-intelex"}
@@ -177,7 +191,7 @@ def versions() -> Message:
 def serve() -> None:
     warnings.simplefilter("ignore")  # every fit here is stopped before it converges
     jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, full_mixture,
-                                          predict, read_csv, versions,
+                                          predict, read_csv, segment, versions,
                                           write_parquet, read_parquet,
                                           train, search, inverted_file]
     by_name = {job.__name__: job for job in jobs}
