@@ -41,7 +41,8 @@ static void measure_fit(void *context, size_t worker, size_t index)
     (void)worker;
     for (size_t i = 0; i < count; i++)
         sizes[labels[i]] += weights[i];
-    for (size_t i = 0; i < count; weight += weights[i++]) {
+    for (size_t i = 0; i < count; i++) {
+        weight += weights[i];
         memset(sums, 0, k * sizeof *sums);
         for (size_t j = 0; j < count; j++)
             sums[labels[j]] += weights[j] * job->distances[i * count + j];

@@ -15,9 +15,11 @@ static uint64_t draw_copies(uint64_t copies, uint64_t salt)
 {
     const uint64_t many = 64; /* beyond it, the draws stand for several copies each */
     uint64_t drawn = 0, each = copies / many + 1;
-    for (uint64_t i = 0, n = 0; i < copies / each; i++)
-        for (double product = km_draw(n++, salt); product > 1 / M_E; product *= km_draw(n++, salt))
+    for (uint64_t i = 0, n = 0; i < copies / each; i++) {
+        double product = 1;
+        while ((product *= km_draw(n++, salt)) > 1 / M_E)
             drawn += each;
+    }
     return drawn;
 }
 
