@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/models.h"
+#include "cli/progress.h"
 #include "cli/reading.h"
 #include "cli/result.h"
 #include "cli/whole.h"
@@ -189,8 +190,12 @@ int main(int argc, char **argv)
     km_model *model = km_open_model(args);
     km_require_finished(args, model);
     const km_fit *fit = km_pick_fit(args, model);
-    if (km_arg_given(args, "fast"))
+    if (km_arg_given(args, "fast")) {
+        km_progress *progress = km_progress_start(args);
+        km_progress_stage(progress, "grouping the centers");
         km_tree_label_quickly(&model->fits[fit - model->fits].clusters, args->pool);
+        km_progress_stop(progress);
+    }
     if (km_arg_given(args, "quantize"))
         quantize(args, model, fit);
     else if (strcmp(format, "npy") == 0)
