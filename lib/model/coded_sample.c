@@ -193,11 +193,11 @@ static uint32_t *settle(km_coded_sample *sample, km_pool *pool, size_t *distinct
     return order;
 }
 
-/* Pages of the room that no record reaches cost nothing. */
-static void make_room(km_coded_sample *sample)
+/* Pages of the room that no record reaches cost nothing, so `wanted` may be generous. */
+static void make_room(km_coded_sample *sample, size_t wanted)
 {
     if (sample->room < full_room(sample)) {
-        set_room(sample, full_room(sample));
+        set_room(sample, KM_MIN(wanted, full_room(sample)));
         return;
     }
     size_t distinct, kept = 0;
@@ -219,7 +219,7 @@ static size_t reserve(km_coded_sample *sample, size_t count)
         pthread_rwlock_unlock(&sample->lock);
         pthread_rwlock_wrlock(&sample->lock);
         if (sample->size + count > sample->room)
-            make_room(sample);
+            make_room(sample, SIZE_MAX);
         pthread_rwlock_unlock(&sample->lock);
     }
 }
@@ -270,7 +270,7 @@ void km_coded_sample_merge(km_coded_sample *into, const km_coded_sample *from)
         if (!belongs(into, entry_at(from, i)))
             continue;
         if (into->size == into->room)
-            make_room(into);
+            make_room(into, 16 * (into->size + from->size));
         memcpy(entry_at(into, into->size++), entry_at(from, i), into->stride);
     }
 }
