@@ -34,6 +34,7 @@ static void find_groups(const km_coded_fit *fit, size_t k, km_ivf_groups *groups
     km_coded_fit_init(&top);
     km_divisive(&top, (size_t[]){0, top.rows.count}, 1, count, (km_splitting){4, 2, 6});
     groups->count = top.count;
+    free(groups->means);
     groups->means = top.centers;
     top.rows = (km_coded_rows){0};
     top.centers = NULL;
