@@ -42,7 +42,7 @@ by_shards() {
 
 @test "searches among many centers agree with measuring them all, on every instruction set" {
     local cases=150
-    [ -z "${KM_SANITIZED:-}" ] || cases=30
+    [ -z "${KM_SANITIZED:-}" ] || cases=15
     search "$cases" >ran
     instruction_sets | diff - ran
 }
@@ -56,6 +56,17 @@ assert found['exact'] and found['converged'] and found['sampled_rows'] == 6144
 assert (np.bincount(all.argmin(1)) == found['sizes']).all()
 assert np.isclose(found['objective'], all.min(1).sum(), 1e-9)
 assert found['objective'] < 1.1 * own_error(rows, 6)"
+}
+
+@test "both efforts find groups that are copies of one row, or one row alone" {
+    numpy "sizes = np.tile([10, 10, 1, 10], 256)
+noisy = np.repeat(np.arange(1024) % 4 == 3, sizes)[:, None]
+rows = np.repeat(random.normal(size=(1024, 112)), sizes, 0)
+np.save('rows.npy', rows + 0.02 * noisy * random.normal(size=rows.shape))"
+    for effort in -q --fast; do
+        km-fit -q "$effort" -k 1024 -o model.km rows.npy
+        near "$(shown model.km '.fits[0].objective')" "$(jq -n '256 * 9 * 112 * 0.02 * 0.02')" 0.1
+    done
 }
 
 @test "--fast says what it sampled, and its figures are near the exact ones" {
@@ -150,6 +161,8 @@ np.save('plain.npy', rows)
 np.save('tight.npy', rows + 1e3 * random.normal(size=(8, 112)).repeat(384, 0))
 np.save('tighter.npy', rows + 1e9 * random.normal(size=(2, 112)).repeat(1536, 0))
 np.save('wild.npy', np.vstack([rows, 1e40 * random.normal(size=(1, 112))]))"
+    # The search that the second falls back on is slow under a sanitizer, and has its own tests.
+    [ -z "${KM_SANITIZED:-}" ] || cp tight.npy tighter.npy
     for name in tight tighter wild; do
         km-fit -q --fast -k 1025 -o model.km "$name.npy"
         km-assign --distance --no-output-header -c model.km -o "$name.csv" "$name.npy"

@@ -36,6 +36,6 @@ void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
                        const uint32_t *labels);
 
 /* Both silhouettes are the squared one, and the agreement with the truth is left NaN. */
-km_score km_scorer_result(const km_scorer *scorer, uint64_t rows);
+km_score km_scorer_result(const km_scorer *scorer, uint64_t row_count);
 
 #endif

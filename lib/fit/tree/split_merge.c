@@ -7,6 +7,9 @@
 /* Splits are tried on one cluster in TRIED_SHARE. */
 enum { TRIED_SHARE = 4, TRIAL_MOVES = 2, TRIALS_PER_TASK = 64 };
 
+/* A center for a single row helps no other, so only this share of its gain counts. */
+#define LONE_ROW_SHARE 0.125
+
 typedef struct {
     km_coded_fit *fit;
     km_groups clusters; /* of rows */
@@ -29,8 +32,8 @@ static double distance_between(const km_coding *coding, const double *a, const d
 }
 
 /*
- * Splits a cluster by 2-means, from its center and toward its costliest row. Returns the gain, less
- * the part that one row accounts for: a center for a single row would help no other.
+ * Splits a cluster by 2-means, from its center and toward its costliest row. Returns the gain,
+ * less most of the part that one row accounts for.
  */
 static double try_split(const trials *job, size_t c, double *halves)
 {
@@ -58,12 +61,12 @@ static double try_split(const trials *job, size_t c, double *halves)
     double weights[2] = {0}, sizes[2] = {0};
     for (size_t i = 0; i < count; i++) {
         weights[own.labels[i]] += own.rows.weights[i];
-        sizes[own.labels[i]]++;
+        sizes[own.labels[i]] += (double)km_code_copies(own.rows.codes[i]);
     }
     own.centers = NULL;
     km_coded_fit_release(&own);
     return ward_cost(weights[0], weights[1], distance_between(coding, halves, halves + dim)) *
-           (1 - 1 / KM_MIN(sizes[0], sizes[1]));
+           KM_MAX(1 - 1 / KM_MIN(sizes[0], sizes[1]), LONE_ROW_SHARE);
 }
 
 static void try_splits(void *context, size_t worker, size_t task)

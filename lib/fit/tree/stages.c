@@ -102,6 +102,20 @@ static void go_on_exactly(const km_model *model, km_fit *fit)
     km_fit_begin(fit, &model->settings);
 }
 
+static double objective_at_means(const km_clusters *clusters)
+{
+    const km_geometry *geometry = clusters->geometry;
+    double objective = 0;
+    for (size_t c = 0; c < clusters->count; c++) {
+        double spread = km_clusters_spread(clusters, c, geometry->precisions);
+        /* Unit rows have a mean of length √(1 - spread), and the center lies beyond it. */
+        if (geometry->metric->unit_length)
+            spread = 2 * spread / (1 + sqrt(fmax(1 - spread, 0)));
+        objective += clusters->weights[c] * spread;
+    }
+    return objective * geometry->metric->factor;
+}
+
 /* For a whole sample, whose labels are as good as those of a pass. */
 static void measure_on_sample(km_clusters *clusters, km_coded_fit *tree, double unit, bool copies)
 {
@@ -114,17 +128,11 @@ static void measure_on_sample(km_clusters *clusters, km_coded_fit *tree, double 
         clusters->weights[tree->labels[row]] += tree->rows.weights[row];
         weight += tree->rows.weights[row];
     }
-    const km_geometry *geometry = clusters->geometry;
-    clusters->objective = 0;
     for (size_t c = 0; c < clusters->count; c++) {
-        double spread = km_clusters_spread(clusters, c, geometry->precisions);
-        /* Unit rows have a mean of length √(1 - spread), and the center lies beyond it. */
-        if (geometry->metric->unit_length)
-            spread = 2 * spread / (1 + sqrt(fmax(1 - spread, 0)));
         clusters->priors[c] = clusters->weights[c] / weight;
         clusters->weights[c] *= unit;
-        clusters->objective += clusters->weights[c] * spread * geometry->metric->factor;
     }
+    clusters->objective = objective_at_means(clusters);
 }
 
 static void take_tree(const km_model *model, km_fit *fit, km_coded_fit *tree)
@@ -183,7 +191,7 @@ static void after_probing(const km_model *model, km_fit *fit, const km_part *par
     km_clusters *clusters = &fit->clusters;
     double objective = km_kmeans_objective(clusters, &part->statistics);
     double gain = km_clusters_move(clusters, &part->statistics, pool);
-    clusters->objective = fmax(objective - gain, 0);
+    clusters->objective = objective_at_means(clusters);
     size_t empty = 0;
     for (size_t c = 0; c < clusters->count; c++)
         empty += clusters->weights[c] == 0;
