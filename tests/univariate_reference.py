@@ -14,9 +14,9 @@ def optimum(values, weights, k):
     least = np.full((k + 1, len(values) + 1), np.inf)
     least[:, 0] = 0
     for end in range(1, len(values) + 1):
-        offsets, w = values[end - 1 :: -1] - values[end - 1], weights[end - 1 :: -1]
+        offsets, w = values[:end][::-1] - values[end - 1], weights[:end][::-1]
         costs = np.cumsum(w * offsets**2) - np.cumsum(w * offsets) ** 2 / np.cumsum(w)
-        least[1:, end] = (least[:-1, end - 1 :: -1] + costs).min(axis=1)
+        least[1:, end] = (least[:-1, :end][:, ::-1] + costs).min(axis=1)
     return least[k, -1]
 
 

@@ -12,6 +12,7 @@
 #include "fit/first_read.h"
 #include "fit/seed/genetic.h"
 #include "fit/seed/seeding.h"
+#include "method/balanced.h"
 #include "table/source.h"
 
 /* What a survey notes, beside the preparations. */
@@ -56,9 +57,22 @@ static void choose_method(const km_args *args, km_settings *settings, const km_m
     const char *method = km_arg(args, "method"), *metric = km_arg(args, "metric");
     settings->method = method && strcmp(method, old->name) != 0 ? km_method_named(method) : old;
     settings->method = km_method_with(settings->method, km_arg(args, "covariance"));
-    if (!metric && settings->method == old)
+    if (km_args_any(args, "balanced min-size max-size")) {
+        if (settings->method->metrics != km_balanced.metrics)
+            km_fail("bounds on sizes do not combine with --method %s", settings->method->name);
+        settings->method = &km_balanced;
+    }
+    if (!metric && settings->method->metrics == old->metrics)
         metric = old_metric;
     settings->metric = km_metric_named(settings->method, metric);
+}
+
+static double parse_size(const km_args *args, const char *name, double fallback)
+{
+    double size = km_arg_number(args, name, fallback, 0, 1e100);
+    if (size == 0 && km_arg_given(args, name))
+        km_arg_reject(args, name, "a number above 0");
+    return size;
 }
 
 static km_settings parse_settings(const km_args *args, const km_model *from)
@@ -76,6 +90,13 @@ static km_settings parse_settings(const km_args *args, const km_model *from)
     settings.effort = km_arg_given(args, "fast")   ? KM_FAST
                       : km_arg_given(args, "best") ? KM_BEST
                                                    : KM_USUAL;
+    if (from && settings.method == from->settings.method &&
+        !km_args_any(args, "balanced min-size max-size")) {
+        settings.min_size = from->settings.min_size;
+        settings.max_size = from->settings.max_size;
+    }
+    settings.min_size = parse_size(args, "min-size", settings.min_size);
+    settings.max_size = parse_size(args, "max-size", settings.max_size);
     settings.seed = km_arg_integer(args, "seed", settings.seed, 0, UINT64_MAX);
     settings.max_iterations = km_arg_integer(args, "max-iter", settings.max_iterations, 0, 1000000);
     settings.tolerance = km_arg_number(args, "tol", settings.tolerance, 0, 1e9);
@@ -138,6 +159,7 @@ km_planning km_planning_parse(km_args *args)
 {
     km_args_exclude(args, "from", "init restarts fast");
     km_args_exclude(args, "fast", "init");
+    km_args_exclude(args, "balanced", "min-size max-size");
     km_args_exclude(args, "best", "from init restarts fast");
     km_expect_rows(args, NULL);
     km_planning planning = {0};

@@ -7,8 +7,9 @@
 #include "table/reader.h"
 
 /* The options that choose a new model, as km_args_exclude takes them. Centers take --metric. */
-#define KM_START_OPTION_NAMES \
-    "clusters from method covariance init fast best restarts seed max-iter tol"
+#define KM_START_OPTION_NAMES                                                                  \
+    "clusters from method covariance init fast best balanced min-size max-size restarts seed " \
+    "max-iter tol"
 #define KM_COLUMN_OPTION_NAMES \
     "columns exclude id weight missing auto categories log clip geo ignore"
 

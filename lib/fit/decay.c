@@ -81,6 +81,8 @@ void km_decay(km_model *model, km_state *batch, double decay, km_pool *pool)
 {
     if (!km_model_finished(model))
         km_fail("--decay needs a finished model; finish this one with km-fit -c");
+    if (model->settings.method->penalty && !km_method_has_likelihood(model->settings.method))
+        km_fail("--decay cannot keep bounds on sizes; refit with km-fit --from MODEL");
     km_require_rows(batch->counts);
     note_batch(model, batch_identity(model, batch));
     for (size_t i = 0; i < model->fit_count; i++)

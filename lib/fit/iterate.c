@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "fit/sizes/sizes.h"
 
 #define LEAST_TOLERANCE 1e-24
 
@@ -160,6 +161,19 @@ void km_fit_iterate(km_fit *fit, const km_settings *settings, const km_part *par
         fit->converged |= converged(fit, settings, INFINITY);
         clusters->method->measure(clusters, &part->statistics, pool);
         fit->wants_far = false;
+        fit->stage = KM_FINISHED;
+    }
+}
+
+void km_fit_iterate_balanced(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
+{
+    fit->clusters.objective = fit->clusters.method->objective(&fit->clusters, &part->statistics);
+    fit->wants_far = false;
+    bool done = km_sizes_update(model, fit, part, pool);
+    if (fit->stage == KM_ITERATING) {
+        record(fit);
+        decide_stage(fit, &model->settings, done);
+    } else if (done) {
         fit->stage = KM_FINISHED;
     }
 }

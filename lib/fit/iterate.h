@@ -13,6 +13,10 @@ void km_fit_begin_shaped(km_fit *fit, const km_settings *settings);
 /* All that follows a pass once seeding is over: restarts, the update, history and stopping. */
 void km_fit_iterate(km_fit *fit, const km_settings *settings, const km_part *part, km_pool *pool);
 
+/* The same for a fit with bounds on its sizes. */
+void km_fit_iterate_balanced(const km_model *model, km_fit *fit, const km_part *part,
+                             km_pool *pool);
+
 /* Restarts the clusters with no weight in `part` from its farthest rows, while those last. */
 void km_fit_restart_empty(km_fit *fit, const km_part *part);
 

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "fit/farthest.h"
+#include "fit/sizes/borders.h"
 #include "kernel/label_sums.h"
 #include "kernel/nearest.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     bool spared_far;
     km_totals totals;
     km_farthest *farthest;
+    km_borders *borders;
     km_coded_sample *codes;
 } accumulator;
 
@@ -112,6 +114,8 @@ static void visit(void *context, size_t worker, const km_block *block)
             km_coded_sample_offer(own->codes,
                                   &pass->fits[own - pass->accumulators].clusters.groups->coding,
                                   &block->rows, block->hashes);
+        if (own->borders)
+            km_borders_offer(own->borders, worker, &block->rows);
         if (own->farthest)
             km_farthest_offer(own->farthest, worker, block, pass->labels[worker]);
     }
@@ -139,8 +143,11 @@ static void begin(km_pass *pass, size_t index, km_part *part)
     }
     size_t own_sums = clusters->method->own_sums ? clusters->method->own_sums(clusters) : 0;
     km_statistics shape = {clusters->count, clusters->geometry->dim, .own = own_sums};
+    bool borders = km_fit_wants_borders(fit);
     km_part_init(part, step->begin ? shape : km_statistics_make(shape.count, shape.dim, own_sums),
-                 fit->wants_far ? km_far_rows(fit->k) : 0,
+                 borders          ? km_survey_sample_rows(shape.dim, shape.count)
+                 : fit->wants_far ? km_far_rows(fit->k)
+                                  : 0,
                  fit->stage == KM_DRAWING ? km_draw_rows(fit->k) : 0);
     if (step->begin)
         step->begin(own->assigner.state);
@@ -148,9 +155,11 @@ static void begin(km_pass *pass, size_t index, km_part *part)
         own->totals = km_totals_make(part->statistics, km_pool_size(pass->pool));
     own->active = true;
     /* Far rows serve only to restart empty clusters, which a first pass seldom leaves. */
-    own->spared_far = fit->wants_far && !own->spared_far && own->remembers &&
+    own->spared_far = fit->wants_far && !borders && !own->spared_far && own->remembers &&
                       fit->stage == KM_ITERATING && fit->iterations == 0 && !clusters->probes;
-    if (!own->spared_far)
+    if (borders)
+        own->borders = km_borders_new(clusters, part->far, pass->pool);
+    else if (!own->spared_far)
         own->farthest = km_farthest_new(fit, part, km_pool_size(pass->pool));
 }
 
@@ -176,7 +185,9 @@ static bool end(km_pass *pass, km_state *state)
         const km_assignment_step *step = own->assigner.step;
         if (own->farthest)
             km_farthest_finish(own->farthest);
+        km_borders_free(own->borders);
         own->farthest = NULL;
+        own->borders = NULL;
         own->codes = NULL;
         km_totals_release(&own->totals);
         own->active = own->active && step->end &&

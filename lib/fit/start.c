@@ -10,7 +10,9 @@
 #include "fit/iterate.h"
 #include "fit/points.h"
 #include "fit/seed/seeding.h"
+#include "fit/sizes/sizes.h"
 #include "fit/tree/stages.h"
+#include "method/balanced.h"
 #include "method/covariance.h"
 
 enum {
@@ -263,6 +265,8 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     if (!plan->tolerance_given && (plan->settings.effort == KM_FAST ||
                                    (by_tree && !km_method_has_likelihood(plan->settings.method))))
         model->settings.tolerance = LOOSE_TOLERANCE;
+    for (size_t i = 0; plan->settings.method == &km_balanced && i < plan->k_count; i++)
+        km_sizes_require_possible(model, plan->ks[i]);
     for (size_t i = 0; i < plan->k_count; i++)
         km_model_add_fits(model, plan->ks[i], plan->restarts);
     if (model->fits[model->fit_count - 1].clusters.method->matrices)

@@ -10,6 +10,7 @@
 #include "fit/seed/seeding.h"
 #include "fit/suggest.h"
 #include "fit/tree/stages.h"
+#include "method/balanced.h"
 
 /* Restarts whose objectives differ by less than this share are tied, and the first wins. */
 #define TIED_OBJECTIVES 1e-12
@@ -103,6 +104,8 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
             km_tree_advance(model, fit, &state->parts[i], pool, observer.stages);
         else if (km_fit_is_seeding(fit))
             km_seeding_advance(model, fit, &state->parts[i], pool);
+        else if (fit->clusters.method == &km_balanced)
+            km_fit_iterate_balanced(model, fit, &state->parts[i], pool);
         else
             km_fit_iterate(fit, &model->settings, &state->parts[i], pool);
         if (fit->stage == KM_FINISHED && !model->settings.given_start)

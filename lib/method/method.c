@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "method/balanced.h"
 #include "method/gmm.h"
 
 /*
@@ -21,8 +22,8 @@
 /* Keeps precisions finite. */
 #define LEAST_VARIANCE 1e-280
 
-static const km_method *const methods[] = {&km_kmeans,   &km_gmm,           &km_gmm_full,
-                                           &km_gmm_tied, &km_gmm_spherical, &km_gmm_auto};
+static const km_method *const methods[] = {
+    &km_kmeans, &km_balanced, &km_gmm, &km_gmm_full, &km_gmm_tied, &km_gmm_spherical, &km_gmm_auto};
 
 const km_method *km_method_at(size_t index)
 {

@@ -48,7 +48,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const double *values;
-    size_t length; /* per cluster */
+    size_t length; /* per cluster; 0 for one number that is not in an array */
 } km_parameter;
 
 enum { KM_MOST_PARAMETERS = 4 };

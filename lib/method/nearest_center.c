@@ -19,8 +19,7 @@ typedef struct {
     bool again;          /* the rows are coming a second time */
 } centers;
 
-/* NULL if the method has none. The caller frees them. */
-static double *prices_of(const km_clusters *clusters)
+double *km_prices_of(const km_clusters *clusters)
 {
     if (!clusters->method->penalty)
         return NULL;
@@ -48,7 +47,7 @@ static void *prepare(const km_clusters *clusters, void *previous, km_pool *pool)
         km_ivf_place(self->ivf, clusters->centers, clusters->count, pool);
         return self;
     }
-    double *prices = prices_of(clusters);
+    double *prices = km_prices_of(clusters);
     bool moves = self->finder || prices;
     if (!self->finder)
         self->finder = km_finder_new(&space, pool);

@@ -65,8 +65,9 @@ typedef struct {
     size_t max_iterations;
     double tolerance;
     km_effort effort;
-    bool given_start;    /* the centers came from the user, and keep their numbers */
-    bool keeps_clusters; /* they came from a model, so none may be dropped */
+    double min_size, max_size; /* for km_balanced. 0 is no bound; with none, sizes are equal */
+    bool given_start;          /* the centers came from the user, and keep their numbers */
+    bool keeps_clusters;       /* they came from a model, so none may be dropped */
 } km_settings;
 
 /* Weighted rows that stand for the table. */

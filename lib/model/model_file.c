@@ -165,6 +165,9 @@ static void wire_model(km_wire *wire, km_model *model)
     km_wire_settings(wire, &model->settings);
     km_choices_wire(wire, &model->settings.preparations);
     model->settings.effort = km_wire_count(wire, model->settings.effort, KM_BEST);
+    km_wire_f64(wire, &model->settings.min_size);
+    km_wire_f64(wire, &model->settings.max_size);
+    km_wire_require(wire, model->settings.min_size >= 0 && model->settings.max_size >= 0);
     km_wire_bool(wire, &model->settings.given_start);
     km_wire_bool(wire, &model->settings.keeps_clusters);
     model->schema = km_schema_wire(wire, model->schema);

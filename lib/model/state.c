@@ -6,6 +6,7 @@
 #include "base/binned.h"
 #include "base/memory.h"
 #include "kernel/sums.h"
+#include "method/balanced.h"
 
 km_state *km_state_new(size_t dim, size_t part_count)
 {
@@ -29,6 +30,12 @@ void km_part_init(km_part *part, km_statistics statistics, size_t far_rows, size
 size_t km_far_rows(size_t centers)
 {
     return KM_MIN(centers + 16, 256);
+}
+
+bool km_fit_wants_borders(const km_fit *fit)
+{
+    return fit->clusters.method == &km_balanced && fit->stage != KM_FINISHED &&
+           fit->clusters.count > 1;
 }
 
 static void free_exact(km_statistics *statistics)

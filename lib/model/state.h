@@ -46,6 +46,9 @@ void km_state_free(km_state *state);
 /* How many of its farthest rows a pass keeps for a fit that wants them. */
 size_t km_far_rows(size_t centers);
 
+/* Whether the pass keeps in `far`, instead, km_survey_sample_rows rows near the borders. */
+bool km_fit_wants_borders(const km_fit *fit);
+
 /* A survey of no rows. Takes over `schema`. */
 km_state *km_survey_new(km_schema *schema, uint64_t seed, size_t sample_rows);
 void km_survey_free(km_survey *survey);

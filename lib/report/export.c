@@ -41,9 +41,9 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
     km_json_end(json);
 
     double *centers = km_pipeline_restore(&model->pipeline, clusters->centers, clusters->count);
-    enum { SCALARS = 2, SHARED = 4 };
-    km_parameter fields[SHARED + KM_MOST_PARAMETERS] = {{"weights", clusters->weights, 1},
-                                                        {"priors", clusters->priors, 1},
+    enum { SHARED = 4 };
+    km_parameter fields[SHARED + KM_MOST_PARAMETERS] = {{"weights", clusters->weights, 0},
+                                                        {"priors", clusters->priors, 0},
                                                         {"centers", centers, model->pipeline.shown},
                                                         {"variances", clusters->variances, dim}};
     const km_parameter_layout *layout = clusters->method->layout;
@@ -51,7 +51,7 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
     for (size_t i = 0; i < count; i++) {
         km_json_begin_array(json, fields[i].name);
         for (size_t number = 0; number < fit->clusters.count; number++) {
-            if (i >= SCALARS)
+            if (fields[i].length > 0)
                 km_json_numbers(json, NULL, fields[i].values + order[number] * fields[i].length,
                                 fields[i].length);
             else
@@ -148,6 +148,10 @@ void km_export_json(km_buffer *out, km_output *output, const km_model *model, co
     km_json_count(&json, "seed", model->settings.seed);
     km_json_count(&json, "max_iter", model->settings.max_iterations);
     km_json_number(&json, "tol", model->settings.tolerance);
+    if (model->settings.min_size)
+        km_json_number(&json, "min_size", model->settings.min_size);
+    if (model->settings.max_size)
+        km_json_number(&json, "max_size", model->settings.max_size);
     km_schema *shown = km_pipeline_shown_schema(&model->pipeline, model->schema);
     km_moments table = model->geometry.table;
     table.means = km_pipeline_restore(&model->pipeline, table.means, 1);

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "kernel/mixture_tile.h"
+#include "method/balanced.h"
 #include "method/covariance.h"
 #include "sql/queries.h"
 
@@ -171,6 +172,40 @@ void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_
     for (size_t i = 0; i < count; i++)
         if (km_fit_is_mixture(&model->fits[fits[i]]))
             add_total(sql, &model->fits[fits[i]], fits[i]);
+    km_sql_end(sql, NULL);
+}
+
+/* The gaps are the least of the other costs, which pass for those of fits beyond the model's. */
+void km_sql_gaps(km_sql *sql, const km_model *model, const size_t *fits, size_t count)
+{
+    km_sql_extend(sql, "km_others");
+    for (const size_t *f = fits; f < fits + count; f++)
+        for (size_t c = 0; c < model->fits[*f].clusters.count; c++)
+            km_sql_column(sql, "CASE WHEN label_%zu = %zu THEN %s ELSE %s - least_%zu END AS %s",
+                          *f, c, km_sql_number(sql, hopeless), entry(sql, 0, *f, c), *f,
+                          entry(sql, 0, model->fit_count + *f, c));
+    km_sql_end(sql, NULL);
+    for (size_t level = 1, more = true; more; level++) {
+        km_sql_extend(sql, km_sql_piece(sql, "km_second%zu", level));
+        more = false;
+        for (const size_t *f = fits; f < fits + count; f++)
+            more |= add_level(sql, level, model->fit_count + *f, model->fits[*f].clusters.count);
+        km_sql_end(sql, NULL);
+    }
+    km_sql_extend(sql, "km_gaps");
+    for (const size_t *f = fits; f < fits + count; f++) {
+        const km_fit *fit = &model->fits[*f];
+        const char *gap = km_sql_piece(sql, "least_%zu", model->fit_count + *f);
+        km_sql_column(sql, "%s AS gap_%zu", gap, *f);
+        km_sql_column(sql, "CASE WHEN label_%zu < 0 THEN NULL", *f);
+        for (size_t c = 0; km_fit_wants_borders(fit) && c < fit->clusters.count; c++) {
+            const char *half = km_sql_number(sql, km_border_width(&fit->clusters, c) / 2);
+            if (km_border_width(&fit->clusters, c) > 0)
+                km_sql_put(sql, " WHEN label_%zu = %zu AND %s < %s THEN %s / %s", *f, c, gap, half,
+                           gap, half);
+        }
+        km_sql_put(sql, " ELSE %s END AS remoteness_%zu", km_sql_number(sql, 1), *f);
+    }
     km_sql_end(sql, NULL);
 }
 

@@ -15,6 +15,12 @@
  */
 void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_t count);
 
+/*
+ * Extends the stage of km_sql_labels, for fits with no likelihood. Fit f adds `gap_f`, by which the
+ * second least cost exceeds the least, and its `remoteness_f` as in fit/sizes/borders.h.
+ */
+void km_sql_gaps(km_sql *sql, const km_model *model, const size_t *fits, size_t count);
+
 /* Fails, showing the other route, if the engine cannot measure rows from that many centers, of
  * which `matrices` have one. */
 void km_sql_check_size(const km_sql *sql, size_t centers, size_t matrices, size_t dim);

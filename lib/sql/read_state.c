@@ -69,6 +69,7 @@ km_buffer km_sql_pass_about(const km_model *model)
         const km_fit *fit = &model->fits[i];
         km_wire_count(&wire, km_model_wants(model, fit) ? fit->clusters.count : 0, SIZE_MAX);
         km_wire_bool(&wire, &(bool){fit->wants_far});
+        km_wire_bool(&wire, &(bool){km_fit_wants_borders(fit)});
         km_wire_count(&wire, km_own_sums(&fit->clusters), SIZE_MAX);
     }
     return seal(about);
@@ -85,16 +86,21 @@ static km_state *open_pass(km_wire *wire)
     km_wire_u64(wire, &state->pass);
     size_t room = MOST_VALUES / km_sums_stride(dim), products = MOST_VALUES;
     for (size_t i = 0; i < part_count; i++) {
-        bool wants_far = false;
+        bool wants_far = false, borders = false;
         size_t count = km_wire_count(wire, 0, room);
         km_wire_bool(wire, &wants_far);
+        if (!wire->version1)
+            km_wire_bool(wire, &borders);
         size_t own = wire->version1 ? 0 : km_wire_count(wire, 0, products);
         room -= count;
         products -= own;
         if (count > 0 && km_wire_require(wire, own == 0 || own == km_pair_count(dim) ||
                                                    own == count * km_pair_count(dim)))
             km_part_init(&state->parts[i], km_statistics_make(count, dim, own),
-                         wants_far ? km_far_rows(count) : 0, 0);
+                         borders     ? km_survey_sample_rows(dim, count)
+                         : wants_far ? km_far_rows(count)
+                                     : 0,
+                         0);
     }
     return state;
 }

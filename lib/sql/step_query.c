@@ -13,7 +13,7 @@ typedef struct {
     const km_model *model;
     size_t dim, count;
     size_t *fits; /* the indexes of those that the pass computes */
-    bool mixture, far;
+    bool mixture, far, borders;
     size_t pairs; /* of features, whose products are summed */
 } plan;
 
@@ -27,7 +27,8 @@ static plan plan_of(const km_model *model)
         pass.fits[pass.count++] = i;
         pass.mixture |= km_fit_is_mixture(fit);
         pass.pairs = fit->clusters.method->matrices ? km_pair_count(pass.dim) : pass.pairs;
-        pass.far |= fit->wants_far;
+        pass.borders |= km_fit_wants_borders(fit);
+        pass.far |= fit->wants_far && !km_fit_wants_borders(fit);
     }
     return pass;
 }
@@ -106,6 +107,10 @@ static void write_pairs(km_sql *sql, const plan *pass, const char *labeled)
     add_own(sql, pass, "label", "label");
     if (pass->far)
         add_own(sql, pass, "least", "distance");
+    if (pass->borders) {
+        add_own(sql, pass, "gap", "gap");
+        add_own(sql, pass, "remoteness", "remoteness");
+    }
     if (pass->mixture)
         add_shares(sql, pass);
     km_sql_end(sql, km_sql_piece(sql, "%s CROSS JOIN km_slots", labeled));
@@ -178,11 +183,44 @@ static km_sql_lines far_rows(km_sql *sql, const plan *pass)
     km_sql_put(sql, "\nFROM km_ranks WHERE reach > %s AND place <= CASE part",
                km_sql_number(sql, pass->model->geometry.metric->resolution));
     for (size_t i = 0; i < pass->count; i++)
-        if (fit_at(pass, i)->wants_far)
+        if (fit_at(pass, i)->wants_far && !km_fit_wants_borders(fit_at(pass, i)))
             km_sql_put(sql, " WHEN %zu THEN %zu", pass->fits[i],
                        km_far_rows(fit_at(pass, i)->clusters.count));
     km_sql_put(sql, " END)");
     return km_sql_row_lines(sql, pass->dim, "part", "reach");
+}
+
+/* As in fit/sizes/borders.h. Multiples of a row's rank by gap, modulo a prime, serve as draws. */
+static km_sql_lines border_rows(km_sql *sql, const plan *pass)
+{
+    const char *features = km_sql_series(sql, "x", pass->dim);
+    km_sql_begin(sql, "km_equals");
+    km_sql_column(
+        sql,
+        "count(*) AS copies, part, w, %s, max(gap) AS own_gap, max(remoteness) AS own_remoteness",
+        features);
+    km_sql_end(sql, km_sql_piece(sql, "km_pairs GROUP BY %s, w, part", features));
+
+    km_sql_extend(sql, "km_keys");
+    km_sql_column(sql,
+                  "coalesce(own_remoteness * (dense_rank() OVER (PARTITION BY part ORDER BY "
+                  "own_gap) %% 65521 * 25027 %% 65521 + 1) / %s, %s) AS draw",
+                  km_sql_number(sql, 65522), km_sql_number(sql, 2));
+    km_sql_end(sql, NULL);
+
+    km_sql_extend(sql, "km_places");
+    km_sql_column(sql, "row_number() OVER (PARTITION BY part ORDER BY draw, x1) AS place");
+    km_sql_end(sql, NULL);
+
+    km_sql_extend(sql, "km_borders");
+    km_sql_put(sql, "\nFROM km_places WHERE draw < %s AND place <= CASE part",
+               km_sql_number(sql, 1));
+    for (size_t i = 0; i < pass->count; i++)
+        if (km_fit_wants_borders(fit_at(pass, i)))
+            km_sql_put(sql, " WHEN %zu THEN %zu", pass->fits[i],
+                       km_survey_sample_rows(pass->dim, fit_at(pass, i)->clusters.count));
+    km_sql_put(sql, " END)");
+    return km_sql_row_lines(sql, pass->dim, "part", "-draw");
 }
 
 void km_sql_step(km_sql *sql, const km_sql_relation *source, const km_model *model)
@@ -191,15 +229,20 @@ void km_sql_step(km_sql *sql, const km_sql_relation *source, const km_model *mod
     km_sql_setup(sql, sql->dialect->result_setup);
     km_sql_scaled_rows(sql, source, model, NULL);
     km_sql_labels(sql, model, pass.fits, pass.count);
+    if (pass.borders)
+        km_sql_gaps(sql, model, pass.fits, pass.count);
     const char *labeled = sql->stage;
     write_slots(sql, &pass);
     write_centers(sql, &pass);
     write_pairs(sql, &pass, labeled);
 
-    km_sql_lines lines[3] = {km_sql_about(sql, KM_SQL_PASS, km_sql_pass_about(model))};
+    km_sql_lines lines[4] = {km_sql_about(sql, KM_SQL_PASS, km_sql_pass_about(model))};
     lines[1] = sums(sql, &pass);
+    size_t count = 2;
     if (pass.far)
-        lines[2] = far_rows(sql, &pass);
-    km_sql_result_of(sql, KM_SQL_STATE_TAG, lines, pass.far ? 3 : 2);
+        lines[count++] = far_rows(sql, &pass);
+    if (pass.borders)
+        lines[count++] = border_rows(sql, &pass);
+    km_sql_result_of(sql, KM_SQL_STATE_TAG, lines, count);
     free(pass.fits);
 }
