@@ -171,6 +171,7 @@ summary() {
     same "$(summary told.km)" "$(summary auto.km)"
     head -n 1100 rows.csv | km-assign -c auto.km 2>&1 >/dev/null | grep -F 'late (missing)'
     refused '"x" has text.*--na' km-fit --auto <(sed '2500s/^[^,]*/oops/' rows.csv)
+    same "$(shown <(sed '50~50s/^/C/' rows.csv | km-fit -q -k 2 --auto) .columns)" '["late"]'
 }
 
 @test "bad choices are refused" {

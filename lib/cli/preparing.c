@@ -65,7 +65,6 @@ static void tell_options(const km_args *args, const km_settings *settings, const
     free(columns);
     for (size_t i = 0; i < KM_LENGTH(repeated); i++)
         append_option(&line, repeated[i], km_chosen(&survey->choices, repeated[i]));
-    append_option(&line, "covariance", settings->method->covariance);
     if (km_method_has_likelihood(settings->method)) {
         append_option(&line, "method", settings->method->name);
         append_option(&line, "covariance", settings->method->covariance);
@@ -95,12 +94,6 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
     if (metric_open && settings->method->metrics[1].name)
         settings->metric =
             km_metric_named(settings->method, schema->needs_direction ? "cosine" : "standardized");
-    bool shape_open =
-        !km_arg_given(args, "covariance") && !km_chosen(&survey->survey->choices, "covariance");
-    if (shape_open && km_method_has_likelihood(settings->method)) {
-        settings->method = km_method_with(settings->method, "auto");
-        settings->metric = km_metric_named(settings->method, NULL);
-    }
     km_sample_sort(survey->survey->sample);
     km_points points =
         km_columns_of_sample(survey->survey->sample, schema->width, survey->counts.rows,

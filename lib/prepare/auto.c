@@ -83,6 +83,18 @@ static const char *judge_integers(const km_sorted_column *column, const char *na
     return distinct == count && high - low < 1.2 * column->weight ? "row numbers" : NULL;
 }
 
+/* Whether the text among numbers is rare and of few kinds, as "unknown" is and "C536379" is not. */
+static bool has_strays(const km_sorted_column *column)
+{
+    size_t texts = 0, kinds = 0;
+    for (size_t i = 0; i < column->count; i++) {
+        bool text = km_is_code(column->values[i].key);
+        texts += text;
+        kinds += text && (i == 0 || column->values[i].key > column->values[i - 1].key);
+    }
+    return 20 * texts < column->count && kinds <= 3;
+}
+
 typedef struct {
     const char *name;
     unsigned marks;
@@ -105,9 +117,8 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
     *category = (facts->marks & KM_MARK_TEXT) && (facts->has_text || two || (code && !listed));
     if (!(facts->present > 0))
         return "empty";
-    const km_sorted_column *sample = &facts->sample;
     if (*category && levels->overflowed && facts->has_text && !label && !code &&
-        sample->count > 0 && !km_is_code(sample->values[sample->count * 19 / 20].key))
+        has_strays(&facts->sample))
         km_fail("--auto: column \"%.200s\" has text among its numbers; list that in --na, or give "
                 "--exclude. With the column alone in --columns, and no --auto, km names the cell",
                 facts->name);
