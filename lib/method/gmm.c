@@ -169,7 +169,7 @@ static void halve(km_clusters *clusters, size_t whole, size_t empty, size_t alon
         if (clusters->method->matrices != KM_MATRIX_SHARED)
             variances[j] -= shifts[j] * shifts[j];
         clusters->variances[empty * dim + j] = variances[j];
-        if (clusters->method->matrices == KM_MATRIX_EACH) {
+        if (matrix && clusters->method->matrices == KM_MATRIX_EACH) {
             km_subtract_multiple(matrix + j * dim, shifts[j], shifts, dim);
             memcpy(km_covariance_of(clusters, empty) + j * dim, matrix + j * dim,
                    dim * sizeof *matrix);
