@@ -134,6 +134,7 @@ within() {
         mix auto -k 2-4 -o m.km $kind.csv
         same "$(shown m.km '[.best_k, .fits[1].covariance]')" "[3,\"$kind\"]"
     done
+    same "$(blobs 30 40 3 | mix auto -k 3 | shown - '.fits[0].covariance')" '"spherical"'
     same "$(km-fit -q --auto --method gmm -k 3 tied.csv | shown - '.fits[0].covariance')" '"tied"'
 }
 

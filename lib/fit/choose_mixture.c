@@ -259,6 +259,11 @@ const char *km_choose_mixture(km_model *model, const double *rounding, km_pool *
     double single = INFINITY;
     for (size_t i = 0, least_k = model->fits->k; i < model->fit_count; i++) {
         km_fit fit = model->fits[i], *rival = &model->fits[kept - (kept > 0)];
+        /* With so few rows a matrix is singular, and its likelihood comes from the floors. */
+        if (fit.variant && fit.variant->matrices && model->counts.rows < dim + fit.k) {
+            km_fit_release(&fit);
+            continue;
+        }
         fit.adjusted_bic = adjusted_bic(&self, &fit.clusters);
         if (fit.k == least_k)
             single = fmin(single, single_gaussian_bic(&self, &fit.clusters));
