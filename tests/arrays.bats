@@ -112,7 +112,7 @@ open("lying.safetensors", "wb").write(open("t.safetensors", "rb").read().replace
     km-pack -q -o expected table
     { head -c 70000 table | pzstd && tail -c +70001 table | zstd; } >two
     km-pack -q two | cmp - expected
-    zstd <expected | km-pack -q | cmp - expected
+    zstd -c expected | km-pack -q | cmp - expected
     head -c -1 two | refused 'zstd data is cut short' km-pack
     { cat two && echo 5,5,5; } | refused 'zstd data is damaged' km-pack
     head -n 9 table | zstd --long=31 >long

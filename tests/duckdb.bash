@@ -3,6 +3,8 @@
 LIBDUCKDB=${KM_DUCKDB:-${XDG_DATA_HOME:-$HOME/.local/share}/km/duckdb/lib/libduckdb.so}
 
 need_duckdb() {
+    # The sanitizers load the C++ library, which must then be the newer one beside libduckdb.
+    [ -z "${KM_SANITIZED:-}" ] || export LD_LIBRARY_PATH=${LIBDUCKDB%/*}
     [ -e "$LIBDUCKDB" ] && return
     [ -z "${KM_REQUIRE_DUCKDB:-}" ] || return 1
     skip "run scripts/bootstrap parquet"

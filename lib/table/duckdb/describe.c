@@ -110,7 +110,7 @@ static void describe_field(relation table, size_t index, km_field *field)
         study_list(table, index, field, integers);
     else if (numeric)
         field->content = KM_NUMBERS;
-    else if (km_text_is(base, "STRUCT") && strstr(type, "indices INTEGER[]"))
+    else if (km_text_is(base, "STRUCT") && strstr(type, "size INTEGER, indices"))
         field->remark = km_copy_string("is a vector of Spark ML; write it after vector_to_array");
     char *line = km_format("\n%s\n", field->name);
     if (!bracket && table.indexes && strstr(table.indexes, line))

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/cleanup.h"
 #include "base/memory.h"
@@ -20,6 +21,8 @@ static void *load_from(const char *variable, const char *rest)
         return NULL;
     char *path = km_format("%s/%s", directory, rest);
     void *library = dlopen(path, RTLD_LAZY);
+    if (!library && access(path, F_OK) == 0)
+        km_fail("libduckdb cannot be loaded: %s", dlerror());
     free(path);
     return library;
 }

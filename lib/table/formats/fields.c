@@ -186,7 +186,8 @@ static void append_text(const km_source *source, const km_field_cells *fields, k
         km_text cell = field->texts[row];
         if (cell.bytes && cell.size == 0 && (source->request->options.wants & KM_WANT_TYPES))
             cell = km_text_of(KM_EMPTY_MARK);
-        km_buffer_append(out, cell.bytes, cell.size);
+        if (cell.bytes)
+            km_buffer_append(out, cell.bytes, cell.size);
     } else if (!field->numbers.values) {
         return;
     } else if (text.whole_field && elements) {

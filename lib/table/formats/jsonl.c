@@ -140,7 +140,7 @@ static char *find_new_key(const km_source *source, km_text lines, const char *re
     if (!found)
         return NULL;
     *row = strtoul(found, &space, 10);
-    return memmove(found, space + 1, strlen(space));
+    return memmove(found, space + 1, strlen(space + 1) + 1);
 }
 
 static bool has_key(const km_layout *layout, const char *name)
