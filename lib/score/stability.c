@@ -86,6 +86,8 @@ typedef struct {
 /* `pairs` are each row's two clusters as one key. Sorting spares a table of k² cells. */
 static void find_overlaps(km_keyed *pairs, const km_rows *rows, size_t k, double *best)
 {
+    if (k == 0)
+        return;
     double *own = km_alloc(2 * k, sizeof *own), *other = own + k, both = 0;
     km_sort_by_key(pairs, rows->count);
     for (size_t i = 0; i < rows->count; i++) {
