@@ -53,11 +53,12 @@ print((x**2).sum() - (((member @ x) ** 2).sum(2) / np.maximum(member.sum(2), 1))
     blobs 300 5 1 >small.csv
     blobs 34000 2 1 >large.csv
     for options in small.csv 'small.csv --metric '{cosine,standardized,mahalanobis} large.csv; do
-        read -ra options <<<"$options"
-        km-fit -q --best -k 12 -j 1 "${options[@]}" >one.km
-        km-fit -q --best -k 12 -j 3 "${options[@]}" >three.km
+        [ -z "${KM_SANITIZED:-}" ] || [ "$options" != large.csv ] || continue
+        read -ra words <<<"$options"
+        km-fit -q --best -k 12 -j 1 "${words[@]}" >one.km
+        km-fit -q --best -k 12 -j 3 "${words[@]}" >three.km
         cmp one.km three.km
-        jq -en "$(shown one.km '.fits[0].objective') <= $(objective -k 12 "${options[@]}")"
+        jq -en "$(shown one.km '.fits[0].objective') <= $(objective -k 12 "${words[@]}")"
     done
 }
 

@@ -96,7 +96,7 @@ static arc *arc_between(graph *net, uint32_t from, uint32_t to)
 static void note_flow(graph *net, uint32_t from)
 {
     const km_transport *problem = net->problem;
-    uint32_t first = from - from % (uint32_t)problem->depth;
+    uint32_t first = from - from % (uint32_t)KM_MAX(problem->depth, 1);
     for (uint32_t to = first; to < first + problem->depth; to++) {
         if (to == from || problem->costs[to] == INFINITY)
             continue;
@@ -273,7 +273,7 @@ bool km_transport_solve(km_transport *problem, double tolerance)
         if ((solved = lacking <= (tolerance + 2e-12) * total))
             break;
         if (problem->depth <= net.sink && lacking > FAR_OFF * total &&
-            searches > 2 * problem->rows / net.sink + 32)
+            searches * net.sink > 2 * problem->rows + 32 * (size_t)net.sink)
             break;
         settled = find_paths(&net);
         for (size_t i = settled; i-- > 0;)
