@@ -36,7 +36,8 @@ km_profile *km_profile_new(const km_fit *fit, const km_schema *schema, km_pool *
             km_sample_new(width, KM_MAX(KM_MIN(sampled, MOST_SAMPLED), LEAST_SAMPLED));
     for (size_t j = 0; j < width; j++)
         texts += km_schema_marks(schema, j) & KM_MARK_TEXT;
-    size_t most = KM_MAX(KM_MIN(ALL_LEVELS / KM_MAX(groups * texts, 1), MOST_LEVELS), FEW_LEVELS);
+    size_t most =
+        (size_t)fmax(fmin(ALL_LEVELS / ((double)groups * (double)texts), MOST_LEVELS), FEW_LEVELS);
     for (size_t i = 0; i < groups * width; i++) {
         unsigned marks = km_schema_marks(schema, i % width);
         self->cells[i].levels.most = marks & KM_MARK_CATEGORY ? MOST_LEVELS

@@ -130,7 +130,7 @@ print(", ".join("\"%s\" %s" % (name.replace("\"", "\"\""), sys.argv[1]) for name
     *)
         parquet=$(mktemp -u "$SQL_HOME/XXXXXX.parquet")
         "$KM_ENGINES/bin/duckdb" -c "CREATE TABLE t ($columns);
-            COPY t FROM '/dev/stdin' (AUTO_DETECT false); COPY t TO '$parquet'" < <(sed 1d "$1")
+            COPY t FROM '/dev/stdin' (AUTO_DETECT false, ESCAPE '\"'); COPY t TO '$parquet'" < <(sed 1d "$1")
         case $ENGINE in
         duckdb) echo "CREATE OR REPLACE VIEW t AS FROM '$parquet';" ;;
         spark) echo "DROP TABLE IF EXISTS t; CREATE TABLE t USING parquet LOCATION '$parquet';" ;;
