@@ -38,7 +38,7 @@ km_profile *km_profile_new(const km_fit *fit, const km_schema *schema, km_pool *
         texts += km_schema_marks(schema, j) & KM_MARK_TEXT;
     size_t most =
         (size_t)fmax(fmin(ALL_LEVELS / ((double)groups * (double)texts), MOST_LEVELS), FEW_LEVELS);
-    for (size_t i = 0; i < groups * width; i++) {
+    for (size_t i = 0; width > 0 && i < groups * width; i++) {
         unsigned marks = km_schema_marks(schema, i % width);
         self->cells[i].levels.most = marks & KM_MARK_CATEGORY ? MOST_LEVELS
                                      : marks & KM_MARK_TEXT   ? most
