@@ -33,6 +33,7 @@ void km_turnstile_init(km_turnstile *turnstile)
 {
     atomic_init(&turnstile->turn, 0);
     atomic_init(&turnstile->sleepers, 0);
+    turnstile->spins = true;
     pthread_mutex_init(&turnstile->lock, NULL);
     pthread_cond_init(&turnstile->changed, NULL);
 }
@@ -45,7 +46,7 @@ void km_turnstile_destroy(km_turnstile *turnstile)
 
 void km_turnstile_wait(km_turnstile *turnstile, uint64_t turn)
 {
-    for (int attempt = 0; attempt < SPINS + YIELDS; attempt++) {
+    for (int attempt = 0; turnstile->spins && attempt < SPINS + YIELDS; attempt++) {
         if (turnstile->turn >= turn)
             return;
         if (attempt >= SPINS)
@@ -123,6 +124,8 @@ km_pool *km_pool_new(size_t workers)
     pool->workers = km_alloc(workers, sizeof *pool->workers);
     km_turnstile_init(&pool->jobs);
     km_turnstile_init(&pool->finishes);
+    /* With more workers than CPUs, a spinning one only keeps another from its work. */
+    pool->jobs.spins = pool->finishes.spins = workers <= km_cpu_count();
     return pool;
 }
 

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,7 @@ void km_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 typedef struct {
     _Atomic uint64_t turn;
     atomic_uint sleepers;
+    bool spins; /* before it sleeps */
     pthread_mutex_t lock;
     pthread_cond_t changed;
 } km_turnstile;
