@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 
 /* Most waits end within microseconds, far sooner than a sleeping thread could be woken. */
