@@ -63,6 +63,17 @@ as_csv() {
     same "$(as_csv --columns 'f[2],i[1]' lists.parquet)" 'f[2],i[1]/1,1/NaN,NaN'
 }
 
+@test "integers that a double would round are different levels" {
+    need_duckdb
+    sql "CREATE TABLE t AS SELECT i / 2 AS a, 9007199254740992 + i % 3 AS big FROM range(9) t(i);
+        COPY t TO 't.parquet'; COPY t TO 't.jsonl' (FORMAT json)"
+    for file in t.parquet t.jsonl; do
+        km-fit -q -k 2 --columns a --categories big -o model.km $file
+        same "$(shown model.km '.columns | sort')" \
+            '["a","big=9007199254740992","big=9007199254740993","big=9007199254740994"]'
+    done
+}
+
 @test "a directory is a table, and no name is a pattern or SQL" {
     need_duckdb
     mkdir -p 'd[1]/_temporary' 'd[1]/x=5'

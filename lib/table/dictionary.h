@@ -6,6 +6,8 @@
 #ifndef KM_TABLE_DICTIONARY_H
 #define KM_TABLE_DICTIONARY_H
 
+#include <math.h>
+
 #include "base/text.h"
 
 /* Codes run from here to twice as much, beyond any real amount. They are stored in files. */
@@ -14,6 +16,15 @@
 static inline bool km_is_code(double value)
 {
     return value >= KM_LEAST_CODE && value < 2 * KM_LEAST_CODE;
+}
+
+/* Whole numbers past 2^53 would merge in a float64. Where they may be levels, they stay text. */
+static inline bool km_is_long_code(double value, km_text cell)
+{
+    if (!(fabs(value) >= 0x1p53))
+        return false;
+    return !memchr(cell.bytes, '.', cell.size) && !memchr(cell.bytes, 'e', cell.size) &&
+           !memchr(cell.bytes, 'E', cell.size);
 }
 
 typedef struct km_dictionary km_dictionary;

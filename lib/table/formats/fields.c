@@ -109,14 +109,18 @@ uint8_t *km_fields_needs(const km_source *source)
     const km_plan *plan = &source->plan;
     const km_column *columns = source->layout.columns;
     uint8_t *needs = km_alloc(source->layout.field_count, sizeof *needs);
-    for (size_t j = 0; j < plan->dim; j++)
-        needs[columns[plan->features[j]].field] |= KM_NEED_NUMBERS;
+    for (size_t j = 0; j < plan->dim; j++) {
+        /* Integers that may be levels need all their digits. */
+        bool levels = (km_schema_marks(source->request->schema, j) & KM_MARK_TEXT) &&
+                      km_layout_field(&source->layout, plan->features[j])->integers;
+        needs[columns[plan->features[j]].field] |= KM_NEED_NUMBERS | (levels ? KM_NEED_TEXT : 0);
+    }
     if (plan->weight != KM_NO_COLUMN)
         needs[columns[plan->weight].field] |= KM_NEED_NUMBERS;
     for (size_t i = 0; i < plan->watched_count; i++)
         needs[columns[plan->watched[i]].field] |= KM_NEED_TEXT;
-    for (const km_text_column *text = source->texts; text < source->texts + source->text_count;
-         text++) {
+    for (size_t i = 0; i < source->text_count; i++) {
+        const km_text_column *text = &source->texts[i];
         bool element =
             !text->whole_field && km_layout_field(&source->layout, text->column)->elements;
         needs[columns[text->column].field] |= element ? KM_NEED_NUMBERS : KM_NEED_TEXT;
@@ -154,7 +158,8 @@ static double *parse_column(const km_source *source, size_t column, size_t featu
     for (size_t i = 0; i < bad->row; i++) {
         km_text cell = km_text_trim(texts[i].bytes ? texts[i] : km_text_of(""));
         if (km_number_parse(cell, '.', &values[i]) &&
-            (feature == SIZE_MAX || fabs(values[i]) < KM_LEAST_CODE))
+            (feature == SIZE_MAX ||
+             (fabs(values[i]) < KM_LEAST_CODE && !km_is_long_code(values[i], cell))))
             continue;
         if (km_request_is_missing(request, cell))
             values[i] = NAN;
@@ -213,7 +218,7 @@ static _Noreturn void refuse(const km_source *source, const km_field_cells *fiel
             cell.bytes);
 }
 
-size_t km_fields_take(const km_source *source, const uint8_t *needs, const km_field_cells *fields,
+size_t km_fields_take(const km_source *source, const uint8_t *needs, km_field_cells *fields,
                       size_t rows, bool may_borrow, km_chunk *chunk)
 {
     const km_layout *layout = &source->layout;
@@ -231,6 +236,9 @@ size_t km_fields_take(const km_source *source, const uint8_t *needs, const km_fi
          column += KM_MAX(layout->fields[f].elements, 1), f++) {
         if (!(needs[f] & KM_NEED_NUMBERS))
             continue;
+        if (fields[f].texts && layout->fields[f].integers && features &&
+            features[column] != SIZE_MAX)
+            fields[f].numbers.values = NULL;
         runs[count++] = (km_column_run){column, fields[f].numbers};
         if (!fields[f].numbers.values)
             runs[count - 1].rows =

@@ -35,7 +35,7 @@ typedef struct {
  * Decodes `rows` more rows of the chunk. Where they are its only ones and `may_borrow`, the batch
  * may point into a field, which is then returned; else SIZE_MAX.
  */
-size_t km_fields_take(const km_source *source, const uint8_t *needs, const km_field_cells *fields,
+size_t km_fields_take(const km_source *source, const uint8_t *needs, km_field_cells *fields,
                       size_t rows, bool may_borrow, km_chunk *chunk);
 
 #endif

@@ -94,15 +94,6 @@ static const km_text *features_of(const decoder *self, const km_text *cells, siz
     return self->gathered;
 }
 
-/* Whole numbers past 2^53 would merge in a float64. Where they may be levels, they stay text. */
-static bool is_long_code(double value, km_text cell)
-{
-    if (!(fabs(value) >= 0x1p53))
-        return false;
-    return !memchr(cell.bytes, '.', cell.size) && !memchr(cell.bytes, 'e', cell.size) &&
-           !memchr(cell.bytes, 'E', cell.size);
-}
-
 /* Leaves NaN for each cell that is more than a number, and returns whether there is none. */
 static bool read_features(const decoder *self, const km_text *cells, size_t rows, double *values)
 {
@@ -111,7 +102,7 @@ static bool read_features(const decoder *self, const km_text *cells, size_t rows
     size_t count = rows * self->source->plan.dim;
     bool all_read = self->kernels->read_numbers(features, count, dialect.decimal, values);
     for (size_t i = 0; self->recent && i < count; i++)
-        if (is_long_code(values[i], features[i])) {
+        if (km_is_long_code(values[i], features[i])) {
             values[i] = NAN;
             all_read = false;
         }
@@ -184,7 +175,7 @@ static double read_any(const decoder *self, size_t feature, km_text cell)
     reading own = {self->source, self->source->plan.features[feature], cell, 0};
     km_error unused;
     if (km_cell_is_text(km_cell_classify(request, cell)) || !km_try(read_number, &own, &unused) ||
-        fabs(own.value) >= KM_LEAST_CODE || is_long_code(own.value, cell))
+        fabs(own.value) >= KM_LEAST_CODE || km_is_long_code(own.value, cell))
         own.value =
             km_dictionary_code(request->dictionary, feature, km_text_trim(km_field_text(cell)));
     *known = (recent_cell){hash, own.value};
