@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -42,13 +43,15 @@ static void on_free(const volatile void *memory)
     (void)memory;
 }
 
-/* iconv keeps what it first loads, which must not pass for a leak. */
+/* iconv, and libzip's mktime(3), keep what they first load, which must not pass for a leak. */
 __attribute__((constructor)) static void prepare(void)
 {
     static iconv_t kept;
     kept = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)kept == -1)
         abort();
+    setenv("TZ", "UTC0", 1);
+    tzset();
     __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
 }
 

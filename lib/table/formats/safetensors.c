@@ -84,10 +84,12 @@ static void close_tensors(void *state)
 
 static void open_safetensors(km_source *source)
 {
-    uint64_t size = header_size(km_bytes_peek(source->bytes, sizeof size + 1));
+    km_text first = km_bytes_peek(source->bytes, sizeof(uint64_t) + 2);
+    if (!recognize_safetensors(first))
+        km_source_fail(source, 0, "not a safetensors file, or one cut short");
+    uint64_t size = header_size(first);
     if (size > LONGEST_HEADER)
-        km_source_fail(source, 0,
-                       "its header is past the limit of 4 MiB, or it is no safetensors file");
+        km_source_fail(source, 0, "its header is past the limit of 4 MiB");
     km_bytes_require_file(&source->bytes);
     km_text start = km_bytes_peek(source->bytes, sizeof size + size);
     if (start.size < sizeof size + size)
