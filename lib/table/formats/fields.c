@@ -156,6 +156,7 @@ static double *parse_column(const km_source *source, size_t column, size_t featu
     bool boolean = type && strcmp(type, "BOOLEAN") == 0;
     double *values = km_resize(NULL, bad->row + 1, sizeof *values);
     for (size_t i = 0; i < bad->row; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a needed field has one form */
         km_text cell = km_text_trim(texts[i].bytes ? texts[i] : km_text_of(""));
         if (km_number_parse(cell, '.', &values[i]) &&
             (feature == SIZE_MAX ||
