@@ -31,9 +31,13 @@ all: $(TOOLS)
 
 checks: $(CHECKS)
 
-TESTS ?= tests
+# The usual files run side by side. Those named in TESTS may share servers, and so take turns.
+ifndef TESTS
+TESTS = tests
+BATS_JOBS ?= --jobs $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) --no-parallelize-within-files
+endif
 test: all checks
-	KM_BUILD=$(abspath $(BUILD)) bats $(BATS_FLAGS) $(TESTS)
+	KM_BUILD=$(abspath $(BUILD)) bats $(BATS_JOBS) $(BATS_FLAGS) $(TESTS)
 
 clean:
 	rm -rf $(BUILD)

@@ -57,6 +57,7 @@ small_runs=(
     'km-assign -c done.km -o out/result rows.csv'
     'km-show -o out/result done.km'
     'km-plot -c done.km -o out/result rows.csv'
+    'km-profile -c done.km -o out/result rows.csv'
     'km-pack --shards 3 -o out rows.csv'
     'km-sql step --dialect sqlite --table t -c start.km -o out/result'
 )

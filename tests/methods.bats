@@ -179,7 +179,7 @@ never_worse() {
     for metric in cosine standardized mahalanobis; do
         refused "gmm.*$metric" km-fit -k 2 --method gmm --metric "$metric" rows.csv
     done
-    refused 'method.*dbscan.*kmeans, gmm' km-fit -k 2 --method dbscan rows.csv
+    refused 'method.*dbscan.*kmeans, balanced, gmm' km-fit -k 2 --method dbscan rows.csv
     refused 'metric.*manhattan.*cosine' km-fit -k 2 --metric manhattan rows.csv
     fit cosine -k 2 -o m.km rows.csv
     refused 'probabilities.*gmm' km-assign --probabilities -c m.km rows.csv

@@ -105,5 +105,6 @@ END
     blobs 3000 3 5 4 9 >rows.csv
     km-fit -q -k 5 -o alone.km rows.csv
     km-fit -q -k 2-8 -o among.km rows.csv
-    same "$(shown among.km '.fits[3]')" "$(shown alone.km '.fits[0]')"
+    # The silhouette is there for choosing among several.
+    same "$(shown among.km '.fits[3] | del(.silhouette)')" "$(shown alone.km '.fits[0] | del(.silhouette)')"
 }

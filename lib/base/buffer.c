@@ -36,7 +36,7 @@ void km_buffer_vprintf(km_buffer *buffer, const char *format, va_list arguments)
         int length = vsnprintf(km_buffer_reserve(buffer, room), room, format, copy);
         va_end(copy);
         if (length < 0)
-            km_fail("out of memory");
+            km_fail_memory();
         if ((size_t)length < room) {
             buffer->size += (size_t)length;
             return;

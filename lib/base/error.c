@@ -80,6 +80,12 @@ void km_fail(const char *format, ...)
     km_abandon();
 }
 
+void km_fail_memory(void)
+{
+    innermost = NULL;
+    km_fail("out of memory");
+}
+
 void km_abandon(void)
 {
     km_cleanup_run();

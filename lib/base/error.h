@@ -27,6 +27,9 @@ _Noreturn void km_fail(const char *format, ...) KM_PRINTF(1);
  */
 bool km_try(void (*work)(void *context), void *context, km_error *error);
 
+/* As km_fail, but past any km_try: a caller must not take it for a fault of its input. */
+_Noreturn void km_fail_memory(void);
+
 /* Removes temporary files and exits with status 2. */
 _Noreturn void km_abandon(void);
 

@@ -16,7 +16,7 @@ enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 static void *checked(void *memory)
 {
     if (!memory)
-        km_fail("out of memory");
+        km_fail_memory();
     return memory;
 }
 

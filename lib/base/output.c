@@ -162,7 +162,7 @@ static void write_all(km_output *output, const void *bytes, size_t size)
 void km_output_compress(km_output *output)
 {
     if (!(output->compressor = ZSTD_createCCtx()))
-        km_fail("out of memory");
+        km_fail_memory();
     ZSTD_CCtx_setParameter(output->compressor, ZSTD_c_checksumFlag, 1);
 }
 

@@ -92,7 +92,7 @@ static km_state *run(km_runner *engine, const km_model *model)
     km_model_write(model, self->model);
     km_output_finish(self->model);
     if (setenv("KM_MODEL", km_output_private_path(self->model), 1) != 0)
-        km_fail("out of memory");
+        km_fail_memory();
 
     pid_t child;
     km_error error;

@@ -1,5 +1,6 @@
 #include "prepare/auto.h"
 
+#include <errno.h>
 #include <regex.h>
 #include <stdlib.h>
 
@@ -31,8 +32,12 @@ static bool matches(const char *pattern, const char *text)
 {
     regex_t compiled;
     if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
-        km_fail("out of memory");
+        km_fail_memory();
+    /* glibc reports a failed allocation as no match. */
+    errno = 0;
     bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    if (!found && errno == ENOMEM)
+        km_fail_memory();
     regfree(&compiled);
     return found;
 }

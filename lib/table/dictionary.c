@@ -63,7 +63,7 @@ double km_dictionary_code(km_dictionary *dictionary, size_t feature, km_text tex
         added->code = code;
         memcpy(added->text, text.bytes, size);
         if (!tsearch(added, &dictionary->tree, compare_codes))
-            km_fail("out of memory");
+            km_fail_memory();
         dictionary->counts[feature]++;
     }
     pthread_mutex_unlock(&dictionary->lock);

@@ -89,12 +89,13 @@ void km_file_set_commit(km_file_set *set)
     int directory = dirfd(set->listing);
     if (set->names.count > SYNCED_FILES && syncfs(directory) != 0)
         km_fail("%s: %s", set->names.directory, strerror(errno));
-    km_output_commit_all(set->outputs, set->opened);
+    /* Nothing may fail once the files are in place. */
     char *extra = name_of(&set->names, set->names.count);
+    char *temporary = km_format(".km-%s", set->names.prefix);
+    km_output_commit_all(set->outputs, set->opened);
     if (set->names.extra && set->opened == set->names.count)
         unlinkat(directory, extra, 0);
     /* With the directory locked, temporary files can only be from a run that was killed. */
-    char *temporary = km_format(".km-%s", set->names.prefix);
     rewinddir(set->listing);
     for (const struct dirent *entry; set->locked && (entry = readdir(set->listing));)
         if (km_text_starts(km_text_of(entry->d_name), temporary))

@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <regex.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -36,6 +37,7 @@ void *__libc_memalign(size_t alignment, size_t size);
 static const char *wanted_call, *action, *mark, *victim;
 static atomic_long countdown;
 static atomic_bool counting, interrupted;
+static _Thread_local bool spared;
 
 __attribute__((constructor)) static void read_orders(void)
 {
@@ -61,8 +63,8 @@ static void note_reading(int fd)
 /* Whether this call is to fail, with errno set. */
 static bool fails(const char *call, int code)
 {
-    if (!counting || (strcmp(wanted_call, call) != 0 && strcmp(wanted_call, "any") != 0) ||
-        --countdown != 0)
+    if (!counting || spared ||
+        (strcmp(wanted_call, call) != 0 && strcmp(wanted_call, "any") != 0) || --countdown != 0)
         return false;
     mkdir(mark, 0777);
     struct stat status;
@@ -101,6 +103,16 @@ void *realloc(void *memory, size_t size)
 void *aligned_alloc(size_t alignment, size_t size)
 {
     return fails("alloc", ENOMEM) ? NULL : __libc_memalign(alignment, size);
+}
+
+/* glibc 2.36 frees a buffer twice when one of these allocations fails. */
+int regcomp(regex_t *compiled, const char *pattern, int flags)
+{
+    spared = true;
+    __typeof__(regcomp) *real = dlsym(RTLD_NEXT, "regcomp");
+    int result = real(compiled, pattern, flags);
+    spared = false;
+    return result;
 }
 
 ssize_t read(int fd, void *bytes, size_t size)

@@ -48,7 +48,7 @@ static size_t read_gzip(km_bytes *bytes, char *out, size_t size)
     if (status == Z_BUF_ERROR)
         km_fail("%s: the gzip data is cut short", inner->name);
     if (status == Z_MEM_ERROR)
-        km_fail("out of memory");
+        km_fail_memory();
     if (status != Z_OK)
         km_fail("%s: the gzip data is damaged (%s)", inner->name,
                 stream->msg ? stream->msg : "unknown cause");
@@ -66,6 +66,6 @@ km_bytes *km_bytes_gunzip(km_bytes *inner)
     static const km_filter filter = {read_gzip, close_gzip};
     gunzip *state = km_alloc(1, sizeof *state);
     if (inflateInit2(&state->stream, GZIP_ONLY + MAX_WBITS) != Z_OK)
-        km_fail("out of memory");
+        km_fail_memory();
     return km_bytes_filter(inner, &filter, state);
 }

@@ -48,6 +48,6 @@ km_bytes *km_bytes_unzstd(km_bytes *inner)
     static const km_filter filter = {read_zstd, close_zstd};
     unzstd *state = km_alloc(1, sizeof *state);
     if (!(state->context = ZSTD_createDCtx()))
-        km_fail("out of memory");
+        km_fail_memory();
     return km_bytes_filter(inner, &filter, state);
 }

@@ -72,7 +72,7 @@ km_duckdb *km_duckdb_open(const char *what)
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
     if (self->create_config(&config) != 0)
-        km_fail("out of memory");
+        km_fail_memory();
     for (size_t i = 0; i < KM_LENGTH(settings); i++)
         if (self->set_config(config, settings[i][0], settings[i][1]) != 0)
             km_fail("%s needs libduckdb 1.3 or later, and this one lacks %s", what, settings[i][0]);
@@ -125,7 +125,7 @@ km_query km_query_run(const km_duckdb *duckdb, const char *name, char *sql)
 {
     km_query query = {duckdb, .name = name};
     if (duckdb->connect(duckdb->database, &query.connection) != 0)
-        km_fail("out of memory");
+        km_fail_memory();
     int state = duckdb->query(query.connection, sql, &query.result);
     free(sql);
     if (state != 0)

@@ -169,6 +169,6 @@ km_text km_quoted_text(km_splitter *splitter, km_text inner, char escape)
     if (escape == '"' &&
         (csv_parse(&splitter->parser, inner.bytes - 1, quoted, NULL, NULL, NULL) != quoted ||
          csv_fini(&splitter->parser, append_field, NULL, out) != 0))
-        km_fail("out of memory");
+        km_fail_memory();
     return (km_text){out->bytes + start, out->size - start};
 }
