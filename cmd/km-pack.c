@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -14,6 +15,8 @@ static const km_option options[] = {
     {"to", 0, "kmv|npy|csv|parquet", "what to write (default: as -o ends, else kmv)"},
     {"type", 0, "f64|f32|u8", "store values as this type; only f32 rounds"},
     {"shards", 0, "N", "split the rows into N files in the directory -o"},
+    {"categories", 0, "LIST", "keep these columns of text too"},
+    {"auto", 0, NULL, "keep all columns of text, for km-fit --auto"},
     {0},
 };
 
@@ -56,14 +59,22 @@ static km_reader *open_rows(km_args *args)
                 reading.missing);
     if (!reading.missing)
         reading.missing = "mean";
+    reading.automatic = km_arg_given(args, "auto");
+    reading.markings[0] =
+        (km_marking){"categories", km_arg(args, "categories"), KM_MARK_TEXT | KM_MARK_CATEGORY};
     return km_reader_open(&args->inputs, &reading, NULL);
 }
 
-static km_write_options write_options(const km_args *args, const km_reader *reader)
+static km_write_options write_options(const km_args *args, const km_reader *reader,
+                                      const km_holding *holdings)
 {
-    km_type type = chosen_type(args, reader);
+    km_type type = holdings && !km_arg_given(args, "type") ? KM_F64 : chosen_type(args, reader);
+    if (holdings && (type != KM_F64 || strcmp(chosen_format(args), "kmv") != 0))
+        km_fail("--auto and --categories keep text, which needs --to kmv and --type f64");
     km_write_options writing = {.encoding = km_encoding_of(chosen_format(args), type),
                                 .schema = km_reader_schema(reader),
+                                .holdings = holdings,
+                                .dictionary = holdings ? km_reader_dictionary(reader) : NULL,
                                 .rows = KM_UNKNOWN_ROWS};
     if (writing.encoding.format->holds_ids) {
         writing.id_name = km_reader_id_name(reader);
@@ -105,7 +116,10 @@ int main(int argc, char **argv)
                           .readers = km_open_readers(args),
                           .check = check_table,
                           .context = args};
-    packing.options = write_options(args, packing.reader);
+    km_holding *holdings = km_pack_holdings(packing.reader);
+    char *left_out = km_pack_left_out(packing.reader);
+    packing.options = write_options(args, packing.reader, holdings);
+    packing.options.left_out = left_out;
     km_progress *progress = km_progress_start(args);
     km_progress_watch(progress, &packing.progress);
     km_row_counts counts =
@@ -115,6 +129,8 @@ int main(int argc, char **argv)
     if (output)
         km_output_commit(output);
 
+    free(holdings);
+    free(left_out);
     km_reader_close(packing.reader);
     km_args_free(args);
     return 0;

@@ -244,3 +244,37 @@ summary() {
     km-plot -c m.km map.csv | sed -n 's/<use .* x="\(.*\)" y="\(.*\)".*/\1 \2/p' |
         awk 'NR == 2 { slope = ($2 - y) / ($1 - x) } { x = $1; y = $2 } END { exit (slope + 1)^2 > 1e-4 }'
 }
+
+@test "packed text gives the model and the labels of the CSV" {
+    reference table 1 600 >raw.csv
+    for options in --auto '--categories plan,store'; do
+        rm -rf shards
+        # shellcheck disable=SC2086
+        {
+            km-pack -q $options --shards 3 -o shards raw.csv
+            km-pack -q $options -o one.kmv raw.csv
+            km-fit -q -k 4 $options -o csv.km raw.csv
+            km-fit -q -k 4 $options -o shards.km shards/*
+            km-fit -q -k 4 $options -o one.km <one.kmv
+        }
+        km-show csv.km >csv.txt
+        grep -q 'plan=' csv.txt
+        km-assign -q -c csv.km raw.csv >csv.labels
+        for model in shards one; do
+            km-show $model.km | cmp - csv.txt
+            km-assign -q -c $model.km shards/* | cmp - csv.labels
+        done
+        km-assign -q -c csv.km one.kmv | cmp - csv.labels
+    done
+}
+
+@test "packed text is never taken for numbers, and a pack names the text that it lacks" {
+    printf '%s\n' x,plan,town 1,a,Rome 2,b,Oslo 4,a,Rome 7,b,Oslo 8,a,Oslo 9,b,Rome >t.csv
+    km-pack -q --categories plan -o t.kmv t.csv
+    km-pack -q --to csv t.kmv | cmp - <(cut -d, -f1 t.csv)
+    refused '"a" is not a number' km-fit -q -k 2 --columns x,plan -o m.km t.kmv
+    refused 'needs --to kmv' km-pack -q --auto --to csv t.csv
+    km-fit -k 2 --auto -o m.km t.kmv 2>notes
+    grep -q 'packed without.*: town$' notes
+    km-assign -q -c m.km --append t.kmv | cut -d, -f1,2 | cmp - <(cut -d, -f1,2 t.csv)
+}

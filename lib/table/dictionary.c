@@ -9,10 +9,11 @@
 #include "base/memory.h"
 #include "kernel/rows.h"
 
-enum { MOST_TEXTS = 4096, LONGEST_TEXT = 1000 };
+enum { MOST_TEXTS = 4096, LONGEST_TEXT = 1000, ANY_FEATURE = KM_MAX_FEATURES };
 
 typedef struct {
     double code;
+    size_t feature; /* booleans belong to all */
     char text[];
 } entry;
 
@@ -22,10 +23,12 @@ struct km_dictionary {
     _Atomic uint16_t counts[KM_MAX_FEATURES];
 };
 
-static int compare_codes(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    const entry *a = left, *b = right;
+    if (a->code != b->code || a->feature == ANY_FEATURE || b->feature == ANY_FEATURE)
+        return (a->code > b->code) - (a->code < b->code);
+    return (a->feature > b->feature) - (a->feature < b->feature);
 }
 
 km_dictionary *km_dictionary_new(void)
@@ -42,6 +45,33 @@ void km_dictionary_free(km_dictionary *dictionary)
     free(dictionary);
 }
 
+static bool is_boolean(km_text text)
+{
+    return km_text_is(text, "true") || km_text_is(text, "false");
+}
+
+void km_dictionary_add(km_dictionary *dictionary, size_t feature, double code, km_text text)
+{
+    if (dictionary->counts[feature] >= MOST_TEXTS)
+        return;
+    entry key = {code, is_boolean(text) ? ANY_FEATURE : feature};
+    pthread_mutex_lock(&dictionary->lock);
+    entry *const *found = tfind(&key, &dictionary->tree, compare_entries);
+    if (found && key.feature == ANY_FEATURE && strncmp(text.bytes, (*found)->text, text.size) < 0)
+        memcpy((*found)->text, text.bytes,
+               KM_MIN(text.size, strlen((*found)->text))); /* the least, in any order */
+    if (!found) {
+        size_t size = KM_MIN(text.size, LONGEST_TEXT);
+        entry *added = km_alloc(1, sizeof *added + size + 1);
+        *added = key;
+        memcpy(added->text, text.bytes, size);
+        if (!tsearch(added, &dictionary->tree, compare_entries))
+            km_fail_memory();
+        dictionary->counts[feature] += key.feature != ANY_FEATURE;
+    }
+    pthread_mutex_unlock(&dictionary->lock);
+}
+
 double km_dictionary_code(km_dictionary *dictionary, size_t feature, km_text text)
 {
     /* Every program spells its booleans in another case. */
@@ -50,30 +80,52 @@ double km_dictionary_code(km_dictionary *dictionary, size_t feature, km_text tex
                                               : text;
     double fraction = (double)(km_checksum(key.bytes, key.size) >> 12) * 0x1p-52;
     double code = KM_LEAST_CODE * (1 + fraction);
-    if (dictionary->counts[feature] >= MOST_TEXTS)
-        return code;
-    pthread_mutex_lock(&dictionary->lock);
-    entry *const *found = tfind(&code, &dictionary->tree, compare_codes);
-    if (found && key.bytes != text.bytes && strncmp(text.bytes, (*found)->text, text.size) < 0)
-        memcpy((*found)->text, text.bytes,
-               KM_MIN(text.size, strlen((*found)->text))); /* the least, in any order */
-    if (!found) {
-        size_t size = KM_MIN(text.size, LONGEST_TEXT);
-        entry *added = km_alloc(1, sizeof *added + size + 1);
-        added->code = code;
-        memcpy(added->text, text.bytes, size);
-        if (!tsearch(added, &dictionary->tree, compare_codes))
-            km_fail_memory();
-        dictionary->counts[feature]++;
-    }
-    pthread_mutex_unlock(&dictionary->lock);
+    km_dictionary_add(dictionary, feature, code, text);
     return code;
+}
+
+typedef struct {
+    km_dictionary *dictionary;
+    km_wire *wire;
+} writing;
+
+/* Which texts a full feature has depends on the threads' order, so it gives none. */
+static void write_entry(const void *node, VISIT visit, void *context)
+{
+    const writing *self = context;
+    entry *item = *(entry *const *)node;
+    bool shared = item->feature == ANY_FEATURE;
+    if ((visit != postorder && visit != leaf) ||
+        (!shared && self->dictionary->counts[item->feature] >= MOST_TEXTS))
+        return;
+    km_wire_string(self->wire, &(char *){item->text});
+    km_wire_count(self->wire, shared ? 0 : item->feature, KM_MAX_FEATURES - 1);
+    km_wire_bytes(self->wire, &item->code, sizeof item->code);
+}
+
+void km_dictionary_wire(km_wire *wire, km_dictionary *dictionary)
+{
+    if (dictionary && !km_wire_reading(wire))
+        twalk_r(dictionary->tree, write_entry, &(writing){dictionary, wire});
+    for (;;) {
+        char *text = NULL;
+        km_wire_string(wire, &text);
+        if (!text)
+            return;
+        size_t feature = km_wire_count(wire, 0, KM_MAX_FEATURES - 1);
+        double code = 0;
+        km_wire_bytes(wire, &code, sizeof code);
+        km_wire_require(wire, km_is_code(code));
+        if (dictionary && !wire->bad)
+            km_dictionary_add(dictionary, feature, code, km_text_of(text));
+        free(text);
+    }
 }
 
 const char *km_dictionary_text(km_dictionary *dictionary, double code)
 {
     pthread_mutex_lock(&dictionary->lock);
-    entry *const *found = tfind(&code, &dictionary->tree, compare_codes);
+    entry *const *found = tfind(&(entry){code, ANY_FEATURE}, &dictionary->tree, compare_entries);
     const char *text = found ? (*found)->text : NULL;
     pthread_mutex_unlock(&dictionary->lock);
     return text;

@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/wire.h"
 
 /* Codes run from here to twice as much, beyond any real amount. They are stored in files. */
 #define KM_LEAST_CODE 0x1p300
@@ -27,6 +28,9 @@ static inline bool km_is_long_code(double value, km_text cell)
            !memchr(cell.bytes, 'E', cell.size);
 }
 
+/* What a packed column holds. These are stored in files. */
+typedef enum { KM_NO_CODES, KM_SOME_CODES /* perhaps, among numbers */, KM_WORD_CODES } km_holding;
+
 typedef struct km_dictionary km_dictionary;
 
 km_dictionary *km_dictionary_new(void);
@@ -37,6 +41,12 @@ void km_dictionary_free(km_dictionary *dictionary);
  * number of threads may call this and the next.
  */
 double km_dictionary_code(km_dictionary *dictionary, size_t feature, km_text text);
+
+/* Remembers a text whose code is known. */
+void km_dictionary_add(km_dictionary *dictionary, size_t feature, double code, km_text text);
+
+/* Reading adds to it. Writing takes NULL as empty, and omits features that have too many texts. */
+void km_dictionary_wire(km_wire *wire, km_dictionary *dictionary);
 
 /* Valid until the dictionary is freed. NULL if the text was not remembered. */
 const char *km_dictionary_text(km_dictionary *dictionary, double code);

@@ -4,6 +4,7 @@
 
 #include "base/output.h"
 #include "table/chunk.h"
+#include "table/dictionary.h"
 #include "table/findings.h"
 
 #define KM_UNKNOWN_ROWS UINT64_MAX
@@ -43,7 +44,10 @@ typedef struct {
     bool headless;  /* text gets no header line */
     uint64_t rows;  /* or KM_UNKNOWN_ROWS; a format that starts with the count is then held back */
     const char *na; /* for kmv: the --na list whose values are already NaN; or NULL */
-    km_shard shard; /* its place in a set, where the format `holds_shard` */
+    const char *left_out;       /* for kmv: the names of the text columns that it lacks; or NULL */
+    const km_holding *holdings; /* for kmv: of each feature; NULL if none has codes */
+    km_dictionary *dictionary;  /* what those stand for */
+    km_shard shard;             /* its place in a set, where the format `holds_shard` */
 } km_write_options;
 
 struct km_row_format {

@@ -7,6 +7,7 @@
 #include "table/bytes/scratch.h"
 #include "table/file_set.h"
 #include "table/formats/kmv.h"
+#include "table/reader_state.h"
 
 typedef struct {
     km_write_options options;
@@ -16,6 +17,42 @@ typedef struct {
     km_writer *writer; /* of the shard last opened */
     km_buffer encoded;
 } sharding;
+
+char *km_pack_left_out(const km_reader *reader)
+{
+    const km_source *source = reader->first;
+    if (!source)
+        return NULL;
+    km_buffer list = {0};
+    if (source->left_out)
+        km_buffer_append_string(&list, source->left_out);
+    bool *taken = km_alloc(source->layout.column_count, sizeof *taken);
+    for (size_t j = 0; j < source->plan.dim; j++)
+        taken[source->plan.features[j]] = true;
+    for (size_t i = 0; i < source->layout.column_count; i++)
+        if (!taken[i] && i != source->plan.id &&
+            km_field_has_words(km_layout_field(&source->layout, i)))
+            km_buffer_printf(&list, "%s%s", list.size ? ", " : "", source->layout.columns[i].name);
+    free(taken);
+    return list.size ? km_buffer_string(&list) : NULL;
+}
+
+km_holding *km_pack_holdings(const km_reader *reader)
+{
+    const km_source *source = reader->first;
+    const km_schema *schema = km_reader_schema(reader);
+    if (!km_schema_has_mark(schema, KM_MARK_TEXT) ||
+        !(source->format->text || source->format->holds_text || source->dictionary ||
+          reader->inputs->count > 1))
+        return NULL;
+    km_holding *holdings = km_alloc(schema->width, sizeof *holdings);
+    for (size_t j = 0; j < schema->width; j++) {
+        bool words = km_field_has_words(km_layout_field(&source->layout, source->plan.features[j]));
+        if (schema->marks[j] & KM_MARK_TEXT)
+            holdings[j] = words ? KM_WORD_CODES : KM_SOME_CODES;
+    }
+    return holdings;
+}
 
 static void copy_block(void *writer, size_t worker, const km_block *block)
 {
@@ -45,10 +82,43 @@ static km_row_counts copy(const km_packing *packing, const km_write_options *opt
     return counts;
 }
 
+/* As a .kmv with no dictionary, which is not whole until the table has been read. */
+static km_row_counts copy_to_scratch(const km_packing *packing, km_output *packed,
+                                     const char *replaced, uint64_t *rows)
+{
+    km_write_options whole = packing->options;
+    whole.encoding.format = km_row_format_named("kmv");
+    whole.dictionary = NULL;
+    return copy(packing, &whole, packed, replaced, rows);
+}
+
+static const char *const scratch_name = "a temporary file";
+
+static void scan_scratch(const km_output *packed, km_scan scan)
+{
+    km_inputs inputs = {
+        .paths = &scratch_name, .count = 1, .first = km_scratch_read(packed, scratch_name)};
+    km_read_options options = {.missing = "mean",
+                               .automatic = true,
+                               .quiet = true,
+                               .wants = KM_WANT_IDS | KM_WANT_WEIGHTS};
+    km_reader *reader = km_reader_open(&inputs, &options, NULL);
+    km_reader_scan(reader, NULL, &scan);
+    km_reader_close(reader);
+}
+
 km_row_counts km_pack(const km_packing *packing, km_output *output, const char *path)
 {
-    return copy(packing, &packing->options, output, km_output_is_file(output) ? path : NULL,
-                &(uint64_t){0});
+    const char *replaced = km_output_is_file(output) ? path : NULL;
+    if (!packing->options.holdings)
+        return copy(packing, &packing->options, output, replaced, &(uint64_t){0});
+    km_output *packed = km_output_scratch();
+    km_row_counts counts = copy_to_scratch(packing, packed, replaced, &(uint64_t){0});
+    km_writer *writer = km_writer_open(output, &packing->options);
+    scan_scratch(packed, (km_scan){.visit = copy_block, .context = writer});
+    km_writer_close(writer);
+    km_output_discard(packed);
+    return counts;
 }
 
 /* How many rows the first `shards` hold. */
@@ -90,17 +160,12 @@ static void distribute_block(void *context, size_t worker, const km_block *block
 
 static void distribute(sharding *self, const km_output *packed)
 {
-    static const char *const name = "a temporary file";
     /* The checksums of a .kmv are chained, so the last stands for the whole table. */
     km_kmv_part end;
-    km_read_at(km_output_fd(packed), name, &end, sizeof end, km_scratch_size(packed) - sizeof end);
+    km_read_at(km_output_fd(packed), scratch_name, &end, sizeof end,
+               km_scratch_size(packed) - sizeof end);
     self->set = km_salt(end.checksum, self->count);
-    km_inputs inputs = {.paths = &name, .count = 1, .first = km_scratch_read(packed, name)};
-    km_read_options options = {
-        .missing = "mean", .quiet = true, .wants = KM_WANT_IDS | KM_WANT_WEIGHTS};
-    km_reader *reader = km_reader_open(&inputs, &options, NULL);
-    km_reader_scan(reader, NULL, &(km_scan){.visit = distribute_block, .context = self});
-    km_reader_close(reader);
+    scan_scratch(packed, (km_scan){.visit = distribute_block, .context = self});
     while (self->opened < self->count)
         open_shard(self);
     km_writer_close(self->writer);
@@ -114,11 +179,9 @@ km_row_counts km_pack_shards(const km_packing *packing, const char *directory, s
     km_file_names names = {directory, KM_SHARD_PREFIX, extension, count,
                            .readers = packing->readers};
     sharding self = {packing->options, km_file_set_open(names), .count = count};
-    km_write_options whole = packing->options;
-    whole.encoding.format = km_row_format_named("kmv");
     km_output *packed = km_output_scratch();
     char *first = km_file_set_path(self.files, 0);
-    km_row_counts counts = copy(packing, &whole, packed, first, &self.rows);
+    km_row_counts counts = copy_to_scratch(packing, packed, first, &self.rows);
     free(first);
     distribute(&self, packed);
     km_output_discard(packed);

@@ -17,6 +17,13 @@ typedef struct {
     void *context;
 } km_packing;
 
+/* The text columns that the reader does not take, as a list to show; or NULL. The caller frees it.
+ */
+char *km_pack_left_out(const km_reader *reader);
+
+/* What each of the reader's features may hold; NULL if numbers only. The caller frees it. */
+km_holding *km_pack_holdings(const km_reader *reader);
+
 /* The caller commits the output, which was opened on `path`. */
 km_row_counts km_pack(const km_packing *packing, km_output *output, const char *path);
 

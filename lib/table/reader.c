@@ -119,9 +119,9 @@ static void add_wanted_texts(km_source *source, unsigned wants)
 static void settle_automatic(km_request *request, const km_source *source)
 {
     bool vector = km_plan_has_vector(&source->plan, &source->layout);
-    if (source->layout.fields->content == KM_FEATURES && !request->options.quiet)
-        km_note(
-            "--auto: packed rows hold numbers only; to use a table's text, give the table itself");
+    if (source->left_out && !request->options.quiet)
+        km_note("--auto: the table was packed without text that km-pack --auto keeps: %s",
+                source->left_out);
     request->needs_direction |= vector && request->options.vector_direction;
     if (!request->options.missing && !request->needs_direction)
         request->missing = KM_MISSING_MEDIAN;
@@ -156,7 +156,7 @@ static void plan_first(km_reader *reader, km_source *source)
             settle_automatic(request, source);
         adopt_schema(reader, describe(source));
         if (!request->options.quiet)
-            km_plan_announce(&source->plan, layout, request->options.verbose);
+            km_plan_announce(&source->plan, layout, &request->options);
     }
     reader->first = source;
     reader->shared.first = layout;

@@ -142,7 +142,10 @@ void km_source_close(km_source *source)
     km_findings_release(&source->findings);
     free(source->texts);
     free(source->lone_header.bytes);
+    if (source->dictionary)
+        km_dictionary_free(source->dictionary);
     free(source->na);
+    free(source->left_out);
     free(source);
 }
 

@@ -27,7 +27,9 @@ struct km_source {
     km_buffer lone_header;  /* of text with no rows: its names, each ending in NUL */
     uint64_t declared_rows; /* as a first line states them, for the whole table to meet; or 0 */
     char *na;               /* the --na list that it was packed with, or NULL */
-    km_findings findings;   /* the shards that it is or holds, and whether it is piped */
+    char *left_out;         /* the text columns that it was packed without, or NULL */
+    km_dictionary *dictionary; /* of a packed file that has codes; else NULL */
+    km_findings findings;      /* the shards that it is or holds, and whether it is piped */
 };
 
 /* Takes over `stream`. The first input of a new table adds its `na` to the request. */

@@ -34,11 +34,14 @@ static void append_names(km_buffer *out, const km_layout *layout, const size_t *
     }
 }
 
-void km_plan_announce(const km_plan *plan, const km_layout *layout, bool verbose)
+void km_plan_announce(const km_plan *plan, const km_layout *layout, const km_read_options *options)
 {
-    size_t most = verbose ? SIZE_MAX : NAMES_SHOWN;
+    size_t most = options->verbose ? SIZE_MAX : NAMES_SHOWN;
     km_buffer line = {0};
-    km_buffer_printf(&line, "%zu feature%s: ", plan->dim, km_plural(plan->dim));
+    /* --auto has yet to say which of them are features. */
+    bool open = options->automatic && !km_plan_has_vector(plan, layout);
+    km_buffer_printf(&line, "%zu %s%s: ", plan->dim, open ? "column" : "feature",
+                     km_plural(plan->dim));
     append_names(&line, layout, plan->features, plan->dim, most);
 
     bool *taken = km_alloc(layout->column_count, sizeof *taken);

@@ -96,7 +96,8 @@ static void keep_features(km_plan *plan, const km_layout *layout, const char *ex
         if (left_out[column] || column == plan->id || column == plan->weight ||
             column == plan->truth || (!named && is_identifier(layout, column)))
             continue;
-        if (named || content == KM_FEATURES || content == KM_NUMBERS ||
+        bool words = km_field_has_words(km_layout_field(layout, column));
+        if (named || (content == KM_FEATURES && !words) || content == KM_NUMBERS ||
             (with_text && !km_layout_field(layout, column)->mixed))
             plan->features[plan->dim++] = column;
         else if (content == KM_EMPTY)

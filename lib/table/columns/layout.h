@@ -21,8 +21,9 @@ typedef enum {
 typedef struct {
     char *name;
     km_content content;
-    size_t elements; /* of the vector it holds; 0 if it holds none */
-    bool repeats;    /* two cells are equal; known for text and integers */
+    km_holding holding; /* of KM_FEATURES */
+    size_t elements;    /* of the vector it holds; 0 if it holds none */
+    bool repeats;       /* two cells are equal; known for text and integers */
     bool integers;
     bool used;      /* by the plan */
     bool counts_up; /* integers that rise strictly over many rows */
@@ -34,6 +35,11 @@ typedef struct {
     km_type type;   /* that holds its numbers, where fields have their own */
     char *remark;   /* why it is not numeric, where that may surprise */
 } km_field;
+
+static inline bool km_field_has_words(const km_field *field)
+{
+    return field->content == KM_WORDS || field->holding == KM_WORD_CODES;
+}
 
 /* A field, or one element of a vector. */
 typedef struct {
@@ -122,7 +128,7 @@ void km_plan_choose_roles(km_plan *plan, const km_layout *layout, const km_read_
 void km_plan_settle_notation(const km_plan *plan, km_layout *layout, const km_request *request);
 
 /* Says on stderr what a plan takes and leaves. Long lists are cut unless `verbose`. */
-void km_plan_announce(const km_plan *plan, const km_layout *layout, bool verbose);
+void km_plan_announce(const km_plan *plan, const km_layout *layout, const km_read_options *options);
 
 /* Fails, naming the columns that were ignored as empty: for a number in one, or with no `name` as
  * no other is left. */

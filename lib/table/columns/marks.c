@@ -50,11 +50,11 @@ uint8_t *km_plan_feature_marks(const km_plan *plan, const km_layout *layout,
     uint8_t *marks = km_alloc(plan->dim, sizeof *marks), any = 0;
     bool open = request->options.automatic && !km_plan_has_vector(plan, layout);
     for (size_t j = 0; j < plan->dim; j++) {
-        km_content content = km_layout_field(layout, plan->features[j])->content;
+        const km_field *field = km_layout_field(layout, plan->features[j]);
         marks[j] = plan->marks[plan->features[j]];
         /* A gap in a column that may hold text never costs its row. */
-        bool text =
-            km_missing_fills(request->missing) || content == KM_WORDS || content == KM_EMPTY;
+        bool text = km_missing_fills(request->missing) || km_field_has_words(field) ||
+                    field->content == KM_EMPTY;
         if (open && !marks[j])
             marks[j] = KM_MARK_OPEN | (text ? KM_MARK_TEXT : 0);
         any |= marks[j];

@@ -12,6 +12,15 @@ static inline double value_at(const km_rows *all, size_t row, size_t column)
     return column < all->dim ? km_rows_stored(all, row, column) : all->weights[row];
 }
 
+static const char *text_of(const km_source *source, size_t column, double code)
+{
+    const char *text = km_dictionary_text(source->dictionary, code);
+    if (!text)
+        km_fail("column \"%.200s\" had too many different texts for the pack to keep them",
+                source->layout.columns[column].name);
+    return text;
+}
+
 static void list_texts(const km_source *source, const km_rows *all, const km_text *ids,
                        km_cells *cells)
 {
@@ -20,6 +29,9 @@ static void list_texts(const km_source *source, const km_rows *all, const km_tex
             size_t column = source->texts[t].column, start = cells->bytes.size;
             if (source->layout.fields[column].content == KM_IDS)
                 km_buffer_append(&cells->bytes, ids[i].bytes, ids[i].size);
+            else if (source->layout.fields[column].holding && km_is_code(value_at(all, i, column)))
+                km_buffer_append_string(&cells->bytes,
+                                        text_of(source, column, value_at(all, i, column)));
             else if (!isnan(value_at(all, i, column)))
                 km_number_append(&cells->bytes, value_at(all, i, column));
             km_cells_end(cells, start);

@@ -121,6 +121,37 @@ static void check_na(const km_source *source)
                        "--na with the values of both");
 }
 
+/* Returns whether the columns hold text as those of the first head do. */
+static bool read_texts(km_source *source, km_wire *wire, bool first)
+{
+    kmv_state *state = source->state;
+    /* Nothing to read is the same as no text. */
+    bool present = wire->in.size >= 3 * sizeof(uint64_t), same = true;
+    free(source->left_out);
+    source->left_out = NULL;
+    if (present)
+        km_wire_string(wire, &source->left_out);
+    size_t count = present ? km_wire_count(wire, 0, state->dim) : 0;
+    for (size_t j = 0; j < state->dim; j++) {
+        km_holding holding = j < count ? km_wire_count(wire, 0, KM_WORD_CODES) : KM_NO_CODES;
+        if (first)
+            source->layout.fields[j].holding = holding;
+        same &= source->layout.fields[j].holding == holding;
+    }
+    if (first && count > 0)
+        source->dictionary = km_dictionary_new();
+    if (source->dictionary && count > 0)
+        km_dictionary_wire(wire, source->dictionary);
+    return same;
+}
+
+static _Noreturn void refuse_join(const km_source *source)
+{
+    km_source_fail(source, 0,
+                   "it joins .kmv files that differ in their columns; "
+                   "name them one by one instead");
+}
+
 static void read_head(km_source *source, const km_kmv_part *part, km_text body)
 {
     kmv_state *state = source->state;
@@ -128,20 +159,22 @@ static void read_head(km_source *source, const km_kmv_part *part, km_text body)
     state->columnless = body.size == 0;
     if (state->columnless)
         return;
-    if (state->dim == 0)
+    bool first = state->dim == 0;
+    if (first)
         lay_out(source, part, body);
     if (body.size < state->head_size ||
         km_checksum(body.bytes, state->head_size) != state->head_checksum)
-        km_source_fail(source, 0,
-                       "it joins .kmv files that differ in their columns; "
-                       "name them one by one instead");
+        refuse_join(source);
     km_wire wire = {.in = km_text_after(body, state->head_size)};
     free(source->na);
     source->na = NULL;
     if (part->version > 1)
         km_wire_string(&wire, &source->na);
+    bool same = read_texts(source, &wire, first);
     if (wire.bad)
         damaged(source, "its head makes no sense");
+    if (!same)
+        refuse_join(source);
     state->blanked = km_list_covers(source->na, source->request->na);
     /* The first input of a new table brings its list with it. */
     if (source->request->fresh && source->request->schema)
@@ -227,6 +260,31 @@ static void check_roles(const km_source *source, size_t dim)
         km_source_fail(source, 0, "its ids and weights can serve only as such");
 }
 
+/* Tells the reader what a feature's codes stand for, or refuses them where numbers belong. */
+static void take_texts(const km_source *source, km_chunk *chunk, size_t feature)
+{
+    km_rows *rows = &chunk->batch.rows;
+    bool allowed = km_schema_marks(source->request->schema, feature) & KM_MARK_TEXT;
+    uint64_t seen[256] = {0}; /* spares most cells the dictionaries' locks */
+    for (size_t i = 0; i < rows->count; i++) {
+        double code = km_rows_stored(rows, i, feature);
+        uint64_t bits;
+        memcpy(&bits, &code, sizeof bits);
+        if (!km_is_code(code) || seen[bits % KM_LENGTH(seen)] == bits)
+            continue;
+        seen[bits % KM_LENGTH(seen)] = bits;
+        const char *text = km_dictionary_text(source->dictionary, code);
+        if (!allowed) {
+            rows->count = i;
+            km_chunk_fail(
+                chunk, i, "column \"%.200s\": \"%.60s\" is not a number; see --categories",
+                source->layout.columns[source->plan.features[feature]].name, text ? text : "...");
+        }
+        if (text)
+            km_dictionary_add(source->request->dictionary, feature, code, km_text_of(text));
+    }
+}
+
 static void decode_kmv(const km_source *source, km_chunk *chunk)
 {
     const kmv_state *state = source->state;
@@ -253,6 +311,9 @@ static void decode_kmv(const km_source *source, km_chunk *chunk)
     chunk->in_place = rows.values;
     chunk->stride = km_row_size(&rows);
     km_array_select(source, chunk, ids);
+    for (size_t j = 0; source->dictionary && j < source->plan.dim; j++)
+        if (source->layout.fields[source->plan.features[j]].holding)
+            take_texts(source, chunk, j);
 }
 
 const km_row_format km_kmv_format = {

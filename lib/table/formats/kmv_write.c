@@ -77,6 +77,11 @@ void *km_kmv_create(km_output *output, const km_write_options *options)
         km_wire wire = {.out = &writer->sections[VALUES]};
         km_kmv_head_wire(&wire, &head);
         km_wire_string(&wire, &(char *){(char *)options->na});
+        km_wire_string(&wire, &(char *){(char *)options->left_out});
+        size_t count = km_wire_count(&wire, options->holdings ? schema->width : 0, schema->width);
+        for (size_t j = 0; options->holdings && j < count; j++)
+            km_wire_count(&wire, options->holdings[j], KM_WORD_CODES);
+        km_dictionary_wire(&wire, options->dictionary);
     }
     write_part(writer, KM_KMV_MAGIC, 0);
     return writer;
