@@ -41,3 +41,36 @@ holds_the_two_clusters() {
     km-fit -q -c m.km -o m.km rows.csv
     holds_the_two_clusters m.km
 }
+
+@test "models of version 2 open, label and know their rows" {
+    holds_the_two_clusters version2-kmeans.km
+    [ "$(km-assign -q -c version2-kmeans.km rows.csv | xargs)" = 'id,cluster p,0 q,0 r,1 s,1 t,' ]
+    for kind in balanced fast; do
+        holds_the_two_clusters "version2-$kind.km"
+    done
+}
+
+@test "a full mixture of version 2 opens" {
+    near "$(shown version2-full.km '.fits[0] | [.centers, .covariances]')" '[1, 1, 0.5, 0.25, 0.25, 0.5]'
+}
+
+@test "a model of version 2 keeps its preparations" {
+    [ "$(shown version2-prepared.km .columns)" = '["spend","plan=a","plan=b"]' ]
+    printf 'id,spend,plan\nx,2,a\ny,,b\nz,900,b\n' >new.csv
+    km-assign -q -c version2-prepared.km new.csv >labels.csv
+    [ "$(xargs <labels.csv)" = 'id,cluster x,0 y,0 z,1' ]
+}
+
+@test "an unfinished model of version 2 takes its states, and can be finished" {
+    for state in pass merged; do
+        km-update -q -c version2-unfinished.km "version2-$state.state" >next.km
+        km-fit -q -c next.km -o m.km rows.csv
+        holds_the_two_clusters m.km
+    done
+}
+
+@test "a survey and a .kmv of version 2 make a model" {
+    km-init -q -k 2 -o m.km version2-survey.state
+    km-fit -q -c m.km -o m.km version2.kmv
+    holds_the_two_clusters m.km
+}
