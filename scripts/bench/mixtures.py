@@ -21,7 +21,7 @@ def full(bench: Bench, table: Table, target: float, avx2: bool) -> Iterator[Resu
     bench.run(fit.command())
     start = bench.fits("fit.km")[0]
     (bench.scratch / "fit.km").rename(bench.scratch / "start.km")
-    fit.start, fit.moves = str(bench.scratch / "start.km"), ITERATIONS
+    fit.start, fit.moves = bench.scratch / "start.km", ITERATIONS
     fit.rehearse(isa)
 
     def theirs() -> float:

@@ -128,7 +128,7 @@ __attribute__((noinline)) static void multiply(const km_screen *screen, const in
 {
     if (screen->costs.integer_size == 1)
         multiply_panels(1, true, screen, features, centers, count, products, ahead);
-    else if (SHORT_SPEED && km_isa_has_dot())
+    else if (SHORT_SPEED > 0 && km_isa_has_dot())
         multiply_panels(2, true, screen, features, centers, count, products, ahead);
     else
         multiply_panels(2, false, screen, features, centers, count, products, ahead);
