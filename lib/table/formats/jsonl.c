@@ -160,7 +160,7 @@ static void add_key(km_layout *layout, char *name, size_t elements)
     }
     layout->fields = km_resize(layout->fields, layout->field_count + 1, sizeof *layout->fields);
     layout->fields[layout->field_count++] =
-        (km_field){name, elements ? KM_NUMBERS : KM_EMPTY, elements, .repeats = true,
+        (km_field){name, elements ? KM_NUMBERS : KM_EMPTY, .elements = elements, .repeats = true,
                    .sql_type = km_copy_string(elements ? "DOUBLE[]" : NULL)};
 }
 

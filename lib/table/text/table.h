@@ -9,10 +9,11 @@ typedef struct {
     uint64_t last_name; /* that cell's checksum. Both spare most rows a closer look */
     bool header_reads_as_row;
     bool multiline;     /* quoted fields hold line breaks */
-    bool started;       /* a chunk has been cut */
     bool double_spaced; /* an empty line follows every other, and so means nothing */
     bool arff;
+    /* The rest changes while workers read the above. */
     km_column_sums sums; /* of the chunks that are in order so far */
+    bool started;        /* a chunk has been cut */
     bool ends_in_row;    /* the last line looked like a footer, but is none */
 } km_text_table;
 
