@@ -10,7 +10,7 @@
 #include "base/memory.h"
 
 /* Most waits end within microseconds, far sooner than a sleeping thread could be woken. */
-enum { SPINS = 2000, YIELDS = 400, STACK_BYTES = 1 << 20 };
+enum { SPINS = 2000, YIELDS = 400, STACK_BYTES = 2 << 20 };
 
 typedef struct {
     km_pool *pool;
