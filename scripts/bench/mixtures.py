@@ -9,7 +9,7 @@ from .tables import Table
 
 TARGETS = {
     Table(1_000_000, 19, 16): 15, Table(200_000, 64, 16): 6,
-    Table(1_000_000, 2, 16): 3, Table(1_000_000, 3, 16): 3, Table(50_000, 256, 16): 3,
+    Table(1_000_000, 2, 16): 3, Table(1_000_000, 3, 16): 3, Table(50_000, 256, 4): 3,
 }
 ITERATIONS = 10
 
