@@ -25,11 +25,6 @@
 static const km_method *const methods[] = {
     &km_kmeans, &km_balanced, &km_gmm, &km_gmm_full, &km_gmm_tied, &km_gmm_spherical, &km_gmm_auto};
 
-const km_method *km_method_at(size_t index)
-{
-    return index < KM_LENGTH(methods) ? methods[index] : NULL;
-}
-
 const km_method *km_method_named(const char *name)
 {
     km_buffer names = {0};

@@ -103,9 +103,6 @@ typedef struct km_method {
 /* No parameters, or a precision per cluster and feature. */
 extern const km_parameter_layout km_precision_layout;
 
-/* The method at `index`, the default first; NULL past the last. */
-const km_method *km_method_at(size_t index);
-
 /* Both fail, listing the names, if there is none such. NULL means the default. */
 const km_method *km_method_named(const char *name);
 const km_metric *km_metric_named(const km_method *method, const char *name);
