@@ -247,8 +247,11 @@ static void select_lines(km_sql *sql, const km_sql_lines *lines, size_t width)
     km_sql_column(sql, "CAST(%s AS BIGINT) AS item", or_else(lines->item, "0"));
     km_sql_column(sql, "%s AS bytes", or_else(lines->bytes, "''"));
     for (size_t i = 0; i < width; i++) {
-        const char *value = i < lines->value_count ? lines->values[i] : "NULL";
-        km_sql_column(sql, "%s AS v%zu", km_sql_real(sql, value), i + 1);
+        bool given = i < lines->value_count;
+        const char *value = km_sql_real(sql, given ? lines->values[i] : "NULL");
+        km_sql_column(sql, "%s AS v%zu",
+                      km_sql_expand(sql, given ? sql->dialect->nullable : NULL, value, NULL),
+                      i + 1);
     }
     if (lines->from)
         km_sql_put(sql, "\nFROM %s", lines->from);

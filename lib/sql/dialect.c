@@ -128,6 +128,8 @@ static const km_sql_dialect dialects[] = {
         .real_type = "DOUBLE",
         .text_type = "VARCHAR",
         .number = "CASE" TRY_CAST,
+        /* A union's rows take their types from whichever branch delivers first. */
+        .nullable = "nullif($1, CAST('NaN' AS DOUBLE))",
         .complaint = FAILING_CAST,
         .least_arity = 8,
         .array_length = "array_length($1)",

@@ -18,6 +18,7 @@ typedef struct {
     /* Expressions */
     const char *number;  /* a cell as a float64; NULL if it is NaN, or text for which $2 is false */
     const char *printed; /* a float64, such that the client prints all its digits */
+    const char *nullable;  /* a float64, such that the planner allows for NULL in its column */
     const char *complaint; /* not true if $1 is NULL; otherwise fails, quoting $1 */
     const char *least;     /* the function, or NULL to compare pair by pair */
     size_t least_arity;    /* the most values to compare at once */
