@@ -2,6 +2,7 @@
 # Corpora grow from run to run in $(FUZZ_BUILD)/corpus; an input that fails is saved beside them.
 
 FUZZ_SECONDS ?= 10
+FUZZ_FLAGS ?=
 FUZZ_CC ?= clang
 FUZZ_BUILD = $(BUILD)/fuzz
 FUZZ_CFLAGS = -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
@@ -23,10 +24,10 @@ fuzzers: all
 
 $(FUZZ_RUNS): fuzz-%: fuzzers
 	$(FUZZ_BUILD)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 \
-		-detect_leaks=0 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
-		$(FUZZ_BUILD)/corpus/$*
+		-detect_leaks=0 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
+		-artifact_prefix=$(FUZZ_BUILD)/$*- $(FUZZ_FLAGS) $(FUZZ_BUILD)/corpus/$*
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/harness.o $(FUZZED_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer -Wl,--wrap=km_note -o $@ $^ \
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=km_note,--wrap=km_duckdb_open -o $@ $^ \
 		$(PLAIN_LIBRARY) $(KM_LDLIBS) $(LDLIBS)

@@ -267,9 +267,10 @@ check_store() {
     refused 'no model of that name' km-show loaded.csv
 }
 
+# check_wide K
 check_wide() {
-    blobs 64 128 32 | awk '{ print (NR == 1 ? "id" : NR - 1) "," $0 }' >rows.csv
-    head -n 33 rows.csv | cut -d, -f2- >start.csv
+    blobs $((2 * $1)) 128 "$1" | awk '{ print (NR == 1 ? "id" : NR - 1) "," $0 }' >rows.csv
+    head -n $(($1 + 1)) rows.csv | cut -d, -f2- >start.csv
     make_table rows.csv
     matches_files rows.csv 0 --metric euclidean
 }

@@ -31,6 +31,14 @@ void __wrap_km_note(const char *format, ...)
     va_end(arguments);
 }
 
+_Noreturn void *__wrap_km_duckdb_open(const char *what);
+
+/* libduckdb's parsers are not km's, and the memory that loading it keeps would pass for a leak. */
+_Noreturn void *__wrap_km_duckdb_open(const char *what)
+{
+    km_fail("%s is not fuzzed", what);
+}
+
 static void on_malloc(const volatile void *memory, size_t size)
 {
     (void)size;
