@@ -92,22 +92,25 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     bool ready = km_pipeline_ready(pipeline), surveys = !model;
     bool twice = !ready && !km_pipeline_is_plain(pipeline), late = !ready && !twice;
     km_table read = km_reader_table(reader);
-    km_replay *replay = twice ? km_replay_new(read, memory / 4) : NULL;
+    km_replay *replay = twice ? km_replay_new(read, memory) : NULL;
     km_table columns = twice ? km_replay_table(replay) : read;
+    km_table watched = km_progress_table(progress, &columns), uncached = {0};
     if (twice) {
-        km_table watched = km_progress_table(progress, &columns);
         model = start(args, &planning, pipeline, km_pipeline_table(pipeline, &watched), progress);
         pipeline = &model->pipeline;
+        uncached = km_pipeline_table(pipeline, &watched);
+        read = km_replay_last_table(replay, memory / 4);
         memory -= memory / 4;
     }
     km_cache *cache =
-        km_cache_new(late ? columns : km_pipeline_table(pipeline, &columns), memory, SPARE_BYTES);
+        km_cache_new(late ? read : km_pipeline_table(pipeline, &read), memory, SPARE_BYTES);
     km_table cached = km_cache_table(cache), kept = km_progress_table(progress, &cached);
     if (!model)
         model = start(args, &planning, pipeline, late ? km_pipeline_table(pipeline, &kept) : kept,
                       progress);
     km_table features = late ? km_pipeline_table(&model->pipeline, &kept) : kept;
-    fitting->engine = km_local_passes(model, cache, &features, args->pool, surveys && !twice);
+    fitting->engine = km_local_passes(model, cache, &features, twice ? &uncached : NULL, args->pool,
+                                      surveys && !twice);
     km_fit_model(model, fitting);
     km_cache_verify(cache);
     fitting->engine->release(fitting->engine);

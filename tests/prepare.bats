@@ -278,3 +278,14 @@ summary() {
     grep -q 'packed without.*: town$' notes
     km-assign -q -c m.km --append t.kmv | cut -d, -f1,2 | cmp - <(cut -d, -f1,2 t.csv)
 }
+
+@test "logs are the same on every instruction set, and a long fit on any --memory" {
+    awk 'BEGIN { print "x,y,kind"; for (i = 0; i < 9001; i++)
+        printf "%.17g,%d,k%d\n", (i % 2 ? -1 : 1) * exp(i % 1201 / 10 - 60), i * 7919 % 1009, i % 3 }' >rows.csv
+    options=(-q -k 9 --init random --tol 0 --log x --categories kind --metric standardized)
+    KM_ISA=scalar km-fit "${options[@]}" --memory 0 -o plain.km rows.csv
+    same "$(shown plain.km '.fits[0].iterations > 6')" true
+    for isa in $(instruction_sets); do
+        KM_ISA=$isa km-fit "${options[@]}" rows.csv | cmp - plain.km
+    done
+}

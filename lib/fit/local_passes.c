@@ -4,6 +4,8 @@
 #include "fit/loop.h"
 #include "fit/pass.h"
 
+enum { UNCACHED_PASSES = 4 };
+
 typedef struct {
     km_runner engine;
     km_cache *cache;
@@ -11,6 +13,8 @@ typedef struct {
     km_pass *pass;
     uint64_t rows;
     bool borrowed;
+    const km_table *uncached;
+    size_t passes;
 } local;
 
 static bool may_be_last_pass(const km_model *model)
@@ -25,6 +29,8 @@ static bool may_be_last_pass(const km_model *model)
 static km_state *run(km_runner *engine, const km_model *model)
 {
     local *self = (local *)engine;
+    if (self->uncached && self->passes++ < UNCACHED_PASSES)
+        return km_pass_run(self->pass, self->uncached);
     if (self->rows > 0 && !self->borrowed) {
         size_t wanted = km_pass_cache_bytes(self->pass, self->rows);
         km_pass_remember(self->pass, self->rows, km_cache_lend(self->cache, wanted));
@@ -43,13 +49,14 @@ static void release(km_runner *engine)
 }
 
 km_runner *km_local_passes(const km_model *model, km_cache *cache, const km_table *features,
-                           km_pool *pool, bool scanned)
+                           const km_table *uncached, km_pool *pool, bool scanned)
 {
     local *self = km_alloc(1, sizeof *self);
     *self = (local){{run, release, false},
                     cache,
                     features,
                     km_pass_new(model->fits, model->fit_count, pool),
-                    .rows = scanned ? model->counts.rows : 0};
+                    .rows = scanned ? model->counts.rows : 0,
+                    .uncached = uncached};
     return &self->engine;
 }

@@ -15,9 +15,12 @@ struct km_runner {
     bool remote; /* passes may fail for reasons that go away, and each is worth a checkpoint */
 };
 
-/* Passes in this process, over `features` that come through `cache`, perhaps scanned before. */
+/*
+ * Passes in this process, over `features` that come through `cache`, perhaps scanned before. The
+ * first few take them from `uncached`, if given: filling the cache pays only in a longer fit.
+ */
 km_runner *km_local_passes(const km_model *model, km_cache *cache, const km_table *features,
-                           km_pool *pool, bool scanned);
+                           const km_table *uncached, km_pool *pool, bool scanned);
 
 /* Passes by a shell command that prints states. It finds the model at $KM_MODEL, in `directory`. */
 km_runner *km_map_passes(const char *command, const char *directory);

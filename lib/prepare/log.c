@@ -3,16 +3,7 @@
 
 #include "prepare/preparation.h"
 
-typedef double km_real;
-typedef uint64_t km_real_bits;
-#include "kernel/elementary.h"
-
-double km_signed_log(double value)
-{
-    /* The quotient makes up for the rounding of 1 + |x|. */
-    double sum = 1 + fabs(value);
-    return sum > 1 ? km_log_normal(sum) * (value / (sum - 1)) : value;
-}
+enum { STRETCH = 256 };
 
 double km_signed_exp(double value)
 {
@@ -23,11 +14,19 @@ double km_signed_exp(double value)
 static void apply(const km_transform *transform, km_block *block, km_batch *batch)
 {
     size_t width = transform->width;
-    double *values = km_block_own(block, batch), *end = values + block->rows.count * width;
-    for (size_t j = 0; j < width; j++)
-        if (transform->takes[j].marks & (KM_MARK_LOG | KM_MARK_OPEN))
-            for (double *at = values + j; at < end; at += width)
-                *at = km_is_code(*at) ? 0 : km_signed_log(*at);
+    double *values = km_block_own(block, batch), column[STRETCH];
+    for (size_t first = 0; first < block->rows.count; first += STRETCH, values += STRETCH * width) {
+        size_t count = KM_MIN(block->rows.count - first, STRETCH);
+        for (size_t j = 0; j < width; j++) {
+            if (!(transform->takes[j].marks & (KM_MARK_LOG | KM_MARK_OPEN)))
+                continue;
+            for (size_t i = 0; i < count; i++)
+                column[i] = km_is_code(values[i * width + j]) ? 0 : values[i * width + j];
+            km_signed_logs(column, count);
+            for (size_t i = 0; i < count; i++)
+                values[i * width + j] = column[i];
+        }
+    }
 }
 
 static void restore(const km_transform *transform, const km_feature *features, size_t dim,

@@ -2,8 +2,8 @@
 #ifndef KM_PREPARE_LOG_H
 #define KM_PREPARE_LOG_H
 
-/* The same on every machine. */
-double km_signed_log(double value);
+#include "kernel/logs.h"
+
 double km_signed_exp(double value);
 
 #endif

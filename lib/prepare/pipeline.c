@@ -34,7 +34,11 @@ double *km_block_reshape(km_block *block, km_batch *batch, size_t dim, const dou
 {
     bool usable = block->rows.type == KM_F64 && (uintptr_t)block->rows.values % sizeof(double) == 0;
     *values = usable ? block->rows.values : km_block_own(block, batch);
-    double *room = km_store_reset(&batch->scale_store, block->rows.count * dim, sizeof *room);
+    /* The old values stay in the spare buffer, and the next transform changes the new in place. */
+    km_buffer spare = batch->scale_store;
+    batch->scale_store = batch->value_store;
+    batch->value_store = spare;
+    double *room = km_store_reset(&batch->value_store, block->rows.count * dim, sizeof *room);
     block->rows.values = room;
     block->rows.dim = dim;
     return room;
@@ -248,18 +252,17 @@ static void drop_extras(size_t width, km_block *block, km_batch *batch)
         memcpy(out + i * width, values + i * block->columns.dim, width * sizeof *out);
 }
 
-/* `batches` has one per transform, and one more. */
 static void prepare_block(const km_pipeline *pipeline, const km_preparation *without,
-                          km_block *block, km_batch *batches)
+                          km_block *block, km_batch *batch)
 {
     block->columns = block->rows;
     if (block->rows.dim > pipeline->width)
-        drop_extras(pipeline->width, block, &batches[pipeline->count]);
+        drop_extras(pipeline->width, block, batch);
     for (size_t i = 0; i < pipeline->count && km_pipeline_ready(pipeline); i++) {
         const km_transform *each = &pipeline->transforms[i];
-        batches[i].rows = block->rows;
+        batch->rows = block->rows;
         if (each->preparation != without && block->rows.count > 0)
-            each->preparation->apply(each, block, &batches[i]);
+            each->preparation->apply(each, block, batch);
         block->rows.dim = each->dim;
     }
     if (block->rows.values != block->columns.values) {
@@ -268,37 +271,30 @@ static void prepare_block(const km_pipeline *pipeline, const km_preparation *wit
     }
 }
 
-static void free_batches(km_batch *batches, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        km_batch_release(&batches[i]);
-    free(batches);
-}
-
 typedef struct {
     const km_pipeline *pipeline;
     const km_scan *scan;
-    km_batch *batches; /* per worker and transform */
+    km_batch *batches; /* per worker */
 } preparing;
 
 static void visit(void *context, size_t worker, const km_block *columns)
 {
     const preparing *job = context;
     km_block block = *columns;
-    prepare_block(job->pipeline, NULL, &block, job->batches + worker * (job->pipeline->count + 1));
+    prepare_block(job->pipeline, NULL, &block, job->batches + worker);
     job->scan->visit(job->scan->context, worker, &block);
 }
 
 static km_row_counts scan_features(const km_table *table, km_pool *pool, const km_scan *scan)
 {
-    const km_pipeline *pipeline = table->state;
-    size_t batches = km_pool_size(pool) * (pipeline->count + 1);
-    preparing job = {pipeline, scan, km_alloc(batches, sizeof(km_batch))};
+    preparing job = {table->state, scan, km_alloc(km_pool_size(pool), sizeof(km_batch))};
     km_scan outer = *scan;
     outer.visit = visit;
     outer.context = &job;
     km_row_counts counts = km_table_scan(table->source, pool, &outer);
-    free_batches(job.batches, batches);
+    for (size_t i = 0; i < km_pool_size(pool); i++)
+        km_batch_release(&job.batches[i]);
+    free(job.batches);
     return counts;
 }
 
@@ -311,12 +307,12 @@ double *km_pipeline_apply(const km_pipeline *pipeline, const km_rows *columns,
                           const km_preparation *without)
 {
     km_block block = {.rows = *columns, .gaps = true};
-    km_batch *batches = km_alloc(pipeline->count + 1, sizeof *batches);
-    prepare_block(pipeline, without, &block, batches);
+    km_batch batch = {0};
+    prepare_block(pipeline, without, &block, &batch);
     double *features = km_alloc_aligned(columns->count * pipeline->dim, sizeof *features);
     for (size_t i = 0; i < columns->count; i++)
         km_rows_get(&block.rows, i, features + i * pipeline->dim);
-    free_batches(batches, pipeline->count + 1);
+    km_batch_release(&batch);
     return features;
 }
 

@@ -24,6 +24,7 @@ struct km_replay {
     pthread_mutex_t lock;
     km_buffer blocks;
     size_t block_rows; /* of the first scan; 0 before it */
+    size_t last_budget;
     km_row_counts counts;
     const km_scan *scan;
     workspace *workspaces;
@@ -127,12 +128,26 @@ static km_row_counts scan_replay(const km_table *table, km_pool *pool, const km_
             free(own->stores[i].bytes);
     }
     free(self->workspaces);
-    km_spool_free(self->spool);
-    self->spool = NULL;
     return self->counts;
 }
 
 km_table km_replay_table(km_replay *replay)
 {
     return (km_table){scan_replay, replay, NULL};
+}
+
+static km_row_counts scan_last(const km_table *table, km_pool *pool, const km_scan *scan)
+{
+    km_replay *self = table->state;
+    km_spool_shrink(self->spool, self->last_budget);
+    km_row_counts counts = scan_replay(table, pool, scan);
+    km_spool_free(self->spool);
+    self->spool = NULL;
+    return counts;
+}
+
+km_table km_replay_last_table(km_replay *replay, size_t budget)
+{
+    replay->last_budget = budget;
+    return (km_table){scan_last, replay, NULL};
 }

@@ -26,9 +26,12 @@ typedef struct {
     bool only_features;    /* nothing else is taken from a row, or checked */
     bool doubts;           /* a point in this chunk may part thousands */
     bool percentages;      /* some feature is one, so that a bare number is suspect */
-    bool adjacent;         /* the features are neighboring columns, in order */
+    bool adjacent;         /* the features are neighboring columns of numbers, in order */
     km_text *expanded;     /* by column, where some fields are vectors */
     km_text *gathered;     /* features that are not adjacent */
+    size_t *order;         /* of the features: first those that are read as numbers, then words */
+    size_t numeric;        /* how many are the first kind */
+    double *numbers;       /* their values, where `recent` is set */
     recent_cell *recent;   /* where some may hold text, most of which repeats a few cells */
 
     km_text text; /* of the record at hand */
@@ -89,24 +92,57 @@ static const km_text *features_of(const decoder *self, const km_text *cells, siz
         return cells + plan->features[0];
     km_text *feature = self->gathered;
     for (size_t i = 0; i < rows; i++, cells += width)
-        for (size_t j = 0; j < plan->dim; j++)
-            *feature++ = cells[plan->features[j]];
+        for (size_t j = 0; j < self->numeric; j++)
+            *feature++ = cells[plan->features[self->order[j]]];
     return self->gathered;
 }
 
-/* Leaves NaN for each cell that is more than a number, and returns whether there is none. */
+/* Each cell has two places, so that two common ones seldom evict each other. */
+static recent_cell *find_recent(const decoder *self, size_t feature, km_text cell, uint64_t *hash)
+{
+    *hash = km_checksum(cell.bytes, cell.size) + feature;
+    recent_cell *first = &self->recent[*hash % RECENT_CELLS];
+    return first + (first->hash != *hash && first->hash != 0);
+}
+
+/* NaN for a cell that was not seen before. */
+static double recall(const decoder *self, size_t feature, km_text cell)
+{
+    uint64_t hash;
+    const recent_cell *known = find_recent(self, feature, cell, &hash);
+    return known->hash == hash ? known->value : NAN;
+}
+
+/* Moves `numbers` to their places, and reads the text that was seen before. As read_features. */
+static bool add_words(const decoder *self, const km_text *cells, size_t rows, const double *numbers,
+                      double *values)
+{
+    const km_plan *plan = &self->source->plan;
+    size_t dim = plan->dim, width = self->source->layout.column_count, numeric = self->numeric;
+    bool unread = false;
+    for (size_t place = 0; place < dim; place++) {
+        size_t j = self->order[place];
+        const km_text *cell = cells + plan->features[j];
+        for (size_t i = 0; i < rows; i++, cell += width) {
+            double value = place < numeric ? numbers[i * numeric + place] : NAN;
+            if (isnan(value) || km_is_long_code(value, *cell))
+                unread |= isnan(value = recall(self, j, *cell));
+            values[i * dim + j] = value;
+        }
+    }
+    return !unread;
+}
+
+/* Leaves NaN for each cell that needs a closer look, and returns whether there is none. */
 static bool read_features(const decoder *self, const km_text *cells, size_t rows, double *values)
 {
     km_dialect dialect = self->source->layout.dialect;
     const km_text *features = features_of(self, cells, rows);
-    size_t count = rows * self->source->plan.dim;
-    bool all_read = self->kernels->read_numbers(features, count, dialect.decimal, values);
-    for (size_t i = 0; self->recent && i < count; i++)
-        if (km_is_long_code(values[i], features[i])) {
-            values[i] = NAN;
-            all_read = false;
-        }
-    return (!self->doubts || km_cells_are_certain(dialect, features, count, values)) && all_read &&
+    size_t count = rows * self->numeric;
+    double *numbers = self->recent ? self->numbers : values;
+    bool all_read = self->kernels->read_numbers(features, count, dialect.decimal, numbers);
+    all_read &= !self->doubts || km_cells_are_certain(dialect, features, count, numbers);
+    return (self->recent ? add_words(self, cells, rows, numbers, values) : all_read) &&
            !self->percentages;
 }
 
@@ -127,28 +163,6 @@ static void keep_rows(decoder *self, size_t rows, size_t line)
     chunk->row_lines.size += rows * sizeof *lines;
     chunk->batch.value_store.size += rows * self->source->plan.dim * sizeof(double);
     chunk->batch.rows.count += rows;
-}
-
-static recent_cell *find_recent(const decoder *self, size_t feature, km_text cell, uint64_t *hash)
-{
-    *hash = km_checksum(cell.bytes, cell.size) + feature;
-    return &self->recent[*hash % RECENT_CELLS];
-}
-
-/* Reads the text that was seen before. Returns whether that leaves no NaN. */
-static bool read_recent(const decoder *self, const km_text *cells, double *values)
-{
-    const km_plan *plan = &self->source->plan;
-    bool all_read = true;
-    for (size_t j = 0; j < plan->dim; j++) {
-        if (!isnan(values[j]))
-            continue;
-        uint64_t hash;
-        const recent_cell *known = find_recent(self, j, cells[plan->features[j]], &hash);
-        values[j] = known->hash == hash ? known->value : NAN;
-        all_read &= !isnan(values[j]);
-    }
-    return all_read && !self->percentages;
 }
 
 typedef struct {
@@ -188,7 +202,6 @@ static void finish_row(decoder *self, const km_text *cells, double *values, bool
     const km_source *source = self->source;
     const km_layout *layout = &source->layout;
     const km_plan *plan = &source->plan;
-    all_read = all_read || (self->recent && read_recent(self, cells, values));
     bool suspect = self->table->header_reads_as_row || self->table->arff;
     for (size_t j = 0; !all_read && !suspect && j < plan->dim; j++)
         suspect = isnan(values[j]);
@@ -300,6 +313,21 @@ static const char *hint(const decoder *self)
     return km_text_has_digit(self->text) ? "" : "; if this line is no row, give --skip";
 }
 
+/* Trying words as numbers would cost more than all the rest. */
+static void order_features(decoder *self)
+{
+    const km_source *source = self->source;
+    size_t end = source->plan.dim;
+    self->order = km_resize(NULL, end, sizeof *self->order);
+    for (size_t j = 0; j < source->plan.dim; j++) {
+        bool words =
+            (km_schema_marks(source->request->schema, j) & KM_MARK_TEXT) &&
+            km_layout_field(&source->layout, source->plan.features[j])->content == KM_WORDS;
+        self->order[words ? --end : self->numeric++] = j;
+    }
+    self->adjacent = end == source->plan.dim && km_plan_is_run(&source->plan);
+}
+
 void km_text_decode(const km_source *source, km_chunk *chunk)
 {
     const km_layout *layout = &source->layout;
@@ -311,23 +339,24 @@ void km_text_decode(const km_source *source, km_chunk *chunk)
     km_text solid = {text.bytes, km_solid_size(text)};
     while (layout->field_count > 1 && solid.size > 0 && solid.bytes[solid.size - 1] == '"')
         solid.size = km_solid_size((km_text){solid.bytes, solid.size - 1});
-    bool marked = source->request->schema->marks;
+    bool marked = km_schema_has_mark(source->request->schema, KM_MARK_TEXT);
     decoder self = {
         .source = source,
         .table = table,
         .kernels = km_text_kernels_pick(),
         .chunk = chunk,
         .splitter = km_splitter_new(text, layout->dialect, source->text_count > 0 || marked),
-        .recent = marked ? km_alloc(RECENT_CELLS, sizeof *self.recent) : NULL,
+        .recent = marked ? km_alloc(RECENT_CELLS + 1, sizeof *self.recent) : NULL,
+        .numbers = marked ? km_resize(NULL, KM_MAX(plan->dim, RUN_FIELDS), sizeof(double)) : NULL,
         .solid_end = solid.bytes + solid.size,
         .only_features = source->text_count + plan->watched_count == 0 &&
                          plan->weight == KM_NO_COLUMN && !table->header_reads_as_row &&
                          !table->arff,
         .doubts = layout->dialect.undecided && layout->dialect.delimiter != ',' && text.size > 0 &&
                   memchr(text.bytes, '.', text.size),
-        .adjacent = km_plan_is_run(plan),
         .gathered = km_resize(NULL, KM_MAX(plan->dim, RUN_FIELDS), sizeof *self.gathered),
     };
+    order_features(&self);
     self.splitter->width = layout->field_count;
     self.splitter->final = chunk->last;
     for (const km_field *field = layout->fields; field < layout->fields + layout->field_count;
@@ -347,6 +376,8 @@ void km_text_decode(const km_source *source, km_chunk *chunk)
         batch->rows.weights = (const double *)batch->weight_store.bytes;
     km_splitter_free(self.splitter);
     free(self.gathered);
+    free(self.order);
+    free(self.numbers);
     free(self.recent);
     free(self.expanded);
     if (!good)
