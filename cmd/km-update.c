@@ -5,6 +5,8 @@
 #include "cli/whole.h"
 #include "fit/check.h"
 #include "fit/decay.h"
+#include "fit/iterate.h"
+#include "score/drift.h"
 
 static const km_option options[] = {
     {"decay", 0, "F", "fold in a new batch; the past keeps F (0 to 1) of its weight"},
@@ -42,6 +44,11 @@ int main(int argc, char **argv)
         km_require_whole(args, state->counts, &state->findings);
         if (state->counts.rows > 0)
             km_note_skipped(args, state->counts);
+    }
+    if (batch && state->counts.rows > 0 && km_model_finished(model) && args->verbosity >= 0) {
+        km_moments moments = km_pass_moments(model, state);
+        km_drift_note_batch(model, &moments, state->counts.rows);
+        km_moments_release(&moments);
     }
     if (batch) {
         km_decay(model, state, decay, args->pool);

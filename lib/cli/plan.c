@@ -198,6 +198,7 @@ km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
 {
     km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
     options.needs_direction = planning->plan.settings.metric->unit_length;
+    options.surveys = true;
     km_require_input(args);
     const km_settings *settings = &planning->plan.settings;
     const km_schema *known = planning->known;

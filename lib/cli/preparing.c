@@ -102,8 +102,12 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
                       .weights = points.weights};
     km_buffer reasons = {0};
     km_auto_choose(schema, &settings->preparations, &survey->survey->observed, &sample, &reasons);
+    size_t used = 0;
+    for (size_t j = 0; j < schema->width; j++)
+        used += !(km_schema_marks(schema, j) & KM_MARK_IGNORED);
     if (args->verbosity >= 0 && reasons.size > 0)
-        km_note("--auto leaves out %s", km_buffer_string(&reasons));
+        km_note("--auto uses %zu column%s, and leaves out %s", used, km_plural(used),
+                km_buffer_string(&reasons));
     if (args->verbosity >= 0)
         tell_options(args, settings, survey);
     free(reasons.bytes);

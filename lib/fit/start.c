@@ -80,7 +80,7 @@ static void learn_from_survey(km_model *model, const km_state *state)
     size_t width = model->schema->width;
     km_points points =
         km_columns_of_sample(state->survey->sample, width, state->counts.rows,
-                             model->pipeline.count ? km_survey_sample_rows(width, 1) : 1);
+                             model->pipeline.count ? km_survey_sample_rows(width, 1) : 256);
     km_rows sample = {points.values, KM_F64, points.count, width, .weights = points.weights};
     km_moments table =
         km_pipeline_learn(&model->pipeline, model->schema, &state->survey->observed, &sample);

@@ -13,6 +13,7 @@
 #define CLIP "3,robust"
 
 enum { ROWS_PER_LEVEL = 3, LEAST_SERIAL_ROWS = 20, MANY_GAPS = 500 };
+enum { MOST_CODES = 4, ROWS_PER_CODE = 10 };
 
 /* Names, in lower case and with a blank between words, that end in what is no quantity. */
 #define NUMBER " ?(code|number|num|no|nr)?( ?[0-9])?$"
@@ -109,6 +110,16 @@ typedef struct {
     km_sorted_column sample;
 } column_facts;
 
+/* So few whole numbers mostly stand for kinds. Scaled as an amount, their gaps would lead the fit.
+ */
+static bool are_codes(const km_levels *levels, size_t values, uint64_t rows)
+{
+    bool few = values > 2 && values <= MOST_CODES && rows >= ROWS_PER_CODE * values;
+    for (size_t i = 0; few && i < values; i++)
+        few = levels->items[i].value == floor(levels->items[i].value);
+    return few;
+}
+
 /* Why a column is left out, or NULL. Sets `category` for one that is kept. */
 static const char *judge(const column_facts *facts, bool listed, bool *category)
 {
@@ -119,7 +130,9 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
         rows += levels->items[i].rows;
     bool two = !levels->overflowed && values <= 2;
     bool label = !two && km_names_labels(facts->name), code = name_matches(code_names, facts->name);
-    *category = (facts->marks & KM_MARK_TEXT) && (facts->has_text || two || (code && !listed));
+    *category =
+        (facts->marks & KM_MARK_TEXT) && (facts->has_text || (two && facts->varies) ||
+                                          are_codes(levels, values, rows) || (code && !listed));
     if (!(facts->present > 0))
         return "empty";
     if (*category && levels->overflowed && facts->has_text && !label && !code &&
@@ -176,6 +189,7 @@ void km_auto_choose(km_schema *schema, km_choices *choices, const km_observation
     if (!km_schema_has_mark(schema, KM_MARK_OPEN))
         return;
     km_moments moments = km_moments_of(&observed->columns);
+    km_moments_drop_float32_noise(&moments, sample);
     bool may_log = !km_chosen(choices, km_logarithm.name), clips = false;
     for (size_t j = 0; j < schema->width; j++) {
         if (!(schema->marks[j] & KM_MARK_OPEN))

@@ -14,7 +14,8 @@ static void learn(km_transform *transform, km_lesson *lesson)
         const km_levels *seen = &lesson->observed->levels[transform->takes[j].column];
         if (is_category(transform, j)) {
             if (seen->overflowed)
-                km_fail("--categories: column \"%s\" has more levels than the limit of %d",
+                km_fail("--categories: column \"%s\" has more levels than the limit of %d, or over "
+                        "3 MB of them",
                         transform->takes[j].name, KM_MOST_LEVELS);
             transform->levels[j].most = KM_MOST_LEVELS;
             km_levels_merge(&transform->levels[j], seen);

@@ -1,11 +1,13 @@
 #include "prepare/moments.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/binned.h"
 #include "base/memory.h"
+#include "base/number.h"
 #include "kernel/column_sums.h"
 
 enum { BINS = KM_WIDE_BINS, SUM = BINS + 1, WEIGHT = 0, FIRST = SUM, SECOND = 2 * SUM };
@@ -31,6 +33,40 @@ void km_moments_fill(km_moments *moments, size_t column, double present, double 
 bool km_varies(double mean, double variance)
 {
     return isnormal(variance) && variance > km_rounding_variance(mean);
+}
+
+/* Whether it is a float32, or one that was printed with enough digits to be read back. */
+static bool was_float32(double value)
+{
+    bool was = value == (float)value;
+    for (int digits = 1; digits <= 17 && !was; digits++) {
+        char text[32];
+        double read;
+        snprintf(text, sizeof text, "%.*g", digits, (double)(float)value);
+        was = km_number_parse(km_text_of(text), '.', &read) && read == value;
+    }
+    return was;
+}
+
+void km_moments_drop_float32_noise(km_moments *moments, const km_rows *sample)
+{
+    for (size_t j = 0; j < sample->dim; j++) {
+        double mean = fabs(moments->means[j]), previous = NAN;
+        /* Among larger numbers, steps of float32's size are also those of cents and of counts. */
+        if (!(mean < 0x1p13 && moments->variances[j] < mean * mean * 0x1p-44))
+            continue;
+        size_t changes = 0, i = 0;
+        for (; i < sample->count; i++) {
+            double value = km_rows_stored(sample, i, j);
+            if (isnan(value) || value == previous)
+                continue;
+            if (!was_float32(previous = value))
+                break;
+            changes++;
+        }
+        if (i == sample->count && changes > 1)
+            moments->variances[j] = 0;
+    }
 }
 
 /* The weight of whole rows comes first. */

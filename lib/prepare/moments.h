@@ -33,6 +33,12 @@ static inline bool km_moments_vary(const km_moments *moments, size_t feature)
 }
 
 /*
+ * Takes the variance from each column that spreads by a few units in float32's last place, if its
+ * sampled values show that they were float32. The spread alone could be that of true measurements.
+ */
+void km_moments_drop_float32_noise(km_moments *moments, const km_rows *sample);
+
+/*
  * Rounds to about a billionth of `scale`. Sharding and row order stir the last bits of a sum;
  * without those, it cannot change a choice.
  */

@@ -196,6 +196,7 @@ km_moments km_pipeline_learn(km_pipeline *pipeline, const km_schema *schema,
                              const km_observations *observed, const km_rows *sample)
 {
     km_lesson lesson = {schema, observed, .moments = km_moments_of(&observed->columns)};
+    km_moments_drop_float32_noise(&lesson.moments, sample);
     if (km_pipeline_ready(pipeline))
         return lesson.moments;
     size_t count = pipeline->count;

@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "base/sort.h"
-#include "prepare/auto.h"
 #include "report/json.h"
 #include "report/segments.h"
+#include "table/columns/names.h"
 
 enum { MOST_CLUSTERS = 30, COMMON_LEVELS = 5 };
 
@@ -136,24 +136,49 @@ static void write_sizes(km_buffer *out, const km_profile *profile, const km_cont
     free(order);
 }
 
-void km_report_profile(km_buffer *out, const km_profile *profile, bool complete)
+static void add_name(km_buffer *list, const char *name)
 {
-    km_buffer lines = {0}, unlisted = {0};
-    km_keyed *order = order_columns(profile->schema);
-    for (size_t i = 0; i < profile->schema->width; i++) {
+    km_buffer_append_string(list, list->size ? ", " : "");
+    km_append_name(list, name, SIZE_MAX);
+}
+
+/* Returns the table's lines, and names the columns that get none. */
+static km_buffer list_lines(const km_profile *profile, bool complete, km_buffer *codes,
+                            km_buffer *earlier)
+{
+    const km_schema *schema = profile->schema;
+    km_keyed *order = order_columns(schema);
+    const char **names = km_alloc(schema->width, sizeof *names);
+    bool *appended = km_alloc(schema->width, sizeof *appended);
+    for (size_t i = 0; i < schema->width; i++)
+        names[i] = schema->names[order[i].index];
+    km_names_mark_appended(names, schema->width, appended);
+    if (schema->id_name && schema->named && km_schema_find(schema, schema->id_name) == SIZE_MAX)
+        add_name(codes, schema->id_name);
+    km_buffer lines = {0};
+    for (size_t i = 0; i < schema->width; i++) {
         size_t column = order[i].index, before = lines.size;
         if (is_repeated(order, i))
             continue;
-        if (km_profile_has_levels(profile, column))
+        bool own = appended[i] && (km_schema_marks(schema, column) & KM_MARK_IGNORED);
+        if (!own && km_profile_has_levels(profile, column))
             list_levels(&lines, profile, column, complete);
-        else if (complete || !km_names_labels(profile->schema->names[column]))
+        else if (!own && (complete || !km_profile_has_codes(profile, column)))
             km_buffer_append(&lines, (line[]){{column, MEAN, NULL}, {column, MEDIAN, NULL}},
                              2 * sizeof(line));
-        if (lines.size == before) {
-            km_buffer_append_string(&unlisted, unlisted.size ? ", " : "");
-            km_append_name(&unlisted, profile->schema->names[column], SIZE_MAX);
-        }
+        if (lines.size == before)
+            add_name(own ? earlier : codes, names[i]);
     }
+    free(appended);
+    free(names);
+    free(order);
+    return lines;
+}
+
+void km_report_profile(km_buffer *out, const km_profile *profile, bool complete)
+{
+    km_buffer unlisted = {0}, earlier = {0},
+              lines = list_lines(profile, complete, &unlisted, &earlier);
     size_t count = lines.size / sizeof(line), k = profile->groups - 1;
     size_t clusters = complete ? k : KM_MIN(k, MOST_CLUSTERS), *all = km_alloc(count, sizeof *all);
     km_contrast contrast = contrast_of(profile, (const line *)lines.bytes, count);
@@ -166,6 +191,9 @@ void km_report_profile(km_buffer *out, const km_profile *profile, bool complete)
     if (unlisted.size > 0)
         km_buffer_printf(out, "\nNot listed, as codes or for their many levels: %s.\n",
                          km_buffer_string(&unlisted));
+    if (earlier.size > 0)
+        km_buffer_printf(out, "%sNot listed, as km-assign's own: %s.\n", unlisted.size ? "" : "\n",
+                         km_buffer_string(&earlier));
     if (clusters < k)
         km_buffer_printf(out, "\nkm-profile --all lists all %zu clusters.\n", k);
     for (size_t j = 0; j < count; j++)
@@ -173,7 +201,7 @@ void km_report_profile(km_buffer *out, const km_profile *profile, bool complete)
     free((void *)contrast.features);
     km_contrast_release(&contrast);
     free(all);
-    free(order);
+    free(earlier.bytes);
     free(unlisted.bytes);
     free(lines.bytes);
 }

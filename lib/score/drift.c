@@ -182,3 +182,23 @@ void km_drift_finish(km_drift *drift, uint64_t rows, km_dictionary *dictionary, 
     free(drift->unseen);
     free(drift);
 }
+
+void km_drift_note_batch(const km_model *model, const km_moments *batch, uint64_t rows)
+{
+    const km_transform *categories = km_pipeline_find(&model->pipeline, &km_categories);
+    if (!categories || km_pipeline_find(&model->pipeline, &km_unit_length))
+        return;
+    const double *share = batch->means;
+    for (size_t j = 0; j < categories->width; j++) {
+        size_t levels = categories->levels[j].count;
+        double unseen = levels > 0;
+        for (size_t i = 0; i < levels; i++)
+            unseen -= share[i];
+        share += KM_MAX(levels, 1);
+        uint64_t count = (uint64_t)round(fmax(unseen, 0) * (double)rows);
+        if (count > 0)
+            km_note("column \"%.200s\": %s%" PRIu64 " row%s of a level that the fit never saw",
+                    categories->takes[j].name, model->schema->weight_name ? "the weight of " : "",
+                    count, km_plural(count));
+    }
+}

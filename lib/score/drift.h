@@ -12,4 +12,7 @@ km_drift *km_drift_watch(const km_model *model, km_scan *scan);
 /* After the scan of so many `rows`: notes what differs, unless `quiet`, and frees. */
 void km_drift_finish(km_drift *drift, uint64_t rows, km_dictionary *dictionary, bool quiet);
 
+/* Notes the unseen levels of a batch of `rows`, which its features' moments tell. */
+void km_drift_note_batch(const km_model *model, const km_moments *batch, uint64_t rows);
+
 #endif

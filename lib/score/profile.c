@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "prepare/auto.h"
 #include "prepare/quantiles.h"
+#include "table/columns/names.h"
 
 enum {
     SAMPLE_BYTES = 24 << 20, /* for the medians of all groups */
@@ -143,10 +145,17 @@ void km_profile_finish(km_profile *profile, km_dictionary *dictionary)
     }
 }
 
+bool km_profile_has_codes(const km_profile *profile, size_t column)
+{
+    const char *name = profile->schema->names[column];
+    return (km_schema_marks(profile->schema, column) & KM_MARK_IGNORED) &&
+           (km_name_classify(name) == KM_NAME_ID || km_names_labels(name));
+}
+
 bool km_profile_has_levels(const km_profile *profile, size_t column)
 {
     const km_profile_cell *all = km_profile_at(profile, profile->groups - 1, column);
     bool few = !all->levels.overflowed && all->levels.count <= FEW_LEVELS;
     return (km_schema_marks(profile->schema, column) & KM_MARK_CATEGORY) ||
-           all->texts > (few ? 0 : all->numbers);
+           (few && km_profile_has_codes(profile, column)) || all->texts > (few ? 0 : all->numbers);
 }

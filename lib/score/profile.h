@@ -41,6 +41,9 @@ static inline km_profile_cell *km_profile_at(const km_profile *profile, size_t g
     return &profile->cells[group * profile->schema->width + column];
 }
 
+/* Whether a column is outside the fit, and its name says that its numbers are no amounts. */
+bool km_profile_has_codes(const km_profile *profile, size_t column);
+
 /* Whether a column is told by its levels. Numbers with a stray word among them are not. */
 bool km_profile_has_levels(const km_profile *profile, size_t column);
 

@@ -9,7 +9,8 @@
 #include "base/memory.h"
 #include "kernel/rows.h"
 
-enum { MOST_TEXTS = 4096, LONGEST_TEXT = 1000, ANY_FEATURE = KM_MAX_FEATURES };
+/* A text counts once more for each LONG_TEXT bytes, which bounds a feature's memory. */
+enum { MOST_TEXTS = 4096, LONG_TEXT = 1000, ANY_FEATURE = KM_MAX_FEATURES };
 
 typedef struct {
     double code;
@@ -60,14 +61,15 @@ void km_dictionary_add(km_dictionary *dictionary, size_t feature, double code, k
     if (found && key.feature == ANY_FEATURE && strncmp(text.bytes, (*found)->text, text.size) < 0)
         memcpy((*found)->text, text.bytes,
                KM_MIN(text.size, strlen((*found)->text))); /* the least, in any order */
-    if (!found) {
-        size_t size = KM_MIN(text.size, LONGEST_TEXT);
-        entry *added = km_alloc(1, sizeof *added + size + 1);
+    if (!found && key.feature != ANY_FEATURE)
+        dictionary->counts[feature] =
+            (uint16_t)KM_MIN(dictionary->counts[feature] + 1 + text.size / LONG_TEXT, MOST_TEXTS);
+    if (!found && dictionary->counts[feature] < MOST_TEXTS) {
+        entry *added = km_alloc(1, sizeof *added + text.size + 1);
         *added = key;
-        memcpy(added->text, text.bytes, size);
+        memcpy(added->text, text.bytes, text.size);
         if (!tsearch(added, &dictionary->tree, compare_entries))
             km_fail_memory();
-        dictionary->counts[feature] += key.feature != ANY_FEATURE;
     }
     pthread_mutex_unlock(&dictionary->lock);
 }
@@ -82,6 +84,25 @@ double km_dictionary_code(km_dictionary *dictionary, size_t feature, km_text tex
     double code = KM_LEAST_CODE * (1 + fraction);
     km_dictionary_add(dictionary, feature, code, text);
     return code;
+}
+
+typedef struct {
+    km_dictionary *into;
+    const size_t *features;
+} copying;
+
+static void copy_entry(const void *node, VISIT visit, void *context)
+{
+    const copying *self = context;
+    const entry *item = *(entry *const *)node;
+    size_t feature = item->feature == ANY_FEATURE ? 0 : self->features[item->feature];
+    if ((visit == postorder || visit == leaf) && feature != SIZE_MAX)
+        km_dictionary_add(self->into, feature, item->code, km_text_of(item->text));
+}
+
+void km_dictionary_copy(km_dictionary *into, const km_dictionary *from, const size_t *features)
+{
+    twalk_r(from->tree, copy_entry, &(copying){into, features});
 }
 
 typedef struct {
@@ -103,7 +124,7 @@ static void write_entry(const void *node, VISIT visit, void *context)
     km_wire_bytes(self->wire, &item->code, sizeof item->code);
 }
 
-void km_dictionary_wire(km_wire *wire, km_dictionary *dictionary)
+void km_dictionary_wire(km_wire *wire, km_dictionary *dictionary, size_t dim)
 {
     if (dictionary && !km_wire_reading(wire))
         twalk_r(dictionary->tree, write_entry, &(writing){dictionary, wire});
@@ -112,7 +133,7 @@ void km_dictionary_wire(km_wire *wire, km_dictionary *dictionary)
         km_wire_string(wire, &text);
         if (!text)
             return;
-        size_t feature = km_wire_count(wire, 0, KM_MAX_FEATURES - 1);
+        size_t feature = km_wire_count(wire, 0, dim - 1);
         double code = 0;
         km_wire_bytes(wire, &code, sizeof code);
         km_wire_require(wire, km_is_code(code));

@@ -37,16 +37,19 @@ km_dictionary *km_dictionary_new(void);
 void km_dictionary_free(km_dictionary *dictionary);
 
 /*
- * The code of trimmed text in a feature. A few thousand texts are remembered for each feature. Any
- * number of threads may call this and the next.
+ * The code of trimmed text in a feature. A few thousand texts, or 4 MB, are remembered for each.
+ * Any number of threads may call this and the next.
  */
 double km_dictionary_code(km_dictionary *dictionary, size_t feature, km_text text);
 
 /* Remembers a text whose code is known. */
 void km_dictionary_add(km_dictionary *dictionary, size_t feature, double code, km_text text);
 
+/* Adds the texts of each feature j as those of `features[j]`, unless that is SIZE_MAX. */
+void km_dictionary_copy(km_dictionary *into, const km_dictionary *from, const size_t *features);
+
 /* Reading adds to it. Writing takes NULL as empty, and omits features that have too many texts. */
-void km_dictionary_wire(km_wire *wire, km_dictionary *dictionary);
+void km_dictionary_wire(km_wire *wire, km_dictionary *dictionary, size_t dim);
 
 /* Valid until the dictionary is freed. NULL if the text was not remembered. */
 const char *km_dictionary_text(km_dictionary *dictionary, double code);

@@ -118,8 +118,8 @@ static void add_wanted_texts(km_source *source, unsigned wants)
 /* The defaults of --auto, which depend on the columns. */
 static void settle_automatic(km_request *request, const km_source *source)
 {
-    bool vector = km_plan_has_vector(&source->plan, &source->layout);
-    if (source->left_out && !request->options.quiet)
+    bool vector = km_plan_is_vector(&source->plan, &source->layout);
+    if (source->left_out && !vector && !request->options.quiet)
         km_note("--auto: the table was packed without text that km-pack --auto keeps: %s",
                 source->left_out);
     request->needs_direction |= vector && request->options.vector_direction;

@@ -40,6 +40,7 @@ typedef struct {
     bool header, no_header;
     bool centers; /* these are centers: `header` and `no_header` only settle a line of numbers */
     bool needs_direction; /* see km_schema */
+    bool surveys;         /* this is a table's first read, even if its columns are known */
     bool quiet;           /* no notes on stderr */
     bool verbose;         /* lists in notes are whole */
     unsigned wants;

@@ -39,14 +39,16 @@ void km_plan_announce(const km_plan *plan, const km_layout *layout, const km_rea
     size_t most = options->verbose ? SIZE_MAX : NAMES_SHOWN;
     km_buffer line = {0};
     /* --auto has yet to say which of them are features. */
-    bool open = options->automatic && !km_plan_has_vector(plan, layout);
-    km_buffer_printf(&line, "%zu %s%s: ", plan->dim, open ? "column" : "feature",
-                     km_plural(plan->dim));
-    append_names(&line, layout, plan->features, plan->dim, most);
-
+    bool open = options->automatic && !km_plan_is_vector(plan, layout);
     bool *taken = km_alloc(layout->column_count, sizeof *taken);
+    size_t *listed = km_alloc(layout->column_count, sizeof *listed), count = 0;
     for (size_t i = 0; i < plan->dim; i++)
-        taken[plan->features[i]] = true;
+        if (!plan->marks || !(plan->marks[plan->features[i]] & KM_MARK_IGNORED))
+            taken[listed[count++] = plan->features[i]] = true;
+    km_buffer_printf(&line, "%s%zu %s%s: ", open ? "--auto looks at " : "", count,
+                     open ? "column" : "feature", km_plural(count));
+    append_names(&line, layout, listed, count, most);
+
     const size_t roles[] = {plan->id, plan->weight, plan->truth};
     static const char *const role_names[] = {"id", "weight", "truth"};
     for (size_t i = 0; i < KM_LENGTH(roles); i++)
@@ -57,18 +59,18 @@ void km_plan_announce(const km_plan *plan, const km_layout *layout, const km_rea
             taken[roles[i]] = true;
         }
 
-    size_t *ignored = km_alloc(layout->column_count, sizeof *ignored), count = 0;
+    count = 0;
     for (size_t i = 0; i < layout->column_count; i++)
         if (!taken[i])
-            ignored[count++] = i;
+            listed[count++] = i;
     km_buffer_append_string(&line, count ? "; ignored: " : "");
-    append_names(&line, layout, ignored, count, most);
+    append_names(&line, layout, listed, count, most);
     if (count > most)
         km_buffer_printf(&line, " (%zu in all; -v lists them)", count);
     km_note("%s", km_buffer_string(&line));
     free(line.bytes);
     free(taken);
-    free(ignored);
+    free(listed);
 }
 
 void km_plan_refuse_watched(const km_plan *plan, const km_layout *layout, const char *name,

@@ -118,6 +118,9 @@ void km_plan_add_extras(km_plan *plan, const km_layout *layout, const km_read_op
 
 bool km_plan_has_vector(const km_plan *plan, const km_layout *layout);
 
+/* For --auto: that, or its features once were one. */
+bool km_plan_is_vector(const km_plan *plan, const km_layout *layout);
+
 /* Whether the features are neighboring columns, in order. */
 bool km_plan_is_run(const km_plan *plan);
 

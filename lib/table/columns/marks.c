@@ -44,11 +44,25 @@ bool km_plan_has_vector(const km_plan *plan, const km_layout *layout)
     return false;
 }
 
+/* A pack, and whatever else km writes, has a vector as columns named like embedding[1]. */
+bool km_plan_is_vector(const km_plan *plan, const km_layout *layout)
+{
+    size_t elements = 0, unmarked = 0;
+    for (size_t j = 0; j < plan->dim; j++) {
+        const char *index = strrchr(layout->columns[plan->features[j]].name, '[');
+        size_t digits = index ? strspn(index + 1, "0123456789") : 0;
+        elements += digits > 0 && strcmp(index + 1 + digits, "]") == 0 &&
+                    !km_field_has_words(km_layout_field(layout, plan->features[j]));
+        unmarked += !plan->marks || !plan->marks[plan->features[j]];
+    }
+    return (elements > 1 && elements >= unmarked) || km_plan_has_vector(plan, layout);
+}
+
 uint8_t *km_plan_feature_marks(const km_plan *plan, const km_layout *layout,
                                const km_request *request)
 {
     uint8_t *marks = km_alloc(plan->dim, sizeof *marks), any = 0;
-    bool open = request->options.automatic && !km_plan_has_vector(plan, layout);
+    bool open = request->options.automatic && !km_plan_is_vector(plan, layout);
     for (size_t j = 0; j < plan->dim; j++) {
         const km_field *field = km_layout_field(layout, plan->features[j]);
         marks[j] = plan->marks[plan->features[j]];
@@ -75,11 +89,20 @@ void km_plan_add_extras(km_plan *plan, const km_layout *layout, const km_read_op
     bool *taken = km_alloc(layout->column_count, sizeof *taken);
     for (size_t j = 0; j < plan->dim; j++)
         taken[plan->features[j]] = true;
+    km_buffer unread = {0};
     for (size_t column = 0; all && column < layout->column_count; column++) {
         const km_field *field = km_layout_field(layout, column);
-        if (!taken[column] && column != plan->id && !field->elements && !field->mixed &&
-            field->content != KM_IDS && field->content != KM_WEIGHTS && plan->dim < KM_MAX_FEATURES)
+        /* An id that repeats, such as a store's, says something of its rows. */
+        if (taken[column] || (column == plan->id && !field->repeats) || field->content == KM_IDS ||
+            field->content == KM_WEIGHTS || layout->columns[column].element > 0)
+            continue;
+        if (field->elements || field->mixed || plan->dim == KM_MAX_FEATURES)
+            km_buffer_printf(&unread, "%s%.60s", unread.size ? ", " : "", field->name);
+        else
             plan->features[plan->dim++] = column;
     }
+    if (unread.size > 0 && !options->quiet)
+        km_note("left out, as vectors or mixed currencies: %s", km_buffer_string(&unread));
+    free(unread.bytes);
     free(taken);
 }

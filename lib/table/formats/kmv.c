@@ -15,6 +15,7 @@ typedef struct {
     uint64_t head_checksum;
     uint64_t previous, rows;
     bool within_file, columnless, blanked;
+    bool new_texts; /* that the reader has not been told of */
 } kmv_state;
 
 static bool recognize_kmv(km_text start)
@@ -141,7 +142,8 @@ static bool read_texts(km_source *source, km_wire *wire, bool first)
     if (first && count > 0)
         source->dictionary = km_dictionary_new();
     if (source->dictionary && count > 0)
-        km_dictionary_wire(wire, source->dictionary);
+        km_dictionary_wire(wire, source->dictionary, state->dim);
+    state->new_texts = source->dictionary && count > 0;
     return same;
 }
 
@@ -221,12 +223,27 @@ static void open_kmv(km_source *source)
         read_part(source, &(km_kmv_part){0});
 }
 
+static void hand_on_texts(const km_source *source)
+{
+    kmv_state *state = source->state;
+    size_t *features = km_resize(NULL, state->dim, sizeof *features);
+    memset(features, 0xff, state->dim * sizeof *features);
+    for (size_t j = source->plan.dim; j-- > 0;)
+        if (source->plan.features[j] < state->dim)
+            features[source->plan.features[j]] = j;
+    km_dictionary_copy(source->request->dictionary, source->dictionary, features);
+    state->new_texts = false;
+    free(features);
+}
+
 static void cut_kmv(km_source *source, km_chunk *chunk, size_t rows)
 {
     (void)rows;
     const kmv_state *state = source->state;
     km_kmv_part part;
     size_t size = read_part(source, &part);
+    if (state->new_texts)
+        hand_on_texts(source);
     km_source_take(source, chunk, size);
     chunk->records = size > 0 ? (size_t)part.rows : 0;
     chunk->last &= !state->within_file;
@@ -260,28 +277,18 @@ static void check_roles(const km_source *source, size_t dim)
         km_source_fail(source, 0, "its ids and weights can serve only as such");
 }
 
-/* Tells the reader what a feature's codes stand for, or refuses them where numbers belong. */
-static void take_texts(const km_source *source, km_chunk *chunk, size_t feature)
+static void require_numbers(const km_source *source, km_chunk *chunk, size_t feature)
 {
     km_rows *rows = &chunk->batch.rows;
-    bool allowed = km_schema_marks(source->request->schema, feature) & KM_MARK_TEXT;
-    uint64_t seen[256] = {0}; /* spares most cells the dictionaries' locks */
     for (size_t i = 0; i < rows->count; i++) {
-        double code = km_rows_stored(rows, i, feature);
-        uint64_t bits;
-        memcpy(&bits, &code, sizeof bits);
-        if (!km_is_code(code) || seen[bits % KM_LENGTH(seen)] == bits)
+        double value = km_rows_stored(rows, i, feature);
+        if (!km_is_code(value))
             continue;
-        seen[bits % KM_LENGTH(seen)] = bits;
-        const char *text = km_dictionary_text(source->dictionary, code);
-        if (!allowed) {
-            rows->count = i;
-            km_chunk_fail(
-                chunk, i, "column \"%.200s\": \"%.60s\" is not a number; see --categories",
-                source->layout.columns[source->plan.features[feature]].name, text ? text : "...");
-        }
-        if (text)
-            km_dictionary_add(source->request->dictionary, feature, code, km_text_of(text));
+        const char *text = km_dictionary_text(source->dictionary, value);
+        rows->count = i;
+        km_chunk_fail(chunk, i, "column \"%.200s\": \"%.60s\" is not a number; see --categories",
+                      source->layout.columns[source->plan.features[feature]].name,
+                      text ? text : "...");
     }
 }
 
@@ -312,8 +319,9 @@ static void decode_kmv(const km_source *source, km_chunk *chunk)
     chunk->stride = km_row_size(&rows);
     km_array_select(source, chunk, ids);
     for (size_t j = 0; source->dictionary && j < source->plan.dim; j++)
-        if (source->layout.fields[source->plan.features[j]].holding)
-            take_texts(source, chunk, j);
+        if (source->layout.fields[source->plan.features[j]].holding &&
+            !(km_schema_marks(source->request->schema, j) & KM_MARK_TEXT))
+            require_numbers(source, chunk, j);
 }
 
 const km_row_format km_kmv_format = {

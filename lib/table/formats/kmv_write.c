@@ -81,7 +81,7 @@ void *km_kmv_create(km_output *output, const km_write_options *options)
         size_t count = km_wire_count(&wire, options->holdings ? schema->width : 0, schema->width);
         for (size_t j = 0; options->holdings && j < count; j++)
             km_wire_count(&wire, options->holdings[j], KM_WORD_CODES);
-        km_dictionary_wire(&wire, options->dictionary);
+        km_dictionary_wire(&wire, options->dictionary, schema->width);
     }
     write_part(writer, KM_KMV_MAGIC, 0);
     return writer;

@@ -152,7 +152,8 @@ bool km_footer_settle(km_source *source, km_chunk *chunk)
     bool known = !source->request->fresh && checksum == origin->footer_checksum;
     bool named = km_footer_is_named(line, source->layout.dialect);
     table->ends_in_row = known ? origin->footer_is_row : is_row(source, line, named);
-    if (source->request->fresh && (named || !table->ends_in_row)) {
+    if ((source->request->fresh || source->request->options.surveys) &&
+        (named || !table->ends_in_row)) {
         origin->footer_checksum = checksum;
         origin->footer_is_row = table->ends_in_row;
     }

@@ -5,10 +5,25 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "table/foreign.h"
 #include "table/text/preview.h"
 
 enum { FIRST_YEAR = 1800, LAST_YEAR = 2100, MOST_ROWS = 200 };
-enum { SORTED, EVEN, LOW_START, ROUND, WHOLE, LARGE, WORDED, YEARS, UNITS, MARKED, CORNER, SIGNS };
+enum {
+    SORTED,
+    EVEN,
+    LOW_START,
+    ROUND,
+    WHOLE,
+    LARGE,
+    WORDED,
+    YEARS,
+    UNITS,
+    MARKED,
+    CORNER,
+    HEADED,
+    SIGNS
+};
 
 /* km asks where fewer than one row in 2 to this power would show such signs by chance. */
 static const double DOUBT_BITS = 7;
@@ -58,6 +73,9 @@ static series series_of(const km_record *record, const km_record *top)
     shows[CORNER] = km_text_trim(record->cells[0]).size == 0;
     /* As "gene" is, above g1 and g2. */
     shows[WORDED] = record->kinds[0] == KM_CELL_WORD && !km_text_has_digit(record->cells[0]);
+    shows[HEADED] = km_word_is_among(km_text_trim(record->cells[0]),
+                                     "id name names label index key row item word token term "
+                                     "sample subject gene feature variable");
     return found;
 }
 
@@ -110,9 +128,12 @@ km_line_role km_judge_numbers(const km_preview *preview, size_t index)
     bool as_pandas =
         numbering && run && own.first == 0 && rows > 0 && (n > 2 || own.count == top->count);
     if ((own.shows[YEARS] && 4 * sharing[YEARS] <= rows && run && (fabs(own.step) == 1 || n > 2)) ||
-        (alone[UNITS] && n > 1) || (numbering && (alone[MARKED] || alone[CORNER])) ||
+        (alone[UNITS] && n > 1) ||
+        (numbering && (alone[MARKED] || alone[CORNER] || alone[HEADED])) ||
         (as_pandas && alone[WHOLE]))
         return KM_LINE_HEADER;
-    return bits >= DOUBT_BITS || as_pandas || alone[YEARS] || alone[UNITS] ? KM_LINE_UNCLEAR
-                                                                           : KM_LINE_ROW;
+    bool headed = alone[HEADED] && n > 1 && own.shows[WHOLE] && own.shows[SORTED];
+    return bits >= DOUBT_BITS || as_pandas || headed || alone[YEARS] || alone[UNITS]
+               ? KM_LINE_UNCLEAR
+               : KM_LINE_ROW;
 }
