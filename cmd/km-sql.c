@@ -128,8 +128,21 @@ static const action *action_of(km_args *args)
     km_fail("give one action: survey, step, assign, store or load; see km-sql --help");
 }
 
+/* These are no options of km-sql, but those who know km-init will try them. */
+static void refuse_preparations(char **words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        for (size_t i = 0; km_preparation_at(i) && strncmp(*words, "--", 2) == 0; i++) {
+            const km_preparation *each = km_preparation_at(i);
+            km_text name = {*words + 2, strcspn(*words + 2, "=")};
+            if (each->help && km_text_equal(name, km_text_of(each->name)))
+                km_sql_refuse_preparation(each->name);
+        }
+}
+
 int main(int argc, char **argv)
 {
+    refuse_preparations(argv);
     km_args *args = km_args_parse(&tool, argc, argv);
     const action *chosen = action_of(args);
     km_args_refuse(args, chosen->name, chosen->refused);

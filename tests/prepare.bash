@@ -19,4 +19,10 @@ check_prepared() {
     sed '2~7s/basic/new/; 3~7s/,20,/,30,/' raw.csv >next.csv
     make_table next.csv text
     same "$(sql assign --table t -c file.km | by_id)" "$(km-assign -q -c file.km next.csv | by_id)"
+    km-init -q -k 3 --metric cosine --columns spend --log spend --categories plan,store --max-iter 1 -o start.km next.csv
+    km-fit -q -c start.km -o file.km next.csv
+    finish start.km
+    agree start.km file.km
+    make_table raw.csv text
+    same "$(sql assign --table t -c file.km | by_id)" "$(km-assign -q -c file.km raw.csv | by_id)"
 }

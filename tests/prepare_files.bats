@@ -88,3 +88,11 @@ load helper
     printf '%s\n' name,x a,1 b,3 c,7 d,9 Total,20 | km-fit -q --from old.km -o new.km
     same "$(printf '%s\n' name,x d,9 Total,20 | km-assign -q -c new.km | cut -d, -f 1 | xargs)" 'name d'
 }
+
+@test "--auto points out a number that may mark gaps" {
+    for mark in -200 9999 0; do
+        awk -v mark=$mark 'BEGIN { print "x"; for (i = 0; i < 200; i++) print i % 20 ? 300 + i % 47 : mark }' >rows.csv
+        km-fit -k 2 --auto -o m.km rows.csv 2>notes
+        same "$(sed -n 's/.*marks a gap, give --na //p' notes | grep . || echo 0)" $mark
+    done
+}

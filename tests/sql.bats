@@ -37,6 +37,10 @@ small_fit() {
 
 @test "a prepared model steps and labels as on files" {
     check_prepared
+    for option in --auto --log=spend '--categories plan' '--missing median'; do
+        # shellcheck disable=SC2086
+        refused "cannot learn ${option%%[= ]*}.*km-init" km-sql survey --dialect sqlite --table t --columns spend -k 2 $option
+    done
 }
 
 @test "a formatted amount is an error, never another number" {

@@ -175,8 +175,11 @@ size_t km_model_suggested_k(const km_model *model)
     const km_fit *chosen = model->fits + (model->fits->k == 1 && model->fit_count > 1);
     double highest = -INFINITY;
     for (const km_fit *fit = chosen; fit < model->fits + model->fit_count; fit++) {
-        /* The silhouette alone nearly always favors two clusters, or a few outliers set apart. */
-        double merit = fit->silhouette * sqrt(sqrt((double)fit->k));
+        /*
+         * The silhouette alone nearly always favors two clusters, or a few outliers set apart. It
+         * then levels off, and a bonus that went on growing would pick the largest k.
+         */
+        double merit = fit->silhouette * sqrt(sqrt(fit->k > 5 ? 3 : (double)fit->k));
         if ((double)km_fit_smallest(fit) * 20 * (double)fit->k < (double)model->counts.rows)
             merit -= 100;
         if (merit > highest) {

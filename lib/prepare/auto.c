@@ -13,7 +13,7 @@
 #define CLIP "3,robust"
 
 enum { ROWS_PER_LEVEL = 3, LEAST_SERIAL_ROWS = 20, MANY_GAPS = 500 };
-enum { MOST_CODES = 4, ROWS_PER_CODE = 10 };
+enum { MOST_CODES = 4, ROWS_PER_CODE = 10, MARKED_ROWS = 5 };
 
 /* Names, in lower case and with a blank between words, that end in what is no quantity. */
 #define NUMBER " ?(code|number|num|no|nr)?( ?[0-9])?$"
@@ -159,6 +159,28 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
     return matches(date_texts, levels->items[values / 2].name) ? "dates" : NULL;
 }
 
+/* A value at one end that repeats, far from all others, as -999 does where it marks gaps. Or NaN.
+ */
+static double find_mark(const km_sorted_column *column)
+{
+    const km_keyed *values = column->values;
+    size_t count = column->count, distinct = 0, first = 0, end = count;
+    for (size_t i = 1; i < count; i++)
+        distinct += values[i].key > values[i - 1].key;
+    if (distinct < LEAST_SERIAL_ROWS)
+        return NAN;
+    double lowest = 0, highest = 0, least = fmax(MARKED_ROWS, column->weight / 200);
+    double low = values[0].key, high = values[count - 1].key;
+    while (values[first].key == low)
+        lowest += km_rows_weight(column->rows, values[first++].index);
+    while (values[end - 1].key == high)
+        highest += km_rows_weight(column->rows, values[--end].index);
+    if (lowest >= least && low < 0 && values[first].key - low > (high - values[first].key) / 2)
+        return low;
+    bool apart = high > 0 && high - values[end - 1].key > 2 * (values[end - 1].key - low);
+    return highest >= least && apart ? high : NAN;
+}
+
 /* By name where a list can hold that, else by number. */
 static void add_to_list(km_buffer *list, const km_schema *schema, size_t j)
 {
@@ -183,7 +205,7 @@ static void choose_list(km_choices *choices, const km_schema *schema, const km_p
 }
 
 void km_auto_choose(km_schema *schema, km_choices *choices, const km_observations *observed,
-                    const km_rows *sample, km_buffer *reasons)
+                    const km_rows *sample, km_buffer *reasons, km_buffer *doubt)
 {
     km_choose(choices, km_auto.name, NULL);
     if (!km_schema_has_mark(schema, KM_MARK_OPEN))
@@ -208,6 +230,12 @@ void km_auto_choose(km_schema *schema, km_choices *choices, const km_observation
             reason = "empty at first";
         if (reason)
             km_buffer_printf(reasons, "%s%s (%s)", reasons->size ? ", " : "", facts.name, reason);
+        double mark = as_number && !reason && !doubt->size ? find_mark(&facts.sample) : NAN;
+        if (mark == floor(mark))
+            km_buffer_printf(doubt,
+                             "column \"%.200s\" has %.0f again and again, far from its other "
+                             "values; if that marks a gap, give --na %.0f",
+                             facts.name, mark, mark);
         bool skewed =
             may_log && as_number && km_robust_shape(&facts.sample).skewness > LEAST_SKEWNESS;
         schema->marks[j] = reason     ? (facts.marks & KM_MARK_TEXT) | KM_MARK_IGNORED

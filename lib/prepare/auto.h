@@ -13,10 +13,11 @@ bool km_names_labels(const char *name);
 
 /*
  * Settles the marks of every open column, and puts the options that would give the same among the
- * `choices`, in place of --auto. Appends to `reasons` each column that it leaves out, and why.
+ * `choices`, in place of --auto. Appends to `reasons` each column that it leaves out, and why;
+ * and to `doubt` a remark on a number that may mark gaps.
  */
 void km_auto_choose(km_schema *schema, km_choices *choices, const km_observations *observed,
-                    const km_rows *sample, km_buffer *reasons);
+                    const km_rows *sample, km_buffer *reasons, km_buffer *doubt);
 
 /*
  * Afterwards: all the columns as a list, if an amount has so many gaps that without --auto the

@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "prepare/preparation.h"
 
+enum { STRETCH = 64 };
+
 static bool is_category(const km_transform *transform, size_t j)
 {
     return transform->takes[j].marks & KM_MARK_CATEGORY;
@@ -54,23 +56,33 @@ static void describe(const km_transform *transform, km_buffer *features)
     }
 }
 
+static void set_levels(km_levels levels, const double *values, size_t width, size_t count,
+                       double *out, size_t dim)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t index = km_levels_find(&levels, values[i * width]);
+        if (index)
+            out[i * dim + index - 1] = 1;
+    }
+}
+
+/* A stretch of rows stays in the nearest cache while its columns are done one by one. */
 static void apply(const km_transform *transform, km_block *block, km_batch *batch)
 {
-    const double *row;
-    double *out = km_block_reshape(block, batch, transform->dim, &row);
-    memset(out, 0, block->rows.count * transform->dim * sizeof *out);
-    for (size_t i = 0; i < block->rows.count; i++, row += transform->width)
-        for (size_t j = 0; j < transform->width; j++) {
-            const km_levels *levels = &transform->levels[j];
-            if (!is_category(transform, j)) {
-                *out++ = row[j];
-                continue;
-            }
-            size_t index = km_levels_find(levels, row[j]);
-            if (index)
-                out[index - 1] = 1;
-            out += levels->count;
-        }
+    size_t width = transform->width, dim = transform->dim;
+    const double *all;
+    double *features = km_block_reshape(block, batch, dim, &all);
+    for (size_t first = 0; first < block->rows.count; first += STRETCH) {
+        size_t count = KM_MIN(block->rows.count - first, STRETCH);
+        const double *values = all + first * width;
+        double *out = memset(features + first * dim, 0, count * dim * sizeof *out);
+        for (size_t j = 0; j < width; out += KM_MAX(transform->levels[j].count, 1), j++)
+            if (is_category(transform, j))
+                set_levels(transform->levels[j], values + j, width, count, out, dim);
+            else
+                for (size_t i = 0; i < count; i++)
+                    out[i * dim] = values[i * width + j];
+    }
     block->gaps = false;
 }
 

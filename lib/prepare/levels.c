@@ -23,7 +23,7 @@ void km_levels_free(km_levels *levels, size_t count)
 
 static void enter(km_levels *levels, size_t index)
 {
-    size_t at = km_mix(km_level_bits(levels->items[index].value));
+    size_t at = km_level_slot(km_level_bits(levels->items[index].value));
     while (levels->slots[at & levels->mask])
         at++;
     levels->slots[at & levels->mask] = (uint32_t)index + 1;

@@ -41,13 +41,19 @@ static inline uint64_t km_level_bits(double value)
     return bits;
 }
 
+/* Whole numbers differ in their top bits, so the product's top bits serve. */
+static inline size_t km_level_slot(uint64_t bits)
+{
+    return (bits ^ bits >> 32) * 0x9e3779b97f4a7c15U >> 48;
+}
+
 /* The index of a value from 1, or 0. */
 static inline size_t km_levels_find(const km_levels *levels, double value)
 {
     uint64_t bits = km_level_bits(value);
-    for (size_t at = km_mix(bits); levels->slots; at++) {
+    for (size_t at = km_level_slot(bits); levels->slots; at++) {
         size_t index = levels->slots[at & levels->mask];
-        if (!index || km_level_bits(levels->items[index - 1].value) == bits)
+        if (!index || memcmp(&levels->items[index - 1].value, &bits, sizeof bits) == 0)
             return index;
     }
     return 0;

@@ -64,6 +64,18 @@ static void expand_levels(km_sql *sql, const km_transform *transform, const char
     }
 }
 
+/* A row of nothing but unseen levels stays at 0. */
+static void write_scales(km_sql *sql, size_t dim)
+{
+    const char **squares = km_sql_pieces(sql, dim);
+    for (size_t j = 0; j < dim; j++)
+        squares[j] = km_sql_expand(sql, "$1 * $1", old(sql, j), NULL);
+    km_sql_extend(sql, "km_scales");
+    km_sql_column(sql, "coalesce(1 / sqrt(nullif(%s, 0)), 0) AS scale",
+                  km_sql_sum(sql, squares, dim));
+    km_sql_end(sql, NULL);
+}
+
 static const struct {
     const km_preparation *preparation;
     const char *stage;
@@ -81,13 +93,16 @@ void km_sql_prepare(km_sql *sql, const km_pipeline *pipeline, size_t ids)
         /* km_rows has filled the gaps, and has the scale of rows that are not prepared further. */
         if (each->preparation == &km_fill || km_pipeline_is_plain(pipeline))
             continue;
+        if (each->preparation == &km_unit_length) {
+            write_scales(sql, each->dim);
+            continue;
+        }
         size_t i = 0;
         while (i < KM_LENGTH(writers) && writers[i].preparation != each->preparation)
             i++;
         if (i == KM_LENGTH(writers))
             km_fail("SQL cannot express --%s for this model; export the table",
-                    each->preparation == &km_unit_length ? "metric cosine"
-                                                         : each->preparation->name);
+                    each->preparation->name);
         km_sql_limit(sql, each->dim,
                      sql->dialect->most_features && !ids ? sql->dialect->most_features
                                                          : sql->dialect->most_columns,

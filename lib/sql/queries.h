@@ -25,4 +25,7 @@ km_buffer km_sql_pass_about(const km_model *model);
 km_state *km_sql_state_read(km_stream *stream);
 km_model *km_sql_model_read(km_stream *stream);
 
+/* Fails, saying how else to get a model that has this option. */
+_Noreturn void km_sql_refuse_preparation(const char *option);
+
 #endif

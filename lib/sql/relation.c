@@ -204,6 +204,14 @@ static const char *sum_over(km_sql *sql, const layout *self, const char *pattern
     return km_sql_sum(sql, terms, schema->width);
 }
 
+/* 0 for a row that has no direction. A level or a place always gives one. */
+static const char *squares_of(km_sql *sql, const layout *self)
+{
+    const char *squares = sum_over(sql, self, "$1 * $1");
+    bool pointed = km_schema_has_mark(self->schema, KM_MARK_CATEGORY | KM_MARK_PLACE);
+    return pointed ? km_sql_piece(sql, "(%s + 1)", squares) : squares;
+}
+
 static void add_fault(km_sql *sql, km_buffer *faults, const char *condition, const char *column,
                       const char *problem)
 {
@@ -258,7 +266,7 @@ static const char *fault_of(km_sql *sql, const layout *self)
         add_feature_faults(sql, &faults, self, "$1 IS NULL", "a value is missing");
     if (strict && schema->needs_direction)
         km_buffer_printf(&faults, "\n  WHEN %s = 0 THEN 'km: a row is a zero vector'",
-                         sum_over(sql, self, "$1 * $1"));
+                         squares_of(sql, self));
     return km_sql_piece(sql, "CASE%s END", km_sql_keep(sql, &faults));
 }
 
@@ -271,7 +279,7 @@ static void add_weight(km_sql *sql, const layout *self)
     const km_schema *schema = self->schema;
     const char *usable = self->labels ? "given >= 0" : "given > 0";
     if (schema->needs_direction) {
-        const char *squares = sum_over(sql, self, "$1 * $1");
+        const char *squares = squares_of(sql, self);
         km_sql_column(sql, "1 / sqrt(nullif(%s, 0)) AS scale", squares);
         usable = km_sql_piece(sql, "%s AND %s > 0", usable, squares);
     } else if (schema->missing == KM_MISSING_SKIP || (self->labels && self->weight)) {
@@ -340,7 +348,7 @@ void km_sql_scaled_rows(km_sql *sql, const km_sql_relation *source, const km_mod
     km_sql_begin(sql, "km_units");
     carry_ids(sql, ids ? ids->count : 0);
     km_sql_column(sql, "w");
-    for (size_t j = 1; j <= schema->width; j++)
+    for (size_t j = 1; j <= model->pipeline.dim; j++)
         km_sql_column(sql, "%s AS x%zu", km_sql_unit(sql, j), j);
     km_sql_end(sql, NULL);
 }

@@ -139,15 +139,22 @@ static void try_queries(const km_sql *sql, const km_sql_relation *source, const 
     free(zeros);
 }
 
+void km_sql_refuse_preparation(const char *option)
+{
+    km_fail("SQL cannot learn --%s; pipe an export of the table, once, into km-init with that "
+            "option. km-sql step and assign then apply what the model has learned",
+            option);
+}
+
 void km_sql_survey(km_sql *sql, const km_sql_relation *source, const km_recipe *plan,
                    const char *method, const char *metric)
 {
     km_schema *schema = km_sql_relation_schema(sql, source, plan->from ? plan->from->schema : NULL);
     schema->needs_direction = plan->settings.metric->unit_length;
     if (schema->missing == KM_MISSING_MEDIAN || plan->settings.preparations.count > 0)
-        km_fail("SQL cannot express --%s in a survey; export the table",
-                schema->missing == KM_MISSING_MEDIAN ? "missing median"
-                                                     : plan->settings.preparations.items->name);
+        km_sql_refuse_preparation(schema->missing == KM_MISSING_MEDIAN
+                                      ? "missing median"
+                                      : plan->settings.preparations.items->name);
     try_queries(sql, source, plan, schema);
 
     uint64_t seed = plan->settings.seed;
