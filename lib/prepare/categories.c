@@ -1,8 +1,8 @@
 /* --categories: a feature for each level of a column, 1 in its rows and 0 in the others. */
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "prepare/preparation.h"
-
-enum { STRETCH = 64 };
 
 static bool is_category(const km_transform *transform, size_t j)
 {
@@ -47,7 +47,7 @@ static void describe(const km_transform *transform, km_buffer *features)
     for (size_t j = 0; j < transform->width; j++) {
         const km_feature *source = &transform->takes[j];
         const km_levels *levels = &transform->levels[j];
-        if (!is_category(transform, j))
+        if (levels->count == 0)
             km_feature_add(features, source, km_copy_string(source->name));
         else
             for (size_t i = 0; i < levels->count; i++)
@@ -56,34 +56,22 @@ static void describe(const km_transform *transform, km_buffer *features)
     }
 }
 
-static void set_levels(km_levels levels, const double *values, size_t width, size_t count,
-                       double *out, size_t dim)
-{
-    for (size_t i = 0; i < count; i++) {
-        size_t index = km_levels_find(&levels, values[i * width]);
-        if (index)
-            out[i * dim + index - 1] = 1;
-    }
-}
-
-/* A stretch of rows stays in the nearest cache while its columns are done one by one. */
 static void apply(const km_transform *transform, km_block *block, km_batch *batch)
 {
-    size_t width = transform->width, dim = transform->dim;
-    const double *all;
-    double *features = km_block_reshape(block, batch, dim, &all);
-    for (size_t first = 0; first < block->rows.count; first += STRETCH) {
-        size_t count = KM_MIN(block->rows.count - first, STRETCH);
-        const double *values = all + first * width;
-        double *out = memset(features + first * dim, 0, count * dim * sizeof *out);
-        for (size_t j = 0; j < width; out += KM_MAX(transform->levels[j].count, 1), j++)
-            if (is_category(transform, j))
-                set_levels(transform->levels[j], values + j, width, count, out, dim);
-            else
-                for (size_t i = 0; i < count; i++)
-                    out[i * dim] = values[i * width + j];
+    size_t *levels = km_alloc(transform->width, sizeof *levels);
+    uint64_t *keys = km_alloc(transform->dim + KM_EXPANSION_MARGIN, sizeof *keys);
+    for (size_t j = 0, at = 0; j < transform->width; at += KM_MAX(levels[j], 1), j++) {
+        levels[j] = transform->levels[j].count;
+        for (size_t i = 0; i < levels[j]; i++)
+            keys[at + i] = km_level_bits(transform->levels[j].items[i].value);
     }
+    const double *rows;
+    double *features = km_block_reshape(block, batch, transform->dim, &rows);
+    km_expand_levels((km_expansion){transform->width, levels, keys}, rows, block->rows.count,
+                     features);
     block->gaps = false;
+    free(keys);
+    free(levels);
 }
 
 const km_preparation km_categories = {"categories",

@@ -51,8 +51,10 @@ static void apply(const km_transform *transform, km_block *block, km_batch *batc
     for (size_t j = 0; j < width; j++) {
         double low = transform->parameters[2 * j], high = transform->parameters[2 * j + 1];
         if (km_is_amount(&transform->takes[j]))
-            for (double *at = values + j; at < end; at += width)
-                *at = *at < low ? low : *at > high ? high : *at;
+            for (double *at = values + j; at < end; at += width) {
+                double raised = *at < low ? low : *at;
+                *at = raised > high ? high : raised;
+            }
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/binned.h"
 #include "base/wire.h"
+#include "kernel/features.h"
 #include "kernel/rows.h"
 #include "table/dictionary.h"
 
@@ -33,14 +34,6 @@ void km_levels_clear(km_levels *levels);
 /* Frees an array of `count`, which may be NULL. */
 void km_levels_free(km_levels *levels, size_t count);
 
-static inline uint64_t km_level_bits(double value)
-{
-    uint64_t bits;
-    value = isnan(value) ? NAN : value + 0.0;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 /* Whole numbers differ in their top bits, so the product's top bits serve. */
 static inline size_t km_level_slot(uint64_t bits)
 {
@@ -53,7 +46,7 @@ static inline size_t km_levels_find(const km_levels *levels, double value)
     uint64_t bits = km_level_bits(value);
     for (size_t at = km_level_slot(bits); levels->slots; at++) {
         size_t index = levels->slots[at & levels->mask];
-        if (!index || memcmp(&levels->items[index - 1].value, &bits, sizeof bits) == 0)
+        if (!index || km_level_bits(levels->items[index - 1].value) == bits)
             return index;
     }
     return 0;

@@ -2,7 +2,7 @@
 #ifndef KM_PREPARE_LOG_H
 #define KM_PREPARE_LOG_H
 
-#include "kernel/logs.h"
+#include "kernel/features.h"
 
 double km_signed_exp(double value);
 

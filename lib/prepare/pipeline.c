@@ -38,7 +38,8 @@ double *km_block_reshape(km_block *block, km_batch *batch, size_t dim, const dou
     km_buffer spare = batch->scale_store;
     batch->scale_store = batch->value_store;
     batch->value_store = spare;
-    double *room = km_store_reset(&batch->value_store, block->rows.count * dim, sizeof *room);
+    double *room = km_store_reset(&batch->value_store,
+                                  block->rows.count * dim + KM_EXPANSION_MARGIN, sizeof *room);
     block->rows.values = room;
     block->rows.dim = dim;
     return room;

@@ -104,7 +104,7 @@ void km_feature_add(km_buffer *features, const km_feature *source, char *name);
 /* For `apply`: the block's values in float64, to change in place. */
 double *km_block_own(km_block *block, km_batch *batch);
 
-/* Or room for `dim` new values a row. Sets `values` to the old ones, in float64. */
+/* Or room for `dim` new values a row, and a margin. Sets `values` to the old ones, in float64. */
 double *km_block_reshape(km_block *block, km_batch *batch, size_t dim, const double **values);
 
 #endif

@@ -56,7 +56,7 @@ static void ignore(km_sql *sql, const km_transform *transform, const char **valu
 static void expand_levels(km_sql *sql, const km_transform *transform, const char **values)
 {
     for (size_t j = 0; j < transform->width; j++) {
-        if (!(transform->takes[j].marks & KM_MARK_CATEGORY))
+        if (transform->levels[j].count == 0)
             *values++ = old(sql, j);
         for (size_t i = 1; i <= transform->levels[j].count; i++)
             *values++ = km_sql_real(

@@ -277,19 +277,26 @@ static void check_roles(const km_source *source, size_t dim)
         km_source_fail(source, 0, "its ids and weights can serve only as such");
 }
 
-static void require_numbers(const km_source *source, km_chunk *chunk, size_t feature)
+static void require_numbers(const km_source *source, km_chunk *chunk)
 {
-    km_rows *rows = &chunk->batch.rows;
-    for (size_t i = 0; i < rows->count; i++) {
-        double value = km_rows_stored(rows, i, feature);
-        if (!km_is_code(value))
-            continue;
-        const char *text = km_dictionary_text(source->dictionary, value);
-        rows->count = i;
-        km_chunk_fail(chunk, i, "column \"%.200s\": \"%.60s\" is not a number; see --categories",
-                      source->layout.columns[source->plan.features[feature]].name,
-                      text ? text : "...");
-    }
+    const km_plan *plan = &source->plan;
+    size_t count = 0, *features = km_store_reset(&chunk->scratch, plan->dim, sizeof *features);
+    for (size_t j = 0; j < plan->dim; j++)
+        if (source->layout.fields[plan->features[j]].holding &&
+            !(km_schema_marks(source->request->schema, j) & KM_MARK_TEXT))
+            features[count++] = j;
+    km_rows rows = chunk->batch.rows;
+    for (size_t i = 0; rows.type == KM_F64 && i < rows.count; i++)
+        for (size_t n = 0; n < count; n++) {
+            double value = km_rows_stored(&rows, i, features[n]);
+            if (!km_is_code(value))
+                continue;
+            const char *text = km_dictionary_text(source->dictionary, value);
+            chunk->batch.rows.count = i;
+            km_chunk_fail(
+                chunk, i, "column \"%.200s\": \"%.60s\" is not a number; see --categories",
+                source->layout.columns[plan->features[features[n]]].name, text ? text : "...");
+        }
 }
 
 static void decode_kmv(const km_source *source, km_chunk *chunk)
@@ -318,10 +325,8 @@ static void decode_kmv(const km_source *source, km_chunk *chunk)
     chunk->in_place = rows.values;
     chunk->stride = km_row_size(&rows);
     km_array_select(source, chunk, ids);
-    for (size_t j = 0; source->dictionary && j < source->plan.dim; j++)
-        if (source->layout.fields[source->plan.features[j]].holding &&
-            !(km_schema_marks(source->request->schema, j) & KM_MARK_TEXT))
-            require_numbers(source, chunk, j);
+    if (source->dictionary)
+        require_numbers(source, chunk);
 }
 
 const km_row_format km_kmv_format = {
