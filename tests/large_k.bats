@@ -58,6 +58,13 @@ assert np.isclose(found['objective'], all.min(1).sum(), 1e-9)
 assert found['objective'] < 1.1 * own_error(rows, 6)"
 }
 
+@test "--fast finds planted groups among wide rows too" {
+    numpy "np.save('rows.npy', groups(1024, 160, 6, 0.3).astype('f4'))"
+    km-fit -q --fast -k 1024 -o model.km rows.npy
+    numpy "rows = np.load('rows.npy').astype(float)
+assert distances(rows, fit('model.km')['centers']).min(1).sum() < 1.15 * own_error(rows, 6)"
+}
+
 @test "both efforts find groups that are copies of one row, or one row alone" {
     numpy "sizes = np.tile([10, 10, 1, 10], 256)
 noisy = np.repeat(np.arange(1024) % 4 == 3, sizes)[:, None]
@@ -167,9 +174,13 @@ np.save('wild.npy', np.vstack([rows, 1e40 * random.normal(size=(1, 112))]))"
         km-fit -q --fast -k 1025 -o model.km "$name.npy"
         km-assign --distance --no-output-header -c model.km -o "$name.csv" "$name.npy"
     done
+    km-fit -q -k 1025 -o model.km wild.npy
+    same "$(km-assign --distance -c model.km wild.npy | tail -n 1 | cut -d, -f3)" 0
+    # A sum keeps 50 bits at least, and --fast takes no second pass to mend the rest.
     numpy "for name in 'tight', 'tighter', 'wild':
     errors = np.loadtxt(name + '.csv', delimiter=',')[:, 2]
-    assert errors[:3072].sum() < 0.1 * 3072 * 112 and errors[-1] < 1e25 ** 2 * 112, name"
+    assert errors[:3072].sum() < 0.1 * 3072 * 112, name
+    assert errors[3072:].sum() <= ((np.load(name + '.npy')[3072:] * 2.0 ** -50) ** 2).sum()"
 }
 
 @test "with fewer distinct rows than k, both efforts give each its own cluster" {

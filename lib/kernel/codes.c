@@ -49,14 +49,16 @@ static float value_of(const km_coding *coding, const km_code *code, size_t j)
                           : (float)(((const uint8_t *)code->words)[j] - 128) * code->step;
 }
 
-static void add(const km_coding *coding, const km_code *code, const float *origin, float weight,
-                float *sums, float *squares)
+static void add(const km_coding *coding, const km_code *const *codes, const float *weights,
+                size_t count, const float *origin, float *sums, float *squares)
 {
-    for (size_t j = 0; j < coding->dim; j++) {
-        float value = value_of(coding, code, j) - origin[j];
-        sums[j] += value * weight;
-        if (squares)
-            squares[j] += value * weight * value;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < coding->dim; j++) {
+            float value = value_of(coding, codes[i], j) - origin[j];
+            sums[j] += value * weights[i];
+            if (squares)
+                squares[j] += value * weights[i] * value;
+        }
     }
 }
 
@@ -85,7 +87,7 @@ static size_t lane_of(const km_coding *coding, size_t place)
     return place / KM_CODE_LANES * km_block_words(coding) + place % KM_CODE_LANES;
 }
 
-static void score(const km_coding *coding, const km_code *const codes[KM_CODE_ROWS],
+static void score(const km_coding *coding, const km_code *const codes[2 * KM_CODE_ROWS],
                   const uint32_t *panel, size_t blocks, float *scores)
 {
     for (size_t i = 0; i < KM_CODE_ROWS; i++)
@@ -93,13 +95,14 @@ static void score(const km_coding *coding, const km_code *const codes[KM_CODE_RO
             *scores++ = score_one(coding, codes[i], panel + lane_of(coding, place));
 }
 
-static uint32_t least(const float *scores, size_t blocks)
+static void least(const float *scores, size_t blocks, uint32_t places[KM_CODE_ROWS])
 {
-    uint32_t best = 0;
-    for (uint32_t place = 1; place < blocks * KM_CODE_LANES; place++)
-        if (scores[place] < scores[best])
-            best = place;
-    return best;
+    for (size_t i = 0; i < KM_CODE_ROWS; i++, scores += blocks * KM_CODE_LANES) {
+        places[i] = 0;
+        for (uint32_t place = 1; place < blocks * KM_CODE_LANES; place++)
+            if (scores[place] < scores[places[i]])
+                places[i] = place;
+    }
 }
 
 const km_code_kernels km_code_kernels_scalar = {to_frame, encode, add, score, least};
@@ -160,48 +163,47 @@ double km_code_rounding(const km_coding *coding, const km_code *code)
 size_t km_codes_score(const km_coding *coding, const km_code *const *codes, size_t count,
                       const uint32_t *panel, size_t blocks, float *scores)
 {
-    const km_code *taken[KM_CODE_ROWS];
-    for (size_t i = 0; i < KM_CODE_ROWS; i++) {
+    const km_code *taken[2 * KM_CODE_ROWS];
+    for (size_t i = 0; count < KM_LENGTH(taken) && i < KM_LENGTH(taken); i++)
         taken[i] = codes[i < count ? i : 0];
-        if (i + KM_CODE_ROWS < count)
-            km_prefetch_all(codes[i + KM_CODE_ROWS], coding->size);
-    }
-    coding->kernels->score(coding, taken, panel, blocks, scores);
+    coding->kernels->score(coding, count < KM_LENGTH(taken) ? taken : codes, panel, blocks, scores);
     return KM_MIN(count, KM_CODE_ROWS);
 }
 
-static void put(const km_coding *coding, uint32_t *panel, size_t place, const km_code *code)
+void km_panel_put(const km_coding *coding, uint32_t *panel, size_t place, const km_code *code)
 {
     uint32_t *lane = panel + lane_of(coding, place), total = 0;
-    for (size_t j = 0; j < coding->words; j++, lane += KM_CODE_LANES) {
-        uint32_t word = code ? code->words[j] : EVERY_BYTE_128;
-        uint32_t pairs = (word & 0x00ff00ff) + (word >> 8 & 0x00ff00ff);
-        total += (pairs & 0xffff) + (pairs >> 16) - 4 * 128;
-        *lane = code && coding->floats ? word : word ^ EVERY_BYTE_128;
+    uint32_t flip = coding->floats ? 0 : EVERY_BYTE_128;
+    size_t words = coding->words;
+    for (size_t j = 0; !code && j < words; j++)
+        lane[j * KM_CODE_LANES] = 0;
+    for (size_t j = 0; code && j < words; j++) {
+        uint32_t word = code->words[j], pairs = (word & 0x00ff00ff) + (word >> 8 & 0x00ff00ff);
+        total += (pairs * 0x10001 >> 16) - 4 * 128;
+        lane[j * KM_CODE_LANES] = word ^ flip;
     }
+    lane += words * KM_CODE_LANES;
     float step = code ? -2 * code->step : 0, square = code ? code->square : INFINITY;
     lane[KM_BLOCK_START * KM_CODE_LANES] = 0 - 128 * total;
     memcpy(lane + KM_BLOCK_STEP * KM_CODE_LANES, &step, sizeof step);
     memcpy(lane + KM_BLOCK_SQUARE * KM_CODE_LANES, &square, sizeof square);
 }
 
-void km_panel_vacate(const km_coding *coding, uint32_t *panel, size_t place)
+void km_panel_end(const km_coding *coding, uint32_t *panel, size_t count)
 {
-    put(coding, panel, place, NULL);
+    for (size_t place = count; place % KM_CODE_LANES != 0; place++)
+        km_panel_put(coding, panel, place, NULL);
 }
 
-void km_panel_fill(const km_coding *coding, const double *centers, const uint32_t *which,
-                   size_t count, uint32_t *panel)
+void km_panel_fill(const km_coding *coding, const double *centers, size_t count, uint32_t *panel)
 {
     float *vector = km_alloc_aligned(coding->width * sizeof *vector + coding->size, 1);
     km_code *code = (km_code *)(vector + coding->width);
+    km_rows rows = {centers, KM_F64, .count = count, .dim = coding->dim};
     for (size_t place = 0; place < count; place++) {
-        km_rows center = {centers + (which ? which[place] : place) * coding->dim, KM_F64,
-                          .count = 1, .dim = coding->dim};
-        km_code_row(coding, &center, 0, KM_CENTER_LEVELS, vector, code);
-        put(coding, panel, place, code);
+        km_code_row(coding, &rows, place, KM_CENTER_LEVELS, vector, code);
+        km_panel_put(coding, panel, place, code);
     }
-    for (size_t place = count; place % KM_CODE_LANES != 0; place++)
-        km_panel_vacate(coding, panel, place);
+    km_panel_end(coding, panel, count);
     free(vector);
 }

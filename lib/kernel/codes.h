@@ -61,18 +61,22 @@ struct km_code_kernels {
     void (*encode)(const km_coding *coding, const float *vector, float levels, km_code *code);
 
     /*
-     * Adds `weight` times the code's offset from `origin` to `sums`, and times its squares to
-     * `squares` unless that is NULL.
+     * Adds each code's weight times its offset from `origin` to `sums`, one after another, and
+     * times its squares to `squares` unless that is NULL. KM_CODE_ROWS more pointers must follow,
+     * to codes that are fetched meanwhile.
      */
-    void (*add)(const km_coding *coding, const km_code *code, const float *origin, float weight,
-                float *sums, float *squares);
+    void (*add)(const km_coding *coding, const km_code *const *codes, const float *weights,
+                size_t count, const float *origin, float *sums, float *squares);
 
-    /* The squared distances from each code in turn to all places of a panel. */
-    void (*score)(const km_coding *coding, const km_code *const codes[KM_CODE_ROWS],
+    /*
+     * The squared distances from each of the first KM_CODE_ROWS codes in turn to all places of a
+     * panel. As many more are fetched meanwhile.
+     */
+    void (*score)(const km_coding *coding, const km_code *const codes[2 * KM_CODE_ROWS],
                   const uint32_t *panel, size_t blocks, float *scores);
 
-    /* The first place of the least score. */
-    uint32_t (*least)(const float *scores, size_t blocks);
+    /* For each of those codes, the first place of its least score. */
+    void (*least)(const float *scores, size_t blocks, uint32_t places[KM_CODE_ROWS]);
 };
 
 KM_ISA_DECLARE(km_code_kernels, km_code_kernels);
@@ -127,11 +131,12 @@ static inline size_t km_block_words(const km_coding *coding)
 size_t km_codes_score(const km_coding *coding, const km_code *const *codes, size_t count,
                       const uint32_t *panel, size_t blocks, float *scores);
 
-/* Fills a panel with the centers which[0], which[1] and so on, or with the first `count`. */
-void km_panel_fill(const km_coding *coding, const double *centers, const uint32_t *which,
-                   size_t count, uint32_t *panel);
+/* Puts a code of KM_CENTER_LEVELS in its place. NULL leaves the place with no center. */
+void km_panel_put(const km_coding *coding, uint32_t *panel, size_t place, const km_code *code);
 
-/* Leaves a place with no center. */
-void km_panel_vacate(const km_coding *coding, uint32_t *panel, size_t place);
+/* Leaves no center in the rest of the block where `count` places end. */
+void km_panel_end(const km_coding *coding, uint32_t *panel, size_t count);
+
+void km_panel_fill(const km_coding *coding, const double *centers, size_t count, uint32_t *panel);
 
 #endif

@@ -46,7 +46,6 @@ void km_ivf_search(km_ivf *ivf, size_t worker, const km_code *const *codes, cons
 void km_ivf_label(km_ivf *ivf, size_t worker, const km_rows *rows, uint32_t *labels);
 
 /* The nearest other center that each of those placed meets. Its distance is infinite if none. */
-void km_ivf_neighbors(km_ivf *ivf, const double *centers, size_t count, uint32_t *neighbors,
-                      float *distances, km_pool *pool);
+void km_ivf_neighbors(km_ivf *ivf, uint32_t *neighbors, float *distances, km_pool *pool);
 
 #endif

@@ -24,7 +24,7 @@ struct km_coded_sample {
     pthread_rwlock_t lock; /* shared to append, exclusive to compact */
 };
 
-enum { OFFERED_AT_ONCE = 256, RECORDS_PER_TASK = 1 << 14, PER_BUCKET = 2 };
+enum { OFFERED_AT_ONCE = 256, RECORDS_PER_TASK = 1 << 13, FETCH_AHEAD = 16 };
 
 /* Weights are held within this factor of the unit, so that keys and errors stay finite. */
 #define WEIGHT_RANGE 1e100
@@ -94,58 +94,87 @@ static bool belongs(const km_coded_sample *sample, const entry *row)
 /* Ranks are seeded hashes too, but apart from keys, which favor heavy rows. */
 typedef struct {
     km_coded_sample *sample;
+    size_t parts; /* of the range of ranks */
     uint64_t *ranks;
-    uint32_t *buckets;
-    double *weights;
-} survey;
-
-static void for_records(km_pool *pool, km_task *task, survey *job)
-{
-    km_pool_for(pool, (job->sample->size + RECORDS_PER_TASK - 1) / RECORDS_PER_TASK, task, job);
-}
+    uint32_t *part_of;
+    km_groups records; /* by part */
+    size_t *kept;      /* per part */
+} sorting;
 
 static void rank_records(void *context, size_t worker, size_t task)
 {
-    const survey *job = context;
-    size_t size = job->sample->size, end = KM_MIN((task + 1) * RECORDS_PER_TASK, size);
+    const sorting *job = context;
+    size_t end = KM_MIN((task + 1) * RECORDS_PER_TASK, job->sample->size);
     uint64_t salt = km_salt(job->sample->sampling.seed, 0);
     (void)worker;
     for (size_t i = task * RECORDS_PER_TASK; i < end; i++) {
+        __builtin_prefetch(entry_at(job->sample, KM_MIN(i + FETCH_AHEAD, end)));
         job->ranks[i] = km_mix(entry_at(job->sample, i)->hash ^ salt);
-        job->buckets[i] = (uint32_t)((job->ranks[i] >> 32) * (size / PER_BUCKET + 1) >> 32);
+        job->part_of[i] = (uint32_t)((job->ranks[i] >> 32) * job->parts >> 32);
     }
 }
 
+/* Ranks are uniform, so the bits after those that chose the part all but sort it. */
+static void sort_part(void *context, size_t worker, size_t part)
+{
+    const sorting *job = context;
+    uint32_t *order = job->records.members + job->records.starts[part];
+    size_t count = job->records.starts[part + 1] - job->records.starts[part], kept = 0;
+    uint32_t *records = km_copy(order, count, sizeof *order);
+    uint32_t *buckets = km_alloc_aligned(count, sizeof *buckets);
+    uint64_t *ranks = km_alloc_aligned(2 * count, sizeof *ranks), *sorted = ranks + count;
+    (void)worker;
+    for (size_t i = 0; i < count; i++) {
+        ranks[i] = job->ranks[records[i]];
+        buckets[i] = (uint32_t)(((ranks[i] >> 32) * job->parts & UINT32_MAX) * 2 * count >> 32);
+    }
+    km_groups rough = km_group_by_label(buckets, count, 2 * count);
+    for (const uint32_t *i = rough.members; i < rough.members + count; i++) {
+        size_t at = kept;
+        while (at > 0 && sorted[at - 1] > ranks[*i])
+            at--;
+        if (at > 0 && sorted[at - 1] == ranks[*i]) {
+            entry_at(job->sample, order[at - 1])->copies +=
+                entry_at(job->sample, records[*i])->copies;
+            entry_at(job->sample, records[*i])->copies = 0;
+            continue;
+        }
+        for (size_t from = kept++; from > at; from--) {
+            order[from] = order[from - 1];
+            sorted[from] = sorted[from - 1];
+        }
+        order[at] = records[*i];
+        sorted[at] = ranks[*i];
+    }
+    job->kept[part] = kept;
+    km_groups_release(&rough);
+    free(ranks);
+    free(buckets);
+    free(records);
+}
+
 /*
- * Lists the records by rank; the caller frees the list. Ranks are uniform, so their top bits all
- * but sort them. Copies are folded into one record, and the others keep a count of 0.
+ * Lists the records by rank; the caller frees the list. Copies are folded into one record, and the
+ * others keep a count of 0.
  */
 static uint32_t *sort_and_fold(km_coded_sample *sample, km_pool *pool, size_t *distinct)
 {
-    size_t size = sample->size, kept = 0;
-    survey job = {sample, km_alloc_aligned(size, sizeof *job.ranks),
-                  .buckets = km_alloc_aligned(size, sizeof *job.buckets)};
-    for_records(pool, rank_records, &job);
-    km_groups sorted = km_group_by_label(job.buckets, size, size / PER_BUCKET + 1);
-    uint32_t *order = sorted.members;
-    free(sorted.starts);
-    for (size_t i = 0; i < size; i++) {
-        uint32_t record = order[i];
-        size_t at = kept;
-        while (at > 0 && job.ranks[order[at - 1]] > job.ranks[record])
-            at--;
-        if (at > 0 && job.ranks[order[at - 1]] == job.ranks[record]) {
-            entry_at(sample, order[at - 1])->copies += entry_at(sample, record)->copies;
-            entry_at(sample, record)->copies = 0;
-            continue;
-        }
-        for (size_t from = kept++; from > at; from--)
-            order[from] = order[from - 1];
-        order[at] = record;
-    }
+    size_t size = sample->size, parts = size / RECORDS_PER_TASK + 1;
+    sorting job = {sample, parts, km_alloc_aligned(size, sizeof *job.ranks),
+                   km_alloc_aligned(size, sizeof *job.part_of),
+                   .kept = km_alloc(parts, sizeof(size_t))};
+    km_pool_for(pool, parts, rank_records, &job);
+    job.records = km_group_by_label(job.part_of, size, parts);
+    km_pool_for(pool, parts, sort_part, &job);
+    uint32_t *order = job.records.members;
+    *distinct = 0;
+    for (size_t part = 0; part < parts; *distinct += job.kept[part++])
+        memmove(order + *distinct, order + job.records.starts[part],
+                job.kept[part] * sizeof *order);
+    free(job.records.starts);
+    free(job.kept);
     free(job.ranks);
-    free(job.buckets);
-    *distinct = kept;
+    free(job.part_of);
     return order;
 }
 
@@ -275,17 +304,26 @@ void km_coded_sample_merge(km_coded_sample *into, const km_coded_sample *from)
     }
 }
 
+typedef struct {
+    const km_coded_sample *sample;
+    uint32_t *order;
+    km_coded_rows rows;
+} listing;
+
 /* A record that does not belong weighs 0. */
-static void weigh_records(void *context, size_t worker, size_t task)
+static void list_records(void *context, size_t worker, size_t task)
 {
-    const survey *job = context;
+    const listing *job = context;
     const km_coded_sample *sample = job->sample;
-    size_t end = KM_MIN((task + 1) * RECORDS_PER_TASK, sample->size);
+    size_t end = KM_MIN((task + 1) * RECORDS_PER_TASK, job->rows.count);
     double least = 1 / sample->sampling.threshold;
     (void)worker;
     for (size_t i = task * RECORDS_PER_TASK; i < end; i++) {
-        const entry *row = entry_at(sample, i);
-        job->weights[i] =
+        km_prefetch_all(entry_at(sample, job->order[KM_MIN(i + FETCH_AHEAD, end - 1)]),
+                        sizeof(entry));
+        const entry *row = entry_at(sample, job->order[i]);
+        job->rows.codes[i] = code_of(row);
+        job->rows.weights[i] =
             belongs(sample, row) ? (double)row->copies * KM_MAX(row->weight, least) : 0;
     }
 }
@@ -294,17 +332,17 @@ km_coded_rows km_coded_sample_rows(km_coded_sample *sample, km_pool *pool)
 {
     size_t distinct;
     uint32_t *order = settle(sample, pool, &distinct);
-    survey job = {sample, .weights = km_alloc_aligned(sample->size, sizeof(double))};
-    for_records(pool, weigh_records, &job);
-    km_coded_rows rows = {.codes = km_alloc_aligned(distinct, sizeof(km_code *)),
-                          .weights = km_alloc_aligned(distinct, sizeof *rows.weights),
-                          .whole = isinf(sample->sampling.threshold)};
+    km_coded_rows rows = {distinct, km_alloc_aligned(distinct, sizeof(km_code *)),
+                          km_alloc_aligned(distinct, sizeof *rows.weights),
+                          isinf(sample->sampling.threshold)};
+    km_pool_for(pool, distinct / RECORDS_PER_TASK + 1, list_records,
+                &(listing){sample, order, rows});
+    rows.count = 0;
     for (size_t i = 0; i < distinct; i++) {
-        rows.codes[rows.count] = code_of(entry_at(sample, order[i]));
-        rows.weights[rows.count] = job.weights[order[i]];
-        rows.count += job.weights[order[i]] > 0;
+        rows.codes[rows.count] = rows.codes[i];
+        rows.weights[rows.count] = rows.weights[i];
+        rows.count += rows.weights[i] > 0;
     }
-    free(job.weights);
     free(order);
     return rows;
 }

@@ -100,14 +100,16 @@ static void search(const example *e, const km_space *space, bool floats, size_t 
     km_ivf_place(ivf, space->centers, space->count, NULL);
     km_ivf_label(ivf, 0, &rows, out);
     float *distances = (float *)out + MOST_ROWS + space->count, *sums = distances + space->count;
-    km_ivf_neighbors(ivf, space->centers, space->count, out + MOST_ROWS, distances, NULL);
+    km_ivf_neighbors(ivf, out + MOST_ROWS, distances, NULL);
     float *vector = km_alloc(coding->width, sizeof *vector);
     km_code *code = guarded_new(coding->size + KM_CODE_SLACK);
     memset(code, 0xff, coding->size + KM_CODE_SLACK);
     for (size_t i = 0; i < rows.count; i++) {
         km_code_row(coding, &rows, i, KM_ROW_LEVELS, vector, code);
         require(e, km_code_is_sound(code, rows.dim, floats), "a code beyond the limits");
-        coding->kernels->add(coding, code, vector, 0.3F, sums, i % 2 ? sums + coding->width : NULL);
+        const km_code *codes[5 + KM_CODE_ROWS] = {code, code, code, code, code};
+        coding->kernels->add(coding, codes, (float[]){0.3F, 1, 0.1F, 2, 0.7F}, 1 + i % 5, vector,
+                             sums, i % 2 ? sums + coding->width : NULL);
     }
     guarded_free(code, coding->size + KM_CODE_SLACK);
     free(vector);

@@ -5,7 +5,7 @@
 
 #include "base/sort.h"
 
-enum { CENTERS_PER_TASK = 128, ROWS_PER_TASK = 8192, FETCH_AHEAD = 8 };
+enum { CENTERS_PER_TASK = 32, LABELS_PER_TASK = 1024, ROWS_PER_TASK = 8192, ADDED_AT_ONCE = 64 };
 
 #define TOWARD_ROW 0.15F
 
@@ -35,7 +35,8 @@ void km_coded_approach(const km_coding *coding, double *center, const km_code *c
 {
     float *origin = km_alloc(2 * coding->width, sizeof *origin), *step = origin + coding->width;
     place_center(coding, center, origin);
-    coding->kernels->add(coding, code, origin, TOWARD_ROW, step, NULL);
+    coding->kernels->add(coding, (const km_code * [1 + KM_CODE_ROWS]){code}, &(float){TOWARD_ROW},
+                         1, origin, step, NULL);
     for (size_t j = 0; j < coding->dim; j++)
         center[j] += step[j] * coding->shrink[j];
     free(origin);
@@ -95,18 +96,24 @@ static void move_center(const move *job, size_t c, float *origin)
     double *center = fit->centers + at, weight = 0;
     place_center(coding, center, origin);
     memset(means, 0, 2 * coding->width * sizeof *means);
-    for (size_t i = job->clusters.starts[c]; i < job->clusters.starts[c + 1]; i++)
-        weight += weights[job->clusters.members[i]];
-    for (size_t i = job->clusters.starts[c]; i < job->clusters.starts[c + 1]; i++) {
-        const km_code *code = codes[job->clusters.members[i]];
-        if (i + FETCH_AHEAD < job->range.rows)
-            km_prefetch_all(codes[job->clusters.members[i + FETCH_AHEAD]], coding->size);
-        coding->kernels->add(coding, code, origin,
-                             (float)(weights[job->clusters.members[i]] / weight), means,
+    const uint32_t *members = job->clusters.members;
+    size_t first = job->clusters.starts[c], end = job->clusters.starts[c + 1];
+    for (size_t i = first; i < end; i++)
+        weight += weights[members[i]];
+    for (; first < end; first += ADDED_AT_ONCE) {
+        const km_code *some[ADDED_AT_ONCE + KM_CODE_ROWS];
+        float shares[ADDED_AT_ONCE];
+        size_t count = KM_MIN(ADDED_AT_ONCE, end - first);
+        for (size_t i = 0; i < count + KM_CODE_ROWS; i++)
+            some[i] = codes[members[KM_MIN(first + i, job->range.rows - 1)]];
+        for (size_t i = 0; i < count; i++)
+            shares[i] = (float)(weights[members[first + i]] / weight);
+        coding->kernels->add(coding, some, shares, count, origin, means,
                              fit->variances ? squares : NULL);
     }
     for (size_t j = 0; weight > 0 && j < dim; j++)
-        center[j] = coding->origin[j] + ((double)origin[j] + means[j]) * coding->shrink[j];
+        center[j] = coding->origin[j] +
+                    ((double)origin[j] + means[j] * (1 + fit->overshoot)) * coding->shrink[j];
     for (size_t j = 0; fit->variances && j < dim; j++) {
         double variance = squares[j] - (double)means[j] * means[j];
         fit->variances[at + j] = KM_MAX(variance, 0) * coding->shrink[j] * coding->shrink[j];
@@ -143,33 +150,51 @@ size_t km_coded_move(km_coded_fit *fit, km_coded_range range, km_pool *pool)
     return emptied;
 }
 
-void km_coded_lloyd(km_coded_fit *fit, km_coded_range range, size_t moves)
+typedef struct {
+    km_coded_fit *fit;
+    km_coded_range range;
+    uint32_t *panel;
+} labeling;
+
+static void label_rows(void *context, size_t worker, size_t task)
+{
+    const labeling *job = context;
+    km_coded_fit *fit = job->fit;
+    size_t blocks = km_panel_blocks(job->range.centers), stride = blocks * KM_CODE_LANES;
+    size_t row = job->range.first_row + task * LABELS_PER_TASK;
+    size_t end = KM_MIN(row + LABELS_PER_TASK, job->range.first_row + job->range.rows);
+    float *scores = km_alloc_aligned(stride * KM_CODE_ROWS, sizeof *scores);
+    (void)worker;
+    while (row < end) {
+        uint32_t places[KM_CODE_ROWS];
+        size_t count = km_codes_score(fit->coding, fit->rows.codes + row, end - row, job->panel,
+                                      blocks, scores);
+        fit->coding->kernels->least(scores, blocks, places);
+        for (size_t i = 0; i < count; i++, row++) {
+            fit->labels[row] = places[i];
+            fit->distances[row] = scores[i * stride + places[i]];
+        }
+    }
+    free(scores);
+}
+
+void km_coded_lloyd(km_coded_fit *fit, km_coded_range range, size_t moves, km_pool *pool)
 {
     const km_coding *coding = fit->coding;
-    size_t blocks = km_panel_blocks(range.centers), end = range.first_row + range.rows;
-    uint32_t *panel = km_alloc_aligned(blocks * km_block_words(coding), sizeof *panel);
-    float *scores = km_alloc_aligned(blocks * KM_CODE_LANES * KM_CODE_ROWS, sizeof *scores);
+    labeling job = {fit, range,
+                    km_alloc_aligned(km_panel_blocks(range.centers) * km_block_words(coding),
+                                     sizeof(uint32_t))};
     for (size_t done = 0; done < moves; done++) {
-        km_panel_fill(coding, fit->centers + range.first_center * coding->dim, NULL, range.centers,
-                      panel);
-        for (size_t row = range.first_row; row < end;) {
-            size_t count =
-                km_codes_score(coding, fit->rows.codes + row, end - row, panel, blocks, scores);
-            for (size_t i = 0; i < count; i++, row++) {
-                const float *own = scores + i * blocks * KM_CODE_LANES;
-                fit->labels[row] = coding->kernels->least(own, blocks);
-                fit->distances[row] = own[fit->labels[row]];
-            }
-        }
-        km_coded_move(fit, range, NULL);
+        km_panel_fill(coding, fit->centers + range.first_center * coding->dim, range.centers,
+                      job.panel);
+        km_pool_for(pool, (range.rows + LABELS_PER_TASK - 1) / LABELS_PER_TASK, label_rows, &job);
+        km_coded_move(fit, range, pool);
     }
-    free(panel);
-    free(scores);
+    free(job.panel);
 }
 
 typedef struct {
     km_coded_fit *fit;
-    km_ivf *ivf;
     double *errors; /* per task */
 } assignment;
 
@@ -178,7 +203,7 @@ static void assign_rows(void *context, size_t worker, size_t task)
     const assignment *job = context;
     km_coded_fit *fit = job->fit;
     size_t first = task * ROWS_PER_TASK, count = KM_MIN(ROWS_PER_TASK, fit->rows.count - first);
-    km_ivf_search(job->ivf, worker, fit->rows.codes + first, fit->routes + first * fit->probes,
+    km_ivf_search(fit->ivf, worker, fit->rows.codes + first, fit->routes + first * fit->probes,
                   count, fit->labels + first, fit->distances + first);
     double error = 0;
     for (size_t i = first; i < first + count; i++)
@@ -186,10 +211,10 @@ static void assign_rows(void *context, size_t worker, size_t task)
     job->errors[task] = error;
 }
 
-double km_coded_assign(km_coded_fit *fit, km_ivf *ivf)
+double km_coded_assign(km_coded_fit *fit)
 {
     size_t tasks = (fit->rows.count + ROWS_PER_TASK - 1) / ROWS_PER_TASK;
-    assignment job = {fit, ivf, km_alloc(tasks, sizeof(double))};
+    assignment job = {fit, km_alloc(tasks, sizeof(double))};
     km_pool_for(fit->pool, tasks, assign_rows, &job);
     double error = 0;
     for (size_t task = 0; task < tasks; task++)

@@ -18,8 +18,10 @@ typedef struct {
     double *centers;   /* count × dim, in the model's units */
     double *variances; /* the same, about each mean; km_coded_move fills them unless NULL */
 
-    size_t emptied; /* centers that got no row in the last pass through the groups */
+    float overshoot; /* the share of its way to the mean by which a center moves beyond it */
+    size_t emptied;  /* centers that got no row in the last pass through the groups */
 
+    km_ivf *ivf;      /* while a tree is being fitted */
     uint16_t *routes; /* per row, as km_ivf_route gives them; or NULL */
     size_t probes;
     uint32_t *labels; /* per row */
@@ -56,9 +58,9 @@ typedef struct {
 size_t km_coded_move(km_coded_fit *fit, km_coded_range range, km_pool *pool);
 
 /* Labels a range's rows by all of its centers and moves those, that many times. */
-void km_coded_lloyd(km_coded_fit *fit, km_coded_range range, size_t moves);
+void km_coded_lloyd(km_coded_fit *fit, km_coded_range range, size_t moves, km_pool *pool);
 
 /* Labels every row through the inverted file. Returns the weighted sum of the distances. */
-double km_coded_assign(km_coded_fit *fit, km_ivf *ivf);
+double km_coded_assign(km_coded_fit *fit);
 
 #endif

@@ -111,7 +111,7 @@ static void fit_group(void *context, size_t worker, size_t group)
         return;
     if (job->old_centers)
         split_clusters(job, group);
-    km_coded_lloyd(fit, range, job->moves);
+    km_coded_lloyd(fit, range, job->moves, job->groups == 1 ? fit->pool : NULL);
     measure(job, group);
 }
 
@@ -133,7 +133,7 @@ static void run_level(level *job)
     job->clusters = km_alloc(fit->count, sizeof *job->clusters);
     for (size_t group = 0; group < job->groups; group++)
         choose_rows(job, group);
-    km_pool_for(fit->pool, job->groups, fit_group, job);
+    km_pool_for(job->groups == 1 ? NULL : fit->pool, job->groups, fit_group, job);
     free(job->old_ranges);
     free(job->old_clusters);
     free(job->old_centers);

@@ -4,8 +4,8 @@
 
 #include "base/sort.h"
 
-/* Splits are tried on one cluster in TRIED_SHARE. */
-enum { TRIED_SHARE = 4, TRIAL_MOVES = 2, TRIALS_PER_TASK = 64 };
+/* Splits are tried on one cluster in FIRST_SHARE, and then on more, up to one in TRIED_SHARE. */
+enum { FIRST_SHARE = 32, TRIED_SHARE = 4, TRIAL_MOVES = 2, TRIALS_PER_TASK = 16 };
 
 /* A center for a single row helps no other, so only this share of its gain counts. */
 #define LONE_ROW_SHARE 0.125
@@ -15,7 +15,7 @@ typedef struct {
     km_groups clusters; /* of rows */
     double *weights;    /* per cluster */
     km_keyed *splits;
-    size_t split_count;
+    size_t tried, split_count; /* those between them are on trial */
 } trials;
 
 static double ward_cost(double weight, double other_weight, double distance)
@@ -57,7 +57,7 @@ static double try_split(const trials *job, size_t c, double *halves)
     memcpy(halves, fit->centers + c * dim, dim * sizeof *halves);
     memcpy(halves + dim, halves, dim * sizeof *halves);
     km_coded_approach(coding, halves + dim, own.rows.codes[far]);
-    km_coded_lloyd(&own, (km_coded_range){0, count, 0, 2}, TRIAL_MOVES);
+    km_coded_lloyd(&own, (km_coded_range){0, count, 0, 2}, TRIAL_MOVES, NULL);
     double weights[2] = {0}, sizes[2] = {0};
     for (size_t i = 0; i < count; i++) {
         weights[own.labels[i]] += own.rows.weights[i];
@@ -73,15 +73,15 @@ static void try_splits(void *context, size_t worker, size_t task)
 {
     const trials *job = context;
     double *halves = km_alloc_aligned(2 * job->fit->coding->dim, sizeof *halves);
-    size_t end = KM_MIN((task + 1) * TRIALS_PER_TASK, job->split_count);
+    size_t end = KM_MIN(job->tried + (task + 1) * TRIALS_PER_TASK, job->split_count);
     (void)worker;
-    for (size_t i = task * TRIALS_PER_TASK; i < end; i++)
+    for (size_t i = job->tried + task * TRIALS_PER_TASK; i < end; i++)
         job->splits[i].key = -try_split(job, job->splits[i].index, halves);
     free(halves);
 }
 
 /* Lists the clusters of the highest errors by falling gain. Returns the error of all. */
-static double rank_splits(trials *job, double cheapest)
+static double rank_splits(trials *job, const km_keyed *merges, double tolerance)
 {
     const km_coded_fit *fit = job->fit;
     double error = 0;
@@ -92,25 +92,36 @@ static double rank_splits(trials *job, double cheapest)
         error -= job->splits[c].key;
     }
     km_sort_by_key(job->splits, fit->count);
-    while (job->split_count <= fit->count / TRIED_SHARE &&
-           -job->splits[job->split_count].key > cheapest)
-        job->split_count++;
-    km_pool_for(fit->pool, (job->split_count + TRIALS_PER_TASK - 1) / TRIALS_PER_TASK, try_splits,
-                job);
-    km_sort_by_key(job->splits, job->split_count);
+    double saving = 0;
+    for (size_t share = FIRST_SHARE; share >= TRIED_SHARE; share /= 2) {
+        while (job->split_count <= fit->count / share &&
+               -job->splits[job->split_count].key > merges->key)
+            job->split_count++;
+        km_pool_for(fit->pool, (job->split_count - job->tried) / TRIALS_PER_TASK + 1, try_splits,
+                    job);
+        km_sort_by_key(job->splits, job->tried = job->split_count);
+        double before = saving;
+        saving = 0;
+        for (size_t i = 0; i < job->tried; i++)
+            saving += KM_MAX(-job->splits[i].key - merges[i].key, 0);
+        if (saving - before < tolerance * error)
+            break;
+    }
     return error;
 }
 
 /* Every cluster, by the rising cost of merging it with its neighbor. The caller frees the list. */
-static km_keyed *rank_merges(const trials *job, km_ivf *ivf, uint32_t *neighbors)
+static km_keyed *rank_merges(const trials *job, double discount, uint32_t *neighbors)
 {
     const km_coded_fit *fit = job->fit;
     float *distances = km_alloc_aligned(fit->count, sizeof *distances);
-    km_ivf_neighbors(ivf, fit->centers, fit->count, neighbors, distances, fit->pool);
+    km_ivf_neighbors(fit->ivf, neighbors, distances, fit->pool);
     km_keyed *merges = km_alloc_aligned(fit->count, sizeof *merges);
     for (size_t c = 0; c < fit->count; c++)
-        merges[c] = (km_keyed){
-            ward_cost(job->weights[c], job->weights[neighbors[c]], KM_MAX(distances[c], 0)), c};
+        merges[c] =
+            (km_keyed){(1 - discount) * ward_cost(job->weights[c], job->weights[neighbors[c]],
+                                                  KM_MAX(distances[c], 0)),
+                       c};
     free(distances);
     km_sort_by_key(merges, fit->count);
     return merges;
@@ -129,7 +140,7 @@ static void relocate(const trials *job, size_t freed, size_t kept, size_t split,
     memcpy(centers + freed * dim, halves + dim, dim * sizeof *halves);
 }
 
-double km_split_merge(km_coded_fit *fit, km_ivf *ivf)
+double km_split_merge(km_coded_fit *fit, double tolerance, double discount)
 {
     size_t count = fit->count;
     if (count < 3)
@@ -139,8 +150,8 @@ double km_split_merge(km_coded_fit *fit, km_ivf *ivf)
                   km_alloc(count, sizeof(double)), .splits = km_alloc(count, sizeof(km_keyed))};
     for (size_t row = 0; row < fit->rows.count; row++)
         job.weights[fit->labels[row]] += fit->rows.weights[row];
-    km_keyed *merges = rank_merges(&job, ivf, neighbors), *split = job.splits;
-    double error = rank_splits(&job, merges[0].key), saved = 0;
+    km_keyed *merges = rank_merges(&job, discount, neighbors), *split = job.splits;
+    double error = rank_splits(&job, merges, tolerance), saved = 0;
 
     bool *changed = km_alloc(count, sizeof *changed);
     double *halves = km_alloc_aligned(2 * fit->coding->dim, sizeof *halves);

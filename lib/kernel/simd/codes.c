@@ -137,40 +137,82 @@ static void encode(const km_coding *coding, const float *vector, float levels, k
     code->square = (float)i32_reduce(squares, i32_add)[0] * (code->step * code->step);
 }
 
-/* Beyond the last feature, this reads what follows the code, and `real` hides that. */
-INLINE void add_some(bool floats, const km_code *code, f32v step, const float *origin, float weight,
-                     float *sums, float *squares, size_t j, i32v real)
+/* Codes that share each visit to the sums. */
+enum { ADDED = 4 };
+
+typedef struct {
+    const km_code *codes[ADDED];
+    f32v steps[ADDED], weights[ADDED];
+} addends;
+
+/* Beyond the last feature, this reads what follows a code, and `real` hides that. */
+INLINE void add_vector(bool floats, size_t count, const addends *in, const float *origin,
+                       float *sums, float *squares, size_t j, i32v real)
 {
-    f32v values = floats ? f32_load(code->words + j)
-                         : step * __builtin_convertvector(
-                                      i32_load_bytes((const uint8_t *)code->words + j) - 128, f32v);
-    values = (f32v)((i32v)values & real) - f32_load(origin + j);
-    f32_store(sums + j, f32_load(sums + j) + values * weight);
+    f32v from = f32_load(origin + j), sum = f32_load(sums + j);
+    f32v square = squares ? f32_load(squares + j) : sum;
+    UNROLLED
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *words = in->codes[i]->words;
+        f32v values =
+            floats ? f32_load(words + j)
+                   : in->steps[i] * __builtin_convertvector(
+                                        i32_load_bytes((const uint8_t *)words + j) - 128, f32v);
+        values = (f32v)((i32v)values & real) - from;
+        sum += values * in->weights[i];
+        square += values * in->weights[i] * values;
+    }
+    f32_store(sums + j, sum);
     if (squares)
-        f32_store(squares + j, f32_load(squares + j) + values * weight * values);
+        f32_store(squares + j, square);
 }
 
-INLINE void add_all(bool floats, size_t dim, const km_code *code, const float *origin, float weight,
-                    float *sums, float *squares)
+INLINE void add_some(bool floats, size_t count, size_t dim, const km_code *const *codes,
+                     const float *weights, const float *origin, float *sums, float *squares)
 {
-    f32v step = f32_splat(code->step);
+    addends in;
+    const char *later[ADDED];
+    UNROLLED
+    for (size_t i = 0; i < count; i++) {
+        in.codes[i] = codes[i];
+        in.steps[i] = f32_splat(codes[i]->step);
+        in.weights[i] = f32_splat(weights[i]);
+        later[i] = (const char *)codes[i + KM_CODE_ROWS];
+    }
     size_t j = 0;
-    for (; j + LANES32 <= dim; j += LANES32)
-        add_some(floats, code, step, origin, weight, sums, squares, j, i32_splat(-1));
+    for (; j + LANES32 <= dim; j += LANES32) {
+        UNROLLED
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(later[i] + j * (floats ? sizeof(float) : 1));
+        add_vector(floats, count, &in, origin, sums, squares, j, i32_splat(-1));
+    }
+    UNROLLED
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(later[i] + km_code_size(dim, floats) - 1);
     if (j < dim)
-        add_some(floats, code, step, origin, weight, sums, squares, j,
-                 i32_lane_numbers() < (int32_t)(dim - j));
+        add_vector(floats, count, &in, origin, sums, squares, j,
+                   i32_lane_numbers() < (int32_t)(dim - j));
 }
 
-static void add(const km_coding *coding, const km_code *code, const float *origin, float weight,
-                float *sums, float *squares)
+INLINE void add_all(bool floats, size_t dim, const km_code *const *codes, const float *weights,
+                    size_t count, const float *origin, float *sums, float *squares)
+{
+    size_t i = 0;
+    for (; i + ADDED <= count; i += ADDED)
+        add_some(floats, ADDED, dim, codes + i, weights + i, origin, sums, squares);
+    for (; i < count; i++)
+        add_some(floats, 1, dim, codes + i, weights + i, origin, sums, squares);
+}
+
+static void add(const km_coding *coding, const km_code *const *codes, const float *weights,
+                size_t count, const float *origin, float *sums, float *squares)
 {
     if (coding->floats)
-        add_all(true, coding->dim, code, origin, weight, sums, squares);
+        add_all(true, coding->dim, codes, weights, count, origin, sums, squares);
     else if (squares)
-        add_all(false, coding->dim, code, origin, weight, sums, squares);
+        add_all(false, coding->dim, codes, weights, count, origin, sums, squares);
     else
-        add_all(false, coding->dim, code, origin, weight, sums, NULL);
+        add_all(false, coding->dim, codes, weights, count, origin, sums, NULL);
 }
 
 /* `lanes` point at the first words of `vectors` vectors of centers. */
@@ -196,7 +238,7 @@ INLINE void score_floats(size_t vectors, size_t words, const km_code *const *cod
                   sums[i / vectors][i % vectors]);
 }
 
-INLINE void score_bytes(size_t vectors, size_t words, const km_code *const *codes,
+INLINE void score_bytes(bool fetches, size_t vectors, size_t words, const km_code *const *codes,
                         const uint32_t *const lanes[2], float *scores, size_t stride)
 {
     i32v sums[ROWS][2];
@@ -206,6 +248,9 @@ INLINE void score_bytes(size_t vectors, size_t words, const km_code *const *code
             i32_load(lanes[i % vectors] + (words + KM_BLOCK_START) * KM_CODE_LANES);
     size_t j = 0;
     do {
+        /* All at once, these would wait for each other. */
+        if (fetches)
+            __builtin_prefetch((const char *)codes[KM_CODE_ROWS + j % ROWS] + j / ROWS * 4 * ROWS);
         UNROLLED
         for (size_t i = 0; i < ROWS * vectors; i++)
             sums[i / vectors][i % vectors] = i32_add_byte_products(
@@ -232,16 +277,25 @@ INLINE void score_panel(bool floats, const km_coding *coding, const km_code *con
         const uint32_t *lanes[2];
         lanes[0] = panel + place / KM_CODE_LANES * block + place % KM_CODE_LANES;
         lanes[1] = lanes[0] + ((int)LANES32 < KM_CODE_LANES ? LANES32 : block);
-        if (place + LANES32 < places)
-            floats ? score_floats(2, words, codes, lanes, scores + place, places)
-                   : score_bytes(2, words, codes, lanes, scores + place, places);
+        bool pair = place + LANES32 < places;
+        if (floats)
+            pair ? score_floats(2, words, codes, lanes, scores + place, places)
+                 : score_floats(1, words, codes, lanes, scores + place, places);
+        else if (!pair)
+            score_bytes(true, 1, words, codes, lanes, scores + place, places);
+        else if (place == 0)
+            score_bytes(true, 2, words, codes, lanes, scores, places);
         else
-            floats ? score_floats(1, words, codes, lanes, scores + place, places)
-                   : score_bytes(1, words, codes, lanes, scores + place, places);
+            score_bytes(false, 2, words, codes, lanes, scores + place, places);
+    }
+    for (size_t i = KM_CODE_ROWS; i < KM_CODE_ROWS + ROWS; i++) {
+        if (floats)
+            km_prefetch_all(codes[i], coding->size);
+        __builtin_prefetch((const char *)codes[i] + coding->size - 1);
     }
 }
 
-static void score(const km_coding *coding, const km_code *const codes[KM_CODE_ROWS],
+static void score(const km_coding *coding, const km_code *const codes[2 * KM_CODE_ROWS],
                   const uint32_t *panel, size_t blocks, float *scores)
 {
     size_t places = blocks * KM_CODE_LANES;
@@ -250,18 +304,36 @@ static void score(const km_coding *coding, const km_code *const codes[KM_CODE_RO
                        : score_panel(false, coding, codes + i, panel, places, scores + i * places);
 }
 
-static uint32_t least(const float *scores, size_t blocks)
+INLINE void least_of_some(const float *scores, size_t count, uint32_t *found)
 {
-    f32v best = f32_load(scores);
-    i32v places = i32_lane_numbers(), where = places;
-    for (size_t first = LANES32; first < blocks * KM_CODE_LANES; first += LANES32) {
-        f32v next = f32_load(scores + first);
-        places += LANES32;
-        where = i32_max(where, places & (next < best));
-        best = f32_min(best, next);
+    f32v best[ROWS];
+    i32v places = i32_lane_numbers(), where[ROWS];
+    UNROLLED
+    for (size_t i = 0; i < ROWS; i++) {
+        best[i] = f32_load(scores + i * count);
+        where[i] = places;
     }
-    i32v wins = best == (f32v)i32_reduce((i32v)best, least_floats);
-    return (uint32_t)i32_reduce(i32_select(wins, where, i32_splat(INT32_MAX)), i32_min)[0];
+    for (size_t first = LANES32; first < count; first += LANES32) {
+        places += LANES32;
+        UNROLLED
+        for (size_t i = 0; i < ROWS; i++) {
+            f32v next = f32_load(scores + i * count + first);
+            where[i] = i32_select(next < best[i], places, where[i]);
+            best[i] = f32_min(best[i], next);
+        }
+    }
+    UNROLLED
+    for (size_t i = 0; i < ROWS; i++) {
+        i32v wins = best[i] == (f32v)i32_reduce((i32v)best[i], least_floats);
+        found[i] =
+            (uint32_t)i32_reduce(i32_select(wins, where[i], i32_splat(INT32_MAX)), i32_min)[0];
+    }
+}
+
+static void least(const float *scores, size_t blocks, uint32_t places[KM_CODE_ROWS])
+{
+    for (size_t i = 0; i < KM_CODE_ROWS; i += ROWS)
+        least_of_some(scores + i * blocks * KM_CODE_LANES, blocks * KM_CODE_LANES, places + i);
 }
 
 const km_code_kernels KM_ISA_SYMBOL(km_code_kernels) = {to_frame, encode, add, score, least};
