@@ -26,12 +26,21 @@ static bool may_be_last_pass(const km_model *model)
     return true;
 }
 
+/* Such passes remember nothing, so the table may keep all the memory. */
+static bool only_grows_trees(const km_model *model)
+{
+    for (size_t i = 0; i < model->fit_count; i++)
+        if (model->fits[i].stage > KM_PROBING)
+            return false;
+    return true;
+}
+
 static km_state *run(km_runner *engine, const km_model *model)
 {
     local *self = (local *)engine;
     if (self->uncached && self->passes++ < UNCACHED_PASSES)
         return km_pass_run(self->pass, self->uncached);
-    if (self->rows > 0 && !self->borrowed) {
+    if (self->rows > 0 && !self->borrowed && !only_grows_trees(model)) {
         size_t wanted = km_pass_cache_bytes(self->pass, self->rows);
         km_pass_remember(self->pass, self->rows, km_cache_lend(self->cache, wanted));
         self->borrowed = true;
