@@ -96,3 +96,29 @@ load helper
         same "$(sed -n 's/.*marks a gap, give --na //p' notes | grep . || echo 0)" $mark
     done
 }
+
+@test "--auto logs debts and leaves out what clipping would flatten, and reports stay readable" {
+    awk 'BEGIN { print "debt,rare,plan,day,x"; for (i = 0; i < 600; i++)
+        print -exp(i % 50 / 6) "," (i % 200 ? 0 : i + 0.5) ",p" i % 3 ",d" i % 149 "," i % 3 * 9 + i % 7 / 8 }' >rows.csv
+    km-fit -q -k 3 --auto --method gmm --covariance full -o m.km rows.csv
+    same "$(shown m.km '.preparation | [.log, .ignore]')" '["debt","rare,day"]'
+    km-show m.km >report
+    same "$(grep -c 'plan=p. and plan=p' report)" 0
+    awk '/set apart by/ { at = index($0, "set apart") }
+        / vs [-0-9.%]*\)$/ { n++; bad += substr($0, at - 2, 3) !~ /^  [a-z]/ } END { exit bad || n < 4 }' report
+    km-profile -c m.km rows.csv | grep -x 'Not listed.*: day\.'
+    # Most of the first cluster is at the lowest level, and its mean would be nearer the middle one.
+    printf '%s\n' x,plan 0,a 0,a 0,a 1,c 1,c 9,b 9,b >few.csv
+    km-fit -q -k 2 -o m.km few.csv
+    km-plot -q -c m.km -x plan -y x few.csv >plot.svg
+    center=$(sed -n '/id="centers"/,/<.g>/s/<circle cx="\([^"]*\)".*/\1/p' plot.svg | sort -n | head -n 1)
+    near "$center" "$(sed -n 's/.* x="\([^"]*\)".*>a<.*/\1/p' plot.svg)" 0.01
+}
+
+@test "--auto makes no category of ages with a stray word, and points out a level's two spellings" {
+    awk 'BEGIN { print "age,plan"; for (i = 0; i < 200; i++) print 20 + i % 40 "," (i % 2 ? "web" : "store") }' >rows.csv
+    refused '"age" has text.*--na' km-fit --auto <(sed '150s/^[^,]*/unknown/' rows.csv)
+    sed 3s/web/WEB/ rows.csv | km-fit -k 2 --auto -o m.km 2>&1 | grep -F '"plan" has both "WEB" and "web"'
+    km-fit -k 2 --auto -o m.km rows.csv 2>notes
+    same "$(grep -c 'has both' notes)" 0
+}

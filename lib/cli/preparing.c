@@ -100,9 +100,9 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
                              km_survey_sample_rows(schema->width, 1));
     km_rows sample = {points.values, KM_F64, points.count, schema->width,
                       .weights = points.weights};
-    km_buffer reasons = {0}, doubt = {0};
+    km_buffer reasons = {0}, doubts[2] = {0};
     km_auto_choose(schema, &settings->preparations, &survey->survey->observed, &sample, &reasons,
-                   &doubt);
+                   doubts);
     size_t used = 0;
     for (size_t j = 0; j < schema->width; j++)
         used += !(km_schema_marks(schema, j) & KM_MARK_IGNORED);
@@ -111,9 +111,11 @@ void km_resolve_auto(const km_args *args, km_settings *settings, bool metric_ope
                 km_buffer_string(&reasons));
     if (args->verbosity >= 0)
         tell_options(args, settings, survey);
-    if (args->verbosity >= 0 && doubt.size > 0)
-        km_note("%s", km_buffer_string(&doubt));
-    free(doubt.bytes);
+    for (size_t i = 0; i < KM_LENGTH(doubts); i++) {
+        if (args->verbosity >= 0 && doubts[i].size > 0)
+            km_note("%s", km_buffer_string(&doubts[i]));
+        free(doubts[i].bytes);
+    }
     free(reasons.bytes);
     km_points_release(&points);
 }

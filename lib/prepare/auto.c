@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <regex.h>
 #include <stdlib.h>
+#include <utf8proc.h>
 
 #include "base/memory.h"
 #include "prepare/pipeline.h"
@@ -13,7 +14,7 @@
 #define CLIP "3,robust"
 
 enum { ROWS_PER_LEVEL = 3, LEAST_SERIAL_ROWS = 20, MANY_GAPS = 500 };
-enum { MOST_CODES = 4, ROWS_PER_CODE = 10, MARKED_ROWS = 5 };
+enum { MOST_CODES = 4, ROWS_PER_CODE = 10, MARKED_ROWS = 5, MOST_GRADES = 12 };
 
 /* Names, in lower case and with a blank between words, that end in what is no quantity. */
 #define NUMBER " ?(code|number|num|no|nr)?( ?[0-9])?$"
@@ -135,8 +136,8 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
                                           are_codes(levels, values, rows) || (code && !listed));
     if (!(facts->present > 0))
         return "empty";
-    if (*category && levels->overflowed && facts->has_text && !label && !code &&
-        has_strays(&facts->sample))
+    if (*category && (levels->overflowed || values > MOST_GRADES) && facts->has_text && !label &&
+        !code && has_strays(&facts->sample))
         km_fail("--auto: column \"%.200s\" has text among its numbers; list that in --na, or give "
                 "--exclude. With the column alone in --columns, and no --auto, km names the cell",
                 facts->name);
@@ -181,6 +182,47 @@ static double find_mark(const km_sorted_column *column)
     return highest >= least && apart ? high : NAN;
 }
 
+static void doubt_mark(const column_facts *facts, km_buffer *doubt)
+{
+    double mark = find_mark(&facts->sample);
+    if (mark == floor(mark))
+        km_buffer_printf(doubt,
+                         "column \"%.200s\" has %.0f again and again, far from its other "
+                         "values; if that marks a gap, give --na %.0f",
+                         facts->name, mark, mark);
+}
+
+/* Without letter case, a final period, and Unicode's variants of a character. */
+static char *fold(const char *name)
+{
+    utf8proc_uint8_t *folded = NULL;
+    size_t size = strlen(name);
+    if (utf8proc_map((const utf8proc_uint8_t *)name,
+                     (utf8proc_ssize_t)(size - (size > 1 && name[size - 1] == '.')), &folded,
+                     UTF8PROC_COMPAT | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD) ==
+        UTF8PROC_ERROR_NOMEM)
+        km_fail_memory();
+    return folded ? (char *)folded : km_copy_string(name);
+}
+
+static void doubt_spellings(const column_facts *facts, km_buffer *doubt)
+{
+    const km_levels *levels = facts->levels;
+    char **folded = km_alloc(levels->count, sizeof *folded);
+    for (size_t i = 0; i < levels->count; i++) {
+        folded[i] = fold(levels->items[i].name);
+        for (size_t earlier = 0; earlier < i && doubt->size == 0; earlier++)
+            if (strcmp(folded[earlier], folded[i]) == 0)
+                km_buffer_printf(
+                    doubt,
+                    "column \"%.200s\" has both \"%.60s\" and \"%.60s\", which count as two levels",
+                    facts->name, levels->items[earlier].name, levels->items[i].name);
+    }
+    for (size_t i = 0; i < levels->count; i++)
+        free(folded[i]);
+    free(folded);
+}
+
 /* By name where a list can hold that, else by number. */
 static void add_to_list(km_buffer *list, const km_schema *schema, size_t j)
 {
@@ -205,7 +247,7 @@ static void choose_list(km_choices *choices, const km_schema *schema, const km_p
 }
 
 void km_auto_choose(km_schema *schema, km_choices *choices, const km_observations *observed,
-                    const km_rows *sample, km_buffer *reasons, km_buffer *doubt)
+                    const km_rows *sample, km_buffer *reasons, km_buffer doubts[2])
 {
     km_choose(choices, km_auto.name, NULL);
     if (!km_schema_has_mark(schema, KM_MARK_OPEN))
@@ -213,6 +255,7 @@ void km_auto_choose(km_schema *schema, km_choices *choices, const km_observation
     km_moments moments = km_moments_of(&observed->columns);
     km_moments_drop_float32_noise(&moments, sample);
     bool may_log = !km_chosen(choices, km_logarithm.name), clips = false;
+    bool may_clip = !km_chosen(choices, km_clip.name);
     for (size_t j = 0; j < schema->width; j++) {
         if (!(schema->marks[j] & KM_MARK_OPEN))
             continue;
@@ -228,16 +271,16 @@ void km_auto_choose(km_schema *schema, km_choices *choices, const km_observation
         /* Unless gaps are filled, such a column's have cost no rows, so it cannot be an amount. */
         if (as_number && (facts.marks & KM_MARK_TEXT) && !km_missing_fills(schema->missing))
             reason = "empty at first";
+        km_shape shape = as_number ? km_robust_shape(&facts.sample) : (km_shape){0};
+        if (as_number && !reason && may_clip && shape.variance == 0 && facts.sample.count > 0 &&
+            (facts.marks & KM_MARK_TEXT))
+            reason = "nearly constant";
         if (reason)
             km_buffer_printf(reasons, "%s%s (%s)", reasons->size ? ", " : "", facts.name, reason);
-        double mark = as_number && !reason && !doubt->size ? find_mark(&facts.sample) : NAN;
-        if (mark == floor(mark))
-            km_buffer_printf(doubt,
-                             "column \"%.200s\" has %.0f again and again, far from its other "
-                             "values; if that marks a gap, give --na %.0f",
-                             facts.name, mark, mark);
-        bool skewed =
-            may_log && as_number && km_robust_shape(&facts.sample).skewness > LEAST_SKEWNESS;
+        if (!reason && doubts[category].size == 0)
+            (category ? doubt_spellings : doubt_mark)(&facts, &doubts[category]);
+        bool debts = facts.sample.count > 0 && facts.sample.values[facts.sample.count - 1].key <= 0;
+        bool skewed = may_log && (debts ? -shape.skewness : shape.skewness) > LEAST_SKEWNESS;
         schema->marks[j] = reason     ? (facts.marks & KM_MARK_TEXT) | KM_MARK_IGNORED
                            : category ? km_categories.marks
                            : skewed   ? KM_MARK_LOG
@@ -255,7 +298,7 @@ void km_auto_choose(km_schema *schema, km_choices *choices, const km_observation
     choose_list(choices, schema, &km_categories);
     choose_list(choices, schema, &km_logarithm);
     choose_list(choices, schema, &km_ignore);
-    if (clips && !km_chosen(choices, km_clip.name))
+    if (clips && may_clip)
         km_choose(choices, km_clip.name, CLIP);
     km_moments_release(&moments);
     if (!km_schema_has_mark(schema, UINT8_MAX)) {

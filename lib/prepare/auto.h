@@ -14,10 +14,10 @@ bool km_names_labels(const char *name);
 /*
  * Settles the marks of every open column, and puts the options that would give the same among the
  * `choices`, in place of --auto. Appends to `reasons` each column that it leaves out, and why;
- * and to `doubt` a remark on a number that may mark gaps.
+ * and to `doubts` a remark on a number that may mark gaps, and one on a level spelled two ways.
  */
 void km_auto_choose(km_schema *schema, km_choices *choices, const km_observations *observed,
-                    const km_rows *sample, km_buffer *reasons, km_buffer *doubt);
+                    const km_rows *sample, km_buffer *reasons, km_buffer doubts[2]);
 
 /*
  * Afterwards: all the columns as a list, if an amount has so many gaps that without --auto the

@@ -182,7 +182,7 @@ static void write_sizes(km_buffer *out, const cluster_table *self)
                                          .text);
         km_tabular_figure(table, km_figure_share(clusters->priors[stored]).text);
         if (traits && prepared) {
-            km_segment_traits(table, &self->contrast, number, 3);
+            km_segment_traits(table, &self->contrast, number, 3 + mixture);
             continue;
         }
         if (traits)

@@ -43,10 +43,14 @@ static void add_strongest(km_tabular *table, const km_model *model, const km_clu
     const double *matrix = km_covariance_of(clusters, component),
                  *variances = clusters->variances + component * dim;
     double *correlations = km_alloc(dim * dim, sizeof *correlations);
+    /* Levels of one column exclude each other, and a place's features are not its degrees. */
+    const km_feature *features = model->pipeline.features;
     for (size_t i = 0; i < dim; i++)
         for (size_t j = i + 1; j < dim; j++)
-            correlations[i * dim + j] =
-                matrix[i * dim + j] / sqrt(variances[i]) / sqrt(variances[j]);
+            if (features[i].column != features[j].column &&
+                !((features[i].marks | features[j].marks) & KM_MARK_PLACE))
+                correlations[i * dim + j] =
+                    matrix[i * dim + j] / sqrt(variances[i]) / sqrt(variances[j]);
     size_t count = km_largest(correlations, dim * dim, most, top);
     for (size_t i = 0; i < count; i++) {
         bool strong = fabs(correlations[top[i]]) >= LEAST_CORRELATION;
@@ -54,9 +58,9 @@ static void add_strongest(km_tabular *table, const km_model *model, const km_clu
             break;
         km_buffer text = {0};
         km_buffer_printf(&text, "%+.2f  ", correlations[top[i]]);
-        km_append_name(&text, model->pipeline.features[top[i] / dim].name, NAME_WIDTH);
+        km_append_name(&text, features[top[i] / dim].name, NAME_WIDTH);
         km_buffer_append_string(&text, " and ");
-        km_append_name(&text, model->pipeline.features[top[i] % dim].name, NAME_WIDTH);
+        km_append_name(&text, features[top[i] % dim].name, NAME_WIDTH);
         km_tabular_figure(table, i == 0 ? label : "");
         km_tabular_text(table, strong ? km_buffer_string(&text) : "none to speak of");
         km_tabular_end_row(table);

@@ -8,7 +8,7 @@
 #include "report/segments.h"
 #include "table/columns/names.h"
 
-enum { MOST_CLUSTERS = 30, COMMON_LEVELS = 5 };
+enum { MOST_CLUSTERS = 30, COMMON_LEVELS = 5, RAREST_SHARE = 25 /* one row in */ };
 
 static uint64_t rows_with(const km_profile *profile, size_t group, size_t column, double value)
 {
@@ -60,9 +60,12 @@ static void list_levels(km_buffer *lines, const km_profile *profile, size_t colu
         const km_levels *own = &km_profile_at(profile, g, column)->levels;
         km_keyed *ranks = rank_levels(own);
         size_t most = complete ? own->count : own == all ? COMMON_LEVELS : 1;
-        for (size_t i = 0; i < KM_MIN(most, own->count); i++)
-            if (complete || own->items[ranks[i].index].rows > 1 || all->count <= COMMON_LEVELS)
-                shown[km_levels_find(all, own->items[ranks[i].index].value)] = true;
+        for (size_t i = 0; i < KM_MIN(most, own->count); i++) {
+            const km_level *level = &own->items[ranks[i].index];
+            bool common = level->rows > 1 && level->rows * RAREST_SHARE >= profile->rows[g];
+            shown[km_levels_find(all, level->value)] |=
+                complete || common || all->count <= COMMON_LEVELS;
+        }
         free(ranks);
     }
     for (size_t i = 0; i < all->count; i++)

@@ -58,6 +58,24 @@ static void place_on_means(km_projection *self, const km_plotted_rows *plotted, 
     free(weights);
 }
 
+/* A mean of more than two levels would fall on some third one. */
+static void place_on_commonest(km_projection *self, const km_plotted_rows *plotted, size_t axis,
+                               size_t centers)
+{
+    size_t count = plotted->points.count;
+    double(*weights)[MOST_LEVELS + 1] = km_alloc(centers, sizeof *weights);
+    for (size_t i = 0; i < count; i++) {
+        size_t number = plotted->fit->numbers[plotted->labels[i]];
+        if (number < centers)
+            weights[number][lround(self->spots[i][axis])] += plotted->points.weights[i];
+    }
+    for (size_t number = 0, level; number < centers; number++) {
+        km_largest(weights[number], MOST_LEVELS + 1, 1, &level);
+        self->spots[count + number][axis] = level ? (double)level : NAN;
+    }
+    free(weights);
+}
+
 /* Returns the amount among the features that the column is, or SIZE_MAX. */
 static size_t place_on_column(km_projection *self, const km_plotted_rows *plotted,
                               const km_contrast *contrast, size_t axis, size_t centers)
@@ -83,7 +101,9 @@ static size_t place_on_column(km_projection *self, const km_plotted_rows *plotte
     }
     if ((marks & KM_MARK_CATEGORY) || 10 * texts > count)
         place_on_levels(self, plotted, axis);
-    if (feature == SIZE_MAX)
+    if (feature == SIZE_MAX && self->axes[axis].levels.count > 2)
+        place_on_commonest(self, plotted, axis, centers);
+    else if (feature == SIZE_MAX)
         place_on_means(self, plotted, axis, centers);
     for (size_t number = 0; feature != SIZE_MAX && number < centers; number++) {
         double center = contrast->centers[number * contrast->dim + feature];
