@@ -122,3 +122,9 @@ load helper
     km-fit -k 2 --auto -o m.km rows.csv 2>notes
     same "$(grep -c 'has both' notes)" 0
 }
+
+@test "--auto gives no cluster to the few rows that have a refund" {
+    awk 'BEGIN { print "x,y,z,refund"; srand(1); for (i = 0; i < 2000; i++)
+        print (i % 4 == 0) * 9 + rand() "," (i % 4 > 1) * 9 + rand() "," (i % 4 == 3) * 9 + rand() "," (i % 37 ? 0 : 50 + i % 90) }' >rows.csv
+    same "$(shown <(km-fit -q -k 4 --auto rows.csv) '.fits[0].sizes')" '[500,500,500,500]'
+}

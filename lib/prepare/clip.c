@@ -35,11 +35,13 @@ static void learn(km_transform *transform, km_lesson *lesson)
         double reach = deviations * sqrt(shape.variance), *bounds = transform->parameters + 2 * j;
         bounds[0] = shape.mean - reach;
         bounds[1] = shape.mean + reach;
-        /* A wild value must not set the column's scale either. */
-        if (robust)
-            shape = km_shape_within(&column, bounds[0], bounds[1]);
-        means[j] = shape.mean;
-        variances[j] = shape.variance;
+        /*
+         * A wild value must not set the column's scale either. Nor may clipping narrow it, or the
+         * few rows of a long tail would be as far out as before.
+         */
+        km_shape clipped = robust ? km_shape_within(&column, bounds[0], bounds[1]) : shape;
+        means[j] = clipped.mean;
+        variances[j] = fmax(clipped.variance, shape.variance);
         free(column.values);
     }
 }

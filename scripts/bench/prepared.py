@@ -1,4 +1,5 @@
 """A raw table of text and amounts, from the file to the clusters."""
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -40,5 +41,27 @@ def automatic(bench: Bench) -> Iterator[Result]:
     yield bench.versus(ours, theirs, "pandas, scikit-learn", 10)
 
 
+def write_features(bench: Bench, output: BinaryIO) -> None:
+    """The mixed table as numbers: its logs taken, and a column of 0 and 1 for each level."""
+    with mixed(bench).open() as table:
+        next(table)
+        for line in table:
+            cells = line.rstrip().split(",")
+            logs = [f"{math.log1p(float(cell)):.6f}" for cell in cells[5:7]]
+            levels = ["01"[cell[-1] == level] for cell, count in zip(cells[7:], LEVELS)
+                      for level in "abcdef"[:count]]
+            output.write((",".join(cells[1:5] + logs + levels) + "\n").encode())
+
+
+def step(bench: Bench) -> Iterator[Result]:
+    features = cached(bench.data / "mixed-features.csv", lambda out: write_features(bench, out))
+    bench.run(bench.km("fit", "--auto", "-k", GROUPS, "-o", "auto.km", mixed(bench)))
+    bench.run(bench.km("fit", "--metric", "standardized", "-k", GROUPS, "-o", "plain.km", features))
+    ours = bench.timing(bench.km("step", "-c", "auto.km", "-o", "state", mixed(bench)))
+    theirs = bench.timing(bench.km("step", "-c", "plain.km", "-o", "state", features))
+    yield bench.versus(ours, theirs, "its features as CSV", 1 / 1.3)
+
+
 def cases() -> Iterator[Case]:
     yield Case("prepare --auto, 2M mixed rows", automatic)
+    yield Case("prepare a pass, 2M mixed rows", step)
