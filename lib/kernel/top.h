@@ -22,17 +22,17 @@ void km_top_find(km_top *top, size_t worker, const km_rows *rows, uint32_t *cent
                  double *distances);
 
 /*
- * For searches that are not by cost. Bounds the distances from up to KM_MAX_TILE of the first rows
- * to every center: from row i to center c, with no handicaps, it is at least values[c × stride + i]
- * × unit.
+ * At depth 1: each row's least cost among the centers but that of its label, or infinity if there
+ * is none.
  */
-typedef struct {
-    size_t rows, stride;
-    const float *values; /* valid until the worker's next call */
-    double unit;
-} km_lower_bounds;
+void km_top_other(km_top *top, size_t worker, const km_rows *rows, const uint32_t *labels,
+                  double *least);
 
-km_lower_bounds km_top_bounds(km_top *top, size_t worker, const km_rows *rows);
+/*
+ * With no handicaps: each center's highest ratio of its radius plus another's to the length between
+ * the two, or 0. Centers that coincide do not count.
+ */
+void km_top_overlaps(km_top *top, const double *radii, double *overlaps, km_pool *pool);
 
 /* The rest is for the kernels. Scores are a tile's, and a run is this many centers. */
 enum { KM_TOP_RUN = 8 };
@@ -48,6 +48,17 @@ typedef struct {
     /* Lists the scores above a row's low and up to its high, by center. Slots count from 0. */
     void (*list)(const float *scores, const float *minima, size_t count, const float *lows,
                  const float *highs, km_pairs *pairs);
+
+    /* Takes each run's minima, and gives each row's lowest scorer and second lowest score. */
+    void (*lowest)(const float *scores, size_t count, float *minima, uint32_t *centers,
+                   float *seconds);
+
+    /*
+     * The first center from `from` on, or `count`, whose radius plus a row's own, squared, may
+     * exceed the score times that row's bar. Such rows have their bits set in `rows`.
+     */
+    size_t (*next_overlap)(const float *scores, size_t from, size_t count, const float *radii,
+                           const float *own, const float *bars, uint32_t *rows);
 } km_top_kernels;
 
 KM_ISA_DECLARE(km_top_kernels, km_top_kernels);

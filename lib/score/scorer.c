@@ -8,8 +8,7 @@
 #include "method/kmeans.h"
 #include "score/silhouette.h"
 
-/* With up to FEW means, measuring all is quicker than screening them. */
-enum { TILE = 64, FEW = 64 };
+enum { TILE = 128 };
 
 /* Weighted sums of the second scan. Per cluster, the plain distances from its mean follow. */
 enum { SILHOUETTES, SQUARES, RADII };
@@ -87,68 +86,48 @@ void km_scorer_find_means(km_scorer *scorer, uint64_t rows)
         memmove(means->centers + count++ * dim, means->centers + c * dim, dim * sizeof(double));
     }
     scorer->occupied = (km_space){count, dim, means->centers, scorer->geometry.precisions, 0};
-    if (count > FEW)
-        scorer->top = km_top_new(&scorer->occupied, scorer->variances, 2, scorer->pool);
+    scorer->top = km_top_new(&scorer->occupied, scorer->variances, 1, scorer->pool);
     scorer->rows_per_weight = km_rows_per_weight(rows, scorer->weight);
 }
 
 /* A row's mean squared distance from a cluster's rows is that from their mean plus the variance. */
-static void find_nearest_others(const km_scorer *scorer, size_t worker, const km_rows *tile,
-                                const uint32_t *places, double *own, double *others)
+void km_scorer_silhouettes(const km_scorer *scorer, size_t worker, const km_rows *rows,
+                           const uint32_t *labels, double *silhouettes, double *distances)
 {
-    double distances[FEW * TILE];
-    size_t count = tile->count;
-    if (scorer->top) {
-        uint32_t nearest[2 * TILE];
-        km_distances_own(&scorer->occupied, tile, places, own);
-        km_top_find(scorer->top, worker, tile, nearest, distances);
-        for (size_t i = 0; i < count; i++) {
-            size_t other = 2 * i + (nearest[2 * i] == places[i]);
-            others[i] = distances[other] + scorer->variances[nearest[other]];
-        }
-        return;
-    }
-    km_distances_all(&scorer->occupied, tile, distances);
-    for (size_t i = 0; i < count; i++) {
-        own[i] = distances[places[i] * count + i];
-        others[i] = distances[places[i] * count + i] = INFINITY;
-    }
-    for (size_t c = 0; c < scorer->occupied.count; c++)
-        for (size_t i = 0; i < count; i++)
-            others[i] = KM_MIN(distances[c * count + i] + scorer->variances[c], others[i]);
-}
-
-static void measure_tile(const km_scorer *scorer, size_t worker, const km_rows *tile,
-                         const uint32_t *labels, double *measures)
-{
-    double own[TILE], others[TILE], silhouettes = 0, squares = 0;
-    uint32_t places[TILE] = {0};
-    for (size_t i = 0; i < tile->count; i++)
-        places[i] = scorer->places[labels[i]];
-    find_nearest_others(scorer, worker, tile, places, own, others);
     double one_row = 1 / scorer->rows_per_weight;
-    for (size_t i = 0; i < tile->count; i++) {
-        double weight = km_rows_weight(tile, i), cluster = scorer->weights[places[i]];
-        double peers = cluster - KM_MIN(weight, one_row);
-        if (peers > 0) {
+    for (size_t first = 0; first < rows->count; first += TILE) {
+        km_rows tile = km_rows_slice(rows, first, KM_MIN(TILE, rows->count - first));
+        uint32_t places[TILE];
+        double others[TILE], *own = distances + first;
+        for (size_t i = 0; i < tile.count; i++)
+            places[i] = scorer->places[labels[first + i]];
+        km_top_other(scorer->top, worker, &tile, places, others);
+        km_distances_own(&scorer->occupied, &tile, places, own);
+        for (size_t i = 0; i < tile.count; i++) {
+            double cluster = scorer->weights[places[i]];
+            double peers = cluster - KM_MIN(km_rows_weight(&tile, i), one_row);
             double mean = (own[i] + scorer->variances[places[i]]) * (cluster / peers);
-            silhouettes += weight * km_silhouette_of(mean, others[i]);
+            silhouettes[first + i] = peers > 0 ? km_silhouette_of(mean, others[i]) : 0;
         }
-        squares += weight * own[i];
-        measures[RADII + places[i]] += weight * sqrt(own[i]);
     }
-    measures[SILHOUETTES] += silhouettes;
-    measures[SQUARES] += squares;
 }
 
 void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
                        const uint32_t *labels)
 {
-    const km_rows *rows = &block->rows;
     double *measures = km_totals_private(&scorer->measures, worker).sums;
-    for (size_t first = 0; first < rows->count; first += TILE) {
-        km_rows tile = km_rows_slice(rows, first, KM_MIN(TILE, rows->count - first));
-        measure_tile(scorer, worker, &tile, labels + first, measures);
+    for (size_t first = 0; first < block->rows.count; first += TILE) {
+        km_rows tile = km_rows_slice(&block->rows, first, KM_MIN(TILE, block->rows.count - first));
+        double silhouettes[TILE], own[TILE], total = 0, squares = 0;
+        km_scorer_silhouettes(scorer, worker, &tile, labels + first, silhouettes, own);
+        for (size_t i = 0; i < tile.count; i++) {
+            double weight = km_rows_weight(&tile, i);
+            total += weight * silhouettes[i];
+            squares += weight * own[i];
+            measures[RADII + scorer->places[labels[first + i]]] += weight * sqrt(own[i]);
+        }
+        measures[SILHOUETTES] += total;
+        measures[SQUARES] += squares;
     }
     km_totals_fold(&scorer->measures, worker, block->index);
 }
@@ -170,52 +149,18 @@ static double between_ss(const km_scorer *scorer)
     return total;
 }
 
-typedef struct {
-    const km_space *means;
-    km_top *top;
-    double *radii, *worst; /* per cluster */
-} overlaps;
-
-/* A cluster's highest ratio of two radii to the distance between them. Bounds spare most pairs. */
-static void find_worst_overlaps(void *context, size_t worker, size_t task)
-{
-    const overlaps *job = context;
-    const km_space *means = job->means;
-    size_t end = KM_MIN((task + 1) * TILE, means->count);
-    for (size_t first = task * TILE; first < end;) {
-        km_rows rows = {means->centers + first * means->dim, KM_F64, end - first,
-                        .dim = means->dim};
-        km_lower_bounds bounds = km_top_bounds(job->top, worker, &rows);
-        for (uint32_t other = 0; other < means->count; other++) {
-            for (uint32_t i = 0; i < bounds.rows; i++) {
-                double reach = job->radii[first + i] + job->radii[other],
-                       *worst = &job->worst[first + i];
-                double squared = bounds.values[other * bounds.stride + i] * bounds.unit;
-                if (reach * reach <= *worst * *worst * squared)
-                    continue;
-                km_distances_pairs(means, &rows, &i, &other, 1, &squared);
-                if (squared > 0)
-                    *worst = KM_MAX(*worst, reach / sqrt(squared));
-            }
-        }
-        first += bounds.rows;
-    }
-}
-
 static double davies_bouldin(const km_scorer *scorer)
 {
     size_t count = scorer->occupied.count;
-    overlaps job = {&scorer->occupied, km_top_new(&scorer->occupied, NULL, 1, scorer->pool),
-                    km_alloc(count, sizeof(double)), km_alloc(count, sizeof(double))};
+    double *radii = km_alloc(2 * count, sizeof *radii), *overlaps = radii + count, total = 0;
     for (size_t c = 0; c < count; c++)
-        job.radii[c] = scorer->measures.statistics.sums[RADII + c] / scorer->weights[c];
-    km_pool_for(scorer->pool, (count + TILE - 1) / TILE, find_worst_overlaps, &job);
-    double total = 0;
+        radii[c] = scorer->measures.statistics.sums[RADII + c] / scorer->weights[c];
+    km_top *top = km_top_new(&scorer->occupied, NULL, 1, scorer->pool);
+    km_top_overlaps(top, radii, overlaps, scorer->pool);
     for (size_t c = 0; c < count; c++)
-        total += job.worst[c];
-    km_top_free(job.top);
-    free(job.radii);
-    free(job.worst);
+        total += overlaps[c];
+    km_top_free(top);
+    free(radii);
     return total / (double)count;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     km_space occupied;
     uint32_t *places;            /* per cluster, among these */
     double *weights, *variances; /* the second is the mean squared distance from the mean */
-    km_top *top;                 /* by distance plus variance; NULL if they are few */
+    km_top *top;                 /* by distance plus variance */
     km_pool *pool;
 } km_scorer;
 
@@ -34,6 +34,11 @@ void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block, uint
 void km_scorer_find_means(km_scorer *scorer, uint64_t rows);
 void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
                        const uint32_t *labels);
+
+/* After the means are found: each row's squared silhouette, and its squared distance from its mean.
+ */
+void km_scorer_silhouettes(const km_scorer *scorer, size_t worker, const km_rows *rows,
+                           const uint32_t *labels, double *silhouettes, double *distances);
 
 /* Both silhouettes are the squared one, and the agreement with the truth is left NaN. */
 km_score km_scorer_result(const km_scorer *scorer, uint64_t row_count);

@@ -19,7 +19,6 @@
 enum {
     SILHOUETTE_ROWS = 10000,
     RESIDENT_BYTES = 4 << 20, /* of rows kept in memory between the scans; and of labels */
-    COSTLY_LABEL = 1 << 13,   /* products: such labels are kept rather than found again */
 };
 
 typedef struct {
@@ -31,7 +30,8 @@ typedef struct {
     double *row;
     km_crosstab *crosstab; /* NULL without a truth */
     uint64_t unclassed;
-    km_spool *labels;       /* NULL unless they are kept */
+    km_spool *labels;       /* kept for the second scan, */
+    bool narrow;            /* as bytes if they fit */
     km_buffer label_places; /* in that, a uint64_t per block */
 } evaluation;
 
@@ -83,11 +83,15 @@ static void sum_block(void *context, size_t worker, const km_block *block)
     uint32_t *labels = km_alloc_aligned(size, 1);
     for (size_t f = 0; f < fits; f++)
         km_scorer_sum(job->scorers[f], worker, block, labels + f * count);
-    uint64_t place =
-        job->labels ? km_spool_put(job->labels, &(km_text){(char *)labels, size}, 1) : 0;
+    uint8_t *bytes = km_alloc_aligned(fits * count, 1);
+    for (size_t i = 0, end = job->narrow ? fits * count : 0; i < end; i++)
+        bytes[i] = (uint8_t)labels[i];
+    km_text kept =
+        job->narrow ? (km_text){(char *)bytes, fits * count} : (km_text){(char *)labels, size};
+    uint64_t place = km_spool_put(job->labels, &kept, 1);
+    free(bytes);
     km_turnstile_wait(&job->turnstile, block->index);
-    if (job->labels)
-        km_buffer_append(&job->label_places, &place, sizeof place);
+    km_buffer_append(&job->label_places, &place, sizeof place);
     if (job->sample)
         sample_block(job, block);
     if (job->crosstab)
@@ -99,18 +103,18 @@ static void sum_block(void *context, size_t worker, const km_block *block)
 static void measure_block(void *context, size_t worker, const km_block *block)
 {
     evaluation *job = context;
-    size_t fits = job->request->count, count = block->rows.count, size = count * sizeof(uint32_t);
+    size_t fits = job->request->count, count = block->rows.count;
+    size_t size = job->narrow ? count : count * sizeof(uint32_t);
     km_buffer store = {0};
     const uint64_t *places = (const uint64_t *)job->label_places.bytes;
-    const char *kept =
-        job->labels ? km_spool_get(job->labels, places[block->index], fits * size, &store) : NULL;
-    uint32_t *labels = km_alloc_aligned(size, 1);
-    for (size_t f = 0; f < fits; f++) {
-        if (kept)
-            memcpy(labels, kept + f * size, size);
+    const char *kept = km_spool_get(job->labels, places[block->index], fits * size, &store);
+    uint32_t *labels = km_alloc_aligned(count, sizeof *labels);
+    for (size_t f = 0; f < fits; f++, kept += size) {
+        if (job->narrow)
+            for (size_t i = 0; i < count; i++)
+                labels[i] = (uint8_t)kept[i];
         else
-            km_assign(&job->scorers[f]->assigner, worker, &block->rows,
-                      (km_assignment){.labels = labels});
+            memcpy(labels, kept, size);
         km_scorer_measure(job->scorers[f], worker, block, labels);
     }
     free(labels);
@@ -165,14 +169,16 @@ static evaluation begin_evaluation(const km_scoring *request)
         .scorers = km_alloc(request->count, sizeof(km_scorer *)),
         .row = km_alloc(dim, sizeof(double)),
         .crosstab = request->has_truth ? km_crosstab_new(clusters) : NULL,
-        .labels =
-            clusters * dim >= COSTLY_LABEL * request->count ? km_spool_new(RESIDENT_BYTES) : NULL,
+        .labels = km_spool_new(RESIDENT_BYTES),
+        .narrow = true,
     };
     /* Between unit rows 1 - cos is half the squared distance, so the two silhouettes are one. */
     if (!request->model->geometry.metric->unit_length || request->stability)
         job.sample = km_sample_new(dim, SILHOUETTE_ROWS);
-    for (size_t f = 0; f < request->count; f++)
+    for (size_t f = 0; f < request->count; f++) {
         job.scorers[f] = km_scorer_new(&request->fits[f], request->pool);
+        job.narrow &= request->fits[f].clusters.count <= UINT8_MAX + 1;
+    }
     return job;
 }
 
@@ -182,8 +188,7 @@ static void end_evaluation(evaluation *job)
         km_scorer_free(job->scorers[f]);
     km_sample_free(job->sample);
     km_crosstab_free(job->crosstab);
-    if (job->labels)
-        km_spool_free(job->labels);
+    km_spool_free(job->labels);
     free(job->label_places.bytes);
     free(job->scorers);
     free(job->row);

@@ -5,14 +5,16 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/sort.h"
 
 enum {
     TILE = 64,  /* rows scored by one task; fixed, so that loops over them become vector code */
     BAND = 128, /* rows that they are measured against at a time */
 
     /* An estimate scores at least this many rows, and more while rows × features stay in budget. */
-    FEWEST_PROBES = 2048,
-    PROBE_BUDGET = 1 << 18,
+    FEWEST_PROBES = 256,
+    PROBE_BUDGET = 1 << 15,
+    PAIR_COST = 24, /* in features, of all but the measuring */
 };
 
 /* One fit's partition of the sample, with only the clusters that occur there. */
@@ -22,21 +24,21 @@ typedef struct {
     uint32_t *labels; /* per row */
     double *masses;   /* per cluster, in the sample */
     double *weights;  /* per cluster, in the table */
-    double *scores;   /* per probe; NaN where the sample cannot tell */
+    double *scores;   /* per probe */
 } partition;
 
 typedef struct {
     km_rows rows;   /* distinct, in random order */
     double *masses; /* per row: the weight of all its copies, scaled to count rows */
     double *selves; /* the part of that which is the row itself */
-    bool whole;     /* the sample is all of the table */
     const double *precisions;
-    size_t probes; /* the first rows of the sample, which are scored */
+    size_t *probes, probe_count; /* the rows that are scored */
     partition *partitions;
     size_t partition_count, cluster_count;
 } comparison;
 
-static partition make_partition(const comparison *job, const km_scorer *scorer)
+static partition make_partition(const comparison *job, const km_scorer *scorer,
+                                const uint32_t *labels)
 {
     size_t most = KM_MIN(scorer->means.count, job->rows.count);
     partition part = {
@@ -46,10 +48,9 @@ static partition make_partition(const comparison *job, const km_scorer *scorer)
         .weights = km_alloc(most, sizeof(double)),
         .scores = km_alloc(job->rows.count, sizeof(double)),
     };
-    km_assign(&scorer->assigner, 0, &job->rows, (km_assignment){.labels = part.labels});
     uint32_t *numbers = km_alloc(scorer->means.count, sizeof *numbers); /* from 1 */
     for (size_t i = 0; i < job->rows.count; i++) {
-        uint32_t label = part.labels[i];
+        uint32_t label = labels[i];
         if (!numbers[label]) {
             part.weights[part.count++] = scorer->means.weights[label];
             numbers[label] = (uint32_t)part.count;
@@ -96,7 +97,7 @@ static double score_row(const comparison *job, const partition *part, size_t row
     size_t own = part->labels[row];
     double peers = part->masses[own] - job->selves[row];
     if (peers <= 0)
-        return job->whole ? 0 : NAN;
+        return 0;
     double other = INFINITY;
     for (size_t c = 0; c < part->count; c++)
         if (c != own)
@@ -109,37 +110,81 @@ static void score_tile(void *context, size_t worker, size_t index)
     (void)worker;
     const comparison *job = context;
     size_t first = index * TILE;
-    km_rows tile = km_rows_slice(&job->rows, first, KM_MIN(TILE, job->probes - first));
+    size_t dim = job->rows.dim;
+    double *values = km_alloc_aligned(TILE * dim, sizeof *values);
+    km_rows tile = {values, KM_F64, KM_MIN(TILE, job->probe_count - first), .dim = dim};
+    for (size_t i = 0; i < tile.count; i++)
+        km_rows_get(&job->rows, job->probes[first + i], values + i * dim);
     double *totals = km_alloc(job->cluster_count * TILE, sizeof *totals);
     sum_distances(job, &tile, totals);
     for (size_t p = 0; p < job->partition_count; p++) {
         const partition *part = &job->partitions[p];
         for (size_t i = 0; i < tile.count; i++)
             part->scores[first + i] =
-                score_row(job, part, first + i, totals + part->first * TILE + i);
+                score_row(job, part, job->probes[first + i], totals + part->first * TILE + i);
     }
     free(totals);
+    free(values);
 }
 
-/* Each cluster's mean score counts at its weight in the table, whatever its luck in the sample. */
-static double mean_score(const comparison *job, const partition *part)
+/* What a row stands for: its cluster counts at its weight in the table, whatever its luck here. */
+static double share_of(const comparison *job, const partition *part, size_t row)
 {
-    double *sums = km_alloc(2 * part->count, sizeof *sums), *masses = sums + part->count;
-    for (size_t i = 0; i < job->probes; i++) {
-        if (isnan(part->scores[i]))
-            continue;
-        sums[part->labels[i]] += job->masses[i] * part->scores[i];
-        masses[part->labels[i]] += job->masses[i];
-    }
+    size_t own = part->labels[row];
+    return part->weights[own] * (job->masses[row] / part->masses[own]);
+}
+
+static void score_probes(comparison *job, km_pool *pool)
+{
+    km_pool_for(pool, (job->probe_count + TILE - 1) / TILE, score_tile, job);
+}
+
+static double exact_score(const comparison *job, const partition *part)
+{
     double total = 0, weight = 0;
-    for (size_t c = 0; c < part->count; c++) {
-        if (masses[c] > 0) {
-            total += part->weights[c] * (sums[c] / masses[c]);
-            weight += part->weights[c];
+    for (size_t i = 0; i < job->rows.count; i++) {
+        total += share_of(job, part, i) * part->scores[i];
+        weight += share_of(job, part, i);
+    }
+    return total / weight;
+}
+
+/*
+ * Stratified sampling: probes are taken at even steps of the rows' shares, in the order of their
+ * squared silhouettes, so that a few hundred do nearly as well as all. A row with no peer in the
+ * sample tells nothing.
+ */
+static double estimate(comparison job, partition part, const km_scorer *scorer,
+                       const uint32_t *labels)
+{
+    size_t count = job.rows.count, ranked = 0;
+    double *squared = km_alloc(2 * count, sizeof *squared), weight = 0, running = 0, total = 0;
+    km_scorer_silhouettes(scorer, 0, &job.rows, labels, squared, squared + count);
+    km_keyed *order = km_alloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++) {
+        if (part.masses[part.labels[i]] > job.selves[i]) {
+            order[ranked++] = (km_keyed){squared[i], i};
+            weight += share_of(&job, &part, i);
         }
     }
-    free(sums);
-    return part->count > 1 && weight > 0 ? total / weight : NAN;
+    km_sort_by_key(order, ranked);
+    size_t wanted = KM_MAX(FEWEST_PROBES, PROBE_BUDGET / (job.rows.dim + PAIR_COST) / TILE * TILE);
+    job.probe_count = 0;
+    for (const km_keyed *row = order; row < order + ranked; row++) {
+        running += share_of(&job, &part, row->index) / weight;
+        while (job.probe_count < wanted && running * (double)wanted > (double)job.probe_count + 0.5)
+            job.probes[job.probe_count++] = row->index;
+    }
+    part.first = 0;
+    job.partitions = &part;
+    job.partition_count = 1;
+    job.cluster_count = part.count;
+    score_probes(&job, scorer->pool);
+    for (size_t i = 0; i < job.probe_count; i++)
+        total += part.scores[i];
+    free(order);
+    free(squared);
+    return job.probe_count ? total / (double)job.probe_count : NAN;
 }
 
 void km_silhouettes(km_sample *sample, km_scorer *const *scorers, km_scores *scores, km_pool *pool)
@@ -154,6 +199,8 @@ void km_silhouettes(km_sample *sample, km_scorer *const *scorers, km_scores *sco
         .precisions = scorers[0]->geometry.precisions,
         .partitions = km_alloc(scores->count, sizeof(partition)),
         .partition_count = scores->count,
+        .probes = km_alloc(count, sizeof(size_t)),
+        .probe_count = count,
     };
     uint64_t copies = 0;
     for (size_t i = 0; i < count; i++) {
@@ -163,23 +210,31 @@ void km_silhouettes(km_sample *sample, km_scorer *const *scorers, km_scores *sco
         job.masses[i] = mass * (double)entry->copies;
         job.selves[i] = KM_MIN(mass, 1);
         copies += entry->copies;
+        job.probes[i] = i;
     }
-    job.whole = copies == scores->counts.rows;
-    job.probes = job.whole ? count : KM_MIN(count, KM_MAX(FEWEST_PROBES, PROBE_BUDGET / dim));
-    scores->silhouette_rows = job.whole ? 0 : count;
+    bool whole = copies == scores->counts.rows;
+    scores->silhouette_rows = whole ? 0 : count;
+    uint32_t *labels = km_alloc(count, sizeof *labels);
     for (size_t p = 0; p < scores->count; p++) {
-        job.partitions[p] = make_partition(&job, scorers[p]);
-        job.cluster_count += job.partitions[p].count;
+        km_assign(&scorers[p]->assigner, 0, &job.rows, (km_assignment){.labels = labels});
+        partition part = job.partitions[p] = make_partition(&job, scorers[p], labels);
+        job.cluster_count += part.count;
+        scores->fits[p].silhouette =
+            whole || part.count < 2 ? NAN : estimate(job, part, scorers[p], labels);
     }
-    km_pool_for(pool, (job.probes + TILE - 1) / TILE, score_tile, &job);
+    if (whole)
+        score_probes(&job, pool);
     for (size_t p = 0; p < scores->count; p++) {
         partition *part = &job.partitions[p];
-        scores->fits[p].silhouette = mean_score(&job, part);
+        if (whole && part->count > 1)
+            scores->fits[p].silhouette = exact_score(&job, part);
         free(part->labels);
         free(part->masses);
         free(part->weights);
         free(part->scores);
     }
+    free(labels);
+    free(job.probes);
     free(job.partitions);
     free(job.masses);
     free(job.selves);

@@ -8,7 +8,7 @@
 
 /*
  * Sets each fit's silhouette in `scores`, and the size of the sample. The scorers have found their
- * means, and are of one model, so all distances are shared.
+ * means, and are of one model.
  */
 void km_silhouettes(km_sample *sample, km_scorer *const *scorers, km_scores *scores, km_pool *pool);
 

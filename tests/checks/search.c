@@ -56,14 +56,58 @@ static void check_top(const example *e, const double *all, const double *handica
         require(e, centers[i] < k && distances[i] == own[centers[i]], "a wrong distance");
         require(e, rank_of(own, handicaps, k, centers[i]) == i % depth, "a wrong rank");
     }
-    km_lower_bounds bounds = km_top_bounds(top, 0, &rows);
-    for (size_t i = 0; !handicaps && i < bounds.rows; i++)
-        for (size_t c = 0; c < k; c++)
-            require(e, !(bounds.values[c * bounds.stride + i] * bounds.unit > all[i * k + c]),
-                    "a lower bound above the distance");
     km_top_free(top);
     free(centers);
     free(distances);
+}
+
+/* Half of the rows leave out their best center. */
+static void check_other(const example *e, const double *all, const double *handicaps)
+{
+    km_rows rows = last_rows(e);
+    size_t k = e->space.count;
+    uint32_t own[MOST_ROWS];
+    double costs[MOST_ROWS];
+    km_top *top = km_top_new(&e->space, handicaps, 1, NULL);
+    km_top_find(top, 0, &rows, own, costs);
+    for (size_t i = 0; i < rows.count; i += 2)
+        own[i] = (uint32_t)(i % k);
+    km_top_other(top, 0, &rows, own, costs);
+    for (size_t i = 0; i < rows.count; i++) {
+        double least = INFINITY;
+        for (size_t c = 0; c < k; c++)
+            if (c != own[i])
+                least = fmin(least, all[i * k + c] + (handicaps ? handicaps[c] : 0));
+        require(e, costs[i] == least, "a wrong cost of the next center");
+    }
+    km_top_free(top);
+}
+
+static void check_overlaps(example *e)
+{
+    km_space space = e->space;
+    space.precision_stride = 0;
+    size_t k = space.count = KM_MIN(space.count, MOST_ROWS);
+    double *all = all_distances(&space, &(km_rows){space.centers, KM_F64, k, .dim = space.dim});
+    double radii[MOST_ROWS], overlaps[MOST_ROWS];
+    for (size_t c = 0; c < k; c++)
+        radii[c] = below(e, 3) ? sqrt(fmin(all[below(e, k * k)], 1e250)) * uniform(e) : 0;
+    for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
+        if (!km_isa_supported(isa))
+            continue;
+        km_isa_force(isa);
+        km_top *top = km_top_new(&space, NULL, 1, NULL);
+        km_top_overlaps(top, radii, overlaps, NULL);
+        for (size_t c = 0; c < k; c++) {
+            double most = 0;
+            for (size_t other = 0; other < k; other++)
+                if (all[c * k + other] > 0)
+                    most = fmax(most, (radii[c] + radii[other]) / sqrt(all[c * k + other]));
+            require(e, overlaps[c] == most, "a wrong overlap");
+        }
+        km_top_free(top);
+    }
+    free(all);
 }
 
 static void check_tops(example *e)
@@ -82,6 +126,7 @@ static void check_tops(example *e)
             continue;
         km_isa_force(isa);
         check_top(e, all, handicaps, depth);
+        check_other(e, all, handicaps);
     }
     free(all);
     free(handicaps);
@@ -174,6 +219,7 @@ int main(int argc, char **argv)
         example e = example_new(seed);
         check_tops(&e);
         check_inverted_file(&e);
+        check_overlaps(&e);
         example_free(&e);
     }
     for (km_isa isa = KM_SCALAR; isa < KM_ISA_COUNT; isa++)

@@ -72,4 +72,50 @@ static void list(const float *scores, const float *minima, size_t count, const f
     }
 }
 
-const km_top_kernels KM_ISA_SYMBOL(km_top_kernels) = {survey, list};
+static void lowest(const float *scores, size_t count, float *minima, uint32_t *centers,
+                   float *seconds)
+{
+    f32v none = f32_splat(INFINITY), best[VECTORS] = {none, none}, second[VECTORS] = {none, none};
+    i32v where[VECTORS] = {0}, center = {0};
+    for (size_t first = 0; first < count; first += KM_TOP_RUN, minima += TILE) {
+        f32v least[VECTORS] = {none, none};
+        for (size_t c = first; c < KM_MIN(first + KM_TOP_RUN, count); c++, center += 1) {
+            UNROLLED
+            for (size_t v = 0; v < VECTORS; v++) {
+                f32v score = f32_load(scores + c * TILE + v * LANES32);
+                where[v] = i32_select(score < best[v], center, where[v]);
+                second[v] = f32_min(second[v], f32_max(best[v], score));
+                best[v] = f32_min(best[v], score);
+                least[v] = f32_min(least[v], score);
+            }
+        }
+        f32_store(minima, least[0]);
+        f32_store(minima + LANES32, least[1]);
+    }
+    UNROLLED
+    for (size_t v = 0; v < VECTORS; v++) {
+        i32_store((int32_t *)centers + v * LANES32, where[v]);
+        f32_store(seconds + v * LANES32, second[v]);
+    }
+}
+
+static size_t next_overlap(const float *scores, size_t from, size_t count, const float *radii,
+                           const float *own, const float *bars, uint32_t *rows)
+{
+    for (; from < count; from++) {
+        uint32_t hits = 0;
+        UNROLLED
+        for (size_t lane = 0; lane < TILE; lane += LANES32) {
+            f32v reach = f32_load(own + lane) + radii[from];
+            f32v score = f32_max(f32_load(scores + from * TILE + lane), (f32v){0});
+            hits |= f32_bits_above(reach * reach, score * f32_load(bars + lane)) << lane;
+        }
+        if (hits) {
+            *rows = hits;
+            break;
+        }
+    }
+    return from;
+}
+
+const km_top_kernels KM_ISA_SYMBOL(km_top_kernels) = {survey, list, lowest, next_overlap};
