@@ -133,6 +133,19 @@ np.save('copies.npy', rows[random.integers(0, 300, 400000)])"
     same "$(shown model.km '.fits[0] | [.sampled_rows, .clusters, (.sizes | add)]')" '[300,256,400000]'
 }
 
+@test "a shard's state takes few bytes for each cluster it touched, and loses nothing" {
+    numpy "rows = random.normal(size=(3000, 64)).astype('f4')
+np.save('centers.npy', random.normal(size=(20000, 64)).astype('f4'))
+for name, part in ('rows', rows), ('a', rows[:1500]), ('b', rows[1500:]):
+    np.save(name + '.npy', part)"
+    km-init -q --from centers.npy -o start.km rows.npy
+    km-step -c start.km a.npy >a.state
+    [ "$(wc -c <a.state)" -lt "$((2 * $(wc -c <a.npy)))" ]
+    km-step -c start.km b.npy | km-merge a.state - | km-update -q -c start.km -o shards.km
+    km-step -c start.km rows.npy | km-update -q -c start.km -o whole.km
+    cmp shards.km whole.km
+}
+
 @test "both efforts take weights, cosine and standardized columns" {
     numpy "rows = groups(1024, 112, 4, 0.3)
 weights = 10 ** random.uniform(-2, 2, (4096, 1))

@@ -42,6 +42,9 @@ void *km_wire_array(km_wire *wire, void *items, size_t count, size_t size);
 /* As km_wire_array, for values that must be finite. */
 double *km_wire_finite(km_wire *wire, double *values, size_t count);
 
+/* Words of 8 bytes, at one bit each or more: only the bits that some of them need. */
+void km_wire_packed(km_wire *wire, void *words, size_t count);
+
 /* A string, which may be NULL. */
 void km_wire_string(km_wire *wire, char **string);
 

@@ -12,6 +12,9 @@ enum { MOST_PENDING = 1 << (62 - KM_BIN_BITS) };
 /* No term within the limits of rows.h goes higher, and no total there overflows a double. */
 enum { HIGHEST_LEVEL = 38 };
 
+/* That of a term of 1. Files hold levels less this, which takes fewer bits. */
+enum { USUAL_LEVEL = 20 };
+
 /* Of all that lies from the totals on. */
 static size_t cleared_bytes(size_t dim, bool counted)
 {
@@ -113,10 +116,14 @@ static void lift(km_exact_sums *sums, size_t index, unsigned level)
 }
 
 /* A term reaches a bin if it exceeds half the bin's unit. */
+static unsigned level_of(double magnitude)
+{
+    return magnitude > 0 ? (unsigned)(((bits_of(magnitude) - 1) >> 52) + 1) / KM_BIN_BITS : 0;
+}
+
 void km_exact_sums_reach(km_exact_sums *sums, size_t index, double magnitude)
 {
-    if (magnitude > 0)
-        lift(sums, index, (unsigned)(((bits_of(magnitude) - 1) >> 52) + 1) / KM_BIN_BITS);
+    lift(sums, index, level_of(magnitude));
 }
 
 /* A term's shares of the two totals of a sum, whose level it may not pass. */
@@ -290,32 +297,80 @@ static void normalize(km_exact_sums *sums)
     sums->pending = MOST_PENDING;
 }
 
+/*
+ * The squares of a single row follow from its sums. This takes those away, which leaves zeros to
+ * store, or with a `sign` of 1 puts them back. It is undone exactly whatever the sums are.
+ */
+static void predict_squares(km_exact_sums *sums, int64_t *levels, int64_t sign)
+{
+    size_t half = km_sums_half(sums->dim);
+    for (size_t j = 0; j < sums->dim; j++) {
+        double low = (double)sums->totals[1][j] / (double)(INT64_C(1) << KM_BIN_BITS);
+        double term = ((double)sums->totals[0][j] + low) / scale_of(sums->levels[j]);
+        double square = KM_MIN(term * term, 0x1p900);
+        unsigned level = level_of(square);
+        add_to(&levels[j], sign, (uint64_t)level - USUAL_LEVEL);
+        add_split(sums, half + j, split_term(square, scale_of(level)), sign);
+    }
+}
+
+/* The sums of the offsets and the weight from 0, or those of the squares and the rows from half. */
+static void wire_half(km_wire *wire, km_exact_sums *sums, size_t first, bool predicted,
+                      int64_t *levels)
+{
+    size_t width = sums->dim + 1;
+    bool reading = km_wire_reading(wire), valid = true;
+    for (size_t j = 0; !reading && j < width; j++)
+        levels[j] = sums->levels[first + j] - USUAL_LEVEL;
+    if (predicted && !reading)
+        predict_squares(sums, levels, -1);
+    km_wire_packed(wire, levels, width);
+    km_wire_packed(wire, sums->totals[0] + first, width);
+    km_wire_packed(wire, sums->totals[1] + first, width);
+    if (sums->carries)
+        km_wire_packed(wire, sums->carries + 2 * first, 2 * width);
+    if (predicted)
+        predict_squares(sums, levels, 1);
+    for (size_t j = 0; reading && j < width; j++) {
+        uint64_t level = (uint64_t)levels[j] + USUAL_LEVEL;
+        valid &= level <= HIGHEST_LEVEL;
+        sums->levels[first + j] = (uint8_t)KM_MIN(level, HIGHEST_LEVEL);
+    }
+    km_wire_require(wire, valid);
+}
+
 km_exact_sums *km_exact_sums_wire(km_wire *wire, km_exact_sums *sums, size_t dim)
 {
-    size_t half = km_sums_half(dim), width = dim + 1;
-    if (!km_wire_reading(wire))
+    enum { CARRIES = 1, ONE_ROW = 2 };
+    size_t half = km_sums_half(dim);
+    uint8_t flags = 0;
+    if (!km_wire_reading(wire)) {
         normalize(sums);
-    else if (km_wire_require(wire, wire->in.size / sizeof(int64_t) > 4 * width))
-        sums = km_exact_sums_new(dim, false);
-    else
-        return NULL;
-    if (km_wire_present(wire, sums->carries) && !sums->carries)
-        carry(sums);
-    km_wire_bytes(wire, sums->shift, dim * sizeof *sums->shift);
-    for (size_t first = 0; first <= half; first += half) {
-        km_wire_bytes(wire, sums->levels + first, width);
-        km_wire_bytes(wire, sums->totals[0] + first, width * sizeof(int64_t));
-        km_wire_bytes(wire, sums->totals[1] + first, width * sizeof(int64_t));
-        if (sums->carries)
-            km_wire_bytes(wire, sums->carries + 2 * first, 2 * width * sizeof(int64_t));
+        bool single = value_of(sums, dim) == 1 && value_of(sums, half + dim) == 1;
+        flags = sums->carries ? CARRIES : single ? ONE_ROW : 0;
     }
+    km_wire_bytes(wire, &flags, 1);
+    if (!km_wire_require(wire, flags <= ONE_ROW && wire->in.size >= 7 * (dim / 8)))
+        return NULL;
+    if (km_wire_reading(wire))
+        sums = km_exact_sums_new(dim, false);
+    if (flags == CARRIES && !sums->carries)
+        carry(sums);
+    int64_t *levels = km_resize(NULL, half, sizeof *levels);
+    km_wire_packed(wire, sums->shift, dim);
+    wire_half(wire, sums, 0, false, levels);
+    wire_half(wire, sums, half, flags == ONE_ROW, levels);
+    free(levels);
     if (!km_wire_reading(wire))
         return sums;
     bool valid = true;
-    for (size_t j = 0; j < width; j++)
-        valid &= (KM_MAX(sums->levels[j], sums->levels[half + j]) <= HIGHEST_LEVEL) &
-                 (fabs(sums->shift[j]) <= 2 * KM_MAX_MAGNITUDE);
+    for (size_t j = 0; j < dim; j++)
+        valid &= fabs(sums->shift[j]) <= 2 * KM_MAX_MAGNITUDE;
     km_wire_require(wire, valid);
-    sums->pending = MOST_PENDING;
+    /* As few terms as could make these totals, so that a merge seldom has to carry. */
+    uint64_t bits = 0;
+    for (const int64_t *total = sums->totals[0]; total < sums->totals[0] + 4 * half; total++)
+        bits |= (uint64_t)(*total ^ *total >> 63);
+    sums->pending = KM_MIN((bits >> (KM_BIN_BITS - 1)) + 1, MOST_PENDING);
     return sums;
 }
