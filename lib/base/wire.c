@@ -12,7 +12,7 @@ bool km_wire_require(km_wire *wire, bool condition)
 
 static const char *take(km_wire *wire, size_t count, size_t size)
 {
-    if (!km_wire_require(wire, count <= wire->in.size / size))
+    if (!km_wire_require(wire, size == 0 || count <= wire->in.size / size))
         return NULL;
     const char *bytes = wire->in.bytes;
     wire->in.bytes += count * size;
