@@ -6,12 +6,16 @@
 #include "base/memory.h"
 #include "kernel/grid.h"
 #include "kernel/hamerly.h"
+#include "kernel/row_order.h"
 
 /* Rows that pay for laying a grid. */
 enum { GRID_ROWS = 1 << 19 };
 
 /* With fewer centers for each of its rows, a tile needs nearly all of them. */
 enum { CENTERS_PER_ROW = 2 };
+
+/* From this many features, a center's bound costs next to nothing beside its score. */
+enum { WIDE = 256 };
 
 /* An array with an item for each of the first tiles. */
 typedef struct {
@@ -28,7 +32,8 @@ struct km_finder {
 
     /* Of remembered rows, the first have tiles' copies or bounds, and the next Hamerly's gaps. */
     tile_array copies, bounds;
-    bool *copied; /* per copy */
+    bool *copied;     /* per copy */
+    uint32_t *orders; /* NULL, or which rows of its call each copy holds */
     uint64_t tiled_rows;
     km_row_notes gaps;
     km_hamerly hamerly;
@@ -53,6 +58,7 @@ void km_finder_free(km_finder *finder)
     free(finder->copies.items);
     free(finder->bounds.items);
     free(finder->copied);
+    free(finder->orders);
     km_row_notes_release(&finder->gaps);
     km_hamerly_destroy(&finder->hamerly);
     km_screen_destroy(&finder->screen);
@@ -71,21 +77,25 @@ static size_t copy_size(size_t count, size_t dim, size_t dominant)
 static size_t bounds_size(size_t count, size_t dim)
 {
     size_t rows = km_tile_rows();
-    bool pays = count >= (copy_size(count, dim, 0) ? 1 : 3) * CENTERS_PER_ROW * rows;
+    bool copies = copy_size(count, dim, 0) > 0;
+    bool pays = count >= (copies ? 1 : 3) * CENTERS_PER_ROW * rows ||
+                (copies && dim >= WIDE && count > KM_SKETCH);
     return rows && pays ? km_tile_bounds_size(count) : 0;
 }
 
 size_t km_finder_cache_bytes(size_t count, size_t dim)
 {
     size_t tile = copy_size(count, dim, KM_MOST_DOMINANT) + bounds_size(count, dim);
-    return tile ? tile / km_tile_rows() + 1 : km_hamerly_pays(count, dim) * sizeof(int32_t);
+    return tile ? tile / km_tile_rows() + 1 + sizeof(uint32_t)
+                : km_hamerly_pays(count, dim) * sizeof(int32_t);
 }
 
-/* Takes items out of the budget. Each relieves its rows of `saved` bytes, which is less. */
-static tile_array tile_array_new(size_t size, uint64_t tiles, size_t saved, size_t *budget)
+/* Takes items out of the budget, each with `extra` bytes more, or less if that is negative. */
+static tile_array tile_array_new(size_t size, uint64_t tiles, ptrdiff_t extra, size_t *budget)
 {
-    tiles = size ? KM_MIN(tiles, *budget / (size + 1 - saved)) : 0;
-    *budget -= tiles * (size + 1 - saved);
+    size_t cost = size + 1 + (size_t)extra;
+    tiles = size ? KM_MIN(tiles, *budget / cost) : 0;
+    *budget -= tiles * cost;
     return (tile_array){km_alloc_aligned(tiles, size), size, tiles};
 }
 
@@ -100,11 +110,13 @@ void km_finder_remember(km_finder *finder, km_allowance *allowance, km_pool *poo
     size_t gap_size = km_hamerly_pays(count, dim) * sizeof(int32_t);
     uint64_t rows = gap_size ? KM_MIN(allowance->rows, allowance->budget / gap_size) : 0;
     size_t left = allowance->budget - rows * gap_size;
-    finder->bounds = tile_array_new(bounds_size(count, dim), rows / tile, tile * gap_size, &left);
+    ptrdiff_t saved = (ptrdiff_t)(tile * gap_size), order = (ptrdiff_t)(tile * sizeof(uint32_t));
+    finder->bounds = tile_array_new(bounds_size(count, dim), rows / tile, -saved, &left);
     bool bounded = finder->bounds.size > 0;
     finder->copies = tile_array_new(copy_size(count, dim, screen->dominant_count),
                                     bounded ? finder->bounds.count : rows / tile,
-                                    bounded ? 0 : tile * gap_size, &left);
+                                    bounded ? order : -saved, &left);
+    finder->orders = bounded ? km_alloc_aligned(finder->copies.count, (size_t)order) : NULL;
     finder->copied = km_alloc(finder->copies.count, sizeof *finder->copied);
     finder->tiled_rows = KM_MAX(finder->bounds.count, finder->copies.count) * tile;
     km_allowance rest = {gap_size ? allowance->rows - finder->tiled_rows : 0,
@@ -139,21 +151,33 @@ static void *item_of(tile_array array, uint64_t tile)
     return tile < array.count ? array.items + tile * array.size : NULL;
 }
 
-static void label_tiles(km_finder *finder, km_screen_work *work, const km_rows *rows,
-                        uint64_t first_row, uint32_t *labels)
+/* `which` lists `count` of the rows, for the tiles from `index` on. */
+static void label_batch(km_finder *finder, km_screen_work *work, const km_rows *rows,
+                        const uint32_t *which, size_t count, uint64_t index, uint32_t *labels)
 {
-    size_t step = km_tile_rows();
-    km_tile tile = {rows,        finder->screen.numbers, 0, rows->count,
-                    rows->count, .unset = finder->unset};
-    for (; tile.first < rows->count; tile.first += step) {
-        uint64_t index = (first_row + tile.first) / step;
+    km_tile tile = {rows, which, 0, count, count, .unset = finder->unset};
+    for (size_t step = km_tile_rows(); tile.first < count; tile.first += step, index++) {
         tile.bounds = item_of(finder->bounds, index);
         tile.copy = item_of(finder->copies, index);
         tile.copied = tile.copy ? finder->copied + index : NULL;
         km_screen_tile(&finder->screen, work, &tile);
     }
     km_screen_settle(&finder->screen, work, &tile);
-    memcpy(labels, work->labels, rows->count * sizeof *labels);
+    if (which == finder->screen.numbers)
+        memcpy(labels, work->labels, count * sizeof *labels);
+    for (size_t slot = 0; which != finder->screen.numbers && slot < count; slot++)
+        labels[which[slot]] = work->labels[slot];
+}
+
+static void label_in_order(km_finder *finder, km_screen_work *work, const km_rows *rows,
+                           uint64_t first_row, uint32_t *labels)
+{
+    uint32_t *order = finder->orders + first_row;
+    if (finder->unset)
+        km_order_rows(&finder->screen, work, rows, order);
+    for (size_t first = 0; first < rows->count; first += KM_BATCH)
+        label_batch(finder, work, rows, order + first, KM_MIN(KM_BATCH, rows->count - first),
+                    (first_row + first) / km_tile_rows(), labels);
 }
 
 static void label_by_gaps(km_finder *finder, km_screen_work *work, const km_rows *rows,
@@ -190,17 +214,22 @@ void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint
     /* Centers that have come to own precisions are beyond all that is remembered. */
     bool plain = !finder->screen.space.precision_stride;
     uint64_t tiled = plain ? finder->tiled_rows : 0, gapped = plain ? tiled + finder->gaps.rows : 0;
+    uint64_t ordered = plain && finder->orders ? finder->copies.count * km_tile_rows() : 0;
     if (first_row < gapped && !finder->labeled)
         finder->labeled = true;
     for (size_t done = 0; done < rows->count;) {
         uint64_t row = first_row + done;
-        uint64_t most = row < tiled                     ? KM_MIN(KM_BATCH, tiled - row)
+        uint64_t most = row < ordered                   ? ordered - row
+                        : row < tiled                   ? KM_MIN(KM_BATCH, tiled - row)
                         : row < gapped                  ? gapped - row
                         : finder->grid && !rows->scales ? KM_GRID_BATCH
                                                         : KM_BATCH;
         km_rows some = km_rows_slice(rows, done, (size_t)KM_MIN(most, rows->count - done));
-        if (row < tiled)
-            label_tiles(finder, work, &some, row, labels + done);
+        if (row < ordered)
+            label_in_order(finder, work, &some, row, labels + done);
+        else if (row < tiled)
+            label_batch(finder, work, &some, finder->screen.numbers, some.count,
+                        row / km_tile_rows(), labels + done);
         else if (row < gapped)
             label_by_gaps(finder, work, &some, row - tiled, labels + done);
         else

@@ -30,7 +30,7 @@ void km_finder_move(km_finder *finder, const km_space *space, const double *pric
 /*
  * Workers may call this at once on different rows. `first_row` is the position of the first of
  * them among the remembered rows, and matters only after km_finder_remember. It must then be
- * a multiple of 32.
+ * a multiple of 32, and the rows must come in the same calls after every move.
  */
 void km_finder_label(km_finder *finder, size_t worker, const km_rows *rows, uint64_t first_row,
                      uint32_t *labels);

@@ -15,6 +15,9 @@ enum { KM_BATCH = 1024, KM_MAX_TILE = 32 };
 /* The most features that are too large to share an integer's step with the others. */
 enum { KM_MOST_DOMINANT = 8 };
 
+/* The centers in a sketch. */
+enum { KM_SKETCH = 16 };
+
 /* Takes in the rounding of a few float32 operations. */
 #define KM_SLACK 0x1p-21F
 
@@ -104,7 +107,7 @@ typedef struct {
 /* Rows that are scored at once. */
 typedef struct {
     const km_rows *rows;
-    const uint32_t *which; /* the row in each of `count` slots, rising */
+    const uint32_t *which; /* the row in each of `count` slots, rising within a tile */
     size_t first, count;   /* the tile is the slots from `first` on, as many as fit */
     size_t known;          /* entries of `which`, at least `count` */
 
@@ -130,6 +133,10 @@ struct km_screen_kernels {
     /* Pairs the last tile's `close` rows with the other centers that may be within their uppers. */
     void (*list_candidates)(const km_screen *screen, km_screen_work *work, const km_tile *tile,
                             uint32_t close);
+
+    /* Fills work->scores with rough ones for KM_SKETCH centers, less each row's mean of them. */
+    void (*sketch)(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                   const uint32_t *centers);
 };
 
 KM_ISA_DECLARE(km_screen_kernels, km_screen_kernels);

@@ -207,10 +207,10 @@ static void check_finders(example *e, km_pool *pool)
     size_t budget = ONE_OF(e, budgets);
     uint32_t *expected = km_alloc(count, sizeof *expected);
     labeling job = {.rows = &e->rows, .labels = guarded_new(count * sizeof *job.labels)};
+    job.piece = KM_MAX_TILE * (1 + below(e, 2 * count / KM_MAX_TILE));
     km_finder *finders[KM_ISA_COUNT] = {0};
     for (size_t move = 0; move <= moves; move++) {
         find_nearest(e, expected);
-        job.piece = KM_MAX_TILE * (1 + below(e, 2 * count / KM_MAX_TILE));
         for (km_isa isa = move ? KM_SCALAR + 1 : KM_SCALAR; isa < KM_ISA_COUNT; isa++) {
             if (!km_isa_supported(isa))
                 continue;

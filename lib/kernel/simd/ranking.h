@@ -89,7 +89,7 @@ INLINE void multiply_panel(size_t size, bool dot, const km_screen *screen, const
     }
     size_t j = 0, words = (screen->depth * size + 3) / 4;
     do {
-        km_prefetch_step(ahead, 1);
+        km_prefetch_step(ahead, 2);
         i32v low = i32_load(features), high = i32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {

@@ -273,6 +273,24 @@ static void list_candidates(const km_screen *screen, km_screen_work *work, const
     }
 }
 
+static void sketch(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                   const uint32_t *centers)
+{
+    km_prefetch ahead = next_tile(screen, tile, false);
+    f32v squares[TILE_VECTORS];
+    load_features(screen, work, tile, squares, &ahead);
+    ranking unused[TILE_VECTORS] = {0};
+    score_centers(screen, work, NULL, centers, 0, KM_SKETCH, unused, &ahead);
+    for (float *scores = work->scores; scores < work->scores + TILE; scores += LANES32) {
+        f32v mean = {0};
+        for (size_t i = 0; i < KM_SKETCH; i++)
+            mean += f32_load(scores + i * TILE) / (float)KM_SKETCH;
+        for (size_t i = 0; i < KM_SKETCH; i++)
+            f32_store(scores + i * TILE, f32_load(scores + i * TILE) - mean);
+    }
+}
+
 const km_screen_kernels KM_ISA_SYMBOL(km_screen_kernels) = {
-    TILE, SHORT_SPEED, KM_ISA_SYMBOL(km_screen_prepare), in_floats, in_integers, list_candidates,
+    TILE,   SHORT_SPEED, KM_ISA_SYMBOL(km_screen_prepare), in_floats, in_integers, list_candidates,
+    sketch,
 };
