@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g
 
 # Results must not depend on the instruction set, so the compiler may not fuse a*b+c.
 KM_CPPFLAGS = -Ilib -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DKM_VERSION='"$(VERSION)"'
-KM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno \
+KM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fno-trapping-math -ftree-vectorize \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi
 KM_LDLIBS = -Wl,--as-needed -lcsv -lz -lzstd -lzip -ljansson -ldl -lxxhash -lm
 COMPILE = $(CC) $(KM_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(KM_CFLAGS) -MMD -MP

@@ -55,7 +55,8 @@ struct km_label_sums {
     km_row_notes previous; /* every row's label in the last pass, or none */
     cluster_flags *flags;
     size_t afresh_count;
-    bool known, again; /* `previous` is filled in; rows are being added a second time */
+    bool tracking;     /* this pass fills in `previous`, and makes sums that rows can leave */
+    bool known, again; /* the last pass did; rows are being added a second time */
 };
 
 km_label_sums *km_label_sums_new(size_t count, size_t dim, km_pool *pool)
@@ -118,10 +119,8 @@ void km_label_sums_remember(km_label_sums *sums, km_allowance *allowance)
     if (sums->count > UINT16_MAX || allowance->rows > INT32_MAX)
         return;
     sums->previous = km_row_notes_make(KM_LABEL_BYTES, allowance);
-    if (sums->previous.rows == allowance->rows) {
-        free_clusters(sums);
+    if (sums->previous.rows == allowance->rows)
         return;
-    }
     allowance->budget += sums->previous.held * KM_LABEL_BYTES;
     km_row_notes_release(&sums->previous);
 }
@@ -186,6 +185,10 @@ void km_label_sums_begin(km_label_sums *sums, const double *centers, const doubl
 {
     sums->centers = centers;
     sums->variances = variances;
+    /* The first variances will move every origin, so sums that precede them cannot be kept. */
+    for (size_t i = 0; sums->previous.rows && !sums->tracking && i < sums->count * sums->dim; i++)
+        if ((sums->tracking = variances[i] > 0))
+            free_clusters(sums);
     for_clusters(sums, begin_cluster);
 }
 
@@ -280,7 +283,7 @@ static void add_run(km_label_sums *sums, size_t worker, size_t key, km_run run)
     if (copy->locks)
         pthread_mutex_lock(&copy->locks[c % MOST_LOCKS].mutex);
     if (!copy->clusters[c])
-        copy->clusters[c] = km_exact_sums_new(sums->dim, sums->previous.rows > 0);
+        copy->clusters[c] = km_exact_sums_new(sums->dim, sums->tracking);
     km_exact_sums_add(copy->clusters[c], &run);
     if (copy->locks)
         pthread_mutex_unlock(&copy->locks[c % MOST_LOCKS].mutex);
@@ -309,7 +312,7 @@ void km_label_sums_add(km_label_sums *sums, size_t worker, const km_rows *rows, 
 {
     workspace *work = workspace_for(sums, worker, rows->count);
     uint16_t *previous =
-        sums->previous.rows ? km_row_notes_open(&sums->previous, first_row, rows->count) : NULL;
+        sums->tracking ? km_row_notes_open(&sums->previous, first_row, rows->count) : NULL;
     bool all = !previous || (labels && sums->afresh_count == sums->count);
     size_t count = all ? rows->count : list_changes(sums, work, labels, previous, rows->count);
     for (size_t i = 0; all && previous && i < count; i++)
@@ -378,7 +381,7 @@ bool km_label_sums_end(km_label_sums *sums, double *rounded)
 {
     sums->rounded = rounded;
     for_clusters(sums, end_cluster);
-    sums->known = sums->previous.rows > 0;
+    sums->known = sums->tracking;
     sums->again = sums->afresh_count > 0;
     return !sums->again;
 }

@@ -71,8 +71,11 @@ typedef struct {
 static double move_center(const update *job, size_t c, km_cluster_sums sums, double *target)
 {
     double *center = job->clusters->centers + c * job->space.dim, gain = 0;
-    for (size_t j = 0; j < job->space.dim; j++)
-        target[j] = center[j] + km_sums_shift(sums, j);
+    for (size_t j = 0; j < job->space.dim; j++) {
+        /* Where all the rows are 0, the rounding of the step would leave a trace. */
+        double mean = center[j] + km_sums_shift(sums, j);
+        target[j] = fabs(mean) > fabs(center[j]) * 0x1p-51 ? mean : 0;
+    }
     if (!km_geometry_project(job->clusters->geometry, target))
         return 0;
     /* From the step really taken, so that a center which rounding holds in place gains nothing. */
