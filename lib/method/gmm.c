@@ -41,11 +41,11 @@ static void assign(void *state, size_t worker, const km_rows *rows, km_assignmen
 static void accumulate(void *state, size_t worker, const km_block *block, uint32_t *labels,
                        km_totals *totals)
 {
-    km_statistics own = km_totals_private(totals, worker);
+    km_statistics own = km_totals_part(totals, block->index);
     (void)labels;
     *km_statistics_likelihood(&own) =
         km_mixture_add_rows(state, worker, &block->rows, own.sums, km_products_of(&own, 0));
-    km_totals_fold(totals, worker, block->index);
+    km_totals_fold(totals, block->index);
 }
 
 const km_assignment_step km_expectation = {prepare, release, assign, .accumulate = accumulate};

@@ -1,7 +1,7 @@
 /*
  * Statistics that many workers add to in block order, so that they round the same way for any
- * number of workers. They are cut into stripes with a turnstile each, so that workers follow each
- * other through them.
+ * number of workers. A block's part is added by whoever finishes the last block that it waited for.
+ * The sums are cut into stripes, so that workers can follow each other through them.
  */
 #ifndef KM_METHOD_TOTALS_H
 #define KM_METHOD_TOTALS_H
@@ -11,19 +11,19 @@
 
 typedef struct {
     km_statistics statistics;
-    size_t stripes, workers;
-    km_turnstile *turnstiles;
-    double **private_sums;
+    size_t stripe_count, part_count;
+    struct km_stripe *stripes;
+    struct km_block_sums *parts; /* a ring, by block */
 } km_totals;
 
 /* Adds to the sums of `statistics`, which it does not own. */
 km_totals km_totals_make(km_statistics statistics, size_t workers);
 void km_totals_release(km_totals *totals);
 
-/* A worker's own statistics, all zero, for one block. */
-km_statistics km_totals_private(km_totals *totals, size_t worker);
+/* One block's statistics, all zero. It may wait for earlier blocks to be folded. */
+km_statistics km_totals_part(km_totals *totals, uint64_t block);
 
-/* Adds those to the totals, after the blocks before. */
-void km_totals_fold(km_totals *totals, size_t worker, uint64_t block);
+/* Has those added to the totals, after the blocks before. */
+void km_totals_fold(km_totals *totals, uint64_t block);
 
 #endif

@@ -59,14 +59,14 @@ void km_scorer_sum(km_scorer *scorer, size_t worker, const km_block *block, uint
         return;
     }
     const km_rows *rows = &block->rows;
-    km_statistics own = km_totals_private(&scorer->sums, worker);
+    km_statistics own = km_totals_part(&scorer->sums, block->index);
     km_assignment found = {labels, .log_densities = km_alloc_aligned(rows->count, sizeof(double))};
     km_assign(&scorer->assigner, worker, rows, found);
     for (size_t i = 0; i < rows->count; i++)
         *km_statistics_likelihood(&own) += km_rows_weight(rows, i) * found.log_densities[i];
     km_space centers = km_clusters_space(&scorer->fit->clusters);
     km_sums_add_rows(&centers, rows, found.labels, NULL, rows->count, own.sums);
-    km_totals_fold(&scorer->sums, worker, block->index);
+    km_totals_fold(&scorer->sums, block->index);
     free(found.log_densities);
 }
 
@@ -115,7 +115,7 @@ void km_scorer_silhouettes(const km_scorer *scorer, size_t worker, const km_rows
 void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
                        const uint32_t *labels)
 {
-    double *measures = km_totals_private(&scorer->measures, worker).sums;
+    double *measures = km_totals_part(&scorer->measures, block->index).sums;
     for (size_t first = 0; first < block->rows.count; first += TILE) {
         km_rows tile = km_rows_slice(&block->rows, first, KM_MIN(TILE, block->rows.count - first));
         double silhouettes[TILE], own[TILE], total = 0, squares = 0;
@@ -129,7 +129,7 @@ void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
         measures[SILHOUETTES] += total;
         measures[SQUARES] += squares;
     }
-    km_totals_fold(&scorer->measures, worker, block->index);
+    km_totals_fold(&scorer->measures, block->index);
 }
 
 /* Sums about one of the means survive a large offset. */

@@ -10,9 +10,17 @@
 #include "kernel/simd/mixture_lanes.h"
 #include "kernel/sums.h"
 
-typedef f64v km_real;
-typedef u64v km_real_bits;
+/* An exponential is one long chain of operations, so those of several vectors are interleaved. */
+enum { CHAINS = 4 };
+typedef double km_real __attribute__((vector_size(CHAINS * VECTOR_BYTES)));
+typedef uint64_t km_real_bits __attribute__((vector_size(CHAINS * VECTOR_BYTES)));
+#pragma GCC diagnostic ignored "-Wpsabi"
 #include "kernel/elementary.h"
+
+typedef union {
+    km_real all;
+    f64v each[CHAINS];
+} chains;
 
 /* A band of rows keeps its distances in registers, and a strip of features its sums. */
 enum { BAND_VECTORS = 8, BAND_ROWS = BAND_VECTORS * LANES64, STRIP_VECTORS = 4 };
@@ -122,14 +130,23 @@ static void exponentiate(km_mixture_tile *tile, size_t count, size_t band, uint6
     for (size_t c = 0; c < count; c++) {
         double *shares = &tile->shares[c][band];
         uint64_t members = 0, beaten = 0;
-        for (size_t v = 0; v < BAND_VECTORS; v++) {
-            f64v gap = f64_load(shares + v * LANES64) - best[v];
-            members |= f64_bits_above(gap, negligible) << v * LANES64;
-            beaten |= f64_bits_above((f64v){0}, gap) << v * LANES64;
-            f64v density = km_exp_moderate(f64_max(gap, negligible));
-            density = f64_select((u64v)(gap > negligible), density, (f64v){0});
-            f64_store(shares + v * LANES64, density);
-            totals[v] += density;
+        for (size_t first = 0; first < BAND_VECTORS; first += CHAINS) {
+            f64v gaps[CHAINS];
+            chains powers;
+            UNROLLED
+            for (size_t i = 0, v = first; i < CHAINS; i++, v++) {
+                gaps[i] = f64_load(shares + v * LANES64) - best[v];
+                members |= f64_bits_above(gaps[i], negligible) << v * LANES64;
+                beaten |= f64_bits_above((f64v){0}, gaps[i]) << v * LANES64;
+                powers.each[i] = f64_max(gaps[i], negligible);
+            }
+            powers.all = km_exp_moderate(powers.all);
+            UNROLLED
+            for (size_t i = 0, v = first; i < CHAINS; i++, v++) {
+                f64v density = f64_where_above(gaps[i], negligible, powers.each[i]);
+                f64_store(shares + v * LANES64, density);
+                totals[v] += density;
+            }
         }
         tile->sets[c].members |= (members & present) << band;
         tile->sets[c].likeliest |= (unlabeled & ~beaten) << band;
@@ -137,35 +154,46 @@ static void exponentiate(km_mixture_tile *tile, size_t count, size_t band, uint6
     }
 }
 
+/* Turns a band's distances into scores, and gives each row's best. */
+static void score_band(const km_gaussians *gaussians, km_mixture_tile *tile, size_t band,
+                       f64v best[BAND_VECTORS])
+{
+    f64v highest[BAND_VECTORS], most = f64_splat(KM_FARTHEST);
+    UNROLLED
+    for (size_t v = 0; v < BAND_VECTORS; v++)
+        highest[v] = f64_splat(-INFINITY);
+    for (size_t c = 0; c < gaussians->count; c++) {
+        double *shares = &tile->shares[c][band], peak = gaussians->peaks[c];
+        UNROLLED
+        for (size_t v = 0; v < BAND_VECTORS; v++) {
+            f64v score = peak - 0.5 * f64_at_most(f64_load(shares + v * LANES64), most);
+            f64_store(shares + v * LANES64, score);
+            highest[v] = f64_max(highest[v], score);
+        }
+    }
+    memcpy(best, highest, sizeof highest);
+}
+
 static void share_out(const km_gaussians *gaussians, km_mixture_tile *tile, const km_rows *rows,
                       size_t band)
 {
     size_t count = gaussians->count, used = KM_MIN(BAND_ROWS, rows->count - band);
     f64v best[BAND_VECTORS], totals[BAND_VECTORS] = {0}, factors[BAND_VECTORS];
-    for (size_t v = 0; v < BAND_VECTORS; v++) {
-        best[v] = f64_splat(-INFINITY);
-        factors[v] = f64_splat(1);
-    }
-    for (size_t c = 0; c < count; c++) {
-        UNROLLED
-        for (size_t v = 0; v < BAND_VECTORS; v++) {
-            double *at = &tile->shares[c][band + v * LANES64];
-            f64v distance = f64_load(at), most = f64_splat(KM_FARTHEST);
-            /* An overflow may have left NaN, of which instruction sets' minimums make what they
-             * like. */
-            f64v score =
-                gaussians->peaks[c] - 0.5 * f64_select((u64v)(distance < most), distance, most);
-            f64_store(at, score);
-            best[v] = f64_max(best[v], score);
-        }
-    }
+    score_band(gaussians, tile, band, best);
     exponentiate(tile, count, band, UINT64_MAX >> (64 - used), best, totals);
 
+    for (size_t v = 0; v < BAND_VECTORS; v++)
+        factors[v] = f64_splat(1);
     if (rows->weights)
         memcpy(factors, rows->weights + band, used * sizeof *rows->weights);
-    for (size_t v = 0; v < BAND_VECTORS; v++) {
-        factors[v] /= totals[v];
-        f64_store(&tile->log_densities[band + v * LANES64], best[v] + km_log_normal(totals[v]));
+    for (size_t first = 0; first < BAND_VECTORS; first += CHAINS) {
+        chains logs;
+        memcpy(&logs, totals + first, sizeof logs);
+        logs.all = km_log_normal(logs.all);
+        for (size_t i = 0, v = first; i < CHAINS; i++, v++) {
+            factors[v] /= totals[v];
+            f64_store(&tile->log_densities[band + v * LANES64], best[v] + logs.each[i]);
+        }
     }
     for (size_t c = 0; c < count; c++) {
         double *shares = &tile->shares[c][band];

@@ -14,6 +14,26 @@ INLINE uint64_t f64_bits_above(f64v a, f64v b)
 #endif
 }
 
+/* `values` in the lanes where a > b, and elsewhere 0. */
+INLINE f64v f64_where_above(f64v a, f64v b, f64v values)
+{
+#if VECTOR_BYTES == 64
+    return _mm512_maskz_mov_pd((__mmask8)f64_bits_above(a, b), values);
+#else
+    return (f64v)((u64v)(a > b) & (u64v)values);
+#endif
+}
+
+/* The lesser of the two; and `most` for a NaN, as an overflow may leave. */
+INLINE f64v f64_at_most(f64v values, f64v most)
+{
+#if defined(__x86_64__)
+    return f64_min(values, most);
+#else
+    return f64_select((u64v)(values < most), values, most);
+#endif
+}
+
 /* Lane j of vectors[i] changes places with lane i of vectors[j]. */
 INLINE void f64_transpose(f64v vectors[LANES64])
 {
