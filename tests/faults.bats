@@ -192,7 +192,7 @@ sweep() {
         TMPDIR=small unshare -rm sh -c \
             'mount -t tmpfs -o size=64k km small && "$@"; code=$?; ls -A small >left; exit $code' - "$@"
     }
-    for line in 'km-fit -k 2 --memory 0 -o out/result' 'km-pack --to npy' 'km-pack --shards 2 -o out'; do
+    for line in 'km-fit -k 2 --memory 0 -o out/result' 'km-pack -o out/t.npy.zst' 'km-pack --shards 2 -o out'; do
         read -ra words <<<"$line"
         refused 'temporary file in small .*No space left' cramped "${words[@]}" < <(cat large.csv)
         [ ! -s left ]

@@ -124,6 +124,18 @@ assert np.load("c.NPY").tolist() == [[0, 0], [10, 10]]'
     numpy 'i = np.arange(1, 200001); assert np.array_equal(np.load("l.npy"), np.where(i % 1001, i % 12, -1))'
 }
 
+@test "an array may follow other bytes in a redirected file, and one that is cut does not open" {
+    seq 0 11 >centers.csv
+    km-assign -c centers.csv --to npy centers.csv | cat >piped.npy
+    { echo a; km-assign -c centers.csv --to npy centers.csv; echo b; } >both
+    km-assign -c centers.csv --to npy centers.csv >>both
+    cmp both <(echo a; cat piped.npy; echo b; cat piped.npy)
+    numpy 'assert np.load("piped.npy").tolist() == list(range(12))'
+    { seq 200000; echo 1e200; } >bad.csv
+    run -2 sh -c 'km-assign -c centers.csv --to npy bad.csv >cut.npy'
+    run ! numpy 'np.load("cut.npy")'
+}
+
 @test "options are not abbreviated" {
     refused 'unknown option --dist' km-assign -c m.km --dist t.csv
     refused 'unknown option --mod' km-assign --mod m.km t.csv

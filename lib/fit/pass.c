@@ -85,27 +85,11 @@ size_t km_pass_cache_bytes(const km_pass *pass, uint64_t rows)
     return (size_t)KM_MIN(bytes, (double)(SIZE_MAX / 2));
 }
 
-/*
- * A prefetch from a page of a file that is not mapped yet does nothing, and does it slowly. One
- * read has the system map all of the surrounding 64 KiB.
- */
-enum { MAPPED_BYTES = 1 << 16 };
-
-static void map_pages(const volatile char *bytes, size_t size)
-{
-    for (size_t at = 0; at < size; at += MAPPED_BYTES)
-        (void)bytes[at];
-    (void)bytes[size - 1];
-}
-
 static void visit(void *context, size_t worker, const km_block *block)
 {
     km_pass *pass = context;
     if (!pass->labels[worker])
         pass->labels[worker] = km_alloc_aligned(km_block_rows(block->rows.dim), sizeof(uint32_t));
-    size_t size = block->rows.count * block->rows.dim * km_type_size(block->rows.type);
-    if (block->rows.upcoming && !pass->remembered_rows)
-        map_pages(block->rows.upcoming, size);
     for (accumulator *own = pass->accumulators; own < pass->accumulators + pass->count; own++) {
         if (own->active)
             own->assigner.step->accumulate(own->assigner.state, worker, block, pass->labels[worker],

@@ -65,18 +65,21 @@ static void release(void *state)
     free(state);
 }
 
-static void label(const centers *self, size_t worker, const km_rows *rows, uint64_t first_row,
+static void label(const centers *self, size_t worker, km_rows rows, uint64_t first_row,
                   uint32_t *labels)
 {
+    size_t bytes = rows.count * rows.dim * km_type_size(rows.type);
+    km_prefetch ahead = {rows.upcoming, rows.upcoming ? (const char *)rows.upcoming + bytes : NULL};
+    rows.ahead = rows.upcoming && bytes <= FETCHED_BYTES ? &ahead : NULL;
     if (self->ivf)
-        km_ivf_label(self->ivf, worker, rows, labels);
+        km_ivf_label(self->ivf, worker, &rows, labels);
     else
-        km_finder_label(self->finder, worker, rows, first_row, labels);
+        km_finder_label(self->finder, worker, &rows, first_row, labels);
 }
 
 static void assign(void *state, size_t worker, const km_rows *rows, km_assignment result)
 {
-    label(state, worker, rows, 0, result.labels);
+    label(state, worker, *rows, 0, result.labels);
 }
 
 static km_label_sums *sums_of(centers *self)
@@ -105,14 +108,11 @@ static void accumulate(void *state, size_t worker, const km_block *block, uint32
                        km_totals *totals)
 {
     const centers *self = state;
-    km_rows rows = block->rows;
-    size_t bytes = rows.count * rows.dim * km_type_size(rows.type);
-    km_prefetch ahead = {rows.upcoming, rows.upcoming ? (const char *)rows.upcoming + bytes : NULL};
-    rows.ahead = rows.upcoming && bytes <= FETCHED_BYTES ? &ahead : NULL;
     (void)totals;
     if (!self->again)
-        label(self, worker, &rows, block->first_row, labels);
-    km_label_sums_add(self->sums, worker, &rows, block->first_row, self->again ? NULL : labels);
+        label(self, worker, block->rows, block->first_row, labels);
+    km_label_sums_add(self->sums, worker, &block->rows, block->first_row,
+                      self->again ? NULL : labels);
 }
 
 static bool end(void *state, km_statistics *statistics, bool shard)

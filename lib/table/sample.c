@@ -103,7 +103,12 @@ static void replace_top(km_sample *sample, size_t size, node added)
 {
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < size; at = child) {
-        child += child + 1 < size && is_above(sample, sample->heap[child + 1], sample->heap[child]);
+        /* Which child is above is a toss-up, so it is best not guessed. */
+        const node *left = sample->heap + child, *right = left + (child + 1 < size);
+        __builtin_prefetch(sample->heap + KM_MIN(4 * child + 3, size - 1));
+        __builtin_prefetch(sample->heap + KM_MIN(4 * child + 10, size - 1));
+        child += __builtin_expect(right->key == left->key, 0) ? is_above(sample, *right, *left)
+                                                              : right->key > left->key;
         sample->heap[at] = sample->heap[child];
     }
     sift_up(sample, at, added);

@@ -1,7 +1,9 @@
 #include "table/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -11,6 +13,7 @@ struct km_writer {
     km_write_options options;
     km_output *output;
     km_output *held; /* the rows, until their number is known */
+    off_t start;     /* or else where that number goes */
     uint64_t rows;
     void *state; /* of a format that makes its own file */
     km_turnstile order;
@@ -20,7 +23,11 @@ static void write_start(km_writer *writer, uint64_t rows)
 {
     km_buffer start = {0};
     if (writer->options.encoding.format->begin)
-        writer->options.encoding.format->begin(&writer->options, rows, &start);
+        writer->options.encoding.format->begin(&writer->options, rows == KM_UNKNOWN_ROWS ? 0 : rows,
+                                               &start);
+    /* A start is of one size, whatever its count. Blank, it lets no cut file pass for whole. */
+    if (rows == KM_UNKNOWN_ROWS && writer->options.encoding.format->counted)
+        memset(start.bytes, 0, start.size);
     km_output_drain(writer->output, &start);
     free(start.bytes);
 }
@@ -30,19 +37,36 @@ static bool counts_late(const km_write_options *options)
     return options->encoding.format->counted && options->rows == KM_UNKNOWN_ROWS;
 }
 
+static bool can_rewrite(km_output *output)
+{
+    struct stat file;
+    int fd = km_output_fd(output);
+    return !km_output_is_compressed(output) && fstat(fd, &file) == 0 && S_ISREG(file.st_mode) &&
+           !(fcntl(fd, F_GETFL) & O_APPEND);
+}
+
+static off_t seek(const km_writer *writer, off_t offset, int whence)
+{
+    off_t place = lseek(km_output_fd(writer->output), offset, whence);
+    if (place < 0)
+        km_fail("cannot move within the output: %s", strerror(errno));
+    return place;
+}
+
 km_writer *km_writer_open(km_output *output, const km_write_options *options)
 {
     km_writer *writer = km_alloc(1, sizeof *writer);
     writer->options = *options;
     writer->output = output;
     km_turnstile_init(&writer->order);
-    if (options->encoding.format->create)
+    if (options->encoding.format->create) {
         writer->state = options->encoding.format->create(output, &writer->options);
-    else if (counts_late(options) &&
-             (!km_output_is_file(output) || km_output_is_compressed(output)))
+    } else if (counts_late(options) && !can_rewrite(output)) {
         writer->held = km_output_scratch();
-    else
-        write_start(writer, counts_late(options) ? 0 : options->rows);
+    } else {
+        writer->start = counts_late(options) ? seek(writer, 0, SEEK_CUR) : 0;
+        write_start(writer, options->rows);
+    }
     return writer;
 }
 
@@ -80,10 +104,10 @@ uint64_t km_writer_close(km_writer *writer)
         km_scratch_copy(writer->output, writer->held, 0, km_scratch_size(writer->held));
         km_output_discard(writer->held);
     } else if (counts_late(&writer->options)) {
-        /* A start is of one size, whatever the count in it. */
-        if (lseek(km_output_fd(writer->output), 0, SEEK_SET) != 0)
-            km_fail("cannot go back to the start of the output: %s", strerror(errno));
+        off_t end = seek(writer, 0, SEEK_CUR);
+        seek(writer, writer->start, SEEK_SET);
         write_start(writer, writer->rows);
+        seek(writer, end, SEEK_SET);
     }
     uint64_t rows = writer->rows;
     km_turnstile_destroy(&writer->order);
