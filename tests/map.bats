@@ -127,8 +127,8 @@ failures=(
 
 @test "states that interleave in a shared pipe are refused, with the cause" {
     km-init -q -k 1500 --init random -o wide.km rows.csv
-    # Writers take turns by the page, or by the pipeful.
-    for piece in 4096 65536; do
+    # Writers take turns by the page, or by several.
+    for piece in 4096 16384; do
         for shard in a b; do
             km-step -c wide.km $shard.csv | split -b $piece --additional-suffix=.$shard - "$piece-"
         done
