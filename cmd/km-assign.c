@@ -7,6 +7,7 @@
 #include "cli/result.h"
 #include "cli/whole.h"
 #include "fit/tree/stages.h"
+#include "model/sparse.h"
 #include "report/assignments.h"
 #include "report/quantize.h"
 #include "report/typed_listing.h"
@@ -189,8 +190,11 @@ int main(int argc, char **argv)
         km_result_format(args, (const char *[]){"csv", "tsv", "parquet", "npy", NULL});
     km_model *model = km_open_model(args);
     km_require_finished(args, model);
+    if (km_args_any(args, "anomaly quantize"))
+        model =
+            km_model_make_dense(model, km_arg_given(args, "anomaly") ? "--anomaly" : "--quantize");
     const km_fit *fit = km_pick_fit(args, model);
-    if (km_arg_given(args, "fast")) {
+    if (km_arg_given(args, "fast") && !model->schema->sparse) {
         km_progress *progress = km_progress_start(args);
         km_progress_stage(progress, "grouping the centers");
         km_tree_label_quickly(&model->fits[fit - model->fits].clusters, args->pool);

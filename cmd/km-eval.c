@@ -3,6 +3,7 @@
 #include "cli/models.h"
 #include "cli/result.h"
 #include "cli/scoring.h"
+#include "model/sparse.h"
 #include "report/profiles.h"
 #include "report/scorecard.h"
 
@@ -37,6 +38,8 @@ static bool is_pending(km_args *args)
 static void evaluate(km_args *args)
 {
     km_model *model = km_open_model(args);
+    if (km_arg_given(args, "stability"))
+        model = km_model_make_dense(model, "--stability");
     bool crosstab = km_arg_given(args, "crosstab");
     const km_fit *fit = km_args_any(args, "clusters crosstab") ? km_pick_fit(args, model) : NULL;
     if (!km_model_finished(model) && !km_model_is_centers(model) && args->verbosity >= 0)

@@ -13,6 +13,7 @@
 #include "fit/loop.h"
 #include "report/summary.h"
 #include "table/replay.h"
+#include "table/sparse/cache.h"
 
 /* Of the 64 MB that a fit may use beyond --memory, what its passes leave unused. */
 enum { SPARE_BYTES = 44 << 20 };
@@ -102,9 +103,16 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
         read = km_replay_last_table(replay, memory / 4);
         memory -= memory / 4;
     }
+    /* The cache of dense rows then only holds the share of the memory that labels may take. */
+    km_table sparse = {0};
+    if (schema->sparse) {
+        sparse = km_sparse_cache_new(km_pipeline_table(pipeline, &read), memory - memory / 8);
+        memory /= 8;
+    }
     km_cache *cache =
         km_cache_new(late ? read : km_pipeline_table(pipeline, &read), memory, SPARE_BYTES);
-    km_table cached = km_cache_table(cache), kept = km_progress_table(progress, &cached);
+    km_table cached = sparse.scan ? sparse : km_cache_table(cache),
+             kept = km_progress_table(progress, &cached);
     if (!model)
         model = start(args, &planning, pipeline, late ? km_pipeline_table(pipeline, &kept) : kept,
                       progress);
@@ -115,6 +123,7 @@ static km_model *fit_here(km_args *args, km_fitting *fitting, km_progress *progr
     km_cache_verify(cache);
     fitting->engine->release(fitting->engine);
     km_cache_free(cache);
+    km_sparse_cache_free(sparse);
     km_replay_free(replay);
     km_pipeline_release(&unlearned);
     km_reader_close(reader);

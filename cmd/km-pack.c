@@ -7,12 +7,13 @@
 #include "cli/reading.h"
 #include "cli/result.h"
 #include "cli/whole.h"
+#include "table/formats/sparse.h"
 #include "table/pack.h"
 
 enum { MOST_SHARDS = 100000 };
 
 static const km_option options[] = {
-    {"to", 0, "kmv|npy|csv|parquet", "what to write (default: as -o ends, else kmv)"},
+    {"to", 0, "kmv|npy|csv|parquet|libsvm", "what to write (default: as -o ends, else kmv)"},
     {"type", 0, "f64|f32|u8", "store values as this type; only f32 rounds"},
     {"shards", 0, "N", "split the rows into N files in the directory -o"},
     {"categories", 0, "LIST", "keep these columns of text too"},
@@ -59,6 +60,13 @@ static km_reader *open_rows(km_args *args)
                 reading.missing);
     if (!reading.missing)
         reading.missing = "mean";
+    const char *to = chosen_format(args);
+    if (strcmp(to, "kmv") == 0 || km_row_format_named(to)->sparse)
+        reading.wants |= KM_WANT_SPARSE | KM_WANT_SIDES;
+    else
+        reading.dense_need = "any --to but kmv and libsvm";
+    if (km_args_any(args, "na categories"))
+        reading.dense_need = km_arg_given(args, "na") ? "--na" : "--categories";
     reading.automatic = km_arg_given(args, "auto");
     reading.markings[0] =
         (km_marking){"categories", km_arg(args, "categories"), KM_MARK_TEXT | KM_MARK_CATEGORY};
@@ -76,7 +84,12 @@ static km_write_options write_options(const km_args *args, const km_reader *read
                                 .holdings = holdings,
                                 .dictionary = holdings ? km_reader_dictionary(reader) : NULL,
                                 .rows = KM_UNKNOWN_ROWS};
-    if (writing.encoding.format->holds_ids) {
+    if (writing.schema->sparse && type == KM_U8)
+        km_fail("--type u8 is not for sparse rows; f32 holds every byte");
+    if (writing.schema->sparse && !writing.encoding.format->sparse)
+        writing.encoding.format = &km_sparse_kmv_format;
+    writing.sides = writing.schema->sparse && writing.schema->origin.fields > 1;
+    if (writing.encoding.format->holds_ids || writing.sides) {
         writing.id_name = km_reader_id_name(reader);
         writing.id_type = km_reader_type(reader, writing.id_name);
         writing.weight_name = writing.schema->weight_name;

@@ -5,6 +5,7 @@
 #include "cli/reading.h"
 #include "cli/result.h"
 #include "cli/scoring.h"
+#include "model/sparse.h"
 #include "report/plot/plot.h"
 #include "report/plot/projection.h"
 
@@ -93,6 +94,10 @@ int main(int argc, char **argv)
     km_model *model = km_open_model(args);
     if (!km_arg_given(args, "history"))
         km_require_finished(args, model);
+    if (model->schema->sparse && km_arg_given(args, "profile"))
+        km_fail("--profile needs each feature's variance, which a model of sparse rows lacks");
+    if (!km_args_any(args, "scores history"))
+        model = km_model_make_dense(model, "a plot of the clusters");
     km_output *output = km_open_result(args, "svg", 0);
     if (km_output_is_terminal(output))
         km_fail("a terminal cannot show SVG; give -o FILE.svg, or pipe it on");

@@ -3,6 +3,7 @@
 #include "cli/models.h"
 #include "cli/result.h"
 #include "cli/scoring.h"
+#include "model/sparse.h"
 #include "report/profiles.h"
 
 static const km_option options[] = {
@@ -24,7 +25,7 @@ static const km_tool tool = {
 int main(int argc, char **argv)
 {
     km_args *args = km_args_parse(&tool, argc, argv);
-    km_model *model = km_open_model(args);
+    km_model *model = km_model_make_dense(km_open_model(args), "a profile");
     km_require_finished(args, model);
     const km_fit *fit = km_pick_fit(args, model);
     bool json = km_arg_given(args, "json");

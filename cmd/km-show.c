@@ -8,13 +8,16 @@
 #include "report/guard.h"
 #include "report/states.h"
 #include "report/summary.h"
+#include "report/terms.h"
+#include "table/sparse/vocabulary.h"
 
 static const km_option options[] = {
     {"all", 'a', NULL, "leave no cluster or column out of the report"},
     {"json", 0, NULL, "write everything as JSON, unrounded"},
     {"centers", 0, NULL, "write the centers: column names, then a line per cluster"},
-    {"to", 0, "csv|npy|parquet", "the format of the centers (default: by -o, else csv)"},
+    {"to", 0, "csv|npy|parquet|libsvm", "the format of the centers (default: by -o, else csv)"},
     {"type", 0, "f64|f32", "the type of binary centers (default f64)"},
+    {"names", 0, "FILE", "the features' names, one on each line"},
     {"history", 0, NULL, "write the objective and mean variance of each iteration"},
     {"spreadsheet", 0, NULL, "make CSV safe to open in a spreadsheet"},
     {"verbatim", 0, NULL, "put no apostrophe before a name that reads as a formula"},
@@ -46,7 +49,7 @@ static const char *chosen_format(const km_args *args)
     km_args_exclude(args, "verbatim", "spreadsheet");
     const char *format = km_arg_given(args, "history") ? "csv" : "text";
     if (km_args_any(args, "centers to type"))
-        format = km_result_format(args, (const char *[]){"csv", "npy", "parquet", NULL});
+        format = km_result_format(args, (const char *[]){"csv", "npy", "parquet", "libsvm", NULL});
     if (km_arg_given(args, "type") && strcmp(format, "csv") == 0)
         km_fail("--type needs --to npy or --to parquet");
     if (km_arg_given(args, "spreadsheet") && strcmp(format, "csv") != 0)
@@ -96,12 +99,29 @@ static void note_metric(const km_model *model)
         km_note("these centers need --metric %s when given to -c or --from", metric->name);
 }
 
+static void give_names(km_model *model, const char *path)
+{
+    km_pipeline *pipeline = &model->pipeline;
+    if (pipeline->features != pipeline->columns)
+        km_fail(
+            "--names: this model's features are made from its columns; give --names to the fit");
+    char *vocabulary = km_vocabulary_read(path);
+    km_vocabulary_give(model->schema, vocabulary);
+    for (size_t j = 0; j < pipeline->width; j++)
+        pipeline->columns[j].name = model->schema->names[j];
+    free(vocabulary);
+}
+
 static void show_model(km_args *args, km_output *output, const char *format, km_buffer *text)
 {
     if (args->inputs.count > 1)
         km_fail("give one model at a time");
     km_model *model =
         km_arg_given(args, "model") ? km_open_model(args) : km_open_model_from(args, &args->inputs);
+    if (km_arg_given(args, "names"))
+        give_names(model, km_arg(args, "names"));
+    if (strcmp(format, "parquet") == 0)
+        model = km_model_make_dense(model, "Parquet");
     bool centers = km_args_any(args, "centers to type");
     const km_fit *fit = centers || km_arg_given(args, "clusters") ? km_pick_fit(args, model) : NULL;
     km_tabular_style style = KM_TABULAR_CSV;
@@ -114,9 +134,11 @@ static void show_model(km_args *args, km_output *output, const char *format, km_
 
     size_t guarded = 0;
     if (centers && strcmp(format, "csv") != 0)
-        km_export_centers_as(output, model, fit, km_encoding_of(format, centers_type(args)));
+        (model->schema->sparse ? km_export_sparse_centers_as : km_export_centers_as)(
+            output, model, fit, km_encoding_of(format, centers_type(args)));
     else if (centers)
-        guarded = km_export_centers(text, output, model, fit, style);
+        guarded = (model->schema->sparse ? km_export_sparse_centers
+                                         : km_export_centers)(text, output, model, fit, style);
     else if (km_arg_given(args, "history"))
         km_export_history(text, model, fit, style);
     else if (km_arg_given(args, "json"))

@@ -104,7 +104,6 @@ load reading
 }
 
 @test "other formats are refused by name, with a way to convert them" {
-    refuses '1 1:0.5 3:2\n0 2:1\n' 'libsvm'
     refuses 'PK\3\4' 'xlsx.*unzip'
     refuses '[{"a": 1, "b": 2, "c": 3}]\n' 'JSON.*json.load'
     refuses '\0\0\x80\x3f\0\0\0\x40' 'binary data.*--format'

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "cli/reading.h"
+#include "fit/sparse.h"
 #include "fit/start.h"
 #include "model/envelope.h"
 #include "sql/queries.h"
@@ -70,7 +71,11 @@ static void collect_centers(void *context, size_t worker, const km_block *block)
     (void)worker;
     if (block->first_row + block->rows.count > KM_MAX_K)
         km_fail("there are more centers than the limit of %d", KM_MAX_K);
-    for (size_t i = 0; i < block->rows.count; i++) {
+    for (size_t i = 0; block->rows.sparse && i < block->rows.count; i++) {
+        km_sparse center = km_sparse_scaled(&block->rows.sparse[i], 1);
+        km_buffer_append(centers, &center, sizeof center);
+    }
+    for (size_t i = 0; !block->rows.sparse && i < block->rows.count; i++) {
         km_rows_get(&block->rows, i, (double *)km_buffer_reserve(centers, bytes));
         centers->size += bytes;
     }
@@ -101,7 +106,9 @@ static km_model *read_centers(km_args *args, km_inputs *input, km_schema **as_re
                                .header = km_arg_given(args, "header"),
                                .no_header = km_arg_given(args, "no-header"),
                                .centers = true,
-                               .quiet = true};
+                               .quiet = true,
+                               .index_base = km_arg(args, "index-base"),
+                               .wants = KM_WANT_SPARSE};
     char dim[24];
     if (options.format) {
         snprintf(dim, sizeof dim, "%zu", width_of_raw_centers(args, input));
@@ -116,12 +123,18 @@ static km_model *read_centers(km_args *args, km_inputs *input, km_schema **as_re
     const km_schema *read = km_reader_schema(reader);
     km_schema *schema =
         km_schema_new(read->width, read->named ? (const char *const *)read->names : NULL);
+    const km_metric *metric = km_default_settings().metric;
+    schema->sparse = read->sparse;
+    schema->indexing = read->indexing;
     km_model *model =
-        km_start_from_centers(schema, km_default_settings().metric, (double *)centers.bytes, count);
-    if (as_read)
+        read->sparse
+            ? km_sparse_start_from_centers(schema, metric, (km_sparse *)centers.bytes, count)
+            : km_start_from_centers(schema, metric, (double *)centers.bytes, count);
+    if (as_read && !read->sparse)
         *as_read = km_schema_copy(read);
     km_reader_close(reader);
-    free(centers.bytes);
+    if (!schema->sparse)
+        free(centers.bytes);
     return model;
 }
 
@@ -170,9 +183,12 @@ static km_model *with_metric(km_model *model, const char *name, const char *path
         km_fail("--metric %s needs the spread of the fitted table, which centers do not hold; give "
                 "-c the model, or make one: km-fit --from CENTERS --metric %s --max-iter 0 TABLE",
                 name, name);
-    const km_clusters *given = &model->fits->clusters;
+    km_clusters *given = &model->fits->clusters;
+    km_schema *schema = km_schema_copy(model->schema);
     km_model *measured =
-        km_start_from_centers(km_schema_copy(model->schema), metric, given->centers, given->count);
+        given->sparse ? km_sparse_start_from_centers(schema, metric, given->sparse, given->count)
+                      : km_start_from_centers(schema, metric, given->centers, given->count);
+    given->sparse = NULL;
     km_model_free(model);
     return measured;
 }

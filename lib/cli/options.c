@@ -37,6 +37,7 @@ static const km_option tuning_options[] = {
     {"balanced", 0, NULL, "clusters of equal size"},
     {"min-size", 0, "N", "the fewest rows, or the least weight, in a cluster"},
     {"max-size", 0, "N", "the most rows, or the most weight, in a cluster"},
+    {"names", 0, "FILE", "the features' names, one on each line"},
     {"restarts", 0, "N", "differently seeded fits per k; the best stays (default 1)"},
     {"seed", 0, "N", "seed of all random choices (default 0)"},
     {"max-iter", 0, "N", "most iterations (default 300)"},
@@ -55,7 +56,8 @@ static const km_option column_options[] = {
 
 static const km_option input_options[] = {
     {"format", 0, "FORMAT", "the input's format, where its content and name do not tell"},
-    {"dim", 0, "D", "values in a row of raw input"},
+    {"dim", 0, "D", "values in a row of raw input or libsvm"},
+    {"index-base", 0, "0|1", "the first index of libsvm (default: 0 if a row has it, else 1)"},
     {"delimiter", 0, "CHAR", "what separates fields"},
     {"quote", 0, "double|backslash|none", "how a quote is written within quotes, if any"},
     {"decimal", 0, "CHAR", "the decimal mark: a point or a comma"},

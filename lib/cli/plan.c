@@ -1,5 +1,6 @@
 #include "cli/plan.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,10 @@
 #include "fit/seed/genetic.h"
 #include "fit/seed/seeding.h"
 #include "method/balanced.h"
+#include "method/kmeans.h"
+#include "model/sparse.h"
 #include "table/source.h"
+#include "table/sparse/vocabulary.h"
 
 /* What a survey notes, beside the preparations. */
 static const char *const column_options[] = {"columns", "exclude", "id", "weight"};
@@ -144,7 +148,8 @@ static char *spell_features(const km_schema *schema)
 static void repeat_choices(km_planning *planning, km_read_options *options)
 {
     const km_schema *old = planning->known;
-    if (!options->columns && (old->named || old->origin.columns > old->width))
+    if (!options->columns && !km_indexing_is_used(&old->indexing) &&
+        (old->named || old->origin.columns > old->width))
         options->columns = planning->features = spell_features(old);
     if (!options->id && old->named)
         options->id = old->id_name;
@@ -153,6 +158,30 @@ static void repeat_choices(km_planning *planning, km_read_options *options)
     if (!options->na)
         options->na = old->origin.na;
     options->missing = km_missing_name(old->missing);
+}
+
+/* The first option that sparse rows cannot serve as they are, or NULL. */
+static const char *dense_need(const km_args *args, const km_settings *settings)
+{
+    const char *missing = km_arg(args, "missing");
+    if (settings->method != &km_kmeans)
+        return settings->method == &km_balanced ? "a bound on sizes" : "--method gmm";
+    if (settings->metric->standardizes)
+        return settings->metric->own_variances ? "--metric mahalanobis" : "--metric standardized";
+    if (missing && km_missing_fills(km_missing_parse(missing)))
+        return "filling missing values";
+    if (settings->preparations.count > (km_chosen(&settings->preparations, km_auto.name) != NULL))
+        return "preparing columns";
+    return km_args_any(args, "columns exclude") ? "choosing columns" : NULL;
+}
+
+/* Sparse centers for dense rows, of which there are that many features if that is known. */
+static void make_start_dense(km_planning *planning, const char *need, size_t width)
+{
+    km_indexing *indexing = &planning->from->schema->indexing;
+    if (planning->from->schema->sparse && !indexing->stated)
+        indexing->stated = KM_MAX(width, km_indexing_width(indexing));
+    planning->plan.from = planning->from = km_model_make_dense(planning->from, need);
 }
 
 km_planning km_planning_parse(km_args *args)
@@ -180,6 +209,11 @@ km_planning km_planning_parse(km_args *args)
     plan->survey_only = km_arg_given(args, "survey");
     plan->settings = parse_settings(args, plan->from);
     planning.metric_given = km_arg_given(args, "metric");
+    const char *need = dense_need(args, &plan->settings);
+    if (need && plan->from && !km_model_is_centers(plan->from))
+        make_start_dense(&planning, need, 0);
+    if (km_arg_given(args, "names"))
+        planning.vocabulary = km_vocabulary_read(km_arg(args, "names"));
     planning.known = carried_schema(args, plan);
     return planning;
 }
@@ -192,17 +226,22 @@ void km_planning_release(km_planning *planning)
     km_model_free(planning->from);
     km_schema_free(planning->known);
     free(planning->features);
+    free(planning->vocabulary);
 }
 
 km_reader *km_planning_open_rows(km_args *args, km_planning *planning)
 {
-    km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS);
+    km_read_options options = km_open_read_options(args, KM_WANT_WEIGHTS | KM_WANT_SPARSE);
+    options.dense_need = dense_need(args, &planning->plan.settings);
     options.needs_direction = planning->plan.settings.metric->unit_length;
     options.surveys = true;
     km_require_input(args);
     const km_settings *settings = &planning->plan.settings;
     const km_schema *known = planning->known;
     if (known && (km_args_any(args, "columns exclude id weight") || km_args_mark_columns(args))) {
+        static const char *const bases[] = {"0", "1"};
+        if (known->indexing.as_written && !options.index_base)
+            options.index_base = bases[km_indexing_base(&known->indexing)];
         repeat_choices(planning, &options);
         known = NULL;
     }
@@ -257,7 +296,8 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning,
 {
     const km_schema *schema = km_reader_schema(planning->reader);
     const km_recipe *plan = &planning->plan;
-    size_t rows = km_recipe_sample_rows(plan, schema->width);
+    /* Two sparse rows show that a shard is not all alike. Their sample waits for the first pass. */
+    size_t rows = schema->sparse ? 2 : km_recipe_sample_rows(plan, schema->width);
     /* Preparations learn from the sample too, wherever the centers come from. */
     if (!km_pipeline_is_plain(pipeline) || schema->missing == KM_MISSING_MEDIAN || schema->marks)
         rows = KM_MAX(rows, km_survey_sample_rows(schema->width, 1));
@@ -271,9 +311,34 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning,
     km_choose(noted, "fast", plan->settings.effort == KM_FAST ? "yes" : NULL);
     km_choose_preparations(noted, &plan->settings.preparations);
     /* The reader learns these only at the table's end. */
+    if (schema->sparse)
+        state->survey->schema->indexing = km_reader_indexing(planning->reader);
     state->survey->schema->origin.footer_checksum = schema->origin.footer_checksum;
     state->survey->schema->origin.footer_is_row = schema->origin.footer_is_row;
     return state;
+}
+
+static void settle_sparse(const km_args *args, km_planning *planning, km_schema *schema)
+{
+    km_settings *settings = &planning->plan.settings;
+    km_indexing *indexing = &schema->indexing;
+    const char *need = dense_need(args, settings), *base = km_arg(args, "index-base");
+    if (need)
+        km_fail("%s needs dense rows, but the surveys are of sparse ones; give it to every survey",
+                need);
+    if (base && indexing->base == KM_OPEN_BASE)
+        indexing->base = km_arg_integer(args, "index-base", 0, 0, !indexing->has_zero);
+    if (km_chosen(&settings->preparations, km_auto.name) && schema->needs_direction)
+        settings->metric = km_metric_named(settings->method, "cosine");
+    km_choose(&settings->preparations, km_auto.name, NULL);
+    km_indexing_settle(indexing);
+    if (args->verbosity >= 0)
+        km_note("%zu sparse features%s, with %" PRIu64 " values; metric %s",
+                km_indexing_width(indexing),
+                !indexing->as_written ? ""
+                : indexing->base      ? " from index 1"
+                                      : " from index 0",
+                indexing->values, settings->metric->name);
 }
 
 km_model *km_planning_start(const km_args *args, km_planning *planning, km_state *survey,
@@ -295,6 +360,13 @@ km_model *km_planning_start(const km_args *args, km_planning *planning, km_state
     if (!km_chosen(&survey->survey->choices, "missing") && !(from && km_most_skipped(from->counts)))
         km_require_most_rows(args, survey->counts);
     km_note_skipped(args, survey->counts);
+    km_schema *schema = survey->survey->schema;
+    if (schema->sparse)
+        settle_sparse(args, planning, schema);
+    else if (from)
+        make_start_dense(planning, "an input that is not sparse", schema->width);
+    if (planning->vocabulary)
+        km_vocabulary_give(schema, planning->vocabulary);
     km_resolve_auto(args, settings, !planning->metric_given, survey);
     km_progress_stage(progress, "choosing first centers");
     return km_start(&planning->plan, survey, args->pool);

@@ -9,7 +9,7 @@
 /* The options that choose a new model, as km_args_exclude takes them. Centers take --metric. */
 #define KM_START_OPTION_NAMES                                                                  \
     "clusters from method covariance init fast best balanced min-size max-size restarts seed " \
-    "max-iter tol"
+    "max-iter tol names"
 #define KM_COLUMN_OPTION_NAMES \
     "columns exclude id weight missing auto categories log clip geo ignore"
 
@@ -17,6 +17,7 @@ typedef struct {
     km_recipe plan;
     km_model *from;
     km_schema *known; /* the column choices of `from`, if that is a model */
+    char *vocabulary; /* from --names, or NULL */
     char *features;   /* those as a list, where other choices are made anew */
     bool metric_given;
     const km_reader *reader;

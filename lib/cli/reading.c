@@ -20,6 +20,7 @@ km_read_options km_open_read_options(const km_args *args, unsigned wants)
         .quote = km_arg(args, "quote"),
         .decimal = km_arg(args, "decimal"),
         .skip = km_arg(args, "skip"),
+        .index_base = km_arg(args, "index-base"),
         .na = km_arg(args, "na"),
         .columns = km_arg(args, "columns"),
         .exclude = km_arg(args, "exclude"),
@@ -76,7 +77,9 @@ km_row_counts km_read_rows(const km_args *args, const km_model *model, km_reader
 {
     km_progress *progress = km_progress_start(args);
     km_progress_watch(progress, &scan);
-    km_drift *drift = km_drift_watch(model, &scan);
+    /* A term's mean and variance say little, and a sparse model does not have them. */
+    km_drift *drift =
+        km_indexing_is_used(&model->schema->indexing) ? NULL : km_drift_watch(model, &scan);
     km_table columns = km_reader_table(reader),
              features = km_pipeline_table(&model->pipeline, &columns);
     km_row_counts counts = km_table_scan(&features, args->pool, &scan);
@@ -85,7 +88,8 @@ km_row_counts km_read_rows(const km_args *args, const km_model *model, km_reader
     if (counts.skipped > 0)
         km_require_rows(counts);
     km_note_skipped(args, counts);
-    km_drift_finish(drift, counts.rows, km_reader_dictionary(reader), args->verbosity < 0);
+    if (drift)
+        km_drift_finish(drift, counts.rows, km_reader_dictionary(reader), args->verbosity < 0);
     return counts;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 #include "cli/reading.h"
 #include "fit/check.h"
+#include "score/sparse_scores.h"
 
 static void show_stage(void *context, const char *stage, km_scan *scan)
 {
@@ -32,7 +33,8 @@ km_scores *km_score_inputs(km_args *args, const km_model *model, const km_fit *f
         .announce = show_stage,
         .context = progress,
     };
-    km_scores *scores = km_score_rows(&scoring, reader);
+    km_scores *scores =
+        (model->schema->sparse ? km_score_sparse_rows : km_score_rows)(&scoring, reader);
     km_progress_stop(progress);
     km_reader_close(reader);
     km_request_release(&reading);

@@ -16,7 +16,10 @@ static const char new_data_advice[] =
 
 static bool part_suits(const km_fit *fit, const km_part *part)
 {
-    return part->statistics.count == fit->clusters.count &&
+    bool sparse = fit->clusters.sparse != NULL;
+    return (part->statistics.sparse != NULL) == (sparse && !km_fit_is_seeding(fit)) &&
+           (part->rows != NULL) == (sparse && fit->wants_far) &&
+           part->statistics.count == fit->clusters.count &&
            part->statistics.own == km_own_sums(&fit->clusters) &&
            (fit->stage != KM_SAMPLING ||
             km_coded_sample_follows(part->codes, fit->clusters.groups->coding.floats,

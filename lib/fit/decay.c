@@ -5,6 +5,7 @@
 
 #include "fit/check.h"
 #include "fit/iterate.h"
+#include "fit/sparse.h"
 #include "method/gmm.h"
 
 /* A batch from SQL has no fingerprint, so its moments serve, less the bits that rounding stirs. */
@@ -53,7 +54,10 @@ static void add_past(const km_model *model, km_fit *fit, km_part *part, double d
             memset(offsets, 0, km_sums_stride(dim) * sizeof *offsets);
             continue;
         }
-        km_add_spread(&fit->clusters, c, weight, &part->statistics);
+        if (part->statistics.sparse)
+            km_sparse_add_past(&fit->clusters, c, weight, part);
+        else
+            km_add_spread(&fit->clusters, c, weight, &part->statistics);
         offsets[dim] += weight;
         /* A rounded count stops decaying at a few rows, so the weight serves where it can. */
         bool counts_rows = !model->schema->weight_name && !km_fit_is_mixture(fit);
@@ -66,7 +70,10 @@ static void fold_in(km_fit *fit, const km_part *part, km_pool *pool)
 {
     km_clusters *clusters = &fit->clusters;
     const km_method *method = clusters->method;
-    clusters->objective = method->objective(clusters, &part->statistics);
+    if (part->statistics.sparse)
+        km_sparse_sums_settle(part->statistics.sparse, pool);
+    else
+        clusters->objective = method->objective(clusters, &part->statistics);
     double gain = method->update(clusters, &part->statistics, pool);
     km_fit_restart_empty(fit, part);
     for (size_t c = 0; method->split && c < clusters->count; c++)
@@ -98,6 +105,9 @@ void km_decay(km_model *model, km_state *batch, double decay, km_pool *pool)
 
     for (size_t i = 0; i < model->fit_count; i++)
         fold_in(&model->fits[i], &batch->parts[i], pool);
+    km_model_cover_centers(model);
+    if (model->schema->sparse)
+        km_sparse_measure_table(model, &model->fits->clusters, batch->parts);
     model->counts.rows = 0;
     for (size_t c = 0; c < model->fits[0].clusters.count; c++)
         model->counts.rows += model->fits[0].clusters.sizes[c];

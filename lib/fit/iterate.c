@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "fit/sizes/sizes.h"
+#include "method/sparse_kmeans.h"
 
 #define LEAST_TOLERANCE 1e-24
 
@@ -54,8 +55,28 @@ static bool has_empty_cluster(const km_statistics *statistics)
     return false;
 }
 
+static void restart_sparse(km_clusters *clusters, const km_part *part)
+{
+    size_t count = 0, rank = 0;
+    const km_sampled_row *far = part->rows ? km_sparse_sample_rows(part->rows, &count) : NULL;
+    for (size_t c = 0; c < clusters->count && rank < count; c++) {
+        if (!km_statistics_empty(&part->statistics, c))
+            continue;
+        km_sparse *center = &clusters->sparse[c];
+        km_sparse_release(center);
+        *center = km_sparse_scaled(&far[rank].row, 1);
+        while (rank < count && km_sparse_gap(center, &far[rank].row) == 0)
+            rank++;
+        km_sparse_project(clusters->geometry, center);
+    }
+}
+
 void km_fit_restart_empty(km_fit *fit, const km_part *part)
 {
+    if (fit->clusters.sparse) {
+        restart_sparse(&fit->clusters, part);
+        return;
+    }
     const km_geometry *geometry = fit->clusters.geometry;
     size_t bytes = geometry->dim * sizeof(double), rank = 0;
     km_sample_sort(part->far);
@@ -84,11 +105,19 @@ static void drop_empty_clusters(km_fit *fit, const km_settings *settings,
     if (settings->keeps_clusters || kept == 0)
         km_fail("the input has only %zu distinct row%s, too few for the model's %zu clusters", kept,
                 km_plural(kept), statistics->count);
+    km_sparse *sparse = fit->clusters.sparse ? km_alloc(kept, sizeof *sparse) : NULL;
+    for (size_t c = 0, next = 0; sparse && c < statistics->count; c++)
+        if (!km_statistics_empty(statistics, c))
+            sparse[next++] = km_sparse_scaled(&fit->clusters.sparse[c], 1);
     km_fit_set_centers(fit, centers, kept);
+    fit->clusters.sparse = sparse;
 }
 
 static bool has_far_row(const km_fit *fit, const km_part *part)
 {
+    size_t count;
+    if (part->rows)
+        return km_sparse_sample_rows(part->rows, &count) && count > 0;
     km_sample_sort(part->far);
     return km_sample_size(part->far) > 0 &&
            -km_sample_entry_at(part->far, 0)->key > fit->clusters.geometry->metric->resolution;
@@ -146,7 +175,8 @@ static void update(km_fit *fit, const km_settings *settings, const km_part *part
 void km_fit_iterate(km_fit *fit, const km_settings *settings, const km_part *part, km_pool *pool)
 {
     km_clusters *clusters = &fit->clusters;
-    clusters->objective = clusters->method->objective(clusters, &part->statistics);
+    if (clusters->method->objective)
+        clusters->objective = clusters->method->objective(clusters, &part->statistics);
     bool empty = !clusters->method->split && has_empty_cluster(&part->statistics);
     /* The last update may have emptied a cluster. That is no place to stop if more may follow. */
     if (fit->stage == KM_MEASURING && empty)

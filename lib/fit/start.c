@@ -11,6 +11,7 @@
 #include "fit/points.h"
 #include "fit/seed/seeding.h"
 #include "fit/sizes/sizes.h"
+#include "fit/sparse.h"
 #include "fit/tree/stages.h"
 #include "method/balanced.h"
 #include "method/covariance.h"
@@ -224,8 +225,7 @@ static void inherit(km_model *model, km_fit *fit, const km_recipe *plan, const k
     (shaped ? km_fit_begin_shaped : km_fit_begin)(fit, &model->settings);
 }
 
-/* The first of the fits with that k. */
-static const km_fit *given_fit(const km_model *from, size_t k)
+const km_fit *km_given_fit(const km_model *from, size_t k)
 {
     for (const km_fit *fit = from->fits; fit < from->fits + from->fit_count; fit++)
         if (fit->k == k && !km_fit_is_seeding(fit))
@@ -242,7 +242,8 @@ static void require_matching_survey(const km_recipe *plan, const km_state *state
     const km_survey *survey = state->survey;
     if (survey->schema->needs_direction != plan->settings.metric->unit_length)
         km_fail("the survey was made for another --metric; give both steps the same");
-    size_t needed = km_recipe_sample_rows(plan, state->dim), size = km_sample_size(survey->sample);
+    size_t needed = survey->schema->sparse ? 1 : km_recipe_sample_rows(plan, state->dim),
+           size = km_sample_size(survey->sample);
     if (size == 0)
         km_fail("the survey's sample is empty");
     if (size < needed && size == km_sample_capacity(survey->sample) && size < state->counts.rows)
@@ -260,8 +261,8 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     km_model *model = km_model_new(km_schema_copy(survey->survey->schema), &plan->settings);
     learn_from_survey(model, survey);
     require_range(model, sample);
-    bool by_tree =
-        survey->fingerprinted && km_seeding_by_tree(&plan->settings, plan->ks[0], survey->dim);
+    bool by_tree = survey->fingerprinted && !model->schema->sparse &&
+                   km_seeding_by_tree(&plan->settings, plan->ks[0], survey->dim);
     if (!plan->tolerance_given && (plan->settings.effort == KM_FAST ||
                                    (by_tree && !km_method_has_likelihood(plan->settings.method))))
         model->settings.tolerance = LOOSE_TOLERANCE;
@@ -269,6 +270,12 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
         km_sizes_require_possible(model, plan->ks[i]);
     for (size_t i = 0; i < plan->k_count; i++)
         km_model_add_fits(model, plan->ks[i], plan->restarts);
+    model->settings.given_start = plan->from != NULL;
+    model->settings.keeps_clusters = plan->from && !km_model_is_centers(plan->from);
+    if (model->schema->sparse) {
+        km_sparse_start(model, plan);
+        return model;
+    }
     if (model->fits[model->fit_count - 1].clusters.method->matrices)
         drop_collinear(model, sample);
     if (plan->k_count > 1 || model->settings.method->variants)
@@ -277,10 +284,8 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
         km_seeding_begin(model, sample, pool);
         return model;
     }
-    model->settings.given_start = true;
-    model->settings.keeps_clusters = !km_model_is_centers(plan->from);
     for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++)
-        inherit(model, fit, plan, given_fit(plan->from, fit->k));
+        inherit(model, fit, plan, km_given_fit(plan->from, fit->k));
     return model;
 }
 

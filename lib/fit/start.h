@@ -25,6 +25,9 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool);
 km_model *km_start_from_centers(km_schema *schema, const km_metric *metric, const double *centers,
                                 size_t count);
 
+/* The first of the fits with that k in what --from gave. Fails if there is none. */
+const km_fit *km_given_fit(const km_model *from, size_t k);
+
 km_settings km_default_settings(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include "fit/choose_k.h"
 #include "fit/iterate.h"
 #include "fit/seed/seeding.h"
+#include "fit/sparse.h"
 #include "fit/suggest.h"
 #include "fit/tree/stages.h"
 #include "method/balanced.h"
@@ -19,6 +20,7 @@ typedef struct {
     double size, first; /* the center's first feature settles most ties */
     const double *center;
     const km_geometry *geometry;
+    const km_sparse *sparse;
 } ranked;
 
 static double coarse_feature(const ranked *cluster, size_t j)
@@ -28,11 +30,28 @@ static double coarse_feature(const ranked *cluster, size_t j)
                      sqrt(table->variances[j]) + fabs(table->means[j]) * 0x1p-16);
 }
 
+/* By the first feature in which they differ. */
+static int compare_sparse(const km_sparse *a, const km_sparse *b)
+{
+    for (size_t i = 0; i < KM_MAX(a->count, b->count); i++) {
+        uint32_t ours = i < a->count ? a->indexes[i] : UINT32_MAX;
+        uint32_t theirs = i < b->count ? b->indexes[i] : UINT32_MAX;
+        double left = ours <= theirs ? km_sparse_value(a, i) : 0;
+        double right = theirs <= ours ? km_sparse_value(b, i) : 0;
+        if (km_coarse(left, fabs(left)) != km_coarse(right, fabs(right)))
+            return left < right ? -1 : 1;
+    }
+    return 0;
+}
+
 static int compare_ranks(const void *left, const void *right)
 {
     const ranked *a = left, *b = right;
     if (a->size != b->size)
         return a->size > b->size ? -1 : 1;
+    int order = a->sparse ? compare_sparse(a->sparse, b->sparse) : 0;
+    if (order)
+        return order;
     if (a->first != b->first)
         return a->first < b->first ? -1 : 1;
     for (size_t j = 1; j < a->geometry->dim; j++)
@@ -53,7 +72,8 @@ static void number_largest_first(const km_model *model, km_fit *fit)
     for (uint32_t c = 0; c < fit->clusters.count; c++) {
         double size = weighted ? km_coarse(fit->clusters.weights[c], fit->clusters.weights[c])
                                : (double)fit->clusters.sizes[c];
-        ranks[c] = (ranked){size, 0, fit->clusters.centers + c * dim, &model->geometry};
+        ranks[c] = (ranked){size, 0, fit->clusters.centers + c * dim, &model->geometry,
+                            fit->clusters.sparse ? &fit->clusters.sparse[c] : NULL};
         ranks[c].first = coarse_feature(&ranks[c], 0);
     }
     qsort(ranks, fit->clusters.count, sizeof *ranks, compare_ranks);
@@ -95,7 +115,10 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
         model->counts = state->counts;
         model->fingerprinted = state->fingerprinted;
     }
-    for (size_t i = 0; i < model->fit_count; i++) {
+    bool sparse = model->schema->sparse, sampled = sparse && km_fit_is_seeding(model->fits);
+    if (sampled)
+        km_sparse_take_sample(model, state->parts[model->fit_count - 1].rows, pool);
+    for (size_t i = 0; i < model->fit_count && !sampled; i++) {
         km_fit *fit = &model->fits[i];
         size_t iterations = fit->iterations;
         if (fit->stage == KM_FINISHED)
@@ -108,20 +131,25 @@ void km_update(km_model *model, const km_state *state, km_pool *pool, km_observe
             km_fit_iterate_balanced(model, fit, &state->parts[i], pool);
         else
             km_fit_iterate(fit, &model->settings, &state->parts[i], pool);
+        if (sparse && i == 0 && fit->stage == KM_FINISHED)
+            km_sparse_measure_table(model, &fit->clusters, &state->parts[i]);
         if (fit->stage == KM_FINISHED && !model->settings.given_start)
             number_largest_first(model, fit);
         if (fit->stage == KM_FINISHED || fit->iterations > iterations)
             observer.changed(observer.context, model, fit);
     }
+    km_model_cover_centers(model);
     model->passes++;
     if (!km_model_finished(model))
         return;
     keep_best_restarts(model);
-    if (model->fit_count > 1)
-        km_measure_silhouettes(model, pool);
-    if (model->fit_count > 1)
-        km_choose_best(model, pool);
-    else
+    if (model->fit_count == 1) {
         model->best_k = model->fits[0].k;
+    } else if (sparse) {
+        km_sparse_choose_best(model, pool);
+    } else {
+        km_measure_silhouettes(model, pool);
+        km_choose_best(model, pool);
+    }
     km_points_release(&model->validation);
 }

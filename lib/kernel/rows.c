@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "kernel/sparse.h"
+
 km_rows km_rows_slice(const km_rows *rows, size_t first, size_t count)
 {
     size_t offset = first * rows->dim * km_type_size(rows->type);
@@ -11,6 +13,7 @@ km_rows km_rows_slice(const km_rows *rows, size_t first, size_t count)
     slice.weights = rows->weights ? rows->weights + first : NULL;
     slice.scales = rows->scales ? rows->scales + first : NULL;
     slice.upcoming = rows->upcoming ? (const char *)rows->upcoming + offset : NULL;
+    slice.sparse = rows->sparse ? rows->sparse + first : NULL;
     return slice;
 }
 
@@ -86,6 +89,8 @@ bool km_rows_inspect(const km_rows *rows, uint64_t *hashes)
     if (rows->weights)
         for (size_t i = 0; i < count; i++)
             hashes[i] += km_mix(bits_of(rows->weights[i]) ^ bits_of(1));
+    for (size_t i = 0; rows->sparse && i < count; i++)
+        hashes[i] += km_sparse_hash(&rows->sparse[i], 0);
     kernels->mix(hashes, count);
     return sound;
 }

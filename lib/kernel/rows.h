@@ -45,6 +45,7 @@ typedef struct {
     const double *scales;  /* if set, row i stands for its values times scales[i], in float64 */
     const void *upcoming;  /* as many bytes again that are worth prefetching, or NULL */
     km_prefetch *ahead;    /* for km_finder_label to work off, or NULL */
+    const struct km_sparse *sparse; /* NULL, or one per row: see sparse.h */
 } km_rows;
 
 static inline size_t km_type_size(km_type type)

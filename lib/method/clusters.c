@@ -17,6 +17,7 @@ void km_clusters_release(km_clusters *clusters)
     free(clusters->priors);
     free(clusters->sizes);
     free(clusters->parameters);
+    km_sparse_free_all(clusters->sparse, clusters->count);
     *clusters =
         (km_clusters){clusters->method, clusters->geometry, .objective = clusters->objective,
                       .groups = clusters->groups, .probes = clusters->probes};

@@ -22,9 +22,11 @@ typedef struct {
 typedef struct {
     const km_metric *metric;
     size_t dim;
-    double *precisions;         /* per feature, or NULL for all 1 */
-    km_moments table;           /* of all rows */
-    const km_feature *features; /* what each stands for, or NULL */
+    double *precisions;          /* per feature, or NULL for all 1 */
+    km_moments table;            /* of all rows */
+    const km_feature *features;  /* what each stands for, or NULL */
+    const km_indexing *indexing; /* of sparse features; else NULL */
+    uint64_t seed;               /* of a sample of sparse rows */
 } km_geometry;
 
 /* In stored order. Until a pass has measured them, all but the centers are 0. */
@@ -37,6 +39,7 @@ typedef struct {
     double *weights, *priors;    /* the total weight of each, and its share */
     uint64_t *sizes;             /* rows */
     double *parameters;          /* what else the method needs, in its own layout; or NULL */
+    km_sparse *sparse;           /* the centers, where the features are sparse; else NULL */
 
     /* Both outlast km_clusters_release. Unless `probes` is 0, rows are labeled through the groups.
      */

@@ -79,7 +79,10 @@ typedef struct km_method {
     const km_parameter_layout *layout;
     size_t (*own_sums)(const km_clusters *clusters); /* optional: see km_statistics */
 
-    /* What follows a pass. The last pass only measures. Two return their gain in the objective. */
+    /*
+     * What follows a pass. The last pass only measures. Two return their gain in the objective.
+     * Without the first, the next two set the clusters' objective.
+     */
     double (*objective)(const km_clusters *clusters, const km_statistics *statistics);
     void (*measure)(km_clusters *clusters, const km_statistics *statistics, km_pool *pool);
     double (*update)(km_clusters *clusters, const km_statistics *statistics, km_pool *pool);

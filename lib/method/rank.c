@@ -9,8 +9,10 @@
 km_ranker km_ranker_make(const km_clusters *clusters, size_t depth, km_pool *pool)
 {
     km_ranker ranker = {km_clusters_space(clusters), clusters->geometry->metric->factor, depth,
-                        NULL, clusters->method->matrices ? clusters : NULL};
-    if (depth == 1 || ranker.correlated)
+                        NULL, .correlated = clusters->method->matrices ? clusters : NULL};
+    if (clusters->sparse)
+        ranker.sparse = km_sparse_search_new(NULL, clusters->sparse, clusters->count, NULL, pool);
+    if (depth == 1 || ranker.correlated || ranker.sparse)
         return ranker;
     double *penalties =
         clusters->method->penalty ? km_alloc(clusters->count, sizeof(double)) : NULL;
@@ -24,6 +26,7 @@ km_ranker km_ranker_make(const km_clusters *clusters, size_t depth, km_pool *poo
 void km_ranker_release(km_ranker *ranker)
 {
     km_top_free(ranker->top);
+    km_sparse_search_free(ranker->sparse);
 }
 
 /* A method's own arithmetic may break a near tie another way. */
@@ -43,7 +46,9 @@ void km_rank_rows(const km_ranker *ranker, size_t worker, const km_rows *rows,
                   const uint32_t *labels, uint32_t *ranked, double *distances)
 {
     size_t depth = ranker->depth;
-    if (ranker->correlated) {
+    if (ranker->sparse) {
+        km_sparse_search_find(ranker->sparse, worker, rows, depth, ranked, distances);
+    } else if (ranker->correlated) {
         km_covariance_rank(ranker->correlated, rows, depth, ranked, distances);
     } else if (depth == 1) {
         memcpy(ranked, labels, rows->count * sizeof *ranked);

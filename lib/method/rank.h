@@ -2,6 +2,7 @@
 #ifndef KM_METHOD_RANK_H
 #define KM_METHOD_RANK_H
 
+#include "kernel/sparse_search.h"
 #include "kernel/top.h"
 #include "method/method.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     size_t depth;                  /* clusters per row: at least 1, at most all */
     km_top *top;                   /* for a depth above 1 */
     const km_clusters *correlated; /* if they have covariance matrices */
+    km_sparse_search *sparse;      /* if their centers are */
 } km_ranker;
 
 /* The clusters must outlive the ranker. `pool` gives the number of workers. */

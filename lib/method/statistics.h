@@ -3,6 +3,7 @@
 #define KM_METHOD_STATISTICS_H
 
 #include "kernel/exact_sums.h"
+#include "kernel/sparse_sums.h"
 
 /*
  * Each cluster's sums about its center, as kernel/sums.h lays them out; then the log-likelihood;
@@ -17,6 +18,9 @@ typedef struct {
      * `sums` then wait for km_state_round.
      */
     km_exact_sums **exact;
+
+    /* Those of sparse rows, as a reference; else NULL. `sums` then have only weights and counts. */
+    km_sparse_sums *sparse;
 } km_statistics;
 
 /* All zero. The caller frees `sums`. */

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "method/kmeans.h"
+#include "method/sparse_kmeans.h"
 
 km_model *km_model_new(km_schema *schema, const km_settings *settings)
 {
@@ -28,8 +29,10 @@ void km_model_prepare(km_model *model)
 
 void km_model_take_features(km_model *model)
 {
-    model->geometry = (km_geometry){model->settings.metric, .dim = model->pipeline.dim,
-                                    .features = model->pipeline.features};
+    model->geometry = (km_geometry){
+        model->settings.metric, .dim = model->pipeline.dim, .features = model->pipeline.features,
+        .indexing = model->schema->sparse ? &model->schema->indexing : NULL,
+        .seed = model->settings.seed};
 }
 
 void km_model_free(km_model *model)
@@ -96,6 +99,8 @@ void km_fit_enter(km_fit *fit, const km_settings *settings, km_stage stage)
                            : settings->effort == KM_FAST ? KM_FAST_PROBES
                                                          : KM_THOROUGH_PROBES;
     fit->clusters.method = km_fit_is_seeding(fit) ? &km_kmeans : stage == KM_STARTING ? start : own;
+    if (fit->clusters.geometry->indexing)
+        fit->clusters.method = km_fit_is_seeding(fit) ? &km_sparse_sampling : &km_sparse_kmeans;
 }
 
 void km_fit_set_centers(km_fit *fit, const double *centers, size_t count)

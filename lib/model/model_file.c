@@ -3,9 +3,11 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "method/kmeans.h"
 #include "model/envelope.h"
 #include "model/fields.h"
 #include "model/model.h"
+#include "model/sparse.h"
 #include "model/version1.h"
 
 static void require_permutation(km_wire *wire, const uint32_t *numbers, size_t count)
@@ -91,6 +93,8 @@ static void wire_fit(km_wire *wire, km_model *model, size_t index)
     km_wire_f64(wire, &fit->adjusted_bic);
     km_fit_enter(fit, &model->settings, km_wire_count(wire, fit->stage, KM_FINISHED));
     km_wire_require(wire, fit->stage != KM_STARTING || model->settings.method->start);
+    km_wire_require(wire, !model->schema->sparse || fit->stage == KM_DRAWING ||
+                              fit->stage >= KM_ITERATING);
     fit->round = km_wire_count(wire, fit->round, UINT32_MAX);
     km_wire_bool(wire, &fit->wants_far);
     km_wire_bool(wire, &fit->converged);
@@ -151,7 +155,8 @@ void km_wire_choice_of_k(km_wire *wire, km_model *model)
     km_wire_require(wire, model->fit_count > 0);
     km_points *points = &model->validation;
     points->count = km_wire_count(wire, points->count, UINT32_MAX);
-    points->values = km_wire_finite(wire, points->values, points->count * model->geometry.dim);
+    points->values =
+        km_wire_finite(wire, points->values, points->count * km_model_validation_dim(model));
     points->weights = km_wire_finite(wire, points->weights, points->count);
     model->best_k = km_wire_count(wire, model->best_k, KM_MAX_K);
     km_wire_string(wire, &model->best_rule);
@@ -171,7 +176,9 @@ static void wire_model(km_wire *wire, km_model *model)
     km_wire_bool(wire, &model->settings.given_start);
     km_wire_bool(wire, &model->settings.keeps_clusters);
     model->schema = km_schema_wire(wire, model->schema);
-    if (!km_wire_require(wire, model->schema->width > 0))
+    bool plain = model->settings.method == &km_kmeans && !model->settings.metric->standardizes &&
+                 model->settings.preparations.count == 0;
+    if (!km_wire_require(wire, model->schema->width > 0 && (plain || !model->schema->sparse)))
         return;
     if (km_wire_reading(wire))
         km_model_prepare(model);

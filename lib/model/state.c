@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "kernel/sums.h"
 #include "method/balanced.h"
+#include "method/sparse_kmeans.h"
 
 km_state *km_state_new(size_t dim, size_t part_count)
 {
@@ -54,6 +55,8 @@ void km_state_free(km_state *state)
         free(state->parts[i].statistics.sums);
         free(state->parts[i].binned);
         free_exact(&state->parts[i].statistics);
+        km_sparse_sums_drop(state->parts[i].statistics.sparse);
+        km_sparse_sample_free(state->parts[i].rows);
         km_sample_free(state->parts[i].far);
         km_sample_free(state->parts[i].draws);
         km_coded_sample_free(state->parts[i].codes);
@@ -68,6 +71,8 @@ static void round_part(km_part *part)
 {
     km_statistics *statistics = &part->statistics;
     size_t stride = km_sums_stride(statistics->dim);
+    if (statistics->sparse)
+        km_sparse_statistics_round(statistics);
     if (!part->binned && !statistics->exact)
         return;
     free(statistics->sums);
@@ -99,7 +104,7 @@ void km_state_name_skips(km_state *state, const km_schema *schema)
 /* Beside exact sums, float64 ones are always binned. */
 static bool has_floats(const km_part *part)
 {
-    return part->binned || !part->statistics.exact;
+    return part->binned || !(part->statistics.exact || part->statistics.sparse);
 }
 
 static void add_binned(int64_t *binned, const km_part *part, size_t length)
@@ -149,6 +154,10 @@ static void merge_part(km_part *into, km_part *from)
     add_binned(into->binned, from, length);
     if (from->statistics.exact)
         merge_exact(&into->statistics, &from->statistics);
+    if (from->statistics.sparse)
+        km_sparse_sums_merge(into->statistics.sparse, from->statistics.sparse);
+    if (from->rows)
+        km_sparse_sample_merge(into->rows, from->rows);
     merge_samples(&into->far, &from->far);
     merge_samples(&into->draws, &from->draws);
     if (into->codes)
@@ -166,6 +175,8 @@ static void merge_passes(km_state *into, km_state *from)
     for (size_t i = 0; alike && i < into->part_count; i++)
         alike = into->parts[i].statistics.count == from->parts[i].statistics.count &&
                 into->parts[i].statistics.own == from->parts[i].statistics.own &&
+                !into->parts[i].statistics.sparse == !from->parts[i].statistics.sparse &&
+                !into->parts[i].rows == !from->parts[i].rows &&
                 km_coded_samples_match(into->parts[i].codes, from->parts[i].codes);
     if (!alike)
         km_fail("model check failed: the states come from different models");

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "model/model.h"
 #include "table/sample.h"
+#include "table/sparse/sample.h"
 
 /* What a pass found for one fit. */
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     km_sample *far;           /* keyed by minus the distance; empty unless the fit asked */
     km_sample *draws;         /* for KM_DRAWING */
     km_coded_sample *codes;   /* for KM_SAMPLING; else NULL */
+    km_sparse_sample *rows;   /* of sparse rows, in place of `far` or `draws`; or NULL */
 } km_part;
 
 /* What the first read found. */

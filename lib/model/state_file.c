@@ -59,13 +59,20 @@ static void wire_floats(km_wire *wire, km_part *part, bool binned)
 
 void km_wire_part_sums(km_wire *wire, km_part *part)
 {
-    enum { BINNED = 1, EXACT = 2 };
+    enum { BINNED = 1, EXACT = 2, ROWS = 4, SPARSE = 8 };
     km_statistics *statistics = &part->statistics;
     if (statistics->count == 0)
         return;
     size_t kinds = (part->binned ? BINNED : 0) | (statistics->exact ? EXACT : 0);
-    kinds = km_wire_count(wire, kinds, wire->version1 ? BINNED : BINNED | EXACT);
-    if (kinds != EXACT)
+    kinds |= (part->rows ? ROWS : 0) | (statistics->sparse ? SPARSE : 0);
+    kinds = km_wire_count(wire, kinds, wire->version1 ? BINNED : SPARSE | ROWS);
+    if (kinds & ROWS)
+        part->rows = km_sparse_sample_wire(wire, part->rows);
+    kinds &= ~(size_t)ROWS;
+    if (kinds & SPARSE &&
+        km_wire_require(wire, kinds == SPARSE && statistics->dim == 1 && !statistics->own))
+        statistics->sparse = km_sparse_sums_wire(wire, statistics->sparse, statistics->count);
+    else if (kinds != EXACT)
         wire_floats(wire, part, kinds & BINNED);
     if (kinds & EXACT && km_wire_require(wire, statistics->own == 0 || kinds != EXACT))
         wire_exact(wire, statistics);

@@ -12,8 +12,9 @@ double *km_breaks(const km_model *model, const km_fit *fit)
 {
     const km_clusters *clusters = &fit->clusters;
     const km_method *method = clusters->method;
-    if (model->geometry.dim != 1 || model->schema->width != 1 || km_fit_is_mixture(fit) ||
-        model->geometry.metric->unit_length || km_fit_is_seeding(fit) || clusters->count < 2)
+    if (model->geometry.dim != 1 || model->schema->sparse || model->schema->width != 1 ||
+        km_fit_is_mixture(fit) || model->geometry.metric->unit_length || km_fit_is_seeding(fit) ||
+        clusters->count < 2)
         return NULL;
     km_keyed *order = km_alloc(clusters->count, sizeof *order);
     for (size_t c = 0; c < clusters->count; c++)

@@ -6,6 +6,7 @@
 #include "report/breaks.h"
 #include "report/covariances.h"
 #include "report/format.h"
+#include "report/terms.h"
 #include "table/writer.h"
 
 enum { DRAIN_BYTES = 1 << 16 };
@@ -48,7 +49,7 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
                                                         {"variances", clusters->variances, dim}};
     const km_parameter_layout *layout = clusters->method->layout;
     size_t count = SHARED + (layout->describe ? layout->describe(clusters, fields + SHARED) : 0);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < (clusters->sparse ? 2 : count); i++) {
         km_json_begin_array(json, fields[i].name);
         for (size_t number = 0; number < fit->clusters.count; number++) {
             if (fields[i].length > 0)
@@ -60,6 +61,8 @@ static void write_clusters(km_json *json, km_output *output, const km_model *mod
         }
         km_json_end(json);
     }
+    if (clusters->sparse)
+        km_export_sparse_clusters(json, output, model, fit);
     free(centers);
     free(order);
 }
@@ -99,6 +102,10 @@ static void write_fit(km_json *json, km_output *output, const km_model *model, c
 void km_export_table(km_json *json, const km_schema *schema, const km_row_counts *counts,
                      const km_moments *moments)
 {
+    if (schema->sparse) {
+        km_export_sparse_table(json, schema, counts, moments->weight);
+        return;
+    }
     km_json_begin_array(json, "columns");
     for (size_t j = 0; j < schema->width; j++)
         km_json_string(json, NULL, schema->names[j]);

@@ -11,6 +11,14 @@
 
 enum { MOST_LINES = 30 };
 
+static bool is_sparse(const km_state *state)
+{
+    for (size_t i = 0; i < state->part_count; i++)
+        if (state->parts[i].statistics.sparse || state->parts[i].rows)
+            return true;
+    return state->survey && state->survey->schema->sparse;
+}
+
 static void note_omission(km_buffer *out, size_t shown, size_t count, const char *things)
 {
     if (shown < count)
@@ -19,6 +27,8 @@ static void note_omission(km_buffer *out, size_t shown, size_t count, const char
 
 static void write_survey(km_buffer *out, const km_state *state, bool complete)
 {
+    if (state->survey->schema->sparse)
+        return;
     km_buffer_printf(out, "It holds a sample of %s, drawn with seed %" PRIu64 ".\n",
                      km_figure_counted(km_sample_size(state->survey->sample), "distinct row").text,
                      state->survey->seed);
@@ -70,7 +80,10 @@ static void write_pass(km_buffer *out, const km_state *state, bool complete)
 void km_report_state(km_buffer *out, const km_state *state, bool complete)
 {
     km_buffer_printf(out, "A %s of ", state->survey ? "survey" : "state");
-    km_report_table_size(out, state->counts, state->dim);
+    if (is_sparse(state))
+        km_buffer_append_string(out, km_figure_counted(state->counts.rows, "sparse row").text);
+    else
+        km_report_table_size(out, state->counts, state->dim);
     km_buffer_printf(out, ", from %s.\n", km_figure_counted(state->shards, "shard").text);
     if (state->survey)
         write_survey(out, state, complete);
@@ -96,8 +109,10 @@ static void write_part_json(km_json *json, const km_part *part, size_t dim)
         km_json_begin_object(json, NULL);
         km_json_number(json, "rows", sums.rows);
         km_json_number(json, "weight", sums.weight);
-        km_json_numbers(json, "offsets", sums.offsets, dim);
-        km_json_numbers(json, "squares", sums.squares, dim);
+        if (dim > 0) {
+            km_json_numbers(json, "offsets", sums.offsets, dim);
+            km_json_numbers(json, "squares", sums.squares, dim);
+        }
         km_json_end(json);
     }
     km_json_end(json);
@@ -112,7 +127,7 @@ static void write_pass_json(km_json *json, const km_state *state)
     km_json_count(json, "pass", state->pass + 1);
     km_json_begin_array(json, "fits");
     for (size_t i = 0; i < state->part_count; i++)
-        write_part_json(json, &state->parts[i], state->dim);
+        write_part_json(json, &state->parts[i], is_sparse(state) ? 0 : state->dim);
     km_json_end(json);
 }
 
@@ -122,7 +137,8 @@ void km_report_state_json(km_buffer *out, const km_state *state)
     km_json_begin_object(&json, NULL);
     km_json_string(&json, "kind", state->survey ? "survey" : "state");
     km_json_count(&json, "shards", state->shards);
-    km_json_count(&json, "dim", state->dim);
+    if (!is_sparse(state))
+        km_json_count(&json, "dim", state->dim);
     km_json_string(&json, "fingerprint",
                    state->fingerprinted ? km_figure_id(state->counts.fingerprint).text : NULL);
     if (state->survey)

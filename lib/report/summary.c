@@ -11,6 +11,7 @@
 #include "report/format.h"
 #include "report/remarks.h"
 #include "report/tabular.h"
+#include "report/terms.h"
 
 enum { DIGITS = 6, NAME_WIDTH = 40, MOST_FITS = 60 };
 
@@ -59,7 +60,8 @@ static void write_heading(km_buffer *out, const km_model *model)
     size_t columns = 0;
     for (size_t j = 0; j < model->schema->width; j++)
         columns += !(km_schema_marks(model->schema, j) & KM_MARK_IGNORED);
-    km_report_table_size(out, model->counts, columns);
+    km_report_table_size(out, model->counts,
+                         model->schema->sparse ? km_model_width(model) : columns);
     if (model->schema->weight_name) {
         km_buffer_append_string(out, ", weighted by ");
         km_append_name(out, model->schema->weight_name, NAME_WIDTH);
@@ -106,7 +108,7 @@ static void write_fit(km_buffer *out, const km_model *model, const km_fit *fit, 
         km_buffer_append_string(out, ".\n");
     }
     km_report_breaks(out, model, fit, complete);
-    km_report_cluster_table(out, model, fit, complete);
+    (model->schema->sparse ? km_report_terms : km_report_cluster_table)(out, model, fit, complete);
 }
 
 static void add_overview_row(km_tabular *table, const km_model *model, const km_fit *fit,
@@ -179,10 +181,11 @@ static const km_fit *write_choice(km_buffer *out, const km_model *model)
 void km_report_summary(km_buffer *out, const km_model *model, const km_fit *fit, bool complete)
 {
     if (km_model_is_centers(model)) {
-        size_t count = model->fits[0].clusters.count, dim = model->geometry.dim;
+        size_t count = model->fits[0].clusters.count, dim = km_model_width(model);
         km_buffer_printf(out, "A file of %zu center%s of %zu column%s.\n", count, km_plural(count),
                          dim, km_plural(dim));
-        km_report_cluster_table(out, model, &model->fits[0], complete);
+        (model->schema->sparse ? km_report_terms
+                               : km_report_cluster_table)(out, model, &model->fits[0], complete);
         return;
     }
     write_heading(out, model);
@@ -211,6 +214,10 @@ static void write_values(km_buffer *out, const char *label, const double *values
 
 void km_report_clusters(km_buffer *out, const km_model *model, const km_fit *fit)
 {
+    if (model->schema->sparse) {
+        km_report_terms(out, model, fit, true);
+        return;
+    }
     size_t dim = model->geometry.dim;
     uint32_t *order = km_fit_order(fit);
     for (size_t number = 0; number < fit->clusters.count; number++) {

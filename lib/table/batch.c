@@ -24,6 +24,7 @@ void km_batch_release(km_batch *batch)
     free(batch->weight_store.bytes);
     free(batch->scale_store.bytes);
     free(batch->hash_store.bytes);
+    free(batch->sparse_store.bytes);
 }
 
 void *km_batch_start(km_batch *batch, km_type type, size_t count, size_t dim)

@@ -9,7 +9,7 @@
 typedef struct {
     km_rows rows;
     const uint64_t *hashes;
-    km_buffer value_store, weight_store, scale_store, hash_store;
+    km_buffer value_store, weight_store, scale_store, hash_store, sparse_store;
 } km_batch;
 
 static inline size_t km_row_size(const km_rows *rows)

@@ -13,6 +13,11 @@ void km_chunk_clear(km_chunk *chunk)
     chunk->in_place = NULL;
     chunk->narrow = KM_NOT_NARROW;
     chunk->blanked = false;
+    km_sparse_chunk *sparse = &chunk->sparse;
+    sparse->packed = (km_packed_rows){0};
+    sparse->met = (km_indexing){0};
+    sparse->sides.bytes.size = sparse->sides.items.size = 0;
+    sparse->counts.size = sparse->indexes.size = sparse->values.size = 0;
 }
 
 void km_chunk_drop_bytes(km_chunk *chunk)
@@ -36,6 +41,12 @@ void km_chunk_release(km_chunk *chunk)
     free(chunk->row_lines.bytes);
     free(chunk->skipped.bytes);
     free(chunk->skips.bytes);
+    km_cells_release(&chunk->sparse.sides);
+    free(chunk->sparse.counts.bytes);
+    free(chunk->sparse.indexes.bytes);
+    free(chunk->sparse.values.bytes);
+    free(chunk->sparse.raw.bytes);
+    free(chunk->sparse.tidied.bytes);
 }
 
 void km_cells_end(km_cells *cells, size_t start)

@@ -5,6 +5,8 @@
 #include "kernel/narrow.h"
 #include "table/batch.h"
 #include "table/bytes/mapping.h"
+#include "table/sparse/indexing.h"
+#include "table/sparse/packed.h"
 
 typedef struct km_source km_source;
 
@@ -23,6 +25,14 @@ typedef struct {
     const void *owner;
     void *item;
 } km_held;
+
+/* What a sparse format decodes: see sparse/rows.h. */
+typedef struct {
+    km_packed_rows packed;
+    km_cells sides;  /* row by row, if the source has them */
+    km_indexing met; /* in the table's numbering */
+    km_buffer counts, indexes, values, raw, tidied;
+} km_sparse_chunk;
 
 typedef struct {
     /* Set by the format's `cut`. */
@@ -47,7 +57,8 @@ typedef struct {
     size_t places;       /* lines of text, or binary records */
     km_text unfinished;  /* a record that the next chunk completes */
     double sums[8];      /* of text's first features, to know a line of totals */
-    size_t fault_place;  /* as km_chunk_fail was told */
+    km_sparse_chunk sparse;
+    size_t fault_place; /* as km_chunk_fail was told */
 
     /* Set by km_validate. */
     size_t input_count;

@@ -7,7 +7,7 @@
 /* clang-format off */
 #define FORMATS(ROW) \
     ROW(text) ROW(npy) ROW(kmv) ROW(idx) \
-    ROW(parquet) ROW(jsonl) ROW(npz) ROW(safetensors) \
+    ROW(parquet) ROW(jsonl) ROW(npz) ROW(safetensors) ROW(libsvm) ROW(mtx) \
     ROW(fvecs) ROW(bvecs) ROW(ivecs) ROW(fbin) ROW(u8bin) ROW(i8bin) ROW(ibin) \
     ROW(f32) ROW(f64) ROW(f16) ROW(bf16) ROW(u8) ROW(i8)
 /* clang-format on */

@@ -40,6 +40,7 @@ typedef struct {
     const char *id_name;     /* set to write ids, where the format `holds_ids` */
     const char *id_type;     /* in SQL, if the input states it */
     const char *weight_name; /* the same for weights */
+    bool sides;     /* in place of ids, each sparse row comes with the texts of its sides */
     bool rounds;    /* a value that the type cannot hold is rounded; otherwise it is an error */
     bool headless;  /* text gets no header line */
     uint64_t rows;  /* or KM_UNKNOWN_ROWS; a format that starts with the count is then held back */
@@ -57,6 +58,8 @@ struct km_row_format {
     bool weak_magic;                  /* raw values may start as it does */
     bool raw;                         /* values and nothing else, so any bytes may start it */
     bool text;
+    bool sparse, was_sparse; /* see sparse/rows.h; the second gives such rows as dense ones */
+    bool lined;              /* though not delimited text, it places a row by its line */
     km_element element; /* of size 0 where a file states its own; the byte order always counts */
     bool counted;       /* a file starts with its number of rows */
     bool holds_ids;     /* and weights */
@@ -67,7 +70,7 @@ struct km_row_format {
     void (*open)(km_source *source);
     /* Sets what chunk.h says, for about `rows` rows where it has a choice. One at a time. */
     void (*cut)(km_source *source, km_chunk *chunk, size_t rows);
-    /* Runs on many workers at once. */
+    /* Runs on many workers at once. Optional where `cut` does it all. */
     void (*decode)(const km_source *source, km_chunk *chunk);
     /* Optional. Sees the decoded chunks in order. Returns true to have this one decoded again. */
     bool (*settle)(km_source *source, km_chunk *chunk);

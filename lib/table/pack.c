@@ -7,6 +7,7 @@
 #include "table/bytes/scratch.h"
 #include "table/file_set.h"
 #include "table/formats/kmv.h"
+#include "table/formats/sparse.h"
 #include "table/reader_state.h"
 
 typedef struct {
@@ -57,9 +58,10 @@ km_holding *km_pack_holdings(const km_reader *reader)
 static void copy_block(void *writer, size_t worker, const km_block *block)
 {
     (void)worker;
-    km_text *ids = block->texts ? km_resize(NULL, block->input_count, sizeof *ids) : NULL;
-    for (size_t i = 0, used = 0; ids && i < block->input_count; i++)
-        if (!block->skipped || !block->skipped[i])
+    size_t count = block->input_count * block->text_count;
+    km_text *ids = block->texts ? km_resize(NULL, count, sizeof *ids) : NULL;
+    for (size_t i = 0, used = 0; ids && i < count; i++)
+        if (!block->skipped || !block->skipped[i / block->text_count])
             ids[used++] = block->texts[i];
     km_buffer encoded = {0};
     km_writer_encode(writer, &block->rows, ids, &encoded);
@@ -87,7 +89,8 @@ static km_row_counts copy_to_scratch(const km_packing *packing, km_output *packe
                                      const char *replaced, uint64_t *rows)
 {
     km_write_options whole = packing->options;
-    whole.encoding.format = km_row_format_named("kmv");
+    whole.encoding.format =
+        whole.schema->sparse ? &km_sparse_kmv_format : km_row_format_named("kmv");
     whole.dictionary = NULL;
     return copy(packing, &whole, packed, replaced, rows);
 }
@@ -101,7 +104,8 @@ static void scan_scratch(const km_output *packed, km_scan scan)
     km_read_options options = {.missing = "mean",
                                .automatic = true,
                                .quiet = true,
-                               .wants = KM_WANT_IDS | KM_WANT_WEIGHTS};
+                               .wants =
+                                   KM_WANT_IDS | KM_WANT_WEIGHTS | KM_WANT_SPARSE | KM_WANT_SIDES};
     km_reader *reader = km_reader_open(&inputs, &options, NULL);
     km_reader_scan(reader, NULL, &scan);
     km_reader_close(reader);
@@ -151,7 +155,8 @@ static void distribute_block(void *context, size_t worker, const km_block *block
             open_shard(self);
         count = KM_MIN(block->rows.count - done, rows_before(self, self->opened) - self->written);
         km_rows rows = km_rows_slice(&block->rows, done, count);
-        km_writer_encode(self->writer, &rows, block->texts ? block->texts + done : NULL,
+        km_writer_encode(self->writer, &rows,
+                         block->texts ? block->texts + done * block->text_count : NULL,
                          &self->encoded);
         km_writer_put(self->writer, &self->encoded, count);
         self->written += count;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "table/late_names.h"
 #include "table/reader_state.h"
+#include "table/sparse/adapt.h"
 
 static char *column_name(const km_layout *layout, size_t column)
 {
@@ -45,7 +46,10 @@ static km_schema *describe(const km_source *source)
     schema->marks = plan->marks ? km_plan_feature_marks(plan, layout, source->request) : NULL;
     schema->id_name = id_name(source);
     schema->weight_name = column_name(layout, plan->weight);
-    bool has_magic = source->format->text || source->format->recognize;
+    bool has_magic =
+        source->format->text || source->format->recognize || km_indexing_is_used(&source->indexing);
+    schema->sparse = source->gives_sparse;
+    schema->indexing = source->indexing;
     schema->origin = (km_origin){
         .fields = layout->field_count,
         .columns = layout->column_count,
@@ -103,6 +107,11 @@ static void add_text(km_source *source, size_t column, bool whole_field)
 static void add_wanted_texts(km_source *source, unsigned wants)
 {
     const km_layout *layout = &source->layout;
+    if ((wants & KM_WANT_SIDES) && source->gives_sparse) {
+        for (size_t i = 1; source->format->sparse && i < layout->column_count; i++)
+            add_text(source, i, false);
+        return;
+    }
     if ((wants & KM_WANT_IDS) && source->plan.id != KM_NO_COLUMN)
         add_text(source, source->plan.id, false);
     if (source->plan.truth != KM_NO_COLUMN)
@@ -145,8 +154,8 @@ static void plan_first(km_reader *reader, km_source *source)
     km_layout *layout = &source->layout;
     if (request->fresh && !layout->named && layout->dialect.delimiter && reader->header)
         km_header_lend(reader->header, layout);
-    (request->fresh ? km_plan_choose : km_plan_match)(&source->plan, layout, request);
-    km_plan_settle_notation(&source->plan, layout, request);
+    (request->fresh ? km_plan_choose : km_plan_match)(&source->plan, layout, source->request);
+    km_plan_settle_notation(&source->plan, layout, source->request);
     if (request->options.wants & KM_WANT_EXTRAS) {
         km_plan_add_extras(&source->plan, layout, &request->options);
         adopt_extras(reader, source);
@@ -155,7 +164,7 @@ static void plan_first(km_reader *reader, km_source *source)
         if (request->options.automatic)
             settle_automatic(request, source);
         adopt_schema(reader, describe(source));
-        if (!request->options.quiet)
+        if (!request->options.quiet && !source->gives_sparse)
             km_plan_announce(&source->plan, layout, &request->options);
     }
     reader->first = source;
@@ -212,7 +221,7 @@ static void require_agreement(const km_source *first, const km_source *source)
         first->layout.field_count != source->layout.field_count)
         km_fail("it has %zu columns, but %s has %zu; choose with --columns",
                 source->layout.field_count, first->name, first->layout.field_count);
-    for (size_t j = 0; j < source->plan.dim; j++) {
+    for (size_t j = 0; !source->gives_sparse && j < source->plan.dim; j++) {
         const km_field *then = km_layout_field(&first->layout, first->plan.features[j]),
                        *now = km_layout_field(&source->layout, source->plan.features[j]);
         if (then->elements && now->elements && then->elements != now->elements)
@@ -234,8 +243,8 @@ static void plan_later(km_reader *reader, km_source *source)
     const km_source *first = reader->first;
     km_plan *plan = &source->plan;
     unsigned wants = reader->request.options.wants;
-    km_plan_match(plan, &source->layout, &reader->request);
-    km_plan_settle_notation(plan, &source->layout, &reader->request);
+    km_plan_match(plan, &source->layout, source->request);
+    km_plan_settle_notation(plan, &source->layout, source->request);
     if (first->plan.watched_count > 0)
         watch_again(first, source);
     if (!reader->id_name)
@@ -260,6 +269,8 @@ static void plan_later(km_reader *reader, km_source *source)
                     first->layout.columns[first->texts[i].column].name);
         add_text(source, column, first->texts[i].whole_field);
     }
+    if (source->text_count != first->text_count)
+        km_fail("its rows have labels, but those of the first input have none");
     require_agreement(first, source);
 }
 
@@ -283,6 +294,8 @@ void km_reader_open_next(km_reader *reader)
         else if (!reader->header && !reader->request.schema && !layout->named &&
                  layout->dialect.delimiter)
             reader->header = km_header_find(reader->inputs, reader->opened, source);
+        if (layout->field_count > 0)
+            km_sparse_adapt(reader, source);
         km_error error;
         if (!km_try(plan_current, reader, &error))
             km_source_fail(source, 0, "%s", error.text);
@@ -346,6 +359,14 @@ const char *km_reader_type(const km_reader *reader, const char *field)
 const km_schema *km_reader_schema(const km_reader *reader)
 {
     return reader->request.schema;
+}
+
+km_indexing km_reader_indexing(const km_reader *reader)
+{
+    km_indexing indexing = reader->request.schema->indexing;
+    indexing.values = 0;
+    km_indexing_meet(&indexing, &reader->met);
+    return indexing;
 }
 
 km_dictionary *km_reader_dictionary(const km_reader *reader)

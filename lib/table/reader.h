@@ -21,6 +21,9 @@ void km_reader_close(km_reader *reader);
 /* `known` if that was given; else the reader's own, valid until it is closed. */
 const km_schema *km_reader_schema(const km_reader *reader);
 
+/* The schema's, with what a scan has met. */
+km_indexing km_reader_indexing(const km_reader *reader);
+
 /* What the codes in the rows read so far stand for. */
 km_dictionary *km_reader_dictionary(const km_reader *reader);
 

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "table/gather.h"
 #include "table/reader_state.h"
+#include "table/sparse/rows.h"
 #include "table/validate.h"
 
 enum {
@@ -42,6 +43,7 @@ struct engine {
     km_reader *reader;
     const km_scan *scan;
     size_t dim, workers;
+    bool sparse; /* a block then never spans chunks */
 
     pthread_mutex_t lock;   /* guards all below */
     pthread_cond_t changed; /* signalled whenever a waiting worker might find something to do */
@@ -107,7 +109,10 @@ static void cut_step(void *context)
 static void decode_step(void *context)
 {
     km_chunk *chunk = &((job *)context)->chunk;
-    chunk->source->format->decode(chunk->source, chunk);
+    if (chunk->source->format->decode)
+        chunk->source->format->decode(chunk->source, chunk);
+    if (chunk->source->gives_sparse)
+        km_sparse_finish(chunk->source, chunk);
 }
 
 static void validate_step(void *context)
@@ -122,6 +127,8 @@ static void decode(job *task)
     if (task->failed && task->chunk.records == 0)
         return;
     attempt(task, decode_step);
+    if (task->failed && task->engine->sparse)
+        km_batch_clear(&task->chunk.batch);
     attempt(task, validate_step);
 }
 
@@ -146,15 +153,14 @@ static _Noreturn void report(const job *task)
     const km_source *source = task->chunk.source;
     if (task->fault_place == NO_PLACE)
         km_fail("%s", task->fault.text);
-    km_fail(source->format->text ? "%s:%llu: %s" : "%s: row %llu: %s", source->name,
-            (unsigned long long)source->place + task->fault_place + 1, task->fault.text);
+    km_source_fail_at(source, task->fault_place, task->fault.text);
 }
 
 /* A block of very many small chunks would hold on to all their buffers and files. */
 static bool merge_small(engine *self, job *added)
 {
     km_batch *batch = &added->chunk.batch;
-    if (batch->rows.count * km_row_size(&batch->rows) >= SMALL_CHUNK)
+    if (self->sparse || batch->rows.count * km_row_size(&batch->rows) >= SMALL_CHUNK)
         return false;
     job *last = self->ready.first ? self->ready.last : NULL;
     if (!last || last->taken > 0 || km_batch_borrows(&last->chunk.batch) ||
@@ -187,6 +193,7 @@ static void count(engine *self, job *next)
     self->counts.skipped += chunk->skipped_count;
     self->counts.weightless += chunk->weightless_count;
     self->counts.fingerprint += chunk->fingerprint;
+    km_indexing_meet(&self->reader->met, &chunk->sparse.met);
     km_skips_add(&self->findings.skips, &chunk->skips);
     if (self->scan->progress && self->chunks_ordered++ % PROGRESS_CHUNKS == 0)
         self->scan->progress(self->scan->progress_context, self->inputs, next->fraction);
@@ -283,13 +290,15 @@ static void decode_next(engine *self)
 
 static bool block_is_ready(const engine *self)
 {
-    return self->ready.first && (self->rows_ready - self->rows_taken >= self->scan->block_rows ||
-                                 (self->all_cut && !self->decoding.first));
+    return self->ready.first &&
+           (self->sparse || self->rows_ready - self->rows_taken >= self->scan->block_rows ||
+            (self->all_cut && !self->decoding.first));
 }
 
 static bool blocks_pile_up(const engine *self)
 {
-    return self->ready.first && self->rows_ready - self->rows_taken >= 2 * self->scan->block_rows;
+    return self->ready.first &&
+           (self->sparse || self->rows_ready - self->rows_taken >= 2 * self->scan->block_rows);
 }
 
 /* Takes the next block's rows off the queue, as pieces. A listing's block is one whole chunk. */
@@ -307,7 +316,7 @@ static size_t take_block(engine *self, km_buffer *pieces)
         rows += part.count;
         if (part.count == left)
             pop(&self->ready);
-    } while (rows < block_rows && self->ready.first);
+    } while (rows < block_rows && self->ready.first && !self->sparse);
     self->rows_taken += rows;
     return pieces->size / sizeof(km_piece);
 }
@@ -380,6 +389,7 @@ km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *sc
                    .scan = scan,
                    .dim = km_reader_schema(reader)->width,
                    .workers = is_tiny(reader) ? 1 : km_pool_size(pool),
+                   .sparse = km_reader_schema(reader)->sparse,
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER};
     reader->shared.workers = self.workers;
@@ -390,6 +400,8 @@ km_row_counts km_reader_scan(km_reader *reader, km_pool *pool, const km_scan *sc
         km_chunk_release(&done->chunk);
         free(done);
     }
+    if (reader->own_schema && self.sparse)
+        reader->own_schema->indexing = km_reader_indexing(reader);
     free(self.unfinished.bytes);
     free(self.joined.bytes);
     km_skips_describe(&self.findings.skips, km_reader_schema(reader), self.counts.costliest,

@@ -14,6 +14,8 @@ struct km_reader {
     km_shared shared;
     km_schema *own_schema;
     km_encoding encoding;
+    km_indexing met,
+        ahead;    /* by the scan so far; and by a look through the inputs, if its base is open */
     char *header; /* for text that has none, from another input */
     char *id_name;
     const char **field_names; /* with KM_WANT_RECORDS */

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "kernel/sparse.h"
 
 km_text km_list_next(km_text *list)
 {
@@ -120,7 +121,9 @@ void km_request_init(km_request *request, const km_read_options *options, const 
     *request = (km_request){.options = *options, .schema = known, .fresh = !known};
     if (options->header && options->no_header)
         km_fail("--header and --no-header do not combine");
-    request->dim = parse_count("dim", options->dim, 1, KM_MAX_FEATURES);
+    request->dim = parse_count("dim", options->dim, 1, KM_MAX_SPARSE_FEATURES);
+    request->index_base =
+        options->index_base ? parse_count("index-base", options->index_base, 0, 1) : KM_OPEN_BASE;
     request->skip = parse_count("skip", options->skip, 0, UINT32_MAX);
     if (options->delimiter)
         request->delimiter = parse_delimiter(options->delimiter);

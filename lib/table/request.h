@@ -11,7 +11,9 @@ enum {
     KM_WANT_WEIGHTS = 1, /* without it, a known schema's weight column need not be there */
     KM_WANT_IDS = 2,     /* the id as text, if the rows have one */
     KM_WANT_TYPES = 64, /* texts will be cast to their fields' types; empty text is KM_EMPTY_MARK */
-    KM_WANT_RECORDS = 4, /* every field as text */
+    KM_WANT_SPARSE = 256, /* a new table's sparse rows may stay so */
+    KM_WANT_SIDES = 512,  /* of sparse rows, in place of ids: see sparse/rows.h */
+    KM_WANT_RECORDS = 4,  /* every field as text */
     /*
      * After a known schema's columns come the one that each of `markings` names, or with none, all
      * others but ids and vectors. They are marked as text and as ignored.
@@ -32,7 +34,9 @@ enum { KM_MOST_MARKINGS = 12 };
 
 /* The user's options, as typed; NULL where not given. The reader checks them. */
 typedef struct {
-    const char *format, *dim, *delimiter, *quote, *decimal, *skip, *na;
+    const char *format, *dim, *delimiter, *quote, *decimal, *skip, *na, *index_base;
+    const char
+        *dense_need; /* an option that calls for dense rows, as a message names it; or NULL */
     const char *columns, *exclude, *id, *weight, *missing, *truth;
     km_marking markings[KM_MOST_MARKINGS]; /* they end with a NULL list */
     bool automatic;        /* --auto: text is taken too, and by default gaps are filled */
@@ -70,6 +74,7 @@ typedef struct {
 
     const struct km_row_format *format; /* NULL, 0 or false wherever nothing was given */
     size_t dim, skip;
+    size_t index_base; /* KM_OPEN_BASE unless given */
     char delimiter, decimal;
     km_quotes quotes; /* KM_QUOTES_USUAL unless given */
     km_missing missing;

@@ -53,6 +53,7 @@ km_schema *km_schema_copy(const km_schema *schema)
     copy->origin.lone_header = km_copy_string(schema->origin.lone_header);
     copy->origin.format = km_copy_string(schema->origin.format);
     copy->origin.na = km_copy_string(schema->origin.na);
+    copy->vocabulary = km_copy_string(schema->vocabulary);
     return copy;
 }
 
@@ -64,6 +65,7 @@ void km_schema_free(km_schema *schema)
         free(schema->names[i]);
     free(schema->names);
     free(schema->marks);
+    free(schema->vocabulary);
     free(schema->id_name);
     free(schema->weight_name);
 
@@ -129,7 +131,16 @@ km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
 {
     schema = km_schema_wire_names(wire, schema);
     km_origin *origin = &schema->origin;
-    km_wire_bool(wire, &schema->needs_direction);
+    enum { DIRECTION = 1, INDEXED = 2, SPARSE = 4 };
+    size_t flags = DIRECTION * schema->needs_direction + SPARSE * schema->sparse +
+                   INDEXED * km_indexing_is_used(&schema->indexing);
+    flags = km_wire_count(wire, flags, DIRECTION | INDEXED | SPARSE);
+    schema->needs_direction = flags & DIRECTION;
+    schema->sparse = flags & SPARSE;
+    if (flags & INDEXED) {
+        km_indexing_wire(wire, &schema->indexing);
+        km_wire_string(wire, &schema->vocabulary);
+    }
     km_origin_wire_places(wire, origin, schema->width);
     km_wire_u64(wire, &origin->header_checksum);
     km_wire_bool(wire, &origin->dialect.undecided);
@@ -141,6 +152,8 @@ km_schema *km_schema_wire(km_wire *wire, km_schema *schema)
     km_wire_string(wire, &origin->lone_header);
     if (km_wire_present(wire, schema->marks))
         schema->marks = km_wire_array(wire, schema->marks, schema->width, sizeof *schema->marks);
+    km_wire_require(wire, !schema->sparse || (schema->width == 1 && !schema->marks &&
+                                              !km_missing_fills(schema->missing)));
     return schema;
 }
 

@@ -3,6 +3,7 @@
 #define KM_TABLE_SCHEMA_H
 
 #include "base/wire.h"
+#include "table/sparse/indexing.h"
 
 typedef enum { KM_MISSING_SKIP, KM_MISSING_ERROR, KM_MISSING_MEAN, KM_MISSING_MEDIAN } km_missing;
 
@@ -81,6 +82,9 @@ typedef struct {
     km_missing missing;
     bool needs_direction; /* a row of zeros counts as missing */
     km_origin origin;
+    bool sparse; /* its rows are, and so have one column: see kernel/sparse.h */
+    km_indexing indexing;
+    char *vocabulary; /* the names of sparse features, each ending in a line feed; or NULL */
 } km_schema;
 
 /* Whether any column has one of these. */

@@ -10,6 +10,12 @@
 
 static bool same_features(const km_schema *a, const km_schema *b, km_error *error)
 {
+    if (a->sparse != b->sparse)
+        return km_error_set(error, "the rows of one are sparse, and those of another dense");
+    if (km_indexing_is_used(&a->indexing) && km_indexing_is_used(&b->indexing) &&
+        (a->sparse || a->indexing.as_written == b->indexing.as_written) &&
+        !km_indexings_agree(&a->indexing, &b->indexing, error))
+        return false;
     if (a->width != b->width)
         return km_error_set(error, "one has %zu features and another %zu%s",
                             KM_MIN(a->width, b->width), KM_MAX(a->width, b->width),
@@ -194,6 +200,9 @@ km_schema *km_schema_merge(const km_schema *a, const km_schema *b, km_error *err
     km_schema *merged = km_schema_copy(first ? a : b);
     if (other->width > 0)
         learn_notation(merged, &other->origin);
+    km_indexing_meet(&merged->indexing, &other->indexing);
+    if (merged->sparse)
+        merged->indexing.stated = KM_MAX(merged->indexing.stated, other->indexing.stated);
     if (take_header(merged, other->origin.lone_header, error))
         return merged;
     km_schema_free(merged);

@@ -7,6 +7,7 @@
 #include "base/magic.h"
 #include "base/memory.h"
 #include "table/foreign.h"
+#include "table/formats/sparse.h"
 
 enum { START_BYTES = 512 };
 
@@ -20,6 +21,12 @@ void km_source_fail(const km_source *source, uint64_t line, const char *format, 
     if (line == 0)
         km_fail("%s: %s", source->name, cause.text);
     km_fail("%s:%llu: %s", source->name, (unsigned long long)line, cause.text);
+}
+
+void km_source_fail_at(const km_source *source, size_t place, const char *cause)
+{
+    km_fail(source->format->text || source->format->lined ? "%s:%llu: %s" : "%s: row %llu: %s",
+            source->name, (unsigned long long)source->place + place + 1, cause);
 }
 
 void km_source_note(const km_source *source, const char *format, ...)
@@ -98,6 +105,11 @@ static const km_row_format *find_format(km_source *source)
                        "fail?");
     if (!format || format->text)
         km_foreign_refuse(source->name, start);
+    const km_read_options *options = &source->request->options;
+    /* In any other table of that shape, only the first column could be a feature. */
+    bool first_only = options->columns && strcmp(options->columns, "1") == 0;
+    if (!format && start.size > 0 && !first_only && !options->delimiter && km_libsvm_detect(source))
+        return km_row_format_named("libsvm");
     return start.size == 0 ? NULL : format ? format : km_row_format_named("csv");
 }
 
@@ -114,8 +126,10 @@ km_source *km_source_open(km_stream *stream, km_request *request)
     km_shard shard = km_shard_marked(stream->fd);
     if (shard.count > 0 && !format->holds_shard)
         km_findings_add_shard(&source->findings, shard);
-    if (request->dim && !format->raw && request->fresh && !request->schema)
-        km_source_fail(source, 0, "--dim goes with raw values, such as those of --format f32");
+    if (request->dim && !format->raw && !format->sparse && request->fresh && !request->schema)
+        km_source_fail(
+            source, 0,
+            "--dim goes with raw values, such as those of --format f32, and with libsvm");
     source->plan.id = source->plan.weight = source->plan.truth = KM_NO_COLUMN;
     format->open(source);
     km_layout_finish(&source->layout);
@@ -140,6 +154,9 @@ void km_source_close(km_source *source)
     km_layout_release(&source->layout);
     km_plan_release(&source->plan);
     km_findings_release(&source->findings);
+    if (source->stand_in)
+        km_schema_free((km_schema *)source->stand_in->schema);
+    free(source->stand_in);
     free(source->texts);
     free(source->lone_header.bytes);
     if (source->dictionary)

@@ -30,6 +30,10 @@ struct km_source {
     char *left_out;         /* the text columns that it was packed without, or NULL */
     km_dictionary *dictionary; /* of a packed file that has codes; else NULL */
     km_findings findings;      /* the shards that it is or holds, and whether it is piped */
+    km_indexing indexing;      /* of a sparse format */
+    ptrdiff_t shift;           /* from its indexes to the table's */
+    bool gives_sparse;
+    km_request *stand_in; /* its `request`, if its rows are dense and the table's sparse */
 };
 
 /* Takes over `stream`. The first input of a new table adds its `na` to the request. */
@@ -42,6 +46,9 @@ void km_source_close(km_source *source);
 /* Fails with the source's name and, unless 0, a line. */
 _Noreturn void km_source_fail(const km_source *source, uint64_t line, const char *format, ...)
     KM_PRINTF(3);
+
+/* The same for a line or record, counted from 0 within the next chunk in order. */
+_Noreturn void km_source_fail_at(const km_source *source, size_t place, const char *cause);
 
 /* A remark on how an input was understood. */
 void km_source_note(const km_source *source, const char *format, ...) KM_PRINTF(2);

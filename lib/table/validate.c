@@ -33,7 +33,9 @@ static _Noreturn void refuse(km_chunk *chunk, size_t row, size_t column, double 
                              const char *why)
 {
     const km_source *source = chunk->source;
-    size_t place = source->format->text ? ((const uint32_t *)chunk->row_lines.bytes)[row] : row;
+    size_t place = source->format->text || source->format->lined
+                       ? ((const uint32_t *)chunk->row_lines.bytes)[row]
+                       : row;
     const char *name = source->layout.columns[column].name;
     if (isnan(value))
         km_chunk_fail(chunk, place, "column \"%.200s\": %s", name, why);
@@ -125,6 +127,7 @@ static void drop_rows(km_chunk *chunk, const bool *dropped, bool listing)
         move_items(&batch->value_store, rows->values, kept, first, count, km_row_size(rows));
         move_items(&batch->weight_store, rows->weights, kept, first, count, sizeof(double));
         move_items(&batch->hash_store, batch->hashes, kept, first, count, sizeof(uint64_t));
+        move_items(&batch->sparse_store, rows->sparse, kept, first, count, sizeof(km_sparse));
         move_items(&chunk->cells.items, spans > 0, kept, first, count, spans);
         kept += count;
     }

@@ -140,8 +140,7 @@ static bool is_native(km_element element)
            (element.size == 1 || (element.kind == 'f' && !element.big_endian));
 }
 
-/* Stores elements as their km_element_type. */
-static void widen(km_element element, const char *bytes, size_t count, char *values)
+void km_elements_widen(km_element element, const char *bytes, size_t count, char *values)
 {
     if (is_native(element)) {
         memcpy(values, bytes, count * element.size);
@@ -229,8 +228,8 @@ void km_array_rows(const km_source *source, km_chunk *chunk)
     if (prefix || !is_native(array->element)) {
         char *values = km_batch_start(&chunk->batch, source->type, count, array->dim);
         for (size_t i = 0, run = prefix ? 1 : count; i < count; i += run)
-            widen(array->element, bytes + i * stride + prefix, run * array->dim,
-                  values + i * km_row_size(rows));
+            km_elements_widen(array->element, bytes + i * stride + prefix, run * array->dim,
+                              values + i * km_row_size(rows));
     }
     chunk->narrow = narrow_of(array->element);
     bool swapped = array->element.big_endian && array->element.size > 1;
@@ -302,7 +301,9 @@ void km_array_encode(const km_write_options *options, const km_rows *rows, const
         uint64_t bits = 0;
         double value = km_rows_stored(rows, 0, i), stored = round_to(element, value, &bits);
         if (isinf(stored) || (stored != value && !options->rounds && !isnan(value)))
-            refuse(options->schema->names[i % rows->dim], value, element);
+            refuse(options->schema->names ? options->schema->names[i % options->schema->width]
+                                          : "features",
+                   value, element);
         bits = element.big_endian ? __builtin_bswap64(bits) >> (64 - 8 * element.size) : bits;
         memcpy(at, &bits, sizeof bits);
     }

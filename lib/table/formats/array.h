@@ -11,6 +11,7 @@ typedef struct {
     bool prefixed;  /* each row starts with its length, in 32 bits */
     bool by_column; /* Fortran order */
     bool scalars;   /* it has one axis */
+    bool lone;      /* it has none, and counts as one row */
     char text;      /* 'S' or 'U' for NumPy's strings, each a row of bytes; else 0 */
     /* The axes of a row that are longer than 1. No more fit within the limit of features. */
     size_t axis_count, axes[16];
@@ -27,6 +28,9 @@ void km_array_close(void *state);
 
 /* The part of km_array_decode that makes a batch of all the columns. */
 void km_array_rows(const km_source *source, km_chunk *chunk);
+
+/* Stores elements as their km_element_type. */
+void km_elements_widen(km_element element, const char *bytes, size_t count, char *values);
 
 /* Leaves the bytes at the first value. */
 km_array km_npy_read_header(km_source *source, bool strings);

@@ -41,6 +41,8 @@ static void open_member(void *context)
     self->source = km_alloc(1, sizeof *self->source);
     *self->source = (km_source){self->name, .format = &format};
     self->array = self->bundle->open(self->bundle->state, self->index, self->source);
+    if (self->array.lone)
+        km_source_fail(self->source, 0, "it is one value, and has no rows");
     km_array_open(self->source, self->array);
 }
 

@@ -6,15 +6,16 @@
 #include "base/hash.h"
 #include "base/magic.h"
 #include "base/memory.h"
-#include "table/formats/array.h"
+#include "table/formats/sparse.h"
 
 typedef struct {
     size_t dim;
     bool weighted, has_ids;
     size_t head_size; /* of the km_kmv_head, with its checksum */
     uint64_t head_checksum;
-    uint64_t previous, rows;
-    bool within_file, columnless, blanked;
+    km_kmv_chain chain;
+    uint64_t rows;
+    bool columnless, blanked;
     bool new_texts; /* that the reader has not been told of */
 } kmv_state;
 
@@ -47,10 +48,8 @@ static _Noreturn void damaged(const km_source *source, const char *how)
     km_source_fail(source, 0, "the .kmv file is damaged: %s", how);
 }
 
-/* Looks at the next part's fields, and checks that it belongs here. */
-static km_kmv_part peek_part(km_source *source)
+km_kmv_part km_kmv_peek(km_source *source, km_kmv_chain *state)
 {
-    kmv_state *state = source->state;
     km_kmv_part part;
     km_text start = km_bytes_peek(source->bytes, sizeof part);
     if (!state->within_file && !recognize_kmv(start))
@@ -73,7 +72,7 @@ static km_kmv_part peek_part(km_source *source)
     return part;
 }
 
-static void check_body(const km_source *source, const km_kmv_part *part, km_text body)
+void km_kmv_check_body(const km_source *source, const km_kmv_part *part, km_text body)
 {
     if (body.size < part->size)
         km_source_fail(source, 0, "the .kmv file is cut short");
@@ -200,7 +199,7 @@ static void read_end(km_source *source, const km_kmv_part *part, km_text body)
 static size_t read_part(km_source *source, km_kmv_part *part)
 {
     kmv_state *state = source->state;
-    *part = peek_part(source);
+    *part = km_kmv_peek(source, &state->chain);
     if (has_tag(part, KM_KMV_ROWS)) {
         if (state->columnless || part->rows == 0 || part->rows > part->size || part->type > KM_U8)
             damaged(source, "a frame makes no sense");
@@ -210,7 +209,7 @@ static size_t read_part(km_source *source, km_kmv_part *part)
     km_bytes_skip(source->bytes, sizeof *part);
     km_text body = km_bytes_peek(source->bytes, part->size);
     km_bytes_skip(source->bytes, body.size);
-    check_body(source, part, body);
+    km_kmv_check_body(source, part, body);
     (has_tag(part, KM_KMV_MAGIC) ? read_head : read_end)(source, part, body);
     return 0;
 }
@@ -219,8 +218,16 @@ static size_t read_part(km_source *source, km_kmv_part *part)
 static void open_kmv(km_source *source)
 {
     kmv_state *state = source->state = km_alloc(1, sizeof *state);
-    while (state->dim == 0 && (state->within_file || km_bytes_peek(source->bytes, 1).size > 0))
+    while (state->dim == 0 &&
+           (state->chain.within_file || km_bytes_peek(source->bytes, 1).size > 0)) {
+        km_kmv_chain chain = state->chain;
+        if (!chain.within_file && km_kmv_peek(source, &chain).type >= KM_KMV_SPARSE) {
+            free(state);
+            km_sparse_kmv_open(source);
+            return;
+        }
         read_part(source, &(km_kmv_part){0});
+    }
 }
 
 static void hand_on_texts(const km_source *source)
@@ -246,7 +253,7 @@ static void cut_kmv(km_source *source, km_chunk *chunk, size_t rows)
         hand_on_texts(source);
     km_source_take(source, chunk, size);
     chunk->records = size > 0 ? (size_t)part.rows : 0;
-    chunk->last &= !state->within_file;
+    chunk->last &= !state->chain.within_file;
     chunk->blanked = state->blanked;
 }
 
@@ -308,7 +315,7 @@ static void decode_kmv(const km_source *source, km_chunk *chunk)
     km_kmv_part part;
     memcpy(&part, chunk->bytes.bytes, sizeof part);
     km_text body = km_text_after(chunk->bytes, sizeof part);
-    check_body(source, &part, body);
+    km_kmv_check_body(source, &part, body);
     check_roles(source, state->dim);
     km_rows rows = {.values = body.bytes, .type = part.type, .count = count, .dim = state->dim};
     size_t weight_size = state->weighted * sizeof(double);

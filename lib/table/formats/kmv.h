@@ -31,6 +31,19 @@ typedef struct {
 
 void km_kmv_head_wire(km_wire *wire, km_kmv_head *head);
 
+/* Where a reader stands among the parts. */
+typedef struct {
+    uint64_t previous;
+    bool within_file;
+} km_kmv_chain;
+
+/* Looks at the next part's fields, and checks that it belongs here. */
+km_kmv_part km_kmv_peek(km_source *source, km_kmv_chain *chain);
+void km_kmv_check_body(const km_source *source, const km_kmv_part *part, km_text body);
+
+/* Pads the body that follows the room for a part's fields, and fills those in. */
+void km_kmv_seal(km_buffer *all, const char *tag, uint64_t rows, uint64_t type, uint64_t *previous);
+
 /* The format's operations for writing. */
 void km_kmv_encode(const km_write_options *options, const km_rows *rows, const km_text *ids,
                    km_buffer *out);

@@ -40,26 +40,31 @@ void km_kmv_encode(const km_write_options *options, const km_rows *rows, const k
         km_buffer_append(out, ids[i].bytes, ids[i].size);
 }
 
-static void write_part(kmv_writer *writer, const char *tag, uint64_t rows)
+void km_kmv_seal(km_buffer *all, const char *tag, uint64_t rows, uint64_t type, uint64_t *previous)
 {
     static const char zeros[KM_KMV_ALIGNMENT];
+    km_buffer_append(all, zeros, -all->size % KM_KMV_ALIGNMENT);
+    km_kmv_part part = {.version = KM_KMV_VERSION,
+                        .rows = rows,
+                        .type = type,
+                        .size = all->size - sizeof part,
+                        .previous = *previous};
+    memcpy(part.tag, tag, sizeof part.tag);
+    part.body_checksum = km_checksum(all->bytes + sizeof part, part.size);
+    *previous = part.checksum = km_checksum(&part, offsetof(km_kmv_part, checksum));
+    memcpy(all->bytes, &part, sizeof part);
+}
+
+static void write_part(kmv_writer *writer, const char *tag, uint64_t rows)
+{
     km_buffer *all = &writer->sections[VALUES];
     for (size_t i = WEIGHTS; i < SECTIONS; i++) {
         km_buffer_append(all, writer->sections[i].bytes, writer->sections[i].size);
         writer->sections[i].size = 0;
     }
-    km_buffer_append(all, zeros, -all->size % KM_KMV_ALIGNMENT);
-    km_kmv_part part = {.version = KM_KMV_VERSION,
-                        .rows = rows,
-                        .type = writer->options->encoding.type,
-                        .size = all->size - sizeof part,
-                        .previous = writer->previous};
-    memcpy(part.tag, tag, sizeof part.tag);
-    part.body_checksum = km_checksum(all->bytes + sizeof part, part.size);
-    writer->previous = part.checksum = km_checksum(&part, offsetof(km_kmv_part, checksum));
-    memcpy(all->bytes, &part, sizeof part);
+    km_kmv_seal(all, tag, rows, writer->options->encoding.type, &writer->previous);
     km_output_drain(writer->output, all);
-    all->size = sizeof part;
+    all->size = sizeof(km_kmv_part);
     writer->rows = 0;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "table/foreign.h"
-#include "table/formats/array.h"
+#include "table/formats/sparse.h"
 
 enum { MAGIC_SIZE = 6, LONGEST_HEADER = 1 << 16, WRITTEN_HEADER = 128 };
 
@@ -83,9 +83,13 @@ static void parse_header(km_source *source, const char *header, bool strings, km
                        (int)KM_MIN(strcspn(type, ","), 40), type);
     size_t axes = parse_shape(find_value(header, "shape"), array);
     array->by_column = km_text_starts(km_text_of(order), "True");
-    if (axes == 0 || !(array->by_column || km_text_starts(km_text_of(order), "False")))
+    array->rows +=
+        axes == 0 && strings && km_text_starts(km_text_of(find_value(header, "shape")), "()");
+    if ((axes == 0 && array->rows == 0) ||
+        !(array->by_column || km_text_starts(km_text_of(order), "False")))
         km_source_fail(source, 0, "the .npy header is damaged, or describes no rows");
     array->scalars = axes == 1;
+    array->lone = axes == 0;
     if (string_size && array->dim != 1)
         km_source_fail(source, 0, "each row has several strings");
     array->dim = string_size ? string_size : array->dim;
@@ -118,7 +122,10 @@ km_array km_npy_read_header(km_source *source, bool strings)
 
 static void open_npy(km_source *source)
 {
-    km_array_open(source, km_npy_read_header(source, false));
+    km_array array = km_npy_read_header(source, false);
+    bool wide =
+        source->request->options.centers && array.dim > KM_MAX_FEATURES && array.axis_count == 1;
+    (wide ? km_wide_array_open : km_array_open)(source, array);
 }
 
 static void begin_npy(const km_write_options *options, uint64_t rows, km_buffer *out)

@@ -3,7 +3,7 @@
 #include <zip.h>
 
 #include "base/memory.h"
-#include "table/formats/bundle.h"
+#include "table/formats/sparse.h"
 
 enum { NAME_SIZE_AT = 26, NAME_AT = 30, START_BYTES = 512, MOST_ARRAYS = 1 << 16 };
 
@@ -111,7 +111,9 @@ static void open_npz(km_source *source)
     size_t count = (size_t)zip_get_num_entries(archive, 0);
     if (count > MOST_ARRAYS)
         km_source_fail(source, 0, "its arrays are past the limit of %d", MOST_ARRAYS);
-    km_bundle_open(source, (km_bundle){archive, count, name_member, open_member, close_archive});
+    km_bundle bundle = {archive, count, name_member, open_member, close_archive};
+    if (!km_scipy_open(source, bundle))
+        km_bundle_open(source, bundle);
 }
 
 const km_row_format km_npz_format = {

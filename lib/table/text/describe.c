@@ -191,9 +191,7 @@ void km_guess_columns(const km_preview *preview, km_source *source)
     km_layout *layout = &source->layout;
     const km_schema *schema = source->request->schema;
     if (!source->request->options.columns && is_libsvm(preview))
-        km_source_fail(source, 0,
-                       "this is sparse text in libsvm's format, which km does not read; "
-                       "write every value in a column of its own");
+        km_source_fail(source, 0, "this is sparse text in libsvm's format; give --format libsvm");
     /* Rows of the model's table have no vectors if it had none. */
     bool flat = schema && !layout->named && schema->origin.fields == preview->width &&
                 schema->origin.columns == preview->width;

@@ -1,0 +1,100 @@
+#include "kernel/sparse_search.h"
+
+#include <math.h>
+
+#include "kernel/simd/vector.h"
+
+/* Of a term's row at a time: as many as leave their sums in registers. */
+enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 8 : 4, VECTOR_CENTERS = 2 * LANES32 };
+
+typedef uint32_t u32v __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE void multiply_part(size_t vectors, size_t first, const int16_t *table, size_t stride,
+                          const uint32_t *slots, const float *factors, size_t count, float *dots)
+{
+    f32v low[MOST_VECTORS] = {0}, high[MOST_VECTORS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        const int16_t *row = table + slots[i] * stride + first;
+        f32v factor = f32_splat(factors[i]);
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++) {
+            i32v pairs = i32_load(row + v * VECTOR_CENTERS);
+            f32v lows = __builtin_convertvector((i32v)((u32v)pairs << 16) >> 16, f32v);
+            low[v] = f32_multiply_add(lows, factor, low[v]);
+            high[v] = f32_multiply_add(__builtin_convertvector(pairs >> 16, f32v), factor, high[v]);
+        }
+    }
+    UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+        size_t half = first + v * VECTOR_CENTERS, within = half % KM_SPARSE_GROUP;
+        f32_store(dots + half - within / 2, low[v]);
+        f32_store(dots + half - within / 2 + KM_SPARSE_GROUP / 2, high[v]);
+    }
+}
+
+static void multiply(const int16_t *table, size_t stride, const uint32_t *slots,
+                     const float *factors, size_t count, float *dots)
+{
+    size_t first = 0;
+    UNROLLED
+    for (size_t vectors = MOST_VECTORS; vectors > 0; vectors /= 2)
+        for (; first + vectors * VECTOR_CENTERS <= stride; first += vectors * VECTOR_CENTERS)
+            multiply_part(vectors, first, table, stride, slots, factors, count, dots);
+}
+
+static float least(const float *bases, const float *dots, size_t stride)
+{
+    f32v lowest = f32_splat(INFINITY);
+    for (size_t c = 0; c < stride; c += LANES32)
+        lowest = f32_min(lowest, f32_load(bases + c) - f32_load(dots + c));
+    float result = lowest[0];
+    UNROLLED
+    for (size_t lane = 1; lane < LANES32; lane++)
+        result = lowest[lane] < result ? lowest[lane] : result;
+    return result;
+}
+
+static size_t within(const float *bases, const float *dots, size_t stride, float limit,
+                     uint32_t *found)
+{
+    size_t count = 0;
+    for (size_t c = 0; c < stride; c += KM_SPARSE_GROUP) {
+        uint32_t bits = 0;
+        UNROLLED
+        for (size_t at = 0; at < KM_SPARSE_GROUP; at += LANES32)
+            bits |= i32_bits(f32_load(bases + c + at) - f32_load(dots + c + at) <= f32_splat(limit))
+                    << at;
+        for (; bits; bits &= bits - 1)
+            found[count++] = (uint32_t)c + (uint32_t)__builtin_ctz(bits);
+    }
+    return count;
+}
+
+INLINE void multiply_floats_part(size_t vectors, const float *table, size_t stride,
+                                 const uint32_t *slots, const float *factors, size_t count,
+                                 float *dots)
+{
+    f32v sums[2 * MOST_VECTORS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++)
+            sums[v] += f32_splat(factors[i]) * f32_load(table + slots[i] * stride + v * LANES32);
+    }
+    UNROLLED
+    for (size_t v = 0; v < vectors; v++)
+        f32_store(dots + v * LANES32, sums[v]);
+}
+
+static void multiply_floats(const float *table, size_t stride, const uint32_t *slots,
+                            const float *factors, size_t count, float *dots)
+{
+    size_t first = 0;
+    UNROLLED
+    for (size_t vectors = (size_t)2 * MOST_VECTORS; vectors > 1; vectors /= 2)
+        for (; first + vectors * LANES32 <= stride; first += vectors * LANES32)
+            multiply_floats_part(vectors, table + first, stride, slots, factors, count,
+                                 dots + first);
+}
+
+const km_sparse_kernels KM_ISA_SYMBOL(km_sparse_kernels) = {multiply, least, within,
+                                                            multiply_floats};

@@ -1,0 +1,183 @@
+#include "kernel/sparse.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum { SEARCHES = 32 }; /* that run in step, so that their cache misses overlap */
+
+km_sparse km_sparse_make(size_t count, uint32_t **indexes, double **values)
+{
+    *values = km_resize(NULL, count, sizeof **values + sizeof **indexes);
+    *indexes = (uint32_t *)(*values + count);
+    return (km_sparse){*indexes, *values, (uint32_t)count, true};
+}
+
+void km_sparse_release(km_sparse *vector)
+{
+    free((void *)vector->values);
+    *vector = (km_sparse){0};
+}
+
+void km_sparse_free_all(km_sparse *vectors, size_t count)
+{
+    for (size_t i = 0; vectors && i < count; i++)
+        km_sparse_release(&vectors[i]);
+    free(vectors);
+}
+
+km_sparse km_sparse_scaled(const km_sparse *vector, double scale)
+{
+    uint32_t *indexes;
+    double *values;
+    km_sparse copy = km_sparse_make(vector->count, &indexes, &values);
+    copy.count = 0;
+    for (size_t i = 0; i < vector->count; i++) {
+        indexes[copy.count] = vector->indexes[i];
+        values[copy.count] = km_sparse_value(vector, i) * scale;
+        copy.count += values[copy.count] != 0;
+    }
+    return copy;
+}
+
+km_sparse km_sparse_of_dense(const double *values, size_t width, size_t base)
+{
+    size_t count = 0;
+    for (size_t j = 0; j < width; j++)
+        count += values[j] != 0;
+    uint32_t *indexes;
+    double *kept;
+    km_sparse vector = km_sparse_make(count, &indexes, &kept);
+    for (size_t j = 0; j < width; j++) {
+        if (values[j] != 0) {
+            *indexes++ = (uint32_t)(j + base);
+            *kept++ = values[j];
+        }
+    }
+    return vector;
+}
+
+void km_sparse_spread(const km_sparse *vector, size_t width, size_t base, double *values)
+{
+    memset(values, 0, width * sizeof *values);
+    for (size_t i = 0; i < vector->count; i++)
+        values[vector->indexes[i] - base] = km_sparse_value(vector, i);
+}
+
+size_t km_sparse_seek(const km_sparse *vector, size_t index)
+{
+    size_t low = 0;
+    for (size_t high = vector->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (vector->indexes[middle] < index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+km_sparse km_sparse_wire(km_wire *wire, km_sparse vector)
+{
+    bool reading = km_wire_reading(wire);
+    size_t count = km_wire_count(wire, vector.count, reading ? wire->in.size / 12 : vector.count);
+    uint32_t *indexes = (uint32_t *)vector.indexes;
+    double *values = (double *)vector.values;
+    if (reading)
+        vector = km_sparse_make(count, &indexes, &values);
+    if (count == 0)
+        return vector;
+    km_wire_bytes(wire, indexes, count * sizeof *indexes);
+    km_wire_bytes(wire, values, count * sizeof *values);
+    bool valid = indexes[count - 1] <= KM_MAX_SPARSE_FEATURES;
+    for (size_t i = 0; reading && i < count; i++)
+        valid &= (i == 0 || indexes[i - 1] < indexes[i]) & (fabs(values[i]) <= 1e101);
+    km_wire_require(wire, valid);
+    return vector;
+}
+
+uint64_t km_sparse_hash(const km_sparse *vector, size_t base)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < vector->count; i++) {
+        double value = km_sparse_value(vector, i);
+        uint64_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        sum += km_mix(bits + (vector->indexes[i] - base) * 0x9e3779b97f4a7c15U);
+    }
+    return sum;
+}
+
+double km_sparse_length(const km_sparse *vector)
+{
+    for (double boost = 1;; boost = 0x1p600) {
+        double squares = 0;
+        for (size_t i = 0; i < vector->count; i++)
+            squares += (km_sparse_value(vector, i) * boost) * (km_sparse_value(vector, i) * boost);
+        if (!(squares < 0x1p-700) || boost > 1)
+            return sqrt(squares) / boost;
+    }
+}
+
+/* Dekker's exact square, and Knuth's exact sum. */
+static inline void add_square(km_long_sum *sum, double value)
+{
+    double split = value * (0x1p27 + 1), high = split - (split - value), low = value - high;
+    double square = value * value, total = sum->high + square, added = total - sum->high;
+    sum->low += ((sum->high - (total - added)) + (square - added)) +
+                (((high * high - square) + 2 * high * low) + low * low);
+    sum->high = total;
+}
+
+km_long_sum km_sparse_squares(const km_sparse *vector, double scale)
+{
+    km_long_sum sum = {0, 0};
+    for (size_t i = 0; i < vector->count; i++)
+        add_square(&sum, km_sparse_value(vector, i) * scale);
+    return sum;
+}
+
+double km_sparse_distance(const km_sparse *row, double scale, const km_sparse *center,
+                          km_long_sum squares)
+{
+    km_long_sum met = {0, 0};
+    double distance = 0;
+    for (size_t first = 0; first < row->count; first += SEARCHES) {
+        size_t count = KM_MIN(SEARCHES, row->count - first);
+        const uint32_t *wanted = row->indexes + first;
+        uint32_t places[SEARCHES] = {0};
+        for (uint32_t left = center->count, half; (half = left / 2) > 0; left -= half)
+            for (size_t i = 0; i < count; i++)
+                places[i] += -(uint32_t)(center->indexes[places[i] + half] <= wanted[i]) & half;
+        for (size_t i = 0; i < count; i++) {
+            double value = center->count ? ((const double *)center->values)[places[i]] *
+                                               (center->indexes[places[i]] == wanted[i])
+                                         : 0;
+            double offset = km_sparse_value(row, first + i) * scale - value;
+            distance += offset * offset;
+            add_square(&met, value);
+        }
+    }
+    double rest = (squares.high - met.high) + (squares.low - met.low);
+    return distance + KM_MAX(rest, 0);
+}
+
+double km_sparse_gap(const km_sparse *a, const km_sparse *b)
+{
+    const double *left = a->values, *right = b->values;
+    size_t i = 0, j = 0;
+    double gap = 0;
+    while (i < a->count && j < b->count) {
+        bool ours = a->indexes[i] <= b->indexes[j], theirs = b->indexes[j] <= a->indexes[i];
+        double offset = left[i] * ours - right[j] * theirs;
+        gap += offset * offset;
+        i += ours;
+        j += theirs;
+    }
+    for (; i < a->count; i++)
+        gap += left[i] * left[i];
+    for (; j < b->count; j++)
+        gap += right[j] * right[j];
+    return gap;
+}

@@ -1,0 +1,449 @@
+/*
+ * Terms wait in a list per cluster until there are about as many as the sums have entries. They are
+ * then added together, while those entries are in the cache.
+ */
+#include "kernel/sparse_sums.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/binned.h"
+#include "base/memory.h"
+
+__extension__ typedef __int128 signed_total;
+__extension__ typedef unsigned __int128 total; /* wraps where a damaged file would overflow */
+
+enum {
+    BAND = 40,
+    HIGHEST_LEVEL = 47, /* beyond the heaviest weight times the longest row's square */
+    FEWEST_WAITING = 4096,
+    GROUP_SHIFT = 12, /* indexes are looked for only in the groups that have any */
+};
+
+/* A cluster has two vectors: that of its features, and one of these. */
+enum { ROWS, WEIGHT, SQUARES, SCALARS };
+
+typedef struct {
+    size_t level, count;
+    uint32_t *indexes;
+    total *totals;
+} band;
+
+typedef struct __attribute__((packed)) {
+    uint32_t index;
+    double value;
+} term;
+
+typedef struct {
+    pthread_mutex_t list_lock, band_lock;
+    km_buffer waiting;
+    _Atomic size_t entries;
+    size_t band_count;
+    band *bands; /* by rising level */
+} vector;
+
+struct km_sparse_sums {
+    size_t references, count;
+    vector vectors[];
+};
+
+km_sparse_sums *km_sparse_sums_new(size_t clusters)
+{
+    km_sparse_sums *sums = km_alloc(1, sizeof *sums + 2 * clusters * sizeof(vector));
+    sums->references = 1;
+    sums->count = 2 * clusters;
+    for (size_t i = 0; i < sums->count; i++) {
+        pthread_mutex_init(&sums->vectors[i].list_lock, NULL);
+        pthread_mutex_init(&sums->vectors[i].band_lock, NULL);
+    }
+    return sums;
+}
+
+km_sparse_sums *km_sparse_sums_hold(km_sparse_sums *sums)
+{
+    sums->references++;
+    return sums;
+}
+
+void km_sparse_sums_drop(km_sparse_sums *sums)
+{
+    if (!sums || --sums->references > 0)
+        return;
+    for (vector *each = sums->vectors; each < sums->vectors + sums->count; each++) {
+        for (size_t i = 0; i < each->band_count; i++) {
+            free(each->bands[i].indexes);
+            free(each->bands[i].totals);
+        }
+        free(each->bands);
+        free(each->waiting.bytes);
+    }
+    free(sums);
+}
+
+static uint64_t bits_of(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* Counted so that one band holds all from 2^-24 up to 2^16. */
+static unsigned exponent_of(double value)
+{
+    unsigned biased = bits_of(value) >> 52 & 0x7ff;
+    return KM_MAX(biased, 1) + 1;
+}
+
+/* 2^64 of the level's units, the first of which is too small for a double. */
+static double high_unit(size_t level)
+{
+    return ldexp(1, (int)level * BAND - 1012);
+}
+
+static band *band_at(vector *self, size_t level)
+{
+    size_t at = 0;
+    while (at < self->band_count && self->bands[at].level < level)
+        at++;
+    if (at == self->band_count || self->bands[at].level > level) {
+        self->bands = km_resize(self->bands, self->band_count + 1, sizeof(band));
+        memmove(self->bands + at + 1, self->bands + at, (self->band_count++ - at) * sizeof(band));
+        self->bands[at] = (band){.level = level};
+    }
+    return &self->bands[at];
+}
+
+/* A set of indexes that knows each one's place among them. */
+typedef struct {
+    uint64_t bits;
+    uint32_t before;
+} word;
+
+typedef struct {
+    uint16_t slots[(KM_MAX_SPARSE_FEATURES >> GROUP_SHIFT) + 1]; /* of each group's words, from 1 */
+    size_t groups, used;
+    word *words;
+} index_set;
+
+enum { GROUP_WORDS = (1 << GROUP_SHIFT) / 64 };
+
+static inline unsigned count_bits(uint64_t bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555U;
+    bits = (bits & 0x3333333333333333U) + (bits >> 2 & 0x3333333333333333U);
+    return (unsigned)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fU) * 0x0101010101010101U >> 56);
+}
+
+static inline word *word_of(const index_set *set, uint32_t index)
+{
+    return &set->words[(size_t)(set->slots[index >> GROUP_SHIFT] - 1) * GROUP_WORDS +
+                       index / 64 % GROUP_WORDS];
+}
+
+static void add_group(index_set *set, size_t group)
+{
+    if ((set->used & (set->used - 1)) == 0)
+        set->words = km_resize(set->words, (2 * set->used + 1) * GROUP_WORDS, sizeof(word));
+    memset(set->words + set->used * GROUP_WORDS, 0, GROUP_WORDS * sizeof(word));
+    set->slots[group] = (uint16_t)++set->used;
+    set->groups = KM_MAX(set->groups, group + 1);
+}
+
+static inline void include(index_set *set, uint32_t index)
+{
+    if (!set->slots[index >> GROUP_SHIFT])
+        add_group(set, index >> GROUP_SHIFT);
+    word_of(set, index)->bits |= UINT64_C(1) << index % 64;
+}
+
+static inline size_t place_of(const index_set *set, uint32_t index)
+{
+    const word *found = word_of(set, index);
+    return found->before + count_bits(found->bits & ((UINT64_C(1) << index % 64) - 1));
+}
+
+/* Gives the band an entry for each index of the set, and the set the band's own. */
+static void widen(band *self, index_set *set)
+{
+    for (size_t i = 0; i < self->count; i++)
+        include(set, self->indexes[i]);
+    size_t count = 0;
+    for (size_t index = 0; index < set->groups << GROUP_SHIFT; index += 64) {
+        if (!set->slots[index >> GROUP_SHIFT]) {
+            index += (1 << GROUP_SHIFT) - 64;
+            continue;
+        }
+        word *each = word_of(set, (uint32_t)index);
+        each->before = (uint32_t)count;
+        count += count_bits(each->bits);
+    }
+    if (count == self->count)
+        return;
+    self->indexes = km_resize(self->indexes, count, sizeof *self->indexes);
+    self->totals = km_resize(self->totals, count, sizeof *self->totals);
+    memset(self->totals + self->count, 0, (count - self->count) * sizeof *self->totals);
+    for (size_t i = self->count; i-- > 0;) {
+        size_t place = place_of(set, self->indexes[i]);
+        total moved = self->totals[i];
+        self->totals[i] = 0;
+        self->totals[place] = moved;
+        self->indexes[place] = self->indexes[i];
+    }
+    self->count = count;
+}
+
+/* Adds the terms that lie in the first one's band, and returns how many others are left. */
+static size_t add_band(vector *self, term *terms, size_t count)
+{
+    band *into = band_at(self, exponent_of(terms->value) / BAND);
+    unsigned lowest = (unsigned)into->level * BAND;
+    index_set set = {0};
+    for (size_t i = 0; i < count; i++)
+        if (exponent_of(terms[i].value) - lowest < BAND)
+            include(&set, terms[i].index);
+    self->entries -= into->count;
+    widen(into, &set);
+    self->entries += into->count;
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = bits_of(terms[i].value), one = UINT64_C(1) << 52;
+        unsigned shift = exponent_of(terms[i].value) - lowest;
+        if (shift >= BAND) {
+            terms[left++] = terms[i];
+            continue;
+        }
+        int64_t digits = (int64_t)((bits & (one - 1)) | (bits << 1 >> 53 ? one : 0));
+        int64_t unit = (int64_t)(UINT64_C(1) << shift) * ((int64_t)bits >> 63 | 1);
+        size_t place = place_of(&set, terms[i].index);
+        into->indexes[place] = terms[i].index;
+        into->totals[place] += (total)((signed_total)digits * unit);
+    }
+    free(set.words);
+    return left;
+}
+
+static void add_list(vector *self, km_buffer list)
+{
+    pthread_mutex_lock(&self->band_lock);
+    for (size_t count = list.size / sizeof(term); count > 0;)
+        count = add_band(self, (term *)list.bytes, count);
+    pthread_mutex_unlock(&self->band_lock);
+    free(list.bytes);
+}
+
+/* Adds each value times `scale`, as rounded, and then exactly times `factor`. */
+static void add_terms(vector *self, const km_sparse *row, double scale, double factor)
+{
+    bool rounds = fabs(factor) != 1;
+    pthread_mutex_lock(&self->list_lock);
+    term *next =
+        (term *)km_buffer_reserve(&self->waiting, (1 + rounds) * sizeof(term) * row->count);
+    for (size_t i = 0; i < row->count; i++) {
+        double value = km_sparse_value(row, i) * scale, product = value * factor;
+        *next = (term){row->indexes[i], product};
+        next += product != 0;
+        if (rounds) {
+            *next = (term){row->indexes[i], fma(value, factor, -product)};
+            next += next->value != 0;
+        }
+    }
+    km_buffer full = {0};
+    self->waiting.size = (size_t)((char *)next - self->waiting.bytes);
+    if (self->waiting.size / sizeof(term) > 2 * self->entries + FEWEST_WAITING) {
+        full = self->waiting;
+        self->waiting = (km_buffer){0};
+    }
+    pthread_mutex_unlock(&self->list_lock);
+    if (full.bytes)
+        add_list(self, full);
+}
+
+static void add_row(km_sparse_sums *sums, size_t cluster, const km_sparse *row, double scale,
+                    double rows, double weight, km_long_sum squares)
+{
+    static const uint32_t indexes[] = {ROWS, WEIGHT, SQUARES, SQUARES};
+    double high = weight * squares.high;
+    double values[] = {rows, weight, high, fma(weight, squares.high, -high) + weight * squares.low};
+    add_terms(&sums->vectors[2 * cluster], row, scale, weight);
+    add_terms(&sums->vectors[2 * cluster + 1],
+              &(km_sparse){indexes, values, KM_LENGTH(values), true}, 1, 1);
+}
+
+void km_sparse_sums_move(km_sparse_sums *sums, size_t from, size_t to, const km_rows *rows,
+                         size_t row)
+{
+    if (from == to)
+        return;
+    double scale = km_rows_scale(rows, row), weight = km_rows_weight(rows, row);
+    km_long_sum squares = km_sparse_squares(&rows->sparse[row], scale);
+    if (from != SIZE_MAX)
+        add_row(sums, from, &rows->sparse[row], scale, -1, -weight, squares);
+    add_row(sums, to, &rows->sparse[row], scale, 1, weight, squares);
+}
+
+void km_sparse_sums_add_group(km_sparse_sums *sums, size_t cluster, const km_sparse *mean,
+                              double weight, double squares)
+{
+    add_row(sums, cluster, mean, 1, 0, weight, km_sparse_squares(mean, 1));
+    add_terms(&sums->vectors[2 * cluster + 1],
+              &(km_sparse){&(uint32_t){SQUARES}, &squares, 1, true}, 1, 1);
+}
+
+/* Sums that have come to zero leave no trace. */
+static void drop_zeros(vector *self)
+{
+    size_t bands = 0;
+    self->entries = 0;
+    for (band *each = self->bands; each < self->bands + self->band_count; each++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < each->count; i++) {
+            each->indexes[kept] = each->indexes[i];
+            each->totals[kept] = each->totals[i];
+            kept += each->totals[kept] != 0;
+        }
+        self->entries += each->count = kept;
+        if (kept > 0) {
+            self->bands[bands++] = *each;
+        } else {
+            free(each->indexes);
+            free(each->totals);
+        }
+    }
+    self->band_count = bands;
+}
+
+static void settle_vector(void *context, size_t worker, size_t index)
+{
+    vector *self = &((km_sparse_sums *)context)->vectors[index];
+    (void)worker;
+    add_list(self, self->waiting);
+    self->waiting = (km_buffer){0};
+    drop_zeros(self);
+}
+
+void km_sparse_sums_settle(km_sparse_sums *sums, km_pool *pool)
+{
+    km_pool_for(pool, sums->count, settle_vector, sums);
+}
+
+void km_sparse_sums_merge(km_sparse_sums *into, const km_sparse_sums *from)
+{
+    for (size_t v = 0; v < into->count; v++) {
+        for (size_t b = 0; b < from->vectors[v].band_count; b++) {
+            const band *added = &from->vectors[v].bands[b];
+            band *own = band_at(&into->vectors[v], added->level);
+            index_set set = {0};
+            for (size_t i = 0; i < added->count; i++)
+                include(&set, added->indexes[i]);
+            widen(own, &set);
+            for (size_t i = 0; i < added->count; i++) {
+                size_t place = place_of(&set, added->indexes[i]);
+                own->indexes[place] = added->indexes[i];
+                own->totals[place] += added->totals[i];
+            }
+            free(set.words);
+        }
+        drop_zeros(&into->vectors[v]);
+    }
+}
+
+static void wire_band(km_wire *wire, band *self, size_t highest)
+{
+    self->level = km_wire_count(wire, self->level, HIGHEST_LEVEL);
+    self->count = km_wire_count(wire, self->count, highest + 1);
+    self->indexes = km_wire_array(wire, self->indexes, self->count, sizeof *self->indexes);
+    self->totals = km_wire_array(wire, self->totals, self->count, sizeof *self->totals);
+    for (size_t i = 0; km_wire_reading(wire) && !wire->bad && i < self->count; i++)
+        wire->bad =
+            self->indexes[i] > highest || (i > 0 && self->indexes[i - 1] >= self->indexes[i]);
+}
+
+km_sparse_sums *km_sparse_sums_wire(km_wire *wire, km_sparse_sums *sums, size_t clusters)
+{
+    if (km_wire_reading(wire))
+        sums = km_wire_require(wire, clusters <= wire->in.size / 16) ? km_sparse_sums_new(clusters)
+                                                                     : NULL;
+    for (size_t v = 0; sums && v < sums->count; v++) {
+        vector *self = &sums->vectors[v];
+        self->band_count = km_wire_count(wire, self->band_count, HIGHEST_LEVEL + 1);
+        if (km_wire_reading(wire))
+            self->bands = km_alloc(self->band_count, sizeof(band));
+        for (size_t b = 0; b < self->band_count; b++) {
+            wire_band(wire, &self->bands[b], v % 2 ? SCALARS - 1 : KM_MAX_SPARSE_FEATURES);
+            km_wire_require(wire, b == 0 || self->bands[b - 1].level < self->bands[b].level);
+        }
+    }
+    return sums;
+}
+
+static inline double rounded(total sum, double unit)
+{
+    int64_t low = (int64_t)(uint64_t)sum, high = (int64_t)(uint64_t)((sum - (total)low) >> 64);
+    return ((double)high + (double)low * 0x1p-64) * unit;
+}
+
+km_sparse_totals km_sparse_sums_totals(const km_sparse_sums *sums, size_t cluster)
+{
+    const vector *self = &sums->vectors[2 * cluster + 1];
+    double values[SCALARS] = {0};
+    for (const band *each = self->bands; each < self->bands + self->band_count; each++)
+        for (size_t i = 0; i < each->count; i++)
+            values[each->indexes[i]] += rounded(each->totals[i], high_unit(each->level));
+    return (km_sparse_totals){values[ROWS], values[WEIGHT], values[SQUARES]};
+}
+
+km_sparse km_sparse_sums_mean(const km_sparse_sums *sums, size_t cluster)
+{
+    const vector *self = &sums->vectors[2 * cluster];
+    double weight = km_sparse_sums_totals(sums, cluster).weight;
+    km_sparse mean = {.wide = true};
+    for (size_t b = 0; weight > 0 && b < self->band_count; b++) {
+        const band *each = &self->bands[b];
+        uint32_t *indexes;
+        double *values, unit = high_unit(each->level);
+        km_sparse lower = mean;
+        mean = km_sparse_make(lower.count + each->count, &indexes, &values);
+        size_t count = 0;
+        for (size_t i = 0, j = 0; i < each->count || j < lower.count; count++) {
+            uint32_t ours = i < each->count ? each->indexes[i] : UINT32_MAX;
+            uint32_t theirs = j < lower.count ? lower.indexes[j] : UINT32_MAX;
+            indexes[count] = KM_MIN(ours, theirs);
+            values[count] = ours <= theirs ? rounded(each->totals[i++], unit) / weight : 0;
+            if (theirs <= ours)
+                values[count] += km_sparse_value(&lower, j++);
+        }
+        mean.count = (uint32_t)count;
+        km_sparse_release(&lower);
+    }
+    return mean;
+}
+
+/* Adds a × b × one of the vector's sums, to a binned sum. */
+static void add_product(int64_t *sum, double a, double b, const vector *self, uint32_t index)
+{
+    for (const band *each = self->bands; each < self->bands + self->band_count; each++) {
+        size_t at = km_sparse_seek(&(km_sparse){each->indexes, .count = each->count}, index);
+        total rest = at < each->count && each->indexes[at] == index ? each->totals[at] : 0;
+        for (int shift = 0; rest != 0 && shift < 128; shift += 32) {
+            int32_t digit = (int32_t)(uint32_t)rest;
+            rest = (total)((signed_total)(rest - (total)digit) >> 32);
+            km_binned_add_product(sum, KM_WIDE_BINS,
+                                  ldexp(digit, shift - 64) * high_unit(each->level), a, b);
+        }
+    }
+}
+
+double km_sparse_sums_error(const km_sparse_sums *sums, size_t cluster, const km_sparse *point)
+{
+    const vector *own = &sums->vectors[2 * cluster];
+    int64_t sum[KM_WIDE_BINS + 1] = {0};
+    add_product(sum, 1, 1, own + 1, SQUARES);
+    for (size_t i = 0; i < point->count; i++) {
+        double value = km_sparse_value(point, i);
+        add_product(sum, value, -2, own, point->indexes[i]);
+        add_product(sum, value, value, own + 1, WEIGHT);
+    }
+    /* Any less is the rounding of the rows' squares, or of the point. */
+    double error = km_binned_value(sum, KM_WIDE_BINS);
+    return error > km_sparse_sums_totals(sums, cluster).squares * 0x1p-98 ? error : 0;
+}
