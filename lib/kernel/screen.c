@@ -80,7 +80,7 @@ km_screen_work *km_screen_work_of(km_screen *screen, size_t worker)
 {
     if (screen->work[worker])
         return screen->work[worker];
-    size_t pairs = KM_MAX_TILE * padded_count(screen) + WAITING_PAIRS + 1;
+    size_t pairs = KM_MAX_TILE * padded_count(screen) + WAITING_PAIRS + KM_MAX_TILE;
     size_t width = KM_ROUND_UP(screen->space.dim, KM_FRAME_PADDING), tile = KM_MAX_TILE * width;
     km_screen_work *work = km_alloc_zeroed_aligned(1, sizeof *work);
     work->scores = km_alloc_aligned(pairs, sizeof(float));

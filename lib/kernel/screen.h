@@ -35,6 +35,12 @@ static inline void km_pairs_add(km_pairs *pairs, uint32_t row, size_t slot, size
     pairs->centers[pairs->count++] = (uint32_t)center;
 }
 
+/* Rows to be fetched one at a time, since a burst of fetches would stall. */
+typedef struct {
+    size_t count, size;
+    const char *rows[KM_MAX_TILE];
+} km_row_queue;
+
 /* One worker's memory. */
 typedef struct {
     /* Results: each row's center, and bounds in the frame on its length to that and the rest. */
@@ -51,6 +57,7 @@ typedef struct {
     uint32_t close[KM_BATCH];
     size_t close_count;
     km_pairs pairs; /* with room for a tile of rows times every center, and more */
+    km_row_queue wanted;
 
     float *features, *ratios; /* tiles: see simd/tile.h */
     void *integers;

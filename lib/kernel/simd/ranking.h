@@ -29,6 +29,24 @@ typedef struct {
     i32v run; /* the first center of the run that holds the best */
 } ranking;
 
+enum { FETCHED_BYTES = 512 };
+
+/* Has a row, or the start of a long one, come from memory. */
+INLINE void fetch_row(const char *start, size_t row_bytes)
+{
+    size_t size = KM_MIN(row_bytes, FETCHED_BYTES);
+    __builtin_prefetch(start);
+    for (size_t at = KM_CACHE_LINE; at < size; at += KM_CACHE_LINE)
+        __builtin_prefetch(start + at);
+    __builtin_prefetch(start + size - 1);
+}
+
+INLINE void fetch_next(km_row_queue *wanted)
+{
+    if (wanted->count > 0)
+        fetch_row(wanted->rows[--wanted->count], wanted->size);
+}
+
 INLINE void rank(ranking *rows, f32v score, const uint32_t *place, float *scores)
 {
     f32_store(scores, score);
@@ -108,13 +126,15 @@ INLINE void multiply_panel(size_t size, bool dot, const km_screen *screen, const
 
 INLINE void multiply_panels(size_t size, bool dot, const km_screen *screen, const int32_t *features,
                             const uint32_t *centers, size_t count, int32_t *products,
-                            km_prefetch *wanted)
+                            km_prefetch *wanted, km_row_queue *queue)
 {
     km_prefetch ahead = *wanted;
     size_t first = 0;
-    for (; first + PANEL / 2 < count; first += PANEL)
+    for (; first + PANEL / 2 < count; first += PANEL) {
+        fetch_next(queue);
         multiply_panel(size, dot, screen, features, centers + first, PANEL, products + first * TILE,
                        &ahead);
+    }
     if (first < count)
         multiply_panel(size, dot, screen, features, centers + first, PANEL / 2,
                        products + first * TILE, &ahead);
@@ -124,19 +144,20 @@ INLINE void multiply_panels(size_t size, bool dot, const km_screen *screen, cons
 /* On its own, so that nothing else wants its registers. */
 __attribute__((noinline)) static void multiply(const km_screen *screen, const int32_t *features,
                                                const uint32_t *centers, size_t count,
-                                               int32_t *products, km_prefetch *ahead)
+                                               int32_t *products, km_prefetch *ahead,
+                                               km_row_queue *queue)
 {
     if (screen->costs.integer_size == 1)
-        multiply_panels(1, true, screen, features, centers, count, products, ahead);
+        multiply_panels(1, true, screen, features, centers, count, products, ahead, queue);
     else if (SHORT_SPEED > 0 && km_isa_has_dot())
-        multiply_panels(2, true, screen, features, centers, count, products, ahead);
+        multiply_panels(2, true, screen, features, centers, count, products, ahead, queue);
     else
-        multiply_panels(2, false, screen, features, centers, count, products, ahead);
+        multiply_panels(2, false, screen, features, centers, count, products, ahead, queue);
 }
 
-INLINE void score_integers(const km_screen *screen, const km_screen_work *work,
-                           const integer_tile *from, const uint32_t *centers, size_t first,
-                           size_t end, ranking rows[TILE_VECTORS], km_prefetch *ahead)
+INLINE void score_integers(const km_screen *screen, km_screen_work *work, const integer_tile *from,
+                           const uint32_t *centers, size_t first, size_t end,
+                           ranking rows[TILE_VECTORS], km_prefetch *ahead)
 {
     size_t dominant = screen->dominant_count;
     const uint32_t *places = screen->numbers;
@@ -144,7 +165,7 @@ INLINE void score_integers(const km_screen *screen, const km_screen_work *work,
                 *lengths = screen->lengths, *dominant_weights = screen->dominant_weights;
     float *scores = work->scores + first * TILE;
     multiply(screen, from->words + dominant * TILE, (centers ? centers : places) + first,
-             end - first, (int32_t *)scores, ahead);
+             end - first, (int32_t *)scores, ahead, &work->wanted);
     for (size_t place = first; place < KM_ROUND_UP(end, PANEL / 2); place++, scores += TILE) {
         size_t c = center_at(centers, place);
         f32v each[TILE_VECTORS];
@@ -167,7 +188,7 @@ INLINE void score_integers(const km_screen *screen, const km_screen_work *work,
 }
 
 /* Scores the centers in places `first` to `end`: from integers if there are any. */
-INLINE void score_centers(const km_screen *screen, const km_screen_work *work,
+INLINE void score_centers(const km_screen *screen, km_screen_work *work,
                           const integer_tile *integers, const uint32_t *centers, size_t first,
                           size_t end, ranking rows[TILE_VECTORS], km_prefetch *ahead)
 {

@@ -6,7 +6,7 @@
  * Short rows are fetched so many tiles ahead. Memory streams so much faster than it seeks that
  * some bytes between one row and the next are better fetched too.
  */
-enum { FETCHED_BYTES = 512, TILES_AHEAD = 2, SKIPPED_BYTES = 320 };
+enum { TILES_AHEAD = 2, SKIPPED_BYTES = 320 };
 
 /* Covers a ranked score's last bits, a scaled row's 2^-20·D, and the roundings that make lengths of
  * scores. */
@@ -55,6 +55,7 @@ INLINE unsigned store_results(bool integers, const km_screen *screen, km_screen_
                               const uint32_t *centers, size_t slot, const ranking *rows,
                               float floor)
 {
+    size_t count = screen->space.count;
     f32v squares = rows->squares;
     float gamma = integers ? screen->integer_gamma : screen->gamma;
     i32v sound = (squares <= ROW_LIMIT) & (f32_abs(rows->best) < FAR_SCORE / 2);
@@ -62,11 +63,11 @@ INLINE unsigned store_results(bool integers, const km_screen *screen, km_screen_
         sound &= rows->rounded.length <= 0x1p60F;
     i32v labels = (rows->run + ((i32v)rows->best & (RUN - 1))) & sound;
     if (centers)
-        labels = (i32v)f32_gather(centers, labels);
+        labels = i32_look_up(centers, work->scored, labels);
     f32v zero = {0}, upper = f32_max(rows->best, zero) + 6 * gamma * squares + 2 * floor;
     if (integers)
-        upper += 2 * (rows->rounded.length * f32_gather(screen->errors, labels) +
-                      rows->rounded.error * f32_gather(screen->lengths, labels));
+        upper += 2 * (rows->rounded.length * (f32v)i32_look_up(screen->errors, count, labels) +
+                      rows->rounded.error * (f32v)i32_look_up(screen->lengths, count, labels));
     upper *= 1 + 2 * RANK_ERROR + 5 * gamma;
     upper = f32_select(sound, upper, f32_splat(INFINITY));
     f32v lower = f32_select(sound, f32_max(rows->second, zero) * (1 - RANK_ERROR), zero);
@@ -89,17 +90,6 @@ INLINE uint32_t score_rest(const km_screen *screen, km_screen_work *work, const 
                                floor)
                  << v * LANES32;
     return close;
-}
-
-/* Has a row, or the start of a long one, come from memory. */
-INLINE void fetch_row(row_array array, size_t row)
-{
-    const char *start = row_at(array, row);
-    size_t size = KM_MIN(array.row_bytes, FETCHED_BYTES);
-    __builtin_prefetch(start);
-    for (size_t at = KM_CACHE_LINE; at < size; at += KM_CACHE_LINE)
-        __builtin_prefetch(start + at);
-    __builtin_prefetch(start + size - 1);
 }
 
 INLINE bool all_finite(const float *uppers)
@@ -166,7 +156,7 @@ INLINE km_prefetch next_tile(const km_screen *screen, const km_tile *tile, bool 
     if ((size_t)(span.end - span.next) <= size + size / 4 + TILE * SKIPPED_BYTES)
         return span;
     for (size_t i = first; i < end; i++)
-        fetch_row(array, tile->which[i]);
+        fetch_row(row_at(array, tile->which[i]), array.row_bytes);
     return (km_prefetch){0};
 }
 
@@ -210,9 +200,16 @@ INLINE uint32_t score_tile(bool in_integers, const km_screen *screen, km_screen_
         km_prefetch_step(&ahead, LINES_PER_STEP);
     close &= UINT32_MAX >> (32 - KM_MIN(tile->count - tile->first, TILE));
     /* Close calls will be measured soon, from rows that a tile with a copy has not touched. */
-    for (uint32_t rest = copied ? close : 0; rest; rest &= rest - 1)
-        fetch_row(array_of(rows->type, rows->values, rows->count, rows->dim),
-                  tile->which[tile->first + (size_t)__builtin_ctz(rest)]);
+    km_row_queue *wanted = &work->wanted;
+    if (copied) {
+        while (wanted->count > 0)
+            fetch_next(wanted);
+        row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
+        wanted->size = array.row_bytes;
+        for (uint32_t rest = close; rest; rest &= rest - 1)
+            wanted->rows[wanted->count++] =
+                row_at(array, tile->which[tile->first + (size_t)__builtin_ctz(rest)]);
+    }
     return close;
 }
 
@@ -243,24 +240,27 @@ static void list_in_vector(const km_screen *screen, km_screen_work *work, const 
         groups[found] = first;
         found += (lanes & ~f32_bits_above(least, limits)) != 0;
     }
+    /* The scores in reach are listed where their pairs will be, and the pairs written over them. */
+    km_pairs pairs = work->pairs;
+    uint32_t *reached = pairs.centers + pairs.count, *end = reached;
     for (const uint32_t *first = groups; first < groups + found; first++) {
-        uint64_t close = 0;
         UNROLLED
-        for (size_t i = 0; i < 4; i++) {
-            unsigned beyond = f32_bits_above(f32_load(scores + (*first + i) * TILE), limits);
-            close |= (uint64_t)(lanes & ~beyond) << (16 * i);
-        }
-        for (; close; close &= close - 1) {
-            size_t bit = (size_t)__builtin_ctzll(close);
-            size_t place = *first + bit / 16, slot = tile->first + lane + bit % 16;
-            if (place >= count)
-                break;
-            size_t center = center_at(tile->bounds ? work->listed : NULL, place);
-            work->pairs.distances[work->pairs.count] = scores[place * TILE + bit % 16];
-            km_pairs_add(&work->pairs, tile->which[slot], slot, center);
-            work->pairs.count -= center == work->labels[slot] || center >= screen->space.count;
+        for (uint32_t place = *first; place < *first + 4; place++) {
+            unsigned beyond = f32_bits_above(f32_load(scores + place * TILE), limits);
+            end += list_lanes(lanes & ~beyond & -(place < count), place * TILE, end);
         }
     }
+    const uint32_t *centers = tile->bounds ? work->listed : screen->numbers;
+    const uint32_t *rows = tile->which + tile->first + lane;
+    const uint32_t *labels = work->labels + tile->first + lane;
+    for (size_t first_slot = tile->first + lane, real = screen->space.count; reached < end;
+         reached++) {
+        size_t own = *reached % TILE, center = centers[*reached / TILE];
+        pairs.distances[pairs.count] = scores[*reached];
+        km_pairs_add(&pairs, rows[own], first_slot + own, center);
+        pairs.count -= (center == labels[own]) | (center >= real);
+    }
+    work->pairs.count = pairs.count;
 }
 
 static void list_candidates(const km_screen *screen, km_screen_work *work, const km_tile *tile,
