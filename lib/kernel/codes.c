@@ -117,6 +117,7 @@ km_coding km_coding_make(size_t dim, bool floats, const double *origin, const do
         frame[2 * width + j] = stretch[j] > 0 ? 1 / stretch[j] : 0;
     }
     return (km_coding){.kernels = KM_ISA_PICK(km_code_kernels),
+                       .dots = km_isa_has_dot(),
                        .dim = dim,
                        .floats = floats,
                        .width = width,

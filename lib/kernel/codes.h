@@ -32,6 +32,7 @@ typedef struct km_code_kernels km_code_kernels;
 
 typedef struct {
     const km_code_kernels *kernels;
+    bool dots; /* km_isa_has_dot */
     size_t dim;
     bool floats;
     size_t width;       /* floats in a vector, which is zero beyond dim */

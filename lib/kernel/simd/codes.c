@@ -238,8 +238,9 @@ INLINE void score_floats(size_t vectors, size_t words, const km_code *const *cod
                   sums[i / vectors][i % vectors]);
 }
 
-INLINE void score_bytes(bool fetches, size_t vectors, size_t words, const km_code *const *codes,
-                        const uint32_t *const lanes[2], float *scores, size_t stride)
+INLINE void score_bytes(bool dots, bool fetches, size_t vectors, size_t words,
+                        const km_code *const *codes, const uint32_t *const lanes[2], float *scores,
+                        size_t stride)
 {
     i32v sums[ROWS][2];
     UNROLLED
@@ -252,10 +253,13 @@ INLINE void score_bytes(bool fetches, size_t vectors, size_t words, const km_cod
         if (fetches)
             __builtin_prefetch((const char *)codes[KM_CODE_ROWS + j % ROWS] + j / ROWS * 4 * ROWS);
         UNROLLED
-        for (size_t i = 0; i < ROWS * vectors; i++)
-            sums[i / vectors][i % vectors] = i32_add_byte_products(
-                sums[i / vectors][i % vectors], i32_splat((int32_t)codes[i / vectors]->words[j]),
-                i32_load(lanes[i % vectors] + j * KM_CODE_LANES));
+        for (size_t i = 0; i < ROWS * vectors; i++) {
+            i32v *sum = &sums[i / vectors][i % vectors];
+            i32v row = i32_splat((int32_t)codes[i / vectors]->words[j]);
+            i32v centers = i32_load(lanes[i % vectors] + j * KM_CODE_LANES);
+            *sum = dots ? i32_add_dots(1, *sum, row, centers)
+                        : i32_add_byte_products(*sum, row, centers);
+        }
     } while (++j < words);
     UNROLLED
     for (size_t v = 0; v < vectors; v++) {
@@ -269,8 +273,9 @@ INLINE void score_bytes(bool fetches, size_t vectors, size_t words, const km_cod
     }
 }
 
-INLINE void score_panel(bool floats, const km_coding *coding, const km_code *const *codes,
-                        const uint32_t *panel, size_t places, float *scores)
+INLINE void score_panel(bool floats, bool dots, const km_coding *coding,
+                        const km_code *const *codes, const uint32_t *panel, size_t places,
+                        float *scores)
 {
     size_t words = coding->words, block = km_block_words(coding);
     for (size_t place = 0; place < places; place += 2 * (size_t)LANES32) {
@@ -282,11 +287,11 @@ INLINE void score_panel(bool floats, const km_coding *coding, const km_code *con
             pair ? score_floats(2, words, codes, lanes, scores + place, places)
                  : score_floats(1, words, codes, lanes, scores + place, places);
         else if (!pair)
-            score_bytes(true, 1, words, codes, lanes, scores + place, places);
+            score_bytes(dots, true, 1, words, codes, lanes, scores + place, places);
         else if (place == 0)
-            score_bytes(true, 2, words, codes, lanes, scores, places);
+            score_bytes(dots, true, 2, words, codes, lanes, scores, places);
         else
-            score_bytes(false, 2, words, codes, lanes, scores + place, places);
+            score_bytes(dots, false, 2, words, codes, lanes, scores + place, places);
     }
     for (size_t i = KM_CODE_ROWS; i < KM_CODE_ROWS + ROWS; i++) {
         if (floats)
@@ -299,9 +304,14 @@ static void score(const km_coding *coding, const km_code *const codes[2 * KM_COD
                   const uint32_t *panel, size_t blocks, float *scores)
 {
     size_t places = blocks * KM_CODE_LANES;
-    for (size_t i = 0; i < KM_CODE_ROWS; i += ROWS)
-        coding->floats ? score_panel(true, coding, codes + i, panel, places, scores + i * places)
-                       : score_panel(false, coding, codes + i, panel, places, scores + i * places);
+    for (size_t i = 0; i < KM_CODE_ROWS; i += ROWS) {
+        if (coding->floats)
+            score_panel(true, false, coding, codes + i, panel, places, scores + i * places);
+        else if (VECTOR_BYTES == 32 && coding->dots)
+            score_panel(false, true, coding, codes + i, panel, places, scores + i * places);
+        else
+            score_panel(false, false, coding, codes + i, panel, places, scores + i * places);
+    }
 }
 
 INLINE void least_of_some(const float *scores, size_t count, uint32_t *found)
