@@ -118,7 +118,7 @@ void km_scorer_measure(km_scorer *scorer, size_t worker, const km_block *block,
     double *measures = km_totals_part(&scorer->measures, block->index).sums;
     for (size_t first = 0; first < block->rows.count; first += TILE) {
         km_rows tile = km_rows_slice(&block->rows, first, KM_MIN(TILE, block->rows.count - first));
-        double silhouettes[TILE], own[TILE], total = 0, squares = 0;
+        double silhouettes[TILE] = {0}, own[TILE] = {0}, total = 0, squares = 0;
         km_scorer_silhouettes(scorer, worker, &tile, labels + first, silhouettes, own);
         for (size_t i = 0; i < tile.count; i++) {
             double weight = km_rows_weight(&tile, i);

@@ -37,14 +37,15 @@ typedef struct {
 
 static void sample_block(evaluation *job, const km_block *block)
 {
+    /* Hashes are uniform, and so serve as keys. */
     double threshold = km_sample_threshold(job->sample);
-    for (size_t i = 0; i < block->rows.count; i++) {
-        uint64_t hash = block->hashes[i];
-        double key = km_draw(hash, 0);
+    const uint64_t *hashes = block->hashes;
+    for (size_t i = 0, count = block->rows.count; i < count; i++) {
+        double key = (double)(int64_t)(hashes[i] >> 11);
         if (key > threshold)
             continue;
         km_rows_get(&block->rows, i, job->row);
-        km_sample_entry entry = {key, hash, km_rows_weight(&block->rows, i), 1};
+        km_sample_entry entry = {key, hashes[i], km_rows_weight(&block->rows, i), 1};
         km_sample_offer(job->sample, entry, job->row);
         threshold = km_sample_threshold(job->sample);
     }

@@ -71,7 +71,7 @@ static void check_other(const example *e, const double *all, const double *handi
     km_top *top = km_top_new(&e->space, handicaps, 1, NULL);
     km_top_find(top, 0, &rows, own, costs);
     for (size_t i = 0; i < rows.count; i += 2)
-        own[i] = (uint32_t)(i % k);
+        own[i] = (uint32_t)KM_MIN(i, k - 1);
     km_top_other(top, 0, &rows, own, costs);
     for (size_t i = 0; i < rows.count; i++) {
         double least = INFINITY;
