@@ -1,6 +1,7 @@
 # Bounds on the clusters' sizes.
 
 load helper
+load sql-checks
 
 # The least and the most rows that km-assign gives a cluster.
 assigned() {
@@ -43,16 +44,53 @@ assigned() {
     same "$(shown shards.km .fits)" "$(shown whole.km .fits)"
 }
 
-@test "sizes are fitted and met in SQL" {
-    blobs 600 2 2 1 6 >rows.csv
-    sqlite3 db '.import --csv rows.csv t'
-    km-sql survey --dialect sqlite --table t --columns x1,x2 -k 5 | sqlite3 -csv db >survey.csv
-    km-init -q --balanced -k 5 -o model.km survey.csv
-    km-fit -q -c model.km -o model.km \
-        --map "km-sql step --dialect sqlite --table t -c \"\$KM_MODEL\" | sqlite3 -csv db"
-    same "$(assigned model.km rows.csv)" '[120,120]'
-    same "$(km-sql assign --dialect sqlite --table t -c model.km | sqlite3 -csv db |
-        awk -F, '{ n[$NF]++ } END { for (c = 0; c < 5; c++) print n[c] }' | xargs)" '120 120 120 120 120'
+@test "many clusters get their sizes, on skewed rows and on distant groups" {
+    blobs 36000 2 1 1 0 | awk -F, -v OFS=, 'NR > 1 { $1 = exp($1); $2 = exp($2) } 1' >skewed.csv
+    blobs 36000 3 7 1 900 >groups.csv
+    for table in skewed.csv groups.csv; do
+        km-fit -q --balanced -k 120 -o model.km $table
+        same "$(assigned model.km $table)" '[300,300]'
+    done
+    km-fit -q --fast --balanced -k 240 -o model.km skewed.csv
+    assigned model.km skewed.csv | jq -e '.[0] >= 143 and .[1] <= 157'
+}
+
+@test "where the bounds allow it, no cluster spans two distant groups" {
+    { blobs 30000 2 10 1 2000 && blobs 12000 2 10 2 2000 | sed 1d; } >rows.csv
+    km-fit -q --min-size 300 --max-size 500 -k 110 -o model.km rows.csv
+    assigned model.km rows.csv | jq -e '.[0] >= 300 and .[1] <= 500'
+    # Each of 20 whole groups has a variance of 2.
+    same "$(shown model.km '.fits[0].objective < 2 * 42000')" true
+}
+
+@test "groups of equal size are found in many dimensions" {
+    blobs 2400 100 6 1 2 >rows.csv
+    km-fit -q --balanced -k 6 -o model.km rows.csv
+    same "$(km-assign -q -c model.km rows.csv |
+        awk -F, 'NR > 1 { print NR % 6, $NF }' | sort -u | wc -l)" 6
+}
+
+@test "a far outlier leaves the sizes exact" {
+    for far in 1e6 1e12 1e40; do
+        { blobs 999 2 10 1 400 && echo "$far,-$far"; } >rows.csv
+        km-fit -q --balanced -k 10 -o model.km rows.csv
+        same "$(assigned model.km rows.csv)" '[100,100]'
+        km-fit -q --min-size 50 -k 10 -o model.km rows.csv
+        assigned model.km rows.csv | jq -e '.[0] >= 50'
+    done
+}
+
+@test "a row heavier than a cluster leaves the others to share the rest" {
+    blobs 40001 2 2 1 6 | awk '{ print $0 "," (NR == 1 ? "w" : NR == 7 ? 1e9 : 1) }' >rows.csv
+    km-fit -q --balanced -k 5 --weight w -o model.km rows.csv
+    same "$(shown model.km '.fits[0].weights | sort | .[0] > 8000 and .[3] < 12000')" true
+}
+
+@test "sizes are fitted and met in SQL, beyond the sample too" {
+    export ENGINE=sqlite
+    client() { sqlite3 -csv -header db; }
+    make_table() { sqlite3 db 'DROP TABLE IF EXISTS t' ".import --csv $1 t"; }
+    check_sizes 36000
 }
 
 @test "with weights, sizes are weights" {
@@ -68,6 +106,8 @@ assigned() {
     refused 'do not combine' km-init -k 4 --balanced --method gmm rows.csv
     printf '1,1\n%.0s' {1..100} >>rows.csv
     refused 'equal rows' km-fit -k 4 --balanced rows.csv
+    blobs 60000 2 1 | awk 'NR % 2 { print; next } { print "0,0" }' >rows.csv
+    refused 'equal rows' km-fit -k 3 --balanced rows.csv
     printf '%s\n' 1 1 1 2 2 2 3 3 3 4 4 4 5 5 5 >rows.csv
     refused 'equal rows' km-fit -k 2 --balanced rows.csv
 }

@@ -162,6 +162,16 @@ check_several_k() {
     agree sql.km file.km
 }
 
+# check_sizes ROWS: a multiple of 3.
+check_sizes() {
+    blobs "$1" 2 2 1 6 >rows.csv
+    make_table rows.csv
+    sql survey --table t --columns x1,x2 -k 3 | km-init -q --balanced -k 3 --tol 1e-3 -o model.km
+    finish model.km
+    same "$(sql assign --table t -c model.km | tr -d '"\r' |
+        awk -F, '{ n[$NF]++ } END { print n[0], n[1], n[2] }')" "$(($1 / 3)) $(($1 / 3)) $(($1 / 3))"
+}
+
 check_offset() {
     printf '%s\n' x 1700000000 1700000000.25 1700000001 1700000001.25 >rows.csv
     make_table rows.csv

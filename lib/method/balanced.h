@@ -13,10 +13,22 @@
  */
 extern const km_method km_balanced;
 
-/* A row is near a border if its second choice costs less than this much more, in km_distance. */
+/* Rows near borders are sampled by their weight, but by no less than this, lest keys overflow. */
+#define KM_BORDER_LIGHTEST 1e-200
+
+/* A row is near a border if its second choice costs more by less than this times its scale. */
 static inline double km_border_width(const km_clusters *clusters, size_t cluster)
 {
     return clusters->parameters ? clusters->parameters[clusters->count + cluster] : 0;
+}
+
+/*
+ * For a row at this km_distance from a cluster of that spread. A border toward a distant group has
+ * wide gaps between its rows, the more so if few have crossed it.
+ */
+static inline double km_border_scale(double distance, double spread)
+{
+    return distance > spread && spread > 0 ? distance * (distance / spread) : distance;
 }
 
 #endif

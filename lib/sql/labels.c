@@ -176,6 +176,25 @@ void km_sql_labels(km_sql *sql, const km_model *model, const size_t *fits, size_
 }
 
 /* The gaps are the least of the other costs, which pass for those of fits beyond the model's. */
+/* As km_border_scale has it, but in the halves of distances that costs are. */
+static void put_remoteness(km_sql *sql, const km_clusters *clusters, size_t fit, size_t c,
+                           const char *gap)
+{
+    const char *half = km_sql_piece(sql, "(least_%zu - %s)", fit,
+                                    km_sql_number(sql, clusters->method->penalty(clusters, c)));
+    const char *width = km_sql_number(sql, km_border_width(clusters, c));
+    double spread = km_clusters_spread(clusters, c, clusters->geometry->precisions);
+    if (spread > 0) {
+        const char *usual = km_sql_number(sql, spread / 2);
+        const char *share = km_sql_piece(sql, "%s / %s * (%s / %s)", gap, half, usual, half);
+        km_sql_put(
+            sql, " WHEN label_%zu = %zu AND %s > %s THEN CASE WHEN %s < %s THEN %s / %s ELSE 1 END",
+            fit, c, half, usual, share, width, share, width);
+    }
+    km_sql_put(sql, " WHEN label_%zu = %zu AND %s < %s * %s THEN %s / %s / %s", fit, c, gap, half,
+               width, gap, half, width);
+}
+
 void km_sql_gaps(km_sql *sql, const km_model *model, const size_t *fits, size_t count)
 {
     km_sql_extend(sql, "km_others");
@@ -198,12 +217,9 @@ void km_sql_gaps(km_sql *sql, const km_model *model, const size_t *fits, size_t 
         const char *gap = km_sql_piece(sql, "least_%zu", model->fit_count + *f);
         km_sql_column(sql, "%s AS gap_%zu", gap, *f);
         km_sql_column(sql, "CASE WHEN label_%zu < 0 THEN NULL", *f);
-        for (size_t c = 0; km_fit_wants_borders(fit) && c < fit->clusters.count; c++) {
-            const char *half = km_sql_number(sql, km_border_width(&fit->clusters, c) / 2);
+        for (size_t c = 0; km_fit_wants_borders(fit) && c < fit->clusters.count; c++)
             if (km_border_width(&fit->clusters, c) > 0)
-                km_sql_put(sql, " WHEN label_%zu = %zu AND %s < %s THEN %s / %s", *f, c, gap, half,
-                           gap, half);
-        }
+                put_remoteness(sql, &fit->clusters, *f, c, gap);
         km_sql_put(sql, " ELSE %s END AS remoteness_%zu", km_sql_number(sql, 1), *f);
     }
     km_sql_end(sql, NULL);

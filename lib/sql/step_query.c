@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "kernel/mixture.h"
+#include "method/balanced.h"
 #include "sql/labels.h"
 #include "sql/queries.h"
 
@@ -201,11 +202,13 @@ static km_sql_lines border_rows(km_sql *sql, const plan *pass)
         features);
     km_sql_end(sql, km_sql_piece(sql, "km_pairs GROUP BY %s, w, part", features));
 
+    const char *lightest = km_sql_number(sql, KM_BORDER_LIGHTEST);
     km_sql_extend(sql, "km_keys");
     km_sql_column(sql,
                   "coalesce(own_remoteness * (dense_rank() OVER (PARTITION BY part ORDER BY "
-                  "own_gap) %% 65521 * 25027 %% 65521 + 1) / %s, %s) AS draw",
-                  km_sql_number(sql, 65522), km_sql_number(sql, 2));
+                  "own_gap) %% 65521 * 25027 %% 65521 + 1) / %s / "
+                  "CASE WHEN w > %s THEN w ELSE %s END, %s) AS draw",
+                  km_sql_number(sql, 65522), lightest, lightest, km_sql_number(sql, -1));
     km_sql_end(sql, NULL);
 
     km_sql_extend(sql, "km_places");
@@ -213,8 +216,7 @@ static km_sql_lines border_rows(km_sql *sql, const plan *pass)
     km_sql_end(sql, NULL);
 
     km_sql_extend(sql, "km_borders");
-    km_sql_put(sql, "\nFROM km_places WHERE draw < %s AND place <= CASE part",
-               km_sql_number(sql, 1));
+    km_sql_put(sql, "\nFROM km_places WHERE draw >= 0 AND place <= CASE part");
     for (size_t i = 0; i < pass->count; i++)
         if (km_fit_wants_borders(fit_at(pass, i)))
             km_sql_put(sql, " WHEN %zu THEN %zu", pass->fits[i],

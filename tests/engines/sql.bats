@@ -41,6 +41,10 @@ teardown_file() {
     on_each_engine check_several_k
 }
 
+@test "clusters get their sizes" {
+    on_each_engine check_sizes 600
+}
+
 @test "means and variances survive a large offset" {
     on_each_engine check_offset
 }

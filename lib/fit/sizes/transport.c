@@ -7,15 +7,13 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/sort.h"
 
 /* Per row. Far more than a solution takes; it bounds the work if ties lead in circles. */
 enum { MOST_SEARCHES = 64 };
-
-/* While this share of the weight is out of place, prices soon outrun the listed options. */
-#define FAR_OFF 0.02
 
 typedef struct {
     double cost;
@@ -76,6 +74,7 @@ typedef struct {
     uint32_t *settled;
     heap queue;
     double negligible; /* weight */
+    double margin;     /* the share of its two costs that is taken off a move's */
 } graph;
 
 static arc *arc_between(graph *net, uint32_t from, uint32_t to)
@@ -101,8 +100,9 @@ static void note_flow(graph *net, uint32_t from)
         if (to == from || problem->costs[to] == INFINITY)
             continue;
         arc *way = arc_between(net, problem->options[from], problem->options[to]);
+        double margin = net->margin * (problem->costs[to] + problem->costs[from]);
         if (problem->flows[from] > 0)
-            push(&way->moves, (move){problem->costs[to] - problem->costs[from], from, to});
+            push(&way->moves, (move){problem->costs[to] - problem->costs[from] - margin, from, to});
         else
             while (way->moves.size && problem->flows[way->moves.items->from] == 0)
                 pop(&way->moves);
@@ -119,7 +119,7 @@ size_t km_transport_choice(const km_transport *problem, size_t row)
 }
 
 /* Of rows that are whole. */
-static graph make_graph(km_transport *problem)
+static graph make_graph(km_transport *problem, double margin)
 {
     uint32_t k = (uint32_t)problem->clusters;
     graph net = {problem,
@@ -127,7 +127,8 @@ static graph make_graph(km_transport *problem)
                  .sink = k,
                  .indexed = k,
                  .places = km_alloc(k, sizeof(uint32_t)),
-                 .settled = km_alloc(k + 1, sizeof(uint32_t))};
+                 .settled = km_alloc(k + 1, sizeof(uint32_t)),
+                 .margin = margin};
     uint32_t *labels = km_alloc(problem->rows, sizeof *labels);
     for (size_t i = 0; i < problem->rows; i++)
         labels[i] = problem->options[km_transport_choice(problem, i)];
@@ -137,8 +138,7 @@ static graph make_graph(km_transport *problem)
     for (uint32_t c = 0; c < k; c++)
         net.nodes[c].price = problem->prices[c];
     free(labels);
-    free(groups.starts);
-    free(groups.members);
+    km_groups_release(&groups);
     return net;
 }
 
@@ -178,6 +178,7 @@ static size_t find_paths(graph *net)
 {
     node *nodes = net->nodes;
     size_t count = 0, lacking = 0;
+    double toll = net->problem->any_load ? -INFINITY : 0; /* which no price outweighs */
     net->queue.size = 0;
     for (uint32_t c = 0; c <= net->sink; c++) {
         nodes[c].distance = nodes[c].excess > net->negligible ? 0 : INFINITY;
@@ -195,9 +196,9 @@ static size_t find_paths(graph *net)
         lacking -= own->excess < -net->negligible;
         for (uint32_t c = 0; next.to == net->sink && c < net->sink; c++)
             if (nodes[c].quota > net->problem->least + net->negligible)
-                reach(net, net->sink, c, 0, 0);
+                reach(net, net->sink, c, toll, 0);
         if (next.to != net->sink && own->quota < net->problem->most - net->negligible)
-            reach(net, next.to, net->sink, 0, 0);
+            reach(net, next.to, net->sink, toll, 0);
         for (uint32_t way = 0; way < own->arc_count; way++)
             reach(net, next.to, own->arcs[way].to, own->arcs[way].cost, way);
     }
@@ -247,19 +248,55 @@ static void pull(graph *net, node *own)
     before->excess -= weight;
 }
 
+double km_transport_level(km_transport *problem)
+{
+    size_t k = problem->clusters;
+    km_keyed *order = km_alloc(k, sizeof *order);
+    for (size_t c = 0; c < k; c++)
+        order[c] = (km_keyed){-problem->prices[c], c};
+    km_sort_by_key(order, k);
+    double spare = problem->total - (double)k * problem->least;
+    double full = spare > 0 ? spare / (problem->most - problem->least) : 0;
+    double shift = order[(size_t)fmin(full, (double)k - 1)].key, excess = 0, off = 0;
+    for (size_t c = 0; c < k; c++) {
+        double load = problem->loads[c];
+        problem->prices[c] += shift;
+        excess += load - km_transport_quota(problem, problem->prices[c], load);
+        off += fabs(load - km_transport_quota(problem, problem->prices[c], load));
+    }
+    free(order);
+    return (off + fabs(excess)) / (2 * problem->total);
+}
+
+double km_transport_place(km_transport *problem)
+{
+    memcpy(problem->loads, problem->fixed, problem->clusters * sizeof(double));
+    for (size_t i = 0; i < problem->rows; i++) {
+        size_t best = i * problem->depth;
+        double lowest = INFINITY;
+        for (size_t at = best; at < (i + 1) * problem->depth; at++) {
+            double cost = problem->costs[at] + problem->prices[problem->options[at]];
+            best = cost < lowest ? at : best;
+            lowest = KM_MIN(cost, lowest);
+            problem->flows[at] = 0;
+        }
+        problem->flows[best] = problem->weights[i];
+        problem->loads[problem->options[best]] += problem->weights[i];
+    }
+    return km_transport_level(problem);
+}
+
 bool km_transport_solve(km_transport *problem, double tolerance)
 {
-    graph net = make_graph(problem);
-    double total = 0;
+    if (km_transport_place(problem) <= tolerance)
+        return true;
+    graph net = make_graph(problem, 0);
+    double total = problem->total;
     for (uint32_t c = 0; c < net.sink; c++) {
         node *own = &net.nodes[c];
-        own->quota = own->price > 0 ? problem->most
-                     : own->price < 0
-                         ? problem->least
-                         : fmin(fmax(problem->loads[c], problem->least), problem->most);
+        own->quota = km_transport_quota(problem, own->price, problem->loads[c]);
         own->excess = problem->loads[c] - own->quota;
         net.nodes[net.sink].excess -= own->excess;
-        total += problem->loads[c];
     }
     net.negligible = 1e-12 * total / net.sink;
     /* One search serves all nodes, the farthest first, so that each passes on what it then lacks.
@@ -271,9 +308,6 @@ bool km_transport_solve(km_transport *problem, double tolerance)
         for (uint32_t c = 0; c <= net.sink; c++)
             lacking -= KM_MIN(net.nodes[c].excess, 0);
         if ((solved = lacking <= (tolerance + 2e-12) * total))
-            break;
-        if (problem->depth <= net.sink && lacking > FAR_OFF * total &&
-            searches * net.sink > 2 * problem->rows + 32 * (size_t)net.sink)
             break;
         settled = find_paths(&net);
         for (size_t i = settled; i-- > 0;)
@@ -307,16 +341,16 @@ void km_transport_round(km_transport *problem)
 }
 
 /* Bellman and Ford's algorithm, in which `previous` is the last round that raised a price. */
-bool km_transport_separate(km_transport *problem, double margin)
+bool km_transport_separate(km_transport *problem, double share, double least)
 {
-    graph net = make_graph(problem);
+    graph net = make_graph(problem, share);
     bool raised = true;
     for (uint32_t round = 1; raised && round <= problem->clusters + 1; round++) {
         raised = false;
         for (const node *own = net.nodes; own < net.nodes + net.sink; own++)
             for (uint32_t i = 0; own->previous + 1 >= round && i < own->arc_count; i++) {
                 node *other = &net.nodes[own->arcs[i].to];
-                double needed = own->price - own->arcs[i].cost + margin;
+                double needed = own->price - own->arcs[i].cost + least;
                 if (other->price < needed) {
                     other->price = needed;
                     other->previous = round;

@@ -14,16 +14,36 @@ typedef struct {
     uint32_t *options; /* rows × depth: the clusters that each row may go to */
     double *costs;     /* likewise, per unit of weight; infinite where there is no option */
     double *flows;     /* likewise: the weight that goes there */
-    double *loads;     /* per cluster, with that of rows that are not listed */
+    double *weights;   /* per row */
+    double *fixed;     /* per cluster: the weight of rows that are not listed */
+    double *loads;     /* per cluster, with that */
     double *prices;    /* above 0 only at the most load, and below 0 only at the least */
-    double least, most;
+    double least, most, total;
+    bool any_load; /* within the bounds will do, whatever the price: a repair, not the optimum */
 } km_transport;
 
+/* The load that goes with a price. */
+static inline double km_transport_quota(const km_transport *problem, double price, double load)
+{
+    price = problem->any_load ? 0 : price;
+    return price > 0 || (price == 0 && load > problem->most) ? problem->most
+           : price < 0 || load < problem->least              ? problem->least
+                                                             : load;
+}
+
 /*
- * Each row must start whole at its first option, the cheapest under the given prices. Changes
- * flows, loads and prices to the optimum, which may split a few rows. It stops once the clusters
- * lack no more than `tolerance` of all weight. Returns false if it stops short, because the options
- * do not reach that far and must be listed anew.
+ * Adds to all prices what brings the sum of the quotas nearest to the total, which moves no row.
+ * Returns the share of the weight that is then out of place, by `loads`.
+ */
+double km_transport_level(km_transport *problem);
+
+/* Puts each row whole at its cheapest option, and returns as km_transport_level does. */
+double km_transport_place(km_transport *problem);
+
+/*
+ * Goes from the given prices to the optimum, which may split a few rows, and sets flows and loads.
+ * It stops once no more than `tolerance` of the weight is out of place. Returns false if the
+ * options do not reach that far.
  */
 bool km_transport_solve(km_transport *problem, double tolerance);
 
@@ -34,9 +54,10 @@ size_t km_transport_choice(const km_transport *problem, size_t row);
 void km_transport_round(km_transport *problem);
 
 /*
- * After that, raises prices until every row is cheaper where it is than elsewhere by `margin`.
- * Returns false, and changes nothing, if rows tie too closely for that.
+ * After that, raises prices until every row is cheaper where it is than elsewhere, by a margin of
+ * `share` of the two costs and `least`. Returns false, and changes nothing, if rows tie too
+ * closely.
  */
-bool km_transport_separate(km_transport *problem, double margin);
+bool km_transport_separate(km_transport *problem, double share, double least);
 
 #endif
