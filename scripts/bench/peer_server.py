@@ -73,6 +73,20 @@ def default_fits(path: str, ks: list[int]) -> Message:
             "objectives": [fit["objective"] for fit in fits]}
 
 
+def sparse_fit(path: str, k: int, start: str | None = None, moves: int = 300) -> Message:
+    """From the given centers, or else with all defaults."""
+    read = import_module("scipy.sparse").load_npz
+    rows = read(path)
+    given = {"init": read(start).toarray(), "n_init": 1, "tol": 0} if start else {}
+    model = import_module("sklearn.cluster").KMeans(k, max_iter=moves, random_state=0, **given)
+    seconds = timed(lambda: model.fit(rows))
+    centers = model.cluster_centers_.astype(np.float64)
+    rows, labels = rows.astype(np.float64).tocoo(), model.labels_
+    products = rows.data @ (rows.data - 2 * centers[labels[rows.row], rows.col])
+    return {"seconds": seconds, "moves": int(model.n_iter_),
+            "objective": float(products + np.square(centers).sum(1)[labels].sum())}
+
+
 def run_em(model: Any, rows: NDArray[Any]) -> Message:
     seconds = timed(lambda: model.fit(rows))
     return {"seconds": seconds, "moves": int(model.n_iter_),
@@ -191,7 +205,7 @@ def versions() -> Message:
 def serve() -> None:
     warnings.simplefilter("ignore")  # every fit here is stopped before it converges
     jobs: list[Callable[..., Message]] = [lloyd, default_fits, mixture, full_mixture,
-                                          predict, read_csv, segment, versions,
+                                          predict, read_csv, segment, versions, sparse_fit,
                                           write_parquet, read_parquet,
                                           train, search, inverted_file]
     by_name = {job.__name__: job for job in jobs}
