@@ -80,7 +80,8 @@ size_t km_pass_cache_bytes(const km_pass *pass, uint64_t rows)
             geometry->metric->own_variances ? 0 : km_finder_cache_bytes(fit->k, geometry->dim);
         /* The few passes that start a mixture do not pay for more than Hamerly's bounds. */
         row = fit->stage == KM_STARTING ? KM_MIN(row, sizeof(int32_t)) : row;
-        bytes += (double)rows * (double)(KM_LABEL_BYTES + row);
+        bytes +=
+            (double)rows * (double)(geometry->indexing ? sizeof(uint32_t) : KM_LABEL_BYTES + row);
     }
     return (size_t)KM_MIN(bytes, (double)(SIZE_MAX / 2));
 }

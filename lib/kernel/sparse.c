@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 
+enum { LANES = 4 };
 enum { SEARCHES = 32 }; /* that run in step, so that their cache misses overlap */
 
 km_sparse km_sparse_make(size_t count, uint32_t **indexes, double **values)
@@ -109,58 +110,98 @@ uint64_t km_sparse_hash(const km_sparse *vector, size_t base)
     return sum;
 }
 
-double km_sparse_length(const km_sparse *vector)
+static inline __attribute__((always_inline)) double plain_squares(km_sparse vector, bool wide,
+                                                                  double boost)
 {
-    for (double boost = 1;; boost = 0x1p600) {
-        double squares = 0;
-        for (size_t i = 0; i < vector->count; i++)
-            squares += (km_sparse_value(vector, i) * boost) * (km_sparse_value(vector, i) * boost);
-        if (!(squares < 0x1p-700) || boost > 1)
-            return sqrt(squares) / boost;
+    double parts[LANES] = {0};
+    size_t i = 0;
+    vector.wide = wide;
+    for (; i + LANES <= vector.count; i += LANES) {
+        for (size_t lane = 0; lane < LANES; lane++) {
+            double value = km_sparse_value(&vector, i + lane) * boost;
+            parts[lane] += value * value;
+        }
     }
+    double sum = (parts[0] + parts[2]) + (parts[1] + parts[3]);
+    for (; i < vector.count; i++)
+        sum += (km_sparse_value(&vector, i) * boost) * (km_sparse_value(&vector, i) * boost);
+    return sum;
 }
 
-/* Dekker's exact square, and Knuth's exact sum. */
-static inline void add_square(km_long_sum *sum, double value)
+double km_sparse_length(const km_sparse *vector)
 {
-    double split = value * (0x1p27 + 1), high = split - (split - value), low = value - high;
-    double square = value * value, total = sum->high + square, added = total - sum->high;
-    sum->low += ((sum->high - (total - added)) + (square - added)) +
-                (((high * high - square) + 2 * high * low) + low * low);
-    sum->high = total;
+    double squares =
+        vector->wide ? plain_squares(*vector, true, 1) : plain_squares(*vector, false, 1);
+    return squares < 0x1p-700 ? sqrt(plain_squares(*vector, vector->wide, 0x1p600)) * 0x1p-600
+                              : sqrt(squares);
+}
+
+/* Knuth's exact sum. */
+static inline void add_exactly(double *high, double *low, double term, double rest)
+{
+    double total = *high + term, added = total - *high;
+    *low += ((*high - (total - added)) + (term - added)) + rest;
+    *high = total;
+}
+
+/* Dekker's exact square. */
+static inline void add_square(double *high, double *low, double value)
+{
+    double split = value * (0x1p27 + 1), upper = split - (split - value), lower = value - upper;
+    double square = value * value;
+    add_exactly(high, low, square, ((upper * upper - square) + 2 * upper * lower) + lower * lower);
+}
+
+/* Inlined with a constant type, so that the lanes become vector code. */
+static inline __attribute__((always_inline)) km_long_sum squares_of(km_sparse vector, bool wide,
+                                                                    double scale)
+{
+    double high[LANES] = {0}, low[LANES] = {0};
+    size_t i = 0;
+    vector.wide = wide;
+    for (; i + LANES <= vector.count; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            add_square(&high[lane], &low[lane], km_sparse_value(&vector, i + lane) * scale);
+    for (size_t lane = 0; i + lane < vector.count; lane++)
+        add_square(&high[lane], &low[lane], km_sparse_value(&vector, i + lane) * scale);
+    for (size_t lane = 1; lane < LANES; lane++)
+        add_exactly(high, low, high[lane], low[lane]);
+    return (km_long_sum){high[0], low[0]};
 }
 
 km_long_sum km_sparse_squares(const km_sparse *vector, double scale)
 {
-    km_long_sum sum = {0, 0};
-    for (size_t i = 0; i < vector->count; i++)
-        add_square(&sum, km_sparse_value(vector, i) * scale);
-    return sum;
+    return vector->wide ? squares_of(*vector, true, scale) : squares_of(*vector, false, scale);
 }
 
 double km_sparse_distance(const km_sparse *row, double scale, const km_sparse *center,
                           km_long_sum squares)
 {
     km_long_sum met = {0, 0};
+    size_t shared = 0;
     double distance = 0;
     for (size_t first = 0; first < row->count; first += SEARCHES) {
         size_t count = KM_MIN(SEARCHES, row->count - first);
         const uint32_t *wanted = row->indexes + first;
         uint32_t places[SEARCHES] = {0};
+        double values[SEARCHES] = {0};
         for (uint32_t left = center->count, half; (half = left / 2) > 0; left -= half)
             for (size_t i = 0; i < count; i++)
                 places[i] += -(uint32_t)(center->indexes[places[i] + half] <= wanted[i]) & half;
-        for (size_t i = 0; i < count; i++) {
-            double value = center->count ? ((const double *)center->values)[places[i]] *
-                                               (center->indexes[places[i]] == wanted[i])
-                                         : 0;
-            double offset = km_sparse_value(row, first + i) * scale - value;
-            distance += offset * offset;
-            add_square(&met, value);
+        for (size_t i = 0; i < count && center->count > 0; i++) {
+            bool found = center->indexes[places[i]] == wanted[i];
+            values[i] = ((const double *)center->values)[places[i]] * found;
+            shared += found;
         }
+        for (size_t i = 0; i < count; i++) {
+            double offset = km_sparse_value(row, first + i) * scale - values[i];
+            distance += offset * offset;
+        }
+        km_long_sum part = squares_of((km_sparse){NULL, values, .count = (uint32_t)count}, true, 1);
+        add_exactly(&met.high, &met.low, part.high, part.low);
     }
     double rest = (squares.high - met.high) + (squares.low - met.low);
-    return distance + KM_MAX(rest, 0);
+    return distance + (shared < center->count ? KM_MAX(rest, 0) : 0);
 }
 
 double km_sparse_gap(const km_sparse *a, const km_sparse *b)

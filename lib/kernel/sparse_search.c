@@ -11,6 +11,8 @@ enum {
     LISTED_SHARE = 16, /* a term that at most this share of the centers have gets a list */
     LEAST_RANGE = 2048,
     MOST_RANGES = 256,
+    FEW_TERMS = 1 << 18,
+    BATCH_ROWS = 32,
 };
 
 #define LISTED 0x80000000U
@@ -33,7 +35,7 @@ typedef struct {
 } range;
 
 typedef struct {
-    _Alignas(KM_CACHE_LINE) km_buffer terms;
+    _Alignas(KM_CACHE_LINE) km_buffer terms; /* for the arrays of a batch */
     float *dots;
     uint32_t *found;
     km_keyed *order;
@@ -43,7 +45,9 @@ struct km_sparse_search {
     const km_sparse_kernels *kernels;
     const km_sparse *centers;
     const double *prices;
-    size_t count, stride, end, range_size, workers;
+    size_t count, stride, end, range_size, range_count, workers;
+    bool direct;      /* each index is its own slot, whose row holds its unit: one fetch a value */
+    uint32_t *bounds; /* for each center, where each range starts in it */
     km_long_sum *squares;
     double shrink; /* a factor that brings every center within length 1, for float32's sake */
     float *lower, *upper; /* bounds on each center's square plus its price, so shrunk */
@@ -57,6 +61,15 @@ static size_t half_of(size_t center)
     return center / KM_SPARSE_GROUP * KM_SPARSE_GROUP + center % 16 * 2 + center / 16 % 2;
 }
 
+static void narrow(const km_sparse *row, uint32_t end, double scale, uint32_t *slots,
+                   float *factors)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        slots[i] = KM_MIN(row->indexes[i], end);
+        factors[i] = (float)(km_sparse_value(row, i) * scale);
+    }
+}
+
 static void multiply(const int16_t *table, size_t stride, const uint32_t *slots,
                      const float *factors, size_t count, float *dots)
 {
@@ -64,6 +77,22 @@ static void multiply(const int16_t *table, size_t stride, const uint32_t *slots,
     for (size_t i = 0; i < count; i++)
         for (size_t c = 0; c < stride; c++)
             dots[c] += factors[i] * (float)table[slots[i] * stride + half_of(c)];
+}
+
+static float multiply_direct(const int16_t *table, const uint32_t *slots, const float *factors,
+                             size_t count, float *dots)
+{
+    float units = 0;
+    memset(dots, 0, KM_SPARSE_GROUP * sizeof *dots);
+    for (size_t i = 0; i < count; i++) {
+        const int16_t *row = table + (size_t)slots[i] * KM_SPARSE_GROUP;
+        float factor;
+        memcpy(&factor, &(uint32_t){(uint32_t)row[KM_SPARSE_GROUP - 1] << 16}, sizeof factor);
+        units += fabsf(factor *= factors[i]);
+        for (size_t c = 0; c < KM_SPARSE_GROUP; c++)
+            dots[c] += factor * (float)row[half_of(c)];
+    }
+    return units;
 }
 
 static float least(const float *bases, const float *dots, size_t stride)
@@ -93,7 +122,8 @@ static void multiply_floats(const float *table, size_t stride, const uint32_t *s
             dots[c] += factors[i] * table[slots[i] * stride + c];
 }
 
-const km_sparse_kernels km_sparse_kernels_scalar = {multiply, least, within, multiply_floats};
+const km_sparse_kernels km_sparse_kernels_scalar = {narrow, multiply, multiply_direct,
+                                                    least,  within,   multiply_floats};
 
 /* Large arrays keep their huge pages from one iteration to the next. */
 static void make_room(km_buffer *store, size_t count, size_t size)
@@ -110,6 +140,9 @@ static void measure_center(void *context, size_t worker, size_t center)
     km_sparse_search *self = context;
     (void)worker;
     self->squares[center] = km_sparse_squares(&self->centers[center], 1);
+    for (size_t i = 0; i <= self->range_count; i++)
+        self->bounds[i * self->count + center] =
+            (uint32_t)km_sparse_seek(&self->centers[center], i * self->range_size);
 }
 
 static bool is_listed(const km_sparse_search *self, size_t centers)
@@ -128,8 +161,8 @@ static void count_range(void *context, size_t worker, size_t index)
     memset(terms + first, 0, (end - first) * sizeof *terms);
     for (const km_sparse *center = self->centers; center < self->centers + self->count; center++) {
         const double *values = center->values;
-        for (size_t i = km_sparse_seek(center, first), last = km_sparse_seek(center, end); i < last;
-             i++) {
+        const uint32_t *bound = self->bounds + index * self->count + (center - self->centers);
+        for (size_t i = *bound, last = bound[self->count]; i < last; i++) {
             term *own = &terms[center->indexes[i]];
             float size = (float)(fabs(values[i]) * shrink);
             *own = (term){own->place + 1, KM_MAX(own->unit, size)};
@@ -138,10 +171,20 @@ static void count_range(void *context, size_t worker, size_t index)
     range needs = {0, 0};
     for (const term *own = terms + first; own < terms + end; own++) {
         bool listed = is_listed(self, own->place);
-        needs.slots += own->place > 0 && !listed;
+        needs.slots += self->direct || (own->place > 0 && !listed);
         needs.postings += own->place > 0 && listed ? own->place + 1 : 0;
     }
     self->ranges[index] = needs;
+}
+
+/* Rounded up to its upper 16 bits. */
+static float short_float(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits + 0xffff) & 0xffff0000U;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
 }
 
 static void fill_range(void *context, size_t worker, size_t index)
@@ -156,9 +199,9 @@ static void fill_range(void *context, size_t worker, size_t index)
     (void)worker;
     for (term *own = terms + first; own < terms + end; own++) {
         size_t centers = own->place;
-        if (centers == 0)
+        if (centers == 0 && !self->direct)
             continue;
-        own->unit = KM_MAX(own->unit / FULL_SCALE, 1e-30F);
+        own->unit = short_float(KM_MAX(own->unit / FULL_SCALE, 1e-30F) * (centers > 0));
         if (is_listed(self, centers)) {
             own->place = LISTED | (uint32_t)next.postings;
             postings[next.postings].center = 0;
@@ -168,11 +211,13 @@ static void fill_range(void *context, size_t worker, size_t index)
         }
     }
     memset(table + start.slots * stride, 0, (next.slots - start.slots) * stride * sizeof *table);
+    for (size_t i = first; self->direct && i < end; i++)
+        memcpy(&table[(i + 1) * stride - 2], &terms[i].unit, sizeof(float));
     for (uint32_t c = 0; c < self->count; c++) {
         const km_sparse *center = &self->centers[c];
         const double *values = center->values;
-        for (size_t i = km_sparse_seek(center, first), last = km_sparse_seek(center, end); i < last;
-             i++) {
+        const uint32_t *bound = self->bounds + index * self->count + (center - self->centers);
+        for (size_t i = *bound, last = bound[self->count]; i < last; i++) {
             term own = terms[center->indexes[i]];
             float value = (float)(values[i] * self->shrink) / own.unit;
             if (own.place & LISTED) {
@@ -187,12 +232,11 @@ static void fill_range(void *context, size_t worker, size_t index)
 
 static void index_terms(km_sparse_search *self, km_pool *pool)
 {
-    self->range_size = KM_MAX(LEAST_RANGE, self->end / MOST_RANGES + 1);
-    size_t ranges = (self->end + self->range_size - 1) / self->range_size;
+    size_t ranges = self->range_count;
     make_room(&self->terms, self->end + 1, sizeof(term));
     ((term *)self->terms.bytes)[self->end] = (term){0, 0};
     km_pool_for(pool, ranges, count_range, self);
-    range all = {1, 0};
+    range all = {!self->direct, 0};
     for (range *each = self->ranges; each < self->ranges + ranges; each++) {
         range needs = *each;
         *each = all;
@@ -200,9 +244,10 @@ static void index_terms(km_sparse_search *self, km_pool *pool)
     }
     if (all.postings >= LISTED)
         km_fail_memory();
-    make_room(&self->table, all.slots * self->stride, sizeof(int16_t));
+    make_room(&self->table, (all.slots + 1) * self->stride, sizeof(int16_t));
     make_room(&self->postings, all.postings, sizeof(posting));
-    memset(self->table.bytes, 0, self->stride * sizeof(int16_t));
+    memset((int16_t *)self->table.bytes + self->direct * self->end * self->stride, 0,
+           self->stride * sizeof(int16_t));
     km_pool_for(pool, ranges, fill_range, self);
 }
 
@@ -247,8 +292,15 @@ km_sparse_search *km_sparse_search_new(km_sparse_search *previous, const km_spar
         self->workspaces[i] = (workspace){.dots = km_alloc_aligned(stride, sizeof(float)),
                                           .found = km_alloc_aligned(stride, sizeof(uint32_t)),
                                           .order = km_alloc_aligned(count, sizeof(km_keyed))};
-    for (size_t c = 0; c < count; c++)
+    size_t values = 0;
+    for (size_t c = 0; c < count; c++) {
         self->end = KM_MAX(self->end, km_sparse_end(&centers[c]));
+        values += centers[c].count;
+    }
+    self->direct = count < KM_SPARSE_GROUP && self->end <= FEW_TERMS + values / 2;
+    self->range_size = KM_MAX(LEAST_RANGE, self->end / MOST_RANGES + 1);
+    self->range_count = (self->end + self->range_size - 1) / self->range_size;
+    self->bounds = km_alloc((self->range_count + 1) * count, sizeof *self->bounds);
     km_pool_for(pool, count, measure_center, self);
     bound_squares(self);
     index_terms(self, pool);
@@ -267,6 +319,7 @@ void km_sparse_search_free(km_sparse_search *search)
     }
     free(search->workspaces);
     free(search->squares);
+    free(search->bounds);
     free(search->lower);
     free(search->upper);
     free(search->terms.bytes);
@@ -275,43 +328,88 @@ void km_sparse_search_free(km_sparse_search *search)
     free(search);
 }
 
+/* The values of some rows, end to end. Row i has those from starts[i] on, and lists likewise. */
+typedef struct {
+    uint32_t *slots, *lists;
+    float *factors, *list_factors, units[BATCH_ROWS];
+    size_t starts[BATCH_ROWS + 1], list_starts[BATCH_ROWS + 1];
+} batch;
+
+/* Each step is a loop of its own, as a store to an address that waits for memory stalls loads. */
+static void look_up(const km_sparse_search *self, workspace *own, const km_rows *rows, batch *out)
+{
+    size_t count = 0, room = KM_SPARSE_AHEAD;
+    for (size_t row = 0; row < rows->count; row++)
+        room += rows->sparse[row].count;
+    term *found = (term *)km_buffer_reserve(&own->terms, 3 * room * sizeof(term));
+    uint32_t *slots = out->slots = (uint32_t *)(found + room), *lists = out->lists = slots + room;
+    float *factors = out->factors = (float *)(lists + room),
+          *others = out->list_factors = factors + room;
+    out->starts[0] = out->list_starts[0] = 0;
+    for (size_t row = 0; row < rows->count; row++) {
+        self->kernels->narrow(&rows->sparse[row], (uint32_t)self->end,
+                              2 * km_rows_scale(rows, row) * self->shrink, slots + count,
+                              factors + count);
+        out->starts[row + 1] = count += rows->sparse[row].count;
+    }
+    memset(slots + count, 0, KM_SPARSE_AHEAD * sizeof *slots);
+    if (self->direct)
+        return;
+    const term *terms = (const term *)self->terms.bytes;
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(&terms[slots[i + KM_SPARSE_AHEAD]]);
+        found[i] = terms[slots[i]];
+    }
+    size_t tabled = 0, listed = 0;
+    for (size_t row = 0, i = 0; row < rows->count; row++) {
+        float units = 0;
+        for (size_t end = out->starts[row + 1]; i < end; i++) {
+            float factor = factors[i] * found[i].unit;
+            uint32_t place = found[i].place;
+            slots[tabled] = lists[listed] = place & ~LISTED;
+            factors[tabled] = others[listed] = factor;
+            listed += place / LISTED;
+            tabled += place - 1 < LISTED - 1;
+            units += fabsf(factor);
+        }
+        out->units[row] = units;
+        out->starts[row + 1] = tabled;
+        out->list_starts[row + 1] = listed;
+    }
+    memset(slots + tabled, 0, KM_SPARSE_AHEAD * sizeof *slots);
+}
+
 /*
  * Sets `dots` to twice the row's product with each center, shrunk, and returns a bound on their
  * error. In a term's units a center's value is off by at most 1/2, and float32 rounds each of the n
  * additions, and a few other steps, by 2^-24 of at most FULL_SCALE. km_sparse_distance itself
  * rounds by 2^-53 a term, of a sum that the row's square may dominate.
  */
-static double estimate(const km_sparse_search *self, workspace *own, const km_rows *rows,
-                       size_t row)
+static double estimate(const km_sparse_search *self, float *dots, const batch *terms,
+                       const km_rows *rows, size_t row)
 {
-    const km_sparse vector = rows->sparse[row];
-    const term *terms = (const term *)self->terms.bytes;
     const int16_t *table = (const int16_t *)self->table.bytes;
     const posting *postings = (const posting *)self->postings.bytes;
-    size_t count = vector.count, tabled = 0, listed = count;
-    uint32_t *places = (uint32_t *)km_buffer_reserve(&own->terms, count * sizeof(term));
-    float *factors = (float *)(places + count), units = 0;
-    double scale = 2 * km_rows_scale(rows, row) * self->shrink;
-    for (size_t i = 0; i < count; i++) {
-        term found = terms[KM_MIN(vector.indexes[i], self->end)];
-        float factor = (float)(km_sparse_value(&vector, i) * scale) * found.unit;
-        size_t is_list = found.place / LISTED;
-        listed -= is_list;
-        size_t at = is_list ? listed : tabled;
-        places[at] = found.place & ~LISTED;
-        factors[at] = factor;
-        tabled += 1 - is_list;
-        units += fabsf(factor);
+    size_t at = row % BATCH_ROWS, first = terms->starts[at], count = terms->starts[at + 1] - first;
+    float units;
+    if (self->direct) {
+        units = self->kernels->multiply_direct(table, terms->slots + first, terms->factors + first,
+                                               count, dots);
+    } else {
+        for (size_t i = terms->list_starts[at]; i < terms->list_starts[at + 1]; i++)
+            __builtin_prefetch(postings + terms->lists[i]);
+        self->kernels->multiply(table, self->stride, terms->slots + first, terms->factors + first,
+                                count, dots);
+        for (size_t i = terms->list_starts[at]; i < terms->list_starts[at + 1]; i++) {
+            const posting *list = postings + terms->lists[i];
+            float factor = terms->list_factors[i];
+            for (const posting *each = list + 1, *last = list + list->center; each <= last; each++)
+                dots[each->center] += factor * each->value;
+        }
+        units = terms->units[at];
     }
-    for (size_t i = listed; i < count; i++)
-        __builtin_prefetch(postings + places[i]);
-    self->kernels->multiply(table, self->stride, places, factors, tabled, own->dots);
-    for (size_t i = listed; i < count; i++) {
-        const posting *list = postings + places[i];
-        for (const posting *each = list + 1; each <= list + list->center; each++)
-            own->dots[each->center] += factors[i] * each->value;
-    }
-    double length = km_rows_value(rows, row, 0) * self->shrink, steps = (double)count + 12;
+    double length = km_rows_value(rows, row, 0) * self->shrink,
+           steps = (double)rows->sparse[row].count + 12;
     return units * (1 + steps * 0x1p-22) * (0.5 + steps * 0x1p-9) +
            steps * (length * length * 0x1p-51 + 1e-30);
 }
@@ -355,8 +453,14 @@ void km_sparse_search_find(const km_sparse_search *search, size_t worker, const 
 {
     workspace *own = &search->workspaces[worker];
     const double *prices = search->prices;
+    batch terms;
     for (size_t row = 0; row < rows->count; row++) {
-        size_t candidates = find_candidates(search, own, depth, estimate(search, own, rows, row));
+        if (row % BATCH_ROWS == 0) {
+            km_rows some = km_rows_slice(rows, row, KM_MIN(BATCH_ROWS, rows->count - row));
+            look_up(search, own, &some, &terms);
+        }
+        double error = estimate(search, own->dots, &terms, rows, row);
+        size_t candidates = find_candidates(search, own, depth, error);
         if (candidates == 1 && !distances) {
             ranked[row] = own->found[0];
             continue;

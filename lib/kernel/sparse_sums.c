@@ -1,6 +1,7 @@
 /*
- * Terms wait in a list per cluster until there are about as many as the sums have entries. They are
- * then added together, while those entries are in the cache.
+ * Terms wait in a list per worker and cluster until there are about as many as the sums have
+ * entries, and then all get their entries at once. A band that has a third of the indexes takes all
+ * of them, and so needs no search and no long list.
  */
 #include "kernel/sparse_sums.h"
 
@@ -17,6 +18,8 @@ enum {
     BAND = 40,
     HIGHEST_LEVEL = 47, /* beyond the heaviest weight times the longest row's square */
     FEWEST_WAITING = 4096,
+    FULL_SHARE = 3,
+    AHEAD = 64,       /* terms, whose totals are fetched meanwhile */
     GROUP_SHIFT = 12, /* indexes are looked for only in the groups that have any */
 };
 
@@ -35,27 +38,27 @@ typedef struct __attribute__((packed)) {
 } term;
 
 typedef struct {
-    pthread_mutex_t list_lock, band_lock;
-    km_buffer waiting;
-    _Atomic size_t entries;
+    pthread_mutex_t lock;
+    _Atomic size_t entries; /* of the bands that are not full */
     size_t band_count;
     band *bands; /* by rising level */
 } vector;
 
 struct km_sparse_sums {
-    size_t references, count;
+    size_t references, count, workers;
+    km_buffer *lists; /* worker by worker, one for each vector */
     vector vectors[];
 };
 
-km_sparse_sums *km_sparse_sums_new(size_t clusters)
+km_sparse_sums *km_sparse_sums_new(size_t clusters, size_t workers)
 {
     km_sparse_sums *sums = km_alloc(1, sizeof *sums + 2 * clusters * sizeof(vector));
     sums->references = 1;
     sums->count = 2 * clusters;
-    for (size_t i = 0; i < sums->count; i++) {
-        pthread_mutex_init(&sums->vectors[i].list_lock, NULL);
-        pthread_mutex_init(&sums->vectors[i].band_lock, NULL);
-    }
+    sums->workers = workers;
+    sums->lists = km_alloc(workers * sums->count, sizeof *sums->lists);
+    for (size_t i = 0; i < sums->count; i++)
+        pthread_mutex_init(&sums->vectors[i].lock, NULL);
     return sums;
 }
 
@@ -75,8 +78,10 @@ void km_sparse_sums_drop(km_sparse_sums *sums)
             free(each->bands[i].totals);
         }
         free(each->bands);
-        free(each->waiting.bytes);
     }
+    for (size_t i = 0; i < sums->workers * sums->count; i++)
+        free(sums->lists[i].bytes);
+    free(sums->lists);
     free(sums);
 }
 
@@ -162,146 +167,192 @@ static inline size_t place_of(const index_set *set, uint32_t index)
     return found->before + count_bits(found->bits & ((UINT64_C(1) << index % 64) - 1));
 }
 
-/* Gives the band an entry for each index of the set, and the set the band's own. */
-static void widen(band *self, index_set *set)
+/* Gives the set the band's indexes too, and returns how many it has then. */
+static size_t join(index_set *set, const band *self)
 {
     for (size_t i = 0; i < self->count; i++)
         include(set, self->indexes[i]);
     size_t count = 0;
-    for (size_t index = 0; index < set->groups << GROUP_SHIFT; index += 64) {
-        if (!set->slots[index >> GROUP_SHIFT]) {
-            index += (1 << GROUP_SHIFT) - 64;
-            continue;
+    for (uint32_t group = 0; group < set->groups; group++) {
+        word *words = set->slots[group] ? word_of(set, group << GROUP_SHIFT) : NULL;
+        for (size_t i = 0; words && i < GROUP_WORDS; i++) {
+            words[i].before = (uint32_t)count;
+            count += count_bits(words[i].bits);
         }
-        word *each = word_of(set, (uint32_t)index);
-        each->before = (uint32_t)count;
-        count += count_bits(each->bits);
     }
+    return count;
+}
+
+/* Spreads the entries out to their places in the set, or with none, to their indexes. */
+static void widen(band *self, const index_set *set, size_t count)
+{
     if (count == self->count)
         return;
-    self->indexes = km_resize(self->indexes, count, sizeof *self->indexes);
-    self->totals = km_resize(self->totals, count, sizeof *self->totals);
-    memset(self->totals + self->count, 0, (count - self->count) * sizeof *self->totals);
-    for (size_t i = self->count; i-- > 0;) {
-        size_t place = place_of(set, self->indexes[i]);
-        total moved = self->totals[i];
-        self->totals[i] = 0;
-        self->totals[place] = moved;
-        self->indexes[place] = self->indexes[i];
+    uint32_t *indexes = km_alloc_aligned(count, sizeof *indexes);
+    total *totals = km_alloc_zeroed_aligned(count, sizeof *totals);
+    for (uint32_t i = 0; !set && i < count; i++)
+        indexes[i] = i;
+    for (size_t first = 0; first < self->count; first += AHEAD) {
+        uint32_t places[AHEAD];
+        size_t some = KM_MIN(AHEAD, self->count - first);
+        for (size_t i = 0; i < some; i++)
+            places[i] =
+                set ? (uint32_t)place_of(set, self->indexes[first + i]) : self->indexes[first + i];
+        for (size_t i = 0; i < some; i++) {
+            indexes[places[i]] = self->indexes[first + i];
+            totals[places[i]] = self->totals[first + i];
+        }
     }
-    self->count = count;
+    free(self->indexes);
+    free(self->totals);
+    *self = (band){self->level, count, indexes, totals};
 }
 
-/* Adds the terms that lie in the first one's band, and returns how many others are left. */
-static size_t add_band(vector *self, term *terms, size_t count)
+static bool is_full(const band *self)
 {
-    band *into = band_at(self, exponent_of(terms->value) / BAND);
-    unsigned lowest = (unsigned)into->level * BAND;
+    return self->count > 0 && self->indexes[self->count - 1] == self->count - 1;
+}
+
+/* Gives each term an entry, and puts the entry's place where the term's index was. */
+static void place_terms(band *into, term *terms, size_t count, size_t end)
+{
+    if (is_full(into) && end <= into->count)
+        return;
     index_set set = {0};
     for (size_t i = 0; i < count; i++)
-        if (exponent_of(terms[i].value) - lowest < BAND)
-            include(&set, terms[i].index);
-    self->entries -= into->count;
-    widen(into, &set);
-    self->entries += into->count;
-    size_t left = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t bits = bits_of(terms[i].value), one = UINT64_C(1) << 52;
-        unsigned shift = exponent_of(terms[i].value) - lowest;
-        if (shift >= BAND) {
-            terms[left++] = terms[i];
-            continue;
+        include(&set, terms[i].index);
+    size_t entries = join(&set, into);
+    end = KM_MAX(end, into->count ? into->indexes[into->count - 1] + 1 : 0);
+    if (entries * FULL_SHARE >= end) {
+        widen(into, NULL, KM_MIN(end + end / 64, KM_MAX_SPARSE_FEATURES + 1));
+    } else {
+        widen(into, &set, entries);
+        for (size_t first = 0; first < count; first += AHEAD) {
+            uint32_t places[AHEAD];
+            size_t some = KM_MIN(AHEAD, count - first);
+            for (size_t i = 0; i < some; i++)
+                places[i] = (uint32_t)place_of(&set, terms[first + i].index);
+            for (size_t i = 0; i < some; i++) {
+                into->indexes[places[i]] = terms[first + i].index;
+                terms[first + i].index = places[i];
+            }
         }
-        int64_t digits = (int64_t)((bits & (one - 1)) | (bits << 1 >> 53 ? one : 0));
-        int64_t unit = (int64_t)(UINT64_C(1) << shift) * ((int64_t)bits >> 63 | 1);
-        size_t place = place_of(&set, terms[i].index);
-        into->indexes[place] = terms[i].index;
-        into->totals[place] += (total)((signed_total)digits * unit);
     }
     free(set.words);
-    return left;
 }
 
-static void add_list(vector *self, km_buffer list)
+/* Adds the terms that lie in the last one's band, and returns how many others it leaves in front.
+ */
+static size_t add_band(vector *self, term *terms, size_t count)
 {
-    pthread_mutex_lock(&self->band_lock);
-    for (size_t count = list.size / sizeof(term); count > 0;)
-        count = add_band(self, (term *)list.bytes, count);
-    pthread_mutex_unlock(&self->band_lock);
-    free(list.bytes);
+    band *into = band_at(self, exponent_of(terms[count - 1].value) / BAND);
+    unsigned lowest = (unsigned)into->level * BAND;
+    size_t others = 0, end = 0;
+    for (size_t i = 0; i < count; i++) {
+        term each = terms[i];
+        if (exponent_of(each.value) - lowest < BAND) {
+            end = KM_MAX(end, (size_t)each.index + 1);
+        } else {
+            terms[i] = terms[others];
+            terms[others++] = each;
+        }
+    }
+    place_terms(into, terms + others, count - others, end);
+    total *totals = into->totals;
+    for (size_t i = others; i < count; i++) {
+        __builtin_prefetch(&totals[terms[KM_MIN(i + AHEAD, count - 1)].index]);
+        uint64_t bits = bits_of(terms[i].value), one = UINT64_C(1) << 52;
+        int64_t digits = (int64_t)((bits & (one - 1)) | (bits << 1 >> 53 ? one : 0));
+        int64_t unit = (int64_t)(UINT64_C(1) << (exponent_of(terms[i].value) - lowest));
+        totals[terms[i].index] +=
+            (total)((signed_total)digits * (unit * ((int64_t)bits >> 63 | 1)));
+    }
+    return others;
+}
+
+static void add_list(vector *self, km_buffer *list)
+{
+    for (size_t count = list->size / sizeof(term); count > 0;)
+        count = add_band(self, (term *)list->bytes, count);
+    list->size = 0;
+    size_t entries = 0;
+    for (const band *each = self->bands; each < self->bands + self->band_count; each++)
+        entries += is_full(each) ? 0 : each->count;
+    self->entries = entries;
 }
 
 /* Adds each value times `scale`, as rounded, and then exactly times `factor`. */
-static void add_terms(vector *self, const km_sparse *row, double scale, double factor)
+static void add_terms(km_sparse_sums *sums, size_t worker, size_t index, km_sparse row,
+                      double scale, double factor)
 {
-    bool rounds = fabs(factor) != 1;
-    pthread_mutex_lock(&self->list_lock);
-    term *next =
-        (term *)km_buffer_reserve(&self->waiting, (1 + rounds) * sizeof(term) * row->count);
-    for (size_t i = 0; i < row->count; i++) {
-        double value = km_sparse_value(row, i) * scale, product = value * factor;
-        *next = (term){row->indexes[i], product};
-        next += product != 0;
-        if (rounds) {
-            *next = (term){row->indexes[i], fma(value, factor, -product)};
-            next += next->value != 0;
-        }
+    vector *self = &sums->vectors[index];
+    km_buffer *list = &sums->lists[worker * sums->count + index];
+    term *next = (term *)km_buffer_reserve(list, 2 * sizeof(term) * row.count);
+    for (size_t i = 0; i < row.count; i++) {
+        double product = km_sparse_value(&row, i) * scale * factor;
+        if (product != 0)
+            *next++ = (term){row.indexes[i], product};
     }
-    km_buffer full = {0};
-    self->waiting.size = (size_t)((char *)next - self->waiting.bytes);
-    if (self->waiting.size / sizeof(term) > 2 * self->entries + FEWEST_WAITING) {
-        full = self->waiting;
-        self->waiting = (km_buffer){0};
+    for (size_t i = 0; fabs(factor) != 1 && i < row.count; i++) {
+        double value = km_sparse_value(&row, i) * scale,
+               rest = fma(value, factor, -(value * factor));
+        if (rest != 0)
+            *next++ = (term){row.indexes[i], rest};
     }
-    pthread_mutex_unlock(&self->list_lock);
-    if (full.bytes)
-        add_list(self, full);
+    list->size = (size_t)((char *)next - list->bytes);
+    size_t waiting = list->size / sizeof(term),
+           due = 3 * self->entries / sums->workers + FEWEST_WAITING;
+    /* Another worker that is at these sums is not waited for at once. */
+    if (waiting > due &&
+        (waiting > 4 * due ? pthread_mutex_lock : pthread_mutex_trylock)(&self->lock) == 0) {
+        add_list(self, list);
+        pthread_mutex_unlock(&self->lock);
+    }
 }
 
-static void add_row(km_sparse_sums *sums, size_t cluster, const km_sparse *row, double scale,
-                    double rows, double weight, km_long_sum squares)
+static void add_row(km_sparse_sums *sums, size_t worker, size_t cluster, const km_sparse *row,
+                    double scale, double rows, double weight, km_long_sum squares)
 {
     static const uint32_t indexes[] = {ROWS, WEIGHT, SQUARES, SQUARES};
     double high = weight * squares.high;
     double values[] = {rows, weight, high, fma(weight, squares.high, -high) + weight * squares.low};
-    add_terms(&sums->vectors[2 * cluster], row, scale, weight);
-    add_terms(&sums->vectors[2 * cluster + 1],
-              &(km_sparse){indexes, values, KM_LENGTH(values), true}, 1, 1);
+    add_terms(sums, worker, 2 * cluster, *row, scale, weight);
+    add_terms(sums, worker, 2 * cluster + 1, (km_sparse){indexes, values, KM_LENGTH(values), true},
+              1, 1);
 }
 
-void km_sparse_sums_move(km_sparse_sums *sums, size_t from, size_t to, const km_rows *rows,
-                         size_t row)
+void km_sparse_sums_move(km_sparse_sums *sums, size_t worker, size_t from, size_t to,
+                         const km_rows *rows, size_t row)
 {
     if (from == to)
         return;
     double scale = km_rows_scale(rows, row), weight = km_rows_weight(rows, row);
     km_long_sum squares = km_sparse_squares(&rows->sparse[row], scale);
     if (from != SIZE_MAX)
-        add_row(sums, from, &rows->sparse[row], scale, -1, -weight, squares);
-    add_row(sums, to, &rows->sparse[row], scale, 1, weight, squares);
+        add_row(sums, worker, from, &rows->sparse[row], scale, -1, -weight, squares);
+    add_row(sums, worker, to, &rows->sparse[row], scale, 1, weight, squares);
 }
 
 void km_sparse_sums_add_group(km_sparse_sums *sums, size_t cluster, const km_sparse *mean,
                               double weight, double squares)
 {
-    add_row(sums, cluster, mean, 1, 0, weight, km_sparse_squares(mean, 1));
-    add_terms(&sums->vectors[2 * cluster + 1],
-              &(km_sparse){&(uint32_t){SQUARES}, &squares, 1, true}, 1, 1);
+    add_row(sums, 0, cluster, mean, 1, 0, weight, km_sparse_squares(mean, 1));
+    add_terms(sums, 0, 2 * cluster + 1, (km_sparse){&(uint32_t){SQUARES}, &squares, 1, true}, 1, 1);
 }
 
-/* Sums that have come to zero leave no trace. */
-static void drop_zeros(vector *self)
+/* Full bands keep theirs, unless `all`. */
+static void drop_zeros(vector *self, bool all)
 {
     size_t bands = 0;
-    self->entries = 0;
     for (band *each = self->bands; each < self->bands + self->band_count; each++) {
-        size_t kept = 0;
-        for (size_t i = 0; i < each->count; i++) {
+        size_t kept = is_full(each) && !all ? each->count : 0;
+        for (size_t i = kept; i < each->count; i++) {
+            total sum = each->totals[i];
             each->indexes[kept] = each->indexes[i];
-            each->totals[kept] = each->totals[i];
-            kept += each->totals[kept] != 0;
+            each->totals[kept] = sum;
+            kept += sum != 0;
         }
-        self->entries += each->count = kept;
+        each->count = kept;
         if (kept > 0) {
             self->bands[bands++] = *each;
         } else {
@@ -314,11 +365,18 @@ static void drop_zeros(vector *self)
 
 static void settle_vector(void *context, size_t worker, size_t index)
 {
-    vector *self = &((km_sparse_sums *)context)->vectors[index];
-    (void)worker;
-    add_list(self, self->waiting);
-    self->waiting = (km_buffer){0};
-    drop_zeros(self);
+    km_sparse_sums *sums = context;
+    km_buffer *all = &sums->lists[index];
+    for (worker = 1; worker < sums->workers; worker++) {
+        km_buffer *list = all + worker * sums->count;
+        km_buffer_append(all, list->bytes, list->size);
+        free(list->bytes);
+        *list = (km_buffer){0};
+    }
+    add_list(&sums->vectors[index], all);
+    drop_zeros(&sums->vectors[index], false);
+    free(all->bytes);
+    *all = (km_buffer){0};
 }
 
 void km_sparse_sums_settle(km_sparse_sums *sums, km_pool *pool)
@@ -335,7 +393,7 @@ void km_sparse_sums_merge(km_sparse_sums *into, const km_sparse_sums *from)
             index_set set = {0};
             for (size_t i = 0; i < added->count; i++)
                 include(&set, added->indexes[i]);
-            widen(own, &set);
+            widen(own, &set, join(&set, own));
             for (size_t i = 0; i < added->count; i++) {
                 size_t place = place_of(&set, added->indexes[i]);
                 own->indexes[place] = added->indexes[i];
@@ -343,7 +401,6 @@ void km_sparse_sums_merge(km_sparse_sums *into, const km_sparse_sums *from)
             }
             free(set.words);
         }
-        drop_zeros(&into->vectors[v]);
     }
 }
 
@@ -361,10 +418,12 @@ static void wire_band(km_wire *wire, band *self, size_t highest)
 km_sparse_sums *km_sparse_sums_wire(km_wire *wire, km_sparse_sums *sums, size_t clusters)
 {
     if (km_wire_reading(wire))
-        sums = km_wire_require(wire, clusters <= wire->in.size / 16) ? km_sparse_sums_new(clusters)
-                                                                     : NULL;
+        sums = km_wire_require(wire, clusters <= wire->in.size / 16)
+                   ? km_sparse_sums_new(clusters, 1)
+                   : NULL;
     for (size_t v = 0; sums && v < sums->count; v++) {
         vector *self = &sums->vectors[v];
+        drop_zeros(self, true);
         self->band_count = km_wire_count(wire, self->band_count, HIGHEST_LEVEL + 1);
         if (km_wire_reading(wire))
             self->bands = km_alloc(self->band_count, sizeof(band));
@@ -403,14 +462,21 @@ km_sparse km_sparse_sums_mean(const km_sparse_sums *sums, size_t cluster)
         double *values, unit = high_unit(each->level);
         km_sparse lower = mean;
         mean = km_sparse_make(lower.count + each->count, &indexes, &values);
-        size_t count = 0;
-        for (size_t i = 0, j = 0; i < each->count || j < lower.count; count++) {
+        size_t count = 0, i = 0;
+        for (; lower.count == 0 && i < each->count; i++) {
+            total sum = each->totals[i];
+            indexes[count] = each->indexes[i];
+            values[count] = rounded(sum, unit) / weight;
+            count += sum != 0;
+        }
+        for (size_t j = 0; i < each->count || j < lower.count;) {
             uint32_t ours = i < each->count ? each->indexes[i] : UINT32_MAX;
             uint32_t theirs = j < lower.count ? lower.indexes[j] : UINT32_MAX;
             indexes[count] = KM_MIN(ours, theirs);
             values[count] = ours <= theirs ? rounded(each->totals[i++], unit) / weight : 0;
             if (theirs <= ours)
                 values[count] += km_sparse_value(&lower, j++);
+            count += theirs <= ours || each->totals[i - 1] != 0;
         }
         mean.count = (uint32_t)count;
         km_sparse_release(&lower);

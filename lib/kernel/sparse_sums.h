@@ -12,16 +12,16 @@
 
 typedef struct km_sparse_sums km_sparse_sums;
 
-km_sparse_sums *km_sparse_sums_new(size_t clusters);
+km_sparse_sums *km_sparse_sums_new(size_t clusters, size_t workers);
 
 /* Counted references, for one thread. */
 km_sparse_sums *km_sparse_sums_hold(km_sparse_sums *sums);
 void km_sparse_sums_drop(km_sparse_sums *sums);
 
-/* Takes a row out of a cluster, or none for SIZE_MAX, and adds it to one. Threads may call it at
+/* Takes a row out of a cluster, or none for SIZE_MAX, and adds it to one. Workers may call it at
  * once. */
-void km_sparse_sums_move(km_sparse_sums *sums, size_t from, size_t to, const km_rows *rows,
-                         size_t row);
+void km_sparse_sums_move(km_sparse_sums *sums, size_t worker, size_t from, size_t to,
+                         const km_rows *rows, size_t row);
 
 /* Adds rows that are known by their mean, their weight and their squares about it. They count as
  * none. */

@@ -59,7 +59,7 @@ static void begin(void *state)
     if (self->corrects)
         return;
     km_sparse_sums_drop(self->sums);
-    self->sums = km_sparse_sums_new(self->count);
+    self->sums = km_sparse_sums_new(self->count, km_pool_size(self->pool));
 }
 
 static void accumulate(void *state, size_t worker, const km_block *block, uint32_t *labels,
@@ -72,8 +72,8 @@ static void accumulate(void *state, size_t worker, const km_block *block, uint32
     uint32_t *old =
         self->labels.rows ? km_row_notes_open(&self->labels, block->first_row, rows->count) : NULL;
     for (size_t i = 0; i < rows->count; i++)
-        km_sparse_sums_move(self->sums, old && self->corrects ? old[i] : SIZE_MAX, labels[i], rows,
-                            i);
+        km_sparse_sums_move(self->sums, worker, old && self->corrects ? old[i] : SIZE_MAX,
+                            labels[i], rows, i);
     if (!old)
         return;
     memcpy(old, labels, rows->count * sizeof *old);

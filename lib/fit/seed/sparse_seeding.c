@@ -167,11 +167,11 @@ static void seed_densely(const spreading *job, const km_fit *fit, size_t dim, km
 static void take_means(km_fit *fit, const km_sparse_points *points, const uint32_t *labels,
                        km_pool *pool)
 {
-    km_sparse_sums *sums = km_sparse_sums_new(fit->k);
+    km_sparse_sums *sums = km_sparse_sums_new(fit->k, 1);
     for (size_t i = 0; i < points->count; i++) {
         if (labels[i] != KM_NO_LABEL)
             km_sparse_sums_move(
-                sums, SIZE_MAX, labels[i],
+                sums, 0, SIZE_MAX, labels[i],
                 &(km_rows){.weights = &points->weights[i], .sparse = &points->rows[i]}, 0);
     }
     km_sparse_sums_settle(sums, pool);

@@ -9,6 +9,62 @@ enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 8 : 4, VECTOR_CENTERS = 2 * LANES32 }
 
 typedef uint32_t u32v __attribute__((vector_size(VECTOR_BYTES)));
 
+static void narrow(const km_sparse *row, uint32_t end, double scale, uint32_t *restrict slots,
+                   float *restrict factors)
+{
+    typedef float f32h __attribute__((vector_size(VECTOR_BYTES / 2)));
+    const km_sparse own = *row;
+    if (own.count < LANES32) {
+        km_sparse_kernels_scalar.narrow(row, end, scale, slots, factors);
+        return;
+    }
+    /* The last step overlaps the one before. */
+    for (size_t next = 0; next < own.count; next += LANES32) {
+        size_t i = next + LANES32 < own.count ? next : own.count - LANES32;
+        i32v indexes = i32_load(own.indexes + i), ends = i32_splat((int32_t)end);
+        i32_store((int32_t *)slots + i, i32_select(indexes < ends, indexes, ends));
+        UNROLLED
+        for (size_t half = 0; half < 2; half++, i += LANES64) {
+            f32h values;
+            if (!own.wide)
+                memcpy(&values, (const float *)own.values + i, sizeof values);
+            f64v wide = own.wide ? f64_load((const double *)own.values + i)
+                                 : __builtin_convertvector(values, f64v);
+            values = __builtin_convertvector(wide * scale, f32h);
+            memcpy(factors + i, &values, sizeof values);
+        }
+    }
+}
+
+INLINE void add_pairs(const int16_t *row, f32v factor, f32v *low, f32v *high)
+{
+    i32v pairs = i32_load(row);
+    *low = f32_multiply_add(__builtin_convertvector((i32v)((u32v)pairs << 16) >> 16, f32v), factor,
+                            *low);
+    *high = f32_multiply_add(__builtin_convertvector(pairs >> 16, f32v), factor, *high);
+}
+
+static float multiply_direct(const int16_t *table, const uint32_t *slots, const float *factors,
+                             size_t count, float *dots)
+{
+    enum { VECTORS = KM_SPARSE_GROUP / VECTOR_CENTERS };
+    f32v low[VECTORS] = {0}, high[VECTORS] = {0}, units = {0};
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(table + (size_t)slots[i + KM_SPARSE_AHEAD] * KM_SPARSE_GROUP);
+        const int16_t *row = table + (size_t)slots[i] * KM_SPARSE_GROUP;
+        float unit;
+        memcpy(&unit, row + KM_SPARSE_GROUP - 2, sizeof unit);
+        f32v factor = (f32v)((u32v)f32_splat(unit) & 0xffff0000U) * factors[i];
+        units += f32_abs(factor);
+        UNROLLED
+        for (size_t v = 0; v < VECTORS; v++)
+            add_pairs(row + v * VECTOR_CENTERS, factor, &low[v], &high[v]);
+    }
+    memcpy(dots, low, sizeof low);
+    memcpy(dots + KM_SPARSE_GROUP / 2, high, sizeof high);
+    return units[0];
+}
+
 INLINE void multiply_part(size_t vectors, size_t first, const int16_t *table, size_t stride,
                           const uint32_t *slots, const float *factors, size_t count, float *dots)
 {
@@ -16,12 +72,12 @@ INLINE void multiply_part(size_t vectors, size_t first, const int16_t *table, si
     for (size_t i = 0; i < count; i++) {
         const int16_t *row = table + slots[i] * stride + first;
         f32v factor = f32_splat(factors[i]);
+        const int16_t *later = table + slots[i + KM_SPARSE_AHEAD / 8] * stride + first;
         UNROLLED
         for (size_t v = 0; v < vectors; v++) {
-            i32v pairs = i32_load(row + v * VECTOR_CENTERS);
-            f32v lows = __builtin_convertvector((i32v)((u32v)pairs << 16) >> 16, f32v);
-            low[v] = f32_multiply_add(lows, factor, low[v]);
-            high[v] = f32_multiply_add(__builtin_convertvector(pairs >> 16, f32v), factor, high[v]);
+            if (v * VECTOR_CENTERS % KM_SPARSE_GROUP == 0)
+                __builtin_prefetch(later + v * VECTOR_CENTERS);
+            add_pairs(row + v * VECTOR_CENTERS, factor, &low[v], &high[v]);
         }
     }
     UNROLLED
@@ -96,5 +152,5 @@ static void multiply_floats(const float *table, size_t stride, const uint32_t *s
                                  dots + first);
 }
 
-const km_sparse_kernels KM_ISA_SYMBOL(km_sparse_kernels) = {multiply, least, within,
-                                                            multiply_floats};
+const km_sparse_kernels KM_ISA_SYMBOL(km_sparse_kernels) = {narrow, multiply, multiply_direct,
+                                                            least,  within,   multiply_floats};
