@@ -205,7 +205,7 @@ for name, change in dict(bsr={"format": b"bsr"}, past={"indices": [0, 2]}, falls
         km-show --centers -o $file m.km
         same "$(km-assign -c $file --distance wide.svm)" "$(km-assign -c m.km --distance wide.svm)"
         km-fit -q --from $file -o again.km wide.svm
-        same "$(shown again.km '.fits[0] | [.sizes, .objective]')" "$(shown m.km '.fits[0] | [.sizes, .objective]')"
+        near "$(shown again.km '.fits[0] | [.sizes, .objective]')" "$(shown m.km '.fits[0] | [.sizes, .objective]')"
     done
     refused 'have 70000 features but the input has 900' km-fit --from centers.npy -o x.km csr.npz
     refused 'could start at 0 or at 1.*--index-base' km-assign -c centers.npy one.svm

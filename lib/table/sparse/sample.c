@@ -62,8 +62,9 @@ static void prune(km_sparse_sample *sample)
 {
     size_t count, kept = 0;
     km_sampled_row *rows = rows_of(sample, &count);
-    if (count > 0)
-        qsort(rows, count, sizeof *rows, compare);
+    if (count == 0)
+        return;
+    qsort(rows, count, sizeof *rows, compare);
     sample->values = 0;
     for (km_sampled_row *each = rows; each < rows + count; each++) {
         bool copy = kept > 0 && compare(&rows[kept - 1], each) == 0;
@@ -127,6 +128,7 @@ void km_sparse_sample_merge(km_sparse_sample *into, km_sparse_sample *from)
 const km_sampled_row *km_sparse_sample_rows(km_sparse_sample *sample, size_t *count)
 {
     prune(sample);
+    sample->threshold = sample->cut.key;
     return rows_of(sample, count);
 }
 
