@@ -15,6 +15,9 @@ enum { HIGHEST_LEVEL = 38 };
 /* That of a term of 1. Files hold levels less this, which takes fewer bits. */
 enum { USUAL_LEVEL = 20 };
 
+/* The kernels fetch the rest as they go. */
+enum { FETCHED_SUMS = 64 };
+
 /* Of all that lies from the totals on. */
 static size_t cleared_bytes(size_t dim, bool counted)
 {
@@ -33,6 +36,20 @@ km_exact_sums *km_exact_sums_new(size_t dim, bool counted)
                           .counts = counted ? totals + 4 * half : NULL,
                           .shift = (double *)(memory + head)};
     return memcpy(memory, &sums, sizeof sums);
+}
+
+void km_exact_sums_fetch(const km_exact_sums *sums, size_t dim, const double *origin)
+{
+    size_t half = km_sums_half(dim), head = KM_ROUND_UP(sizeof *sums, KM_CACHE_LINE);
+    const int64_t *totals = (const int64_t *)((const char *)sums + head) + half;
+    __builtin_prefetch(sums);
+    __builtin_prefetch(totals + 4 * half);
+    __builtin_prefetch((const char *)(totals + 4 * half) + half);
+    for (size_t j = 0; j < KM_MIN(half, FETCHED_SUMS); j += KM_CACHE_LINE / sizeof *totals) {
+        __builtin_prefetch(origin + j);
+        for (size_t i = 0; i < 4; i++)
+            __builtin_prefetch(totals + i * half + j, 1);
+    }
 }
 
 void km_exact_sums_free(km_exact_sums *sums)

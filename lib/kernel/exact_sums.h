@@ -38,6 +38,9 @@ km_exact_sums *km_exact_sums_new(size_t dim, bool counted);
 void km_exact_sums_free(km_exact_sums *sums);
 void km_exact_sums_clear(km_exact_sums *sums);
 
+/* Has the start of each array, and of the origin, come from memory. It reads nothing. */
+void km_exact_sums_fetch(const km_exact_sums *sums, size_t dim, const double *origin);
+
 enum { KM_LONGEST_RUN = 128 };
 
 /* Some rows of one cluster. */

@@ -283,10 +283,20 @@ static void add_run(km_label_sums *sums, size_t worker, size_t key, km_run run)
     if (copy->locks)
         pthread_mutex_lock(&copy->locks[c % MOST_LOCKS].mutex);
     if (!copy->clusters[c])
-        copy->clusters[c] = km_exact_sums_new(sums->dim, sums->tracking);
+        __atomic_store_n(&copy->clusters[c], km_exact_sums_new(sums->dim, sums->tracking),
+                         __ATOMIC_RELAXED);
     km_exact_sums_add(copy->clusters[c], &run);
     if (copy->locks)
         pthread_mutex_unlock(&copy->locks[c % MOST_LOCKS].mutex);
+}
+
+/* The sums of very many clusters outgrow the caches. */
+static void fetch_cluster(const km_label_sums *sums, size_t worker, size_t c)
+{
+    const km_exact_sums *own =
+        __atomic_load_n(&sums->copies[worker % sums->copy_count].clusters[c], __ATOMIC_RELAXED);
+    if (own)
+        km_exact_sums_fetch(own, sums->dim, sums->origins + c * km_sums_half(sums->dim));
 }
 
 /* Adds the sorted rows of the keys from `key` to `end_key`. */
@@ -321,9 +331,12 @@ void km_label_sums_add(km_label_sums *sums, size_t worker, const km_rows *rows, 
         km_row_notes_close(&sums->previous, first_row, rows->count, previous);
     size_t key_count = 2 * sums->count;
     if (key_count > MOST_SORTED_KEYS) {
-        for (uint32_t i = 0; i < count; i++)
+        for (uint32_t i = 0; i < count; i++) {
+            if (i + 1 < count)
+                fetch_cluster(sums, worker, all ? labels[i + 1] : work->keys[i + 1] / 2);
             add_run(sums, worker, all ? 2 * labels[i] : work->keys[i],
                     (km_run){rows, all ? &i : work->rows + i, .count = 1});
+        }
         return;
     }
     uint32_t ends[MOST_SORTED_KEYS + 1];
