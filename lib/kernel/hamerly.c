@@ -4,9 +4,6 @@
 
 #include "base/memory.h"
 
-/* Below this many cycles of screening a row, keeping its gap costs more than it saves. */
-enum { LEAST_COST = 8 };
-
 /* With more, a label would leave a gap too few bits. */
 enum { MOST_CENTERS = 1 << 20 };
 
@@ -16,9 +13,9 @@ enum { FETCHED = 3 * KM_MAX_TILE };
 /* After this much drift in the frame, gaps run out of precision. */
 #define MOST_DRIFT 32
 
-bool km_hamerly_pays(size_t count, size_t dim)
+size_t km_hamerly_row_bytes(size_t count)
 {
-    return km_screen_costs(count, dim).screen >= LEAST_COST && count <= MOST_CENTERS;
+    return km_tile_rows() && count <= MOST_CENTERS ? sizeof(int32_t) : 0;
 }
 
 void km_hamerly_init(km_hamerly *bounds, const km_screen *screen)

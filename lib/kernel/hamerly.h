@@ -21,8 +21,8 @@ typedef struct {
     uint32_t label_mask;
 } km_hamerly;
 
-/* Whether gaps save more than they cost. */
-bool km_hamerly_pays(size_t count, size_t dim);
+/* The size of a row's gap, or 0 if there can be none. */
+size_t km_hamerly_row_bytes(size_t count);
 
 void km_hamerly_init(km_hamerly *bounds, const km_screen *screen);
 void km_hamerly_destroy(km_hamerly *bounds);

@@ -86,8 +86,7 @@ static size_t bounds_size(size_t count, size_t dim)
 size_t km_finder_cache_bytes(size_t count, size_t dim)
 {
     size_t tile = copy_size(count, dim, KM_MOST_DOMINANT) + bounds_size(count, dim);
-    return tile ? tile / km_tile_rows() + 1 + sizeof(uint32_t)
-                : km_hamerly_pays(count, dim) * sizeof(int32_t);
+    return tile ? tile / km_tile_rows() + 1 + sizeof(uint32_t) : km_hamerly_row_bytes(count);
 }
 
 /* Takes items out of the budget, each with `extra` bytes more, or less if that is negative. */
@@ -107,7 +106,7 @@ void km_finder_remember(km_finder *finder, km_allowance *allowance, km_pool *poo
         (km_grid_suits(screen) && allowance->rows >= 2 * (uint64_t)GRID_ROWS))
         return;
     /* What saves most for its size comes first: gaps, then bounds in their place, then copies. */
-    size_t gap_size = km_hamerly_pays(count, dim) * sizeof(int32_t);
+    size_t gap_size = km_hamerly_row_bytes(count);
     uint64_t rows = gap_size ? KM_MIN(allowance->rows, allowance->budget / gap_size) : 0;
     size_t left = allowance->budget - rows * gap_size;
     ptrdiff_t saved = (ptrdiff_t)(tile * gap_size), order = (ptrdiff_t)(tile * sizeof(uint32_t));
