@@ -14,6 +14,9 @@ enum { GRID_ROWS = 1 << 19 };
 /* With fewer centers for each of its rows, a tile needs nearly all of them. */
 enum { CENTERS_PER_ROW = 2 };
 
+/* So few are scored as fast as rows come from memory, so Hamerly's bounds save more than copies. */
+enum { FEW_CENTERS = 8 };
+
 /* From this many features, a center's bound costs next to nothing beside its score. */
 enum { WIDE = 256 };
 
@@ -69,7 +72,7 @@ void km_finder_free(km_finder *finder)
 static size_t copy_size(size_t count, size_t dim, size_t dominant)
 {
     km_costs costs = km_screen_costs(count, dim);
-    return 3 * costs.copied < 2 * KM_MAX(costs.floats, 4 * dim / 6)
+    return count > FEW_CENTERS && 3 * costs.copied < 2 * KM_MAX(costs.floats, 4 * dim / 6)
                ? km_tile_copy_size(dim, costs.integer_size, dominant)
                : 0;
 }

@@ -24,7 +24,13 @@ enum { KM_CACHE_LINE = 64 };
 /* Memory that is wanted soon. Kernels fetch it a little at a time, between their own steps. */
 typedef struct {
     const char *next, *end;
+    const char *const *then; /* NULL, or more starts and ends in turn, up to a NULL */
 } km_prefetch;
+
+static inline bool km_prefetch_done(const km_prefetch *ahead)
+{
+    return ahead->next >= ahead->end && !(ahead->then && *ahead->then);
+}
 
 /* Fetches the next few lines. */
 static inline void km_prefetch_step(km_prefetch *ahead, size_t lines)
@@ -34,6 +40,8 @@ static inline void km_prefetch_step(km_prefetch *ahead, size_t lines)
         for (size_t i = 0; i < lines; i++)
             __builtin_prefetch(ahead->next + i * KM_CACHE_LINE);
         ahead->next += lines * KM_CACHE_LINE;
+    } else if (!km_prefetch_done(ahead)) {
+        *ahead = (km_prefetch){ahead->then[0], ahead->then[1], ahead->then + 2};
     }
 }
 

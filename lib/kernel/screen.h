@@ -58,6 +58,7 @@ typedef struct {
     size_t close_count;
     km_pairs pairs; /* with room for a tile of rows times every center, and more */
     km_row_queue wanted;
+    const char *parts[2 * KM_MAX_TILE + 1]; /* for a km_prefetch */
 
     float *features, *ratios; /* tiles: see simd/tile.h */
     void *integers;

@@ -69,7 +69,8 @@ static void label(const centers *self, size_t worker, km_rows rows, uint64_t fir
                   uint32_t *labels)
 {
     size_t bytes = rows.count * rows.dim * km_type_size(rows.type);
-    km_prefetch ahead = {rows.upcoming, rows.upcoming ? (const char *)rows.upcoming + bytes : NULL};
+    km_prefetch ahead = {rows.upcoming, rows.upcoming ? (const char *)rows.upcoming + bytes : NULL,
+                         NULL};
     rows.ahead = rows.upcoming && bytes <= FETCHED_BYTES ? &ahead : NULL;
     if (self->ivf)
         km_ivf_label(self->ivf, worker, &rows, labels);

@@ -11,6 +11,9 @@ enum { PANEL = 8 };
 enum { PANEL = 4 };
 #endif
 
+/* About what memory delivers in a step through a panel. Fetching faster would only stall. */
+enum { LINES_PER_STEP = 2 };
+
 /* A ranked score carries its center's place in a run of RUN, in its last bits. */
 enum { RUN = 128 };
 
@@ -107,7 +110,7 @@ INLINE void multiply_panel(size_t size, bool dot, const km_screen *screen, const
     }
     size_t j = 0, words = (screen->depth * size + 3) / 4;
     do {
-        km_prefetch_step(ahead, 2);
+        km_prefetch_step(ahead, LINES_PER_STEP);
         i32v low = i32_load(features), high = i32_load(features + LANES32);
         UNROLLED
         for (size_t i = 0; i < width; i++) {

@@ -129,14 +129,16 @@ INLINE uint32_t score_within_bounds(const km_screen *screen, km_screen_work *wor
     return close;
 }
 
-/* What the next tile will read, or as much of it as can be fetched as one. */
-INLINE km_prefetch next_tile(const km_screen *screen, const km_tile *tile, bool copied)
+/* What the next tile will read, but for short, scattered rows, which are fetched at once. */
+INLINE km_prefetch next_tile(const km_screen *screen, km_screen_work *work, const km_tile *tile,
+                             bool copied)
 {
     const km_rows *rows = tile->rows;
     if (copied) {
         size_t size =
             km_tile_copy_size(screen->depth, screen->costs.integer_size, screen->dominant_count);
-        return (km_prefetch){(const char *)tile->copy + size, (const char *)tile->copy + 2 * size};
+        return (km_prefetch){(const char *)tile->copy + size, (const char *)tile->copy + 2 * size,
+                             NULL};
     }
     row_array array = array_of(rows->type, rows->values, rows->count, rows->dim);
     size_t size = TILE * array.row_bytes;
@@ -145,16 +147,26 @@ INLINE km_prefetch next_tile(const km_screen *screen, const km_tile *tile, bool 
         if (!next)
             return (km_prefetch){0};
         rows->ahead->next += KM_MIN(size, (size_t)(rows->ahead->end - next));
-        return (km_prefetch){next, rows->ahead->next};
+        return (km_prefetch){next, rows->ahead->next, NULL};
     }
     size_t first = tile->first + (array.row_bytes > FETCHED_BYTES ? 1 : TILES_AHEAD) * TILE;
     size_t end = KM_MIN(first + TILE, tile->known);
     if (first >= end)
         return (km_prefetch){0};
     km_prefetch span = {row_at(array, tile->which[first - 1] + 1),
-                        row_at(array, tile->which[end - 1] + 1)};
+                        row_at(array, tile->which[end - 1] + 1), NULL};
     if ((size_t)(span.end - span.next) <= size + size / 4 + TILE * SKIPPED_BYTES)
         return span;
+    if (array.row_bytes > FETCHED_BYTES) {
+        const char **part = work->parts;
+        for (size_t i = first; i < end; i++) {
+            const char *start = row_at(array, tile->which[i]);
+            *part++ = start - (uintptr_t)start % KM_CACHE_LINE;
+            *part++ = row_at(array, tile->which[i] + 1);
+        }
+        *part = NULL;
+        return (km_prefetch){.then = work->parts};
+    }
     for (size_t i = first; i < end; i++)
         fetch_row(row_at(array, tile->which[i]), array.row_bytes);
     return (km_prefetch){0};
@@ -165,7 +177,7 @@ INLINE uint32_t score_tile(bool in_integers, const km_screen *screen, km_screen_
 {
     const km_rows *rows = tile->rows;
     bool copied = in_integers && tile->copy && *tile->copied;
-    km_prefetch ahead = next_tile(screen, tile, copied);
+    km_prefetch ahead = next_tile(screen, work, tile, copied);
     bool rounded = rows->scales && !needs_doubles(&screen->frame.rows, rows);
     float floor = rounded ? SCALED_FLOOR : KM_FRAME_FLOOR;
     integer_tile *integers = !in_integers ? NULL : tile->copy ? tile->copy : work->integers;
@@ -196,7 +208,7 @@ INLINE uint32_t score_tile(bool in_integers, const km_screen *screen, km_screen_
     uint32_t close =
         tile->bounds ? score_within_bounds(screen, work, tile, integers, rankings, floor, &ahead)
                      : score_rest(screen, work, tile, integers, NULL, 0, rankings, floor, &ahead);
-    while (!copied && ahead.next < ahead.end)
+    while (!copied && !km_prefetch_done(&ahead))
         km_prefetch_step(&ahead, LINES_PER_STEP);
     close &= UINT32_MAX >> (32 - KM_MIN(tile->count - tile->first, TILE));
     /* Close calls will be measured soon, from rows that a tile with a copy has not touched. */
@@ -276,7 +288,7 @@ static void list_candidates(const km_screen *screen, km_screen_work *work, const
 static void sketch(const km_screen *screen, km_screen_work *work, const km_tile *tile,
                    const uint32_t *centers)
 {
-    km_prefetch ahead = next_tile(screen, tile, false);
+    km_prefetch ahead = next_tile(screen, work, tile, false);
     f32v squares[TILE_VECTORS];
     load_features(screen, work, tile, squares, &ahead);
     ranking unused[TILE_VECTORS] = {0};

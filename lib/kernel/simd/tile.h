@@ -14,9 +14,6 @@
 
 enum { TILE_VECTORS = 2, TILE = TILE_VECTORS * LANES32 };
 
-/* Enough to fetch a tile's whole span of rows even if it takes only one in five. */
-enum { LINES_PER_STEP = VECTOR_BYTES / 16 };
-
 /*
  * Points at the rows; the last is repeated to fill the tile. Loads will run a few
  * values beyond a row, where a stretch of zero cancels them, so rows at the very end are copied.
@@ -88,7 +85,7 @@ INLINE void transpose_doubles(shifter *to, const char *const *starts, size_t dim
         UNROLLED
         for (size_t i = 0; i < 4; i += 2) {
             f64v low[2], high[2];
-            km_prefetch_step(ahead, LINES_PER_STEP);
+            km_prefetch_step(ahead, 1);
             f64_load_columns(starts, (first + i) * sizeof(double), low);
             f64_load_columns(starts + LANES64, (first + i) * sizeof(double), high);
             put_doubles(to, first, i, low[0], high[0]);
@@ -101,7 +98,7 @@ INLINE void transpose_floats(shifter *to, const char *const *starts, size_t dim,
 {
     for (size_t first = 0; first < dim; first += 4) {
         f32v columns[4];
-        km_prefetch_step(ahead, LINES_PER_STEP);
+        km_prefetch_step(ahead, 1);
         f32_load_columns(starts, first * sizeof(float), columns);
         UNROLLED
         for (size_t i = 0; i < 4; i++)
@@ -113,7 +110,7 @@ INLINE void transpose_bytes(shifter *to, const char *const *starts, size_t dim, 
 {
     f32v words[4];
     for (size_t first = 0; first < dim; first += 4) {
-        km_prefetch_step(ahead, LINES_PER_STEP);
+        km_prefetch_step(ahead, 1);
         if (first % 16 == 0)
             f32_load_columns(starts, first, words);
         u32v word = (u32v)words[first % 16 / 4];
