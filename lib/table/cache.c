@@ -24,7 +24,8 @@ typedef struct {
     uint8_t type;
     bool weighted, scaled, gaps;
     bool hashed;   /* its values are features, and so do not give the hashes of its rows */
-    bool resident; /* its extent stays mapped; otherwise it is read on every scan */
+    bool resident; /* its extent stays mapped; otherwise it is mapped anew on every scan */
+    km_text span;  /* the extent and the bytes around it, so that spans make up the whole file */
 } entry;
 
 typedef struct {
@@ -197,26 +198,23 @@ static km_text run_of(const km_cache *cache, const entry *block, size_t run)
 /* The values, if a kernel can use them where they lie; else NULL. */
 static const char *in_place(const km_cache *cache, const entry *block)
 {
-    bool packed = block->resident && run_of(cache, block, 0).size == value_bytes(cache, block);
+    bool packed =
+        block->extent.mapping && run_of(cache, block, 0).size == value_bytes(cache, block);
     return packed && !block->extent.starts[1] ? block->extent.starts[0] : NULL;
 }
 
 static const char *copy_from_file(const km_cache *cache, const entry *block, km_buffer *store)
 {
     size_t row_size = row_bytes(cache, block), stride = block->extent.stride;
-    char *to = km_store_reset(store, block->count, stride);
+    char *to = km_store_reset(store, block->count, row_size);
     for (size_t run = 0; run < KM_LENGTH(block->extent.starts) && block->extent.starts[run];
          run++) {
         km_text from = run_of(cache, block, run);
         size_t rows = rows_in_run(block, run);
-        if (!block->resident) {
-            km_mapping_copy(block->extent.mapping, from, to);
-            from.bytes = to;
-        }
-        if (block->resident && stride == row_size)
+        if (stride == row_size)
             memcpy(to, from.bytes, from.size);
         for (size_t i = 0; stride != row_size && i < rows; i++)
-            memmove(to + i * row_size, from.bytes + i * stride, row_size);
+            memcpy(to + i * row_size, from.bytes + i * stride, row_size);
         to += rows * row_size;
     }
     return store->bytes;
@@ -227,7 +225,7 @@ static void share_budget(km_cache *cache)
 {
     size_t left = cache->budget - km_spool_shrink(cache->spool, cache->budget);
     left += KM_MIN(cache->spare, SIZE_MAX - left);
-    const km_mapping *previous = NULL;
+    entry *previous = NULL;
     size_t covered = 0; /* of that file */
     for (size_t i = 0; i < entry_count(cache); i++) {
         entry *block = &entries(cache)[i];
@@ -236,17 +234,20 @@ static void share_budget(km_cache *cache)
             continue;
         km_text file = km_mapping_text(mapping),
                 last = run_of(cache, block, block->extent.starts[1] != NULL);
-        if (mapping != previous) {
+        if (previous && mapping == previous->extent.mapping) {
+            previous->span.size = (size_t)(file.bytes + covered - previous->span.bytes);
+        } else {
             km_mapping_keep(mapping, left > 0 ? file.size : 0);
             covered = 0;
         }
         size_t end = (size_t)(last.bytes + last.size - file.bytes);
+        block->span = (km_text){file.bytes + covered, file.size - covered};
         block->resident = end - covered < left;
         if (left > 0 && !block->resident)
             km_mapping_keep(mapping, covered);
         left = block->resident ? left - (end - covered) : 0;
         covered = end;
-        previous = mapping;
+        previous = block;
     }
 }
 
@@ -291,8 +292,10 @@ static const void *find_upcoming(const km_cache *cache, size_t index)
     const entry *block = &entries(cache)[index], *next = block + cache->workers;
     if (value_bytes(cache, next) < value_bytes(cache, block))
         return NULL;
+    if (next->extent.mapping && !next->resident)
+        km_mapping_touch(run_of(cache, next, 0));
     if (next->extent.mapping)
-        return next->resident ? next->extent.starts[0] : NULL;
+        return next->extent.starts[0];
     return km_spool_find(cache->spool, next->place);
 }
 
@@ -329,6 +332,8 @@ static void visit_again(void *context, size_t worker, size_t index)
     }
     block.rows.upcoming = noted->extent.narrow ? NULL : find_upcoming(cache, index);
     scan->visit(scan->context, worker, &block);
+    if (noted->extent.mapping)
+        km_mapping_passed(noted->extent.mapping, noted->span);
 
     if (scan->progress && index % PROGRESS_BLOCKS == 0)
         report_progress(cache, &block);
@@ -342,6 +347,10 @@ static void scan_again(km_cache *cache, km_pool *pool)
         cache->workspaces = km_resize(cache->workspaces, cache->workers, sizeof(workspace));
         memset(cache->workspaces + had, 0, (cache->workers - had) * sizeof(workspace));
     }
+    size_t count;
+    km_mapping **held = mappings(cache, &count);
+    for (size_t i = 0; i < count; i++)
+        km_mapping_rewind(held[i]);
     km_pool_for(pool, entry_count(cache), visit_again, cache);
 }
 

@@ -2,19 +2,6 @@
 
 #include <stdlib.h>
 
-/*
- * A prefetch from a page of a file that is not mapped yet does nothing, and does it slowly. One
- * read has the system map all of the surrounding 64 KiB.
- */
-enum { MAPPED_BYTES = 1 << 16 };
-
-static void map_pages(const volatile char *bytes, size_t size)
-{
-    for (size_t at = 0; at < size; at += MAPPED_BYTES)
-        (void)bytes[at];
-    (void)bytes[size - 1];
-}
-
 static km_extent find_extent(const km_piece *pieces, size_t count)
 {
     const km_chunk *first = pieces->chunk;
@@ -62,9 +49,9 @@ static void gather_rows(const km_gatherer *self, const km_piece *pieces, size_t 
         km_text file = km_mapping_text(block->extent.mapping);
         const char *start = block->extent.starts[0];
         size_t size = block->rows.count * block->extent.stride;
-        if ((size_t)(file.bytes + file.size - start) > (self->workers + 1) * size && size > 0) {
+        if ((size_t)(file.bytes + file.size - start) > (self->workers + 1) * size) {
             block->rows.upcoming = start + self->workers * size;
-            map_pages(block->rows.upcoming, size);
+            km_mapping_touch((km_text){block->rows.upcoming, size});
         }
     }
 }

@@ -17,6 +17,7 @@
 enum {
     SMALLEST_FILE = 64 << 10, /* below it, read(2) is quicker */
     STRIDE = 2 << 20,         /* a fault maps its neighbors, but never beyond a page table */
+    FAULT_AROUND = 64 << 10,  /* how many neighbors at least */
     OPEN_STRIDES = 512,
     SLICE = 8 * STRIDE,
     MOST_DESCRIPTORS = 32,
@@ -135,17 +136,17 @@ void km_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t off
     }
 }
 
-void km_mapping_copy(const km_mapping *mapping, km_text bytes, void *copy)
+void km_mapping_touch(km_text bytes)
 {
-    int fd =
-        mapping->fd >= 0 ? mapping->fd : open(mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat now;
-    if (mapping->fd >= 0 || (fd >= 0 && fstat(fd, &now) == 0 && is_same_file(mapping, &now)))
-        km_read_at(fd, mapping->path, copy, bytes.size, (uint64_t)(bytes.bytes - mapping->bytes));
-    else
-        memcpy(copy, bytes.bytes, bytes.size);
-    if (fd != mapping->fd)
-        close(fd);
+    const volatile char *start = bytes.bytes;
+    for (size_t at = 0; at < bytes.size + FAULT_AROUND - 1 && bytes.size > 0; at += FAULT_AROUND)
+        (void)start[KM_MIN(at, bytes.size - 1)];
+}
+
+void km_mapping_rewind(km_mapping *mapping)
+{
+    for (size_t i = 0; i < KM_MIN(OPEN_STRIDES, mapping->size / STRIDE + 1); i++)
+        mapping->passed[i] = 0;
 }
 
 /* The pages stay readable. `first` starts a stride. */
@@ -180,9 +181,10 @@ void km_mapping_passed(km_mapping *mapping, km_text bytes)
         unsigned part = (unsigned)KM_MIN(bytes.size, STRIDE - offset % STRIDE);
         unsigned total =
             atomic_fetch_add(&mapping->passed[offset / STRIDE % OPEN_STRIDES], part) + part;
-        if ((total % STRIDE == 0 || offset + part == mapping->size) &&
-            offset + part > mapping->kept)
-            release(mapping, offset / STRIDE * STRIDE, STRIDE);
+        size_t first = offset / STRIDE * STRIDE, end = KM_MIN(first + STRIDE, mapping->size);
+        if ((total % STRIDE == end % STRIDE || offset + part == mapping->size) &&
+            end > mapping->kept)
+            release(mapping, first, STRIDE);
         bytes = km_text_after(bytes, part);
     }
 }

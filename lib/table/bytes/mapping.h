@@ -25,14 +25,17 @@ void km_mapping_check(const km_mapping *mapping);
 /* For one sweep through the file: to be told of every byte once, in roughly rising order. */
 void km_mapping_passed(km_mapping *mapping, km_text bytes);
 
+/* Before another sweep. */
+void km_mapping_rewind(km_mapping *mapping);
+
+/* Maps their pages. A prefetch from a page that is not mapped does nothing, and does it slowly. */
+void km_mapping_touch(km_text bytes);
+
 /* Lets the first `size` bytes stay resident once read, and gives back any after them. */
 void km_mapping_keep(km_mapping *mapping, size_t size);
 
 /* Gives back all pages on all workers, which for many is quicker than the last drop. */
 void km_mapping_evict(km_mapping *mapping, km_pool *pool);
-
-/* Copies mapped bytes with read(2), which is quicker than to map their pages for one use. */
-void km_mapping_copy(const km_mapping *mapping, km_text bytes, void *copy);
 
 /* Reads exactly `size` bytes of a file, or fails naming it. */
 void km_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset);
