@@ -4,41 +4,21 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-
-/* Workers get sums of their own while all fit in this; and always so many that few must wait. */
-enum { COPY_BYTES = 4 << 20, LOCKS_PER_WORKER = 4, MOST_LOCKS = 4096 };
+#include "kernel/shared_sums.h"
 
 /* In a cluster of fewer rows, one that leaves too often takes a sum's only large term with it. */
 enum { FEWEST_KEPT_ROWS = 12 };
 
-/* Scattered rows are fetched so many ahead. Wide ones go in shorter runs, to stay in the cache. */
-enum { FETCHED_ROWS = 12, WIDE_RUN = 32 };
-
-/* With more, a block has hardly two rows of a cluster. */
-enum { MOST_SORTED_KEYS = 1 << 14 };
-
 enum { VALUES_PER_TASK = 16384 };
 
 typedef struct {
-    _Alignas(KM_CACHE_LINE) pthread_mutex_t mutex;
-} lock;
-
-typedef struct {
-    km_exact_sums **clusters; /* each is made when it gets its first row */
-    lock *locks;              /* NULL if one worker has these sums to itself */
-} sums_copy;
-
-typedef struct {
     _Alignas(KM_CACHE_LINE) size_t room;
-
-    /* Rows to add or take out. A key is twice the cluster, plus 1 for a row that leaves it. */
-    uint32_t *rows, *keys, *sorted;
+    uint32_t *rows, *keys, *sorted; /* for km_changes */
 } workspace;
 
 typedef struct {
     bool afresh; /* its sums were cleared, so all its rows must be added */
     bool small;
-    atomic_bool left; /* by some row, in this pass */
 } cluster_flags;
 
 struct km_label_sums {
@@ -47,9 +27,9 @@ struct km_label_sums {
     const double *centers, *variances;
     double *origins; /* km_sums_half(dim) to a cluster */
     double *rounded;
+    km_exact_sums **taken;
 
-    size_t copy_count;
-    sums_copy *copies; /* the first collects the others */
+    km_shared_sums *shared;
     workspace *workspaces;
 
     km_row_notes previous; /* every row's label in the last pass, or none */
@@ -59,53 +39,33 @@ struct km_label_sums {
     bool known, again; /* the last pass did; rows are being added a second time */
 };
 
+static km_shared_sums *shared_for(const km_label_sums *sums)
+{
+    return km_shared_sums_new(sums->count, sums->dim, sums->origins, sums->tracking,
+                              km_pool_size(sums->pool));
+}
+
 km_label_sums *km_label_sums_new(size_t count, size_t dim, km_pool *pool)
 {
-    size_t workers = km_pool_size(pool), bytes = count * km_sums_stride(dim) * 3 * sizeof(int64_t);
-    size_t copies = KM_MAX(COPY_BYTES / bytes, (LOCKS_PER_WORKER * workers - 1) / count + 1);
     km_label_sums sums = {
         .count = count,
         .dim = dim,
         .pool = pool,
         .origins = km_alloc_aligned(count * km_sums_half(dim), sizeof(double)),
-        .copy_count = KM_MIN(copies, workers),
-        .workspaces = km_alloc_zeroed_aligned(workers, sizeof(workspace)),
+        .workspaces = km_alloc_zeroed_aligned(km_pool_size(pool), sizeof(workspace)),
         .flags = km_alloc(count, sizeof(cluster_flags)),
     };
-    sums.copies = km_alloc(sums.copy_count, sizeof *sums.copies);
-    for (size_t i = 0; i < sums.copy_count; i++) {
-        sums_copy *copy = &sums.copies[i];
-        copy->clusters = km_alloc(count, sizeof(km_exact_sums *));
-        if (i + sums.copy_count < workers)
-            copy->locks = km_alloc_aligned(KM_MIN(count, MOST_LOCKS), sizeof(lock));
-        for (size_t c = 0; copy->locks && c < KM_MIN(count, MOST_LOCKS); c++)
-            pthread_mutex_init(&copy->locks[c].mutex, NULL);
-    }
+    sums.shared = shared_for(&sums);
     return km_copy(&sums, 1, sizeof sums);
-}
-
-static void free_clusters(km_label_sums *sums)
-{
-    for (sums_copy *copy = sums->copies; copy < sums->copies + sums->copy_count; copy++) {
-        for (size_t c = 0; c < sums->count; c++) {
-            km_exact_sums_free(copy->clusters[c]);
-            copy->clusters[c] = NULL;
-        }
-    }
 }
 
 void km_label_sums_free(km_label_sums *sums)
 {
     if (!sums)
         return;
-    free_clusters(sums);
-    for (size_t i = 0; i < sums->copy_count; i++) {
-        free(sums->copies[i].clusters);
-        free(sums->copies[i].locks);
-    }
+    km_shared_sums_free(sums->shared);
     for (size_t i = 0; i < km_pool_size(sums->pool); i++)
         free(sums->workspaces[i].rows);
-    free(sums->copies);
     free(sums->workspaces);
     free(sums->origins);
     km_row_notes_release(&sums->previous);
@@ -177,8 +137,9 @@ static void begin_cluster(km_label_sums *sums, size_t c)
         origin[j] = wanted;
     }
     sums->flags[c].afresh = afresh;
-    if (afresh && sums->copies->clusters[c])
-        km_exact_sums_clear(sums->copies->clusters[c]);
+    km_exact_sums *total = *km_shared_sums_collect(sums->shared, c, &(bool){false});
+    if (afresh && total)
+        km_exact_sums_clear(total);
 }
 
 void km_label_sums_begin(km_label_sums *sums, const double *centers, const double *variances)
@@ -186,9 +147,13 @@ void km_label_sums_begin(km_label_sums *sums, const double *centers, const doubl
     sums->centers = centers;
     sums->variances = variances;
     /* The first variances will move every origin, so sums that precede them cannot be kept. */
-    for (size_t i = 0; sums->previous.rows && !sums->tracking && i < sums->count * sums->dim; i++)
-        if ((sums->tracking = variances[i] > 0))
-            free_clusters(sums);
+    for (size_t i = 0; sums->previous.rows && !sums->tracking && i < sums->count * sums->dim; i++) {
+        sums->tracking = variances[i] > 0;
+        if (sums->tracking) {
+            km_shared_sums_free(sums->shared);
+            sums->shared = shared_for(sums);
+        }
+    }
     for_clusters(sums, begin_cluster);
 }
 
@@ -244,79 +209,6 @@ static size_t list_changes(const km_label_sums *sums, workspace *work, const uin
     return found;
 }
 
-/* A counting sort of the list, or with no `rows` of every row. ends[key] is where a key ends. */
-static inline void sort_by_key(const uint32_t *keys, const uint32_t *rows, size_t count,
-                               size_t key_count, uint32_t *sorted, uint32_t *ends)
-{
-    size_t factor = rows ? 1 : 2;
-    memset(ends, 0, (key_count + 1) * sizeof *ends);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        ends[keys[i] * factor + 1]++;
-    for (size_t key = 0; key < key_count; key++)
-        ends[key + 1] += ends[key];
-#pragma GCC unroll 4
-    for (uint32_t i = 0; i < count; i++)
-        sorted[ends[keys[i] * factor]++] = rows ? rows[i] : i;
-}
-
-/* Has the start of each row come from memory, up to entry `end` of the list. */
-static void fetch_rows(const km_rows *rows, const uint32_t *list, size_t *next, size_t end)
-{
-    size_t row_bytes = rows->dim * km_type_size(rows->type), size = KM_MIN(row_bytes, 512);
-    for (; *next < end; ++*next) {
-        const char *row = (const char *)rows->values + list[*next] * row_bytes;
-        for (size_t at = 0; at < size; at += KM_CACHE_LINE)
-            __builtin_prefetch(row + at);
-        __builtin_prefetch(row + size - 1);
-    }
-}
-
-static void add_run(km_label_sums *sums, size_t worker, size_t key, km_run run)
-{
-    const sums_copy *copy = &sums->copies[worker % sums->copy_count];
-    size_t c = key / 2;
-    run.origin = sums->origins + c * km_sums_half(sums->dim);
-    run.leaving = key % 2;
-    if (run.leaving && !sums->flags[c].left)
-        sums->flags[c].left = true;
-    if (copy->locks)
-        pthread_mutex_lock(&copy->locks[c % MOST_LOCKS].mutex);
-    if (!copy->clusters[c])
-        __atomic_store_n(&copy->clusters[c], km_exact_sums_new(sums->dim, sums->tracking),
-                         __ATOMIC_RELAXED);
-    km_exact_sums_add(copy->clusters[c], &run);
-    if (copy->locks)
-        pthread_mutex_unlock(&copy->locks[c % MOST_LOCKS].mutex);
-}
-
-/* The sums of very many clusters outgrow the caches. */
-static void fetch_cluster(const km_label_sums *sums, size_t worker, size_t c)
-{
-    const km_exact_sums *own =
-        __atomic_load_n(&sums->copies[worker % sums->copy_count].clusters[c], __ATOMIC_RELAXED);
-    if (own)
-        km_exact_sums_fetch(own, sums->dim, sums->origins + c * km_sums_half(sums->dim));
-}
-
-/* Adds the sorted rows of the keys from `key` to `end_key`. */
-static void add_sorted(km_label_sums *sums, size_t worker, const km_rows *rows,
-                       const uint32_t *ends, size_t key, size_t end_key)
-{
-    const uint32_t *sorted = sums->workspaces[worker].sorted;
-    size_t count = ends[2 * sums->count - 1], first = key ? ends[key - 1] : 0;
-    size_t longest = sums->dim < KM_LONGEST_RUN ? KM_LONGEST_RUN : WIDE_RUN;
-    /* Where most rows are summed, labeling has just had them in the cache. */
-    size_t fetched = 2 * count < rows->count ? first : count;
-    for (; key < end_key; key++) {
-        for (size_t length; first < ends[key]; first += length) {
-            length = KM_MIN(ends[key] - first, longest);
-            fetch_rows(rows, sorted, &fetched, KM_MIN(first + length + FETCHED_ROWS, count));
-            add_run(sums, worker, key, (km_run){rows, sorted + first, .count = length});
-        }
-    }
-}
-
 void km_label_sums_add(km_label_sums *sums, size_t worker, const km_rows *rows, uint64_t first_row,
                        const uint32_t *labels)
 {
@@ -329,46 +221,21 @@ void km_label_sums_add(km_label_sums *sums, size_t worker, const km_rows *rows, 
         previous[i] = (uint16_t)labels[i];
     if (previous)
         km_row_notes_close(&sums->previous, first_row, rows->count, previous);
-    size_t key_count = 2 * sums->count;
-    if (key_count > MOST_SORTED_KEYS) {
-        for (uint32_t i = 0; i < count; i++) {
-            if (i + 1 < count)
-                fetch_cluster(sums, worker, all ? labels[i + 1] : work->keys[i + 1] / 2);
-            add_run(sums, worker, all ? 2 * labels[i] : work->keys[i],
-                    (km_run){rows, all ? &i : work->rows + i, .count = 1});
-        }
-        return;
-    }
-    uint32_t ends[MOST_SORTED_KEYS + 1];
-    if (all)
-        sort_by_key(labels, NULL, count, key_count, work->sorted, ends);
-    else
-        sort_by_key(work->keys, work->rows, count, key_count, work->sorted, ends);
-    /* Workers that share sums start at different clusters. */
-    size_t start = key_count * worker / km_pool_size(sums->pool);
-    add_sorted(sums, worker, rows, ends, start, key_count);
-    add_sorted(sums, worker, rows, ends, 0, start);
+    km_shared_sums_add(
+        sums->shared, worker, rows,
+        (km_changes){count, all ? NULL : work->rows, all ? labels : work->keys, work->sorted});
 }
 
-/* Brings a cluster's sums together in the first copy. */
-static void collect_cluster(km_label_sums *sums, size_t c)
+/* As km_shared_sums_collect, and tells the sums where the center is. */
+static km_exact_sums **collect(km_label_sums *sums, size_t c, bool *left)
 {
-    km_exact_sums **total = &sums->copies->clusters[c];
-    for (size_t i = 1; i < sums->copy_count; i++) {
-        km_exact_sums **part = &sums->copies[i].clusters[c];
-        if (*part && *total) {
-            km_exact_sums_merge(*total, *part);
-            km_exact_sums_clear(*part);
-        } else if (*part) {
-            *total = *part;
-            *part = NULL;
-        }
-    }
+    km_exact_sums **total = km_shared_sums_collect(sums->shared, c, left);
     const double *center = sums->centers + c * sums->dim;
     const double *origin = sums->origins + c * km_sums_half(sums->dim);
     double *shift = *total ? (*total)->shift : NULL;
     for (size_t j = 0, dim = sums->dim; shift && j < dim; j++)
         shift[j] = center[j] - origin[j];
+    return total;
 }
 
 static void end_cluster(km_label_sums *sums, size_t c)
@@ -376,10 +243,9 @@ static void end_cluster(km_label_sums *sums, size_t c)
     cluster_flags *flags = &sums->flags[c];
     if (sums->again && !flags->afresh)
         return;
-    collect_cluster(sums, c);
-    km_exact_sums *total = sums->copies->clusters[c];
-    flags->afresh = flags->left && !km_exact_sums_settle(total);
-    flags->left = false;
+    bool left;
+    km_exact_sums *total = *collect(sums, c, &left);
+    flags->afresh = left && !km_exact_sums_settle(total);
     size_t stride = km_sums_stride(sums->dim);
     if (flags->afresh)
         km_exact_sums_clear(total);
@@ -399,10 +265,16 @@ bool km_label_sums_end(km_label_sums *sums, double *rounded)
     return !sums->again;
 }
 
+static void take_cluster(km_label_sums *sums, size_t c)
+{
+    km_exact_sums **total = collect(sums, c, &(bool){false});
+    sums->taken[c] = *total;
+    *total = NULL;
+}
+
 km_exact_sums **km_label_sums_take(km_label_sums *sums)
 {
-    for_clusters(sums, collect_cluster);
-    km_exact_sums **taken = sums->copies->clusters;
-    sums->copies->clusters = km_alloc(sums->count, sizeof(km_exact_sums *));
-    return taken;
+    sums->taken = km_alloc(sums->count, sizeof(km_exact_sums *));
+    for_clusters(sums, take_cluster);
+    return sums->taken;
 }

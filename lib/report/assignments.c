@@ -1,7 +1,5 @@
 #include "report/assignments.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,26 +9,19 @@
 #include "model/model.h"
 #include "prepare/place.h"
 #include "report/assignment_header.h"
+#include "report/numerals.h"
 #include "table/writer.h"
 
 enum {
     CHUNK_ROWS = 4096,     /* labeled at a time, at most */
     CHUNK_CELLS = 1 << 16, /* rows × clusters held at a time */
     HELD_BYTES = 4 << 20,  /* with this much text a worker waits for its turn, and writes */
-    PLAIN_LINE_BYTES = 40, /* two snippets and the digits between them */
 };
-
-/* A short text that is copied whole, padding and all, so that the copy has a fixed size. */
-typedef struct {
-    char bytes[15];
-    uint8_t size;
-} snippet;
 
 typedef struct {
     _Alignas(64) km_buffer text;
-    uint64_t guarded;   /* cells */
-    uint64_t thousands; /* of the latest row number, and as text */
-    snippet thousands_text;
+    uint64_t guarded; /* cells */
+    km_thousands thousands;
 
     /* For the rows of one chunk. */
     uint32_t *labels, *ranked;
@@ -42,9 +33,8 @@ struct km_assignments {
     const km_fit *fit;
     km_assigner assigner;
     km_ranker ranker;
-    uint32_t *order;       /* stored indexes by cluster number */
-    snippet *cluster_text; /* by stored index: the delimiter and the cluster's number */
-    char units[1000][4];   /* "000" to "999" */
+    uint32_t *order; /* stored indexes by cluster number */
+    km_numerals numerals;
     size_t chunk_rows;
     km_assignment_header header;
     size_t text_fields; /* of the input's, how many at the front may hold more than a number */
@@ -67,18 +57,6 @@ static inline void append_byte(km_buffer *text, char byte)
     text->size++;
 }
 
-static inline char *put_snippet(char *at, snippet text)
-{
-    memcpy(at, &text, sizeof text);
-    return at + text.size;
-}
-
-static inline void append_cluster(const km_assignments *self, km_buffer *text, uint32_t label)
-{
-    char *at = km_buffer_reserve(text, sizeof(snippet));
-    text->size += (size_t)(put_snippet(at, self->cluster_text[label]) - at);
-}
-
 static void append_value(const km_assignments *self, km_buffer *text, double value)
 {
     append_byte(text, self->style.delimiter);
@@ -87,53 +65,6 @@ static void append_value(const km_assignments *self, km_buffer *text, double val
     for (size_t i = start; self->style.decimal != '.' && i < text->size; i++)
         if (text->bytes[i] == '.')
             text->bytes[i] = self->style.decimal;
-}
-
-static void set_thousands(worker_state *worker, uint64_t number)
-{
-    if (number / 1000 == worker->thousands)
-        return;
-    snippet *text = &worker->thousands_text;
-    worker->thousands = number / 1000;
-    text->size = (uint8_t)snprintf(text->bytes, sizeof text->bytes, "%" PRIu64, worker->thousands);
-}
-
-/* Writes a row number of 1000 or more, and returns its end. */
-static inline char *put_row_number(const km_assignments *self, char *at, snippet thousands,
-                                   size_t units)
-{
-    at = put_snippet(at, thousands);
-    memcpy(at, self->units[units], sizeof self->units[units]);
-    return at + 3;
-}
-
-static void append_row_number(const km_assignments *self, worker_state *worker, uint64_t number)
-{
-    km_buffer *text = &worker->text;
-    if (number < 1000) {
-        km_buffer_printf(text, "%" PRIu64, number);
-        return;
-    }
-    set_thousands(worker, number);
-    char *at = km_buffer_reserve(text, PLAIN_LINE_BYTES);
-    text->size += (size_t)(put_row_number(self, at, worker->thousands_text, number % 1000) - at);
-}
-
-/* Lines of only a row number and a cluster, where formatting would otherwise outweigh labeling. */
-static void append_plain_lines(const km_assignments *self, worker_state *worker, uint64_t number,
-                               size_t count)
-{
-    const snippet *clusters = self->cluster_text;
-    char *start = km_buffer_reserve(&worker->text, count * PLAIN_LINE_BYTES), *at = start;
-    for (const uint32_t *label = worker->labels, *end = label + count; label < end;) {
-        set_thousands(worker, number);
-        snippet thousands = worker->thousands_text;
-        for (size_t units = number % 1000; units < 1000 && label < end; units++, number++) {
-            at = put_snippet(put_row_number(self, at, thousands, units), clusters[*label++]);
-            *at++ = '\n';
-        }
-    }
-    worker->text.size += (size_t)(at - start);
 }
 
 static inline void append_text(const km_assignments *self, worker_state *worker, km_text text,
@@ -173,7 +104,7 @@ static inline void append_key(const km_assignments *self, worker_state *worker,
         append_text(self, worker, block->texts[row], style->guard);
     } else {
         uint64_t before = style->with_filename ? block->first_in_file : block->first_input;
-        append_row_number(self, worker, before + row + 1);
+        km_append_row_number(&self->numerals, &worker->thousands, &worker->text, before + row + 1);
     }
 }
 
@@ -183,10 +114,10 @@ static inline void append_result(const km_assignments *self, worker_state *worke
     const km_assignment_style *style = &self->style;
     km_buffer *text = &worker->text;
     if (!ranks_rows(style)) {
-        append_cluster(self, text, worker->labels[row]);
+        km_append_cluster(&self->numerals, text, worker->labels[row]);
     } else {
         for (size_t i = row * style->top; i < (row + 1) * style->top; i++) {
-            append_cluster(self, text, worker->ranked[i]);
+            km_append_cluster(&self->numerals, text, worker->ranked[i]);
             if (style->distance)
                 append_value(self, text,
                              style->place_unit > 0
@@ -252,10 +183,11 @@ static void write_in_turn(km_assignments *self, worker_state *worker, const km_b
 
 static void list_plain_block(km_assignments *self, size_t worker_index, const km_block *block)
 {
+    worker_state *worker = &self->workers[worker_index];
     for (size_t first = 0, count; first < block->rows.count; first += count) {
         count = label_chunk(self, worker_index, block, first);
-        append_plain_lines(self, &self->workers[worker_index], block->first_input + first + 1,
-                           count);
+        km_append_plain_lines(&self->numerals, &worker->text, block->first_input + first + 1,
+                              worker->labels, count);
     }
 }
 
@@ -296,7 +228,7 @@ static void visit(void *context, size_t worker_index, const km_block *block)
     const km_assignment_style *style = &self->style;
     bool plain = !ranks_rows(style) && !style->probabilities && !style->anomaly && !style->append &&
                  !style->with_filename;
-    if (plain && !style->files && !block->texts && !block->skipped && block->first_input >= 1000)
+    if (plain && !style->files && !block->texts && !block->skipped)
         list_plain_block(self, worker_index, block);
     else
         list_block(self, worker_index, block);
@@ -342,18 +274,6 @@ static void release_worker(worker_state *worker)
     free(worker->anomalies);
 }
 
-static void prepare_numerals(km_assignments *self)
-{
-    self->cluster_text = km_alloc(self->fit->clusters.count, sizeof *self->cluster_text);
-    for (size_t c = 0; c < self->fit->clusters.count; c++) {
-        snippet *cluster = &self->cluster_text[c];
-        cluster->size = (uint8_t)snprintf(cluster->bytes, sizeof cluster->bytes, "%c%u",
-                                          self->style.delimiter, (unsigned)self->fit->numbers[c]);
-    }
-    for (unsigned i = 0; i < KM_LENGTH(self->units); i++)
-        (void)snprintf(self->units[i], sizeof self->units[i], "%03u", i);
-}
-
 km_assignments *km_assignments_begin(const km_fit *fit, const km_assignment_style *style,
                                      const km_reader *reader, km_pool *pool, km_output *output)
 {
@@ -371,7 +291,7 @@ km_assignments *km_assignments_begin(const km_fit *fit, const km_assignment_styl
     self->text_fields = encoding.format->text || encoding.format->holds_text ? SIZE_MAX : 1;
     size_t cells = style->probabilities ? fit->clusters.count : style->top;
     self->chunk_rows = KM_MIN(CHUNK_ROWS, CHUNK_CELLS / cells + 1);
-    prepare_numerals(self);
+    km_numerals_init(&self->numerals, fit->numbers, fit->clusters.count, style->delimiter);
 
     km_turnstile_init(&self->turnstile);
     self->worker_count = km_pool_size(pool);
@@ -404,7 +324,7 @@ void km_assignments_end(km_assignments *assignments)
     km_assigner_release(&assignments->assigner);
     free(assignments->workers);
     free(assignments->preamble.bytes);
-    free(assignments->cluster_text);
+    km_numerals_release(&assignments->numerals);
     free(assignments->order);
     free(assignments);
 }

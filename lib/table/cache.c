@@ -182,42 +182,9 @@ static void note_and_visit(void *context, size_t worker, const km_block *block)
     cache->scan->visit(cache->scan->context, worker, block);
 }
 
-static size_t rows_in_run(const entry *block, size_t run)
+static km_text bytes_of(const km_cache *cache, const entry *block)
 {
-    return run == 0 ? block->extent.first_count : block->count - block->extent.first_count;
-}
-
-/* From the start of the run's first row to the end of its last. */
-static km_text run_of(const km_cache *cache, const entry *block, size_t run)
-{
-    size_t row_size = row_bytes(cache, block);
-    return (km_text){block->extent.starts[run],
-                     (rows_in_run(block, run) - 1) * block->extent.stride + row_size};
-}
-
-/* The values, if a kernel can use them where they lie; else NULL. */
-static const char *in_place(const km_cache *cache, const entry *block)
-{
-    bool packed =
-        block->extent.mapping && run_of(cache, block, 0).size == value_bytes(cache, block);
-    return packed && !block->extent.starts[1] ? block->extent.starts[0] : NULL;
-}
-
-static const char *copy_from_file(const km_cache *cache, const entry *block, km_buffer *store)
-{
-    size_t row_size = row_bytes(cache, block), stride = block->extent.stride;
-    char *to = km_store_reset(store, block->count, row_size);
-    for (size_t run = 0; run < KM_LENGTH(block->extent.starts) && block->extent.starts[run];
-         run++) {
-        km_text from = run_of(cache, block, run);
-        size_t rows = rows_in_run(block, run);
-        if (stride == row_size)
-            memcpy(to, from.bytes, from.size);
-        for (size_t i = 0; stride != row_size && i < rows; i++)
-            memcpy(to + i * row_size, from.bytes + i * stride, row_size);
-        to += rows * row_size;
-    }
-    return store->bytes;
+    return km_extent_span(&block->extent, block->count, row_bytes(cache, block));
 }
 
 /* The spool has first call on the budget, and then the first of the mapped blocks. */
@@ -232,8 +199,7 @@ static void share_budget(km_cache *cache)
         km_mapping *mapping = block->extent.mapping;
         if (!mapping)
             continue;
-        km_text file = km_mapping_text(mapping),
-                last = run_of(cache, block, block->extent.starts[1] != NULL);
+        km_text file = km_mapping_text(mapping), last = bytes_of(cache, block);
         if (previous && mapping == previous->extent.mapping) {
             previous->span.size = (size_t)(file.bytes + covered - previous->span.bytes);
         } else {
@@ -265,12 +231,10 @@ static void scan_first(km_cache *cache, km_pool *pool)
 static km_rows fetch(const km_cache *cache, const entry *block, workspace *own,
                      const uint64_t **hashes)
 {
-    km_rows rows = {.values = in_place(cache, block),
-                    .type = block->type,
-                    .count = block->count,
-                    .dim = cache->dim};
-    if (block->extent.mapping && !rows.values)
-        rows.values = copy_from_file(cache, block, &own->copy);
+    km_rows rows = {.type = block->type, .count = block->count, .dim = cache->dim};
+    if (block->extent.mapping)
+        rows.values =
+            km_extent_values(&block->extent, block->count, row_bytes(cache, block), &own->copy);
     size_t extras = (size_t)(block->weighted + block->scaled + block->hashed) * block->count;
     size_t size = extras * sizeof(double) + (rows.values ? 0 : value_bytes(cache, block));
     if (size == 0)
@@ -293,7 +257,7 @@ static const void *find_upcoming(const km_cache *cache, size_t index)
     if (value_bytes(cache, next) < value_bytes(cache, block))
         return NULL;
     if (next->extent.mapping && !next->resident)
-        km_mapping_touch(run_of(cache, next, 0));
+        km_mapping_touch(bytes_of(cache, next));
     if (next->extent.mapping)
         return next->extent.starts[0];
     return km_spool_find(cache->spool, next->place);

@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/threads.h"
-#include "kernel/narrow.h"
 #include "kernel/rows.h"
+#include "table/extent.h"
 #include "table/findings.h"
 
 typedef struct {
@@ -16,15 +16,6 @@ typedef struct {
     uint64_t weightless;  /* left out for their weight of 0 */
     char costliest[320];  /* for messages: what km_skips_describe says of `skipped` */
 } km_row_counts;
-
-/* For km_cache: where a block's values lie, as they are or narrow, in a mapped file. */
-typedef struct {
-    struct km_mapping *mapping; /* NULL if they do not */
-    const char *starts[2];      /* of two runs of rows; the second may be NULL */
-    uint32_t first_count;       /* rows in the first */
-    uint32_t stride;            /* bytes from one row to the next */
-    km_narrow narrow;           /* the type that float32 rows came from, in a mapped file or not */
-} km_extent;
 
 /* Valid during the visit only. */
 typedef struct {
