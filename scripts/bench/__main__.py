@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import fits, formats, large_k, mixtures, passes, prepared, sparse, tools
+from . import effort, fits, formats, large_k, mixtures, passes, prepared, sparse, tools
 from .peers import Peers
 from .results import Failure, Result, cells, worst_first
 from .harness import Bench, Case
@@ -53,7 +53,7 @@ def chosen_cases(options: argparse.Namespace) -> list[Case]:
     cases = [*fits.cases(options.seed, options.fresh), *passes.cases(), *mixtures.cases(),
              *tools.cases(),
              *prepared.cases(),
-             *large_k.cases(), *formats.cases(), *sparse.cases()]
+             *effort.cases(), *large_k.cases(), *formats.cases(), *sparse.cases()]
     return [case for case in cases if re.search(options.name, case.name)
             and (not options.suite or case.name.split()[0] in options.suite.split(","))]
 
