@@ -37,6 +37,14 @@ objective() {
     done
 }
 
+@test "--best does not owe that to one seed" {
+    need_data
+    for seed in 1 2 3 4 5 6; do
+        found=$(objective --best -k 25 --seed $seed --skip 1 "$KM_DATA/records/tsplib1060.txt")
+        jq -en "$found <= 606604988"
+    done
+}
+
 @test "--best finds the least of all partitions of a few rows" {
     for seed in 1 2 3; do
         blobs 10 3 1 "$seed" >rows.csv

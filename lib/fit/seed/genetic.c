@@ -11,20 +11,26 @@
 
 enum {
     MOST_CHILDREN = 32, /* of one generation, which workers share */
-    MOST_PARENTS = 64,
+    FEWEST_PARENTS = 18,
+    MOST_PARENTS = 128,
+    MANY_ROWS = 1000,
     LLOYD_ITERATIONS = 40,
     LARGE_CLUSTER = 128, /* rows, beyond which Lloyd's algorithm is the quicker way down */
-    PATIENCE = 30,       /* children per cluster that may gain nothing */
+    PATIENCE = 13,       /* children per parent that may gain nothing */
     SAMPLE_EFFORT = 6,
 };
 
 #define TABLE_WORK 2e12
 #define HARTIGAN_PASS_WORK 3e8
 #define LLOYD_TOLERANCE 1e-4
-#define MUTATION_RATE 0.25
+#define MUTATION_RATE 0.1
 
 /* Solutions that differ by less than this share of one cluster's error are taken for alike. */
-#define ALIKE 0.005
+#define ALIKE 2e-4
+
+/* Two centers are the same if a step from one to the other would cost less than this share of it.
+ */
+#define SAME_CENTER 0.02
 
 typedef struct {
     const km_seeder *seeder;
@@ -59,23 +65,53 @@ static km_keyed *nearest_first(const km_clusters *clusters, const double *row)
     return order;
 }
 
-/*
- * Crossover takes the centers around a random row from another parent: unlike a choice center by
- * center, that keeps neighbors that suit each other. Mutation moves one center to a random row.
- */
-static void cross_and_mutate(km_seeder *seeder, km_clusters *child, const km_clusters *other)
+/* Marks the centers that the two have in common: the first's k, and then the other's. */
+static bool *common_centers(const km_clusters *one, const km_clusters *other)
 {
-    size_t k = child->count, dim = seeder->rows.dim;
+    size_t k = one->count;
+    km_space space = km_clusters_space(other);
+    double *distances = km_alloc_aligned(k * k, sizeof *distances);
+    double same = SAME_CENTER * one->objective / (double)k;
+    bool *common = km_alloc(2 * k, sizeof *common);
+    km_distances_all(&space, &(km_rows){one->centers, KM_F64, k, .dim = space.dim}, distances);
+    for (size_t c = 0; c < k; c++)
+        for (size_t i = 0; i < k && !common[k + c]; i++)
+            if (!common[i] && distances[c * k + i] * one->weights[i] <= same)
+                common[i] = common[k + c] = true;
+    free(distances);
+    return common;
+}
+
+/*
+ * Of the centers in which the parents differ, crossover takes those around a random row from the
+ * other: unlike a choice center by center, that keeps neighbors that suit each other. Mutation
+ * moves one center to a random row.
+ */
+static void cross_and_mutate(km_seeder *seeder, km_clusters *child, const km_clusters *one,
+                             const km_clusters *other)
+{
+    size_t k = one->count, dim = seeder->rows.dim, differing = 0;
+    km_clusters_set(child, one->centers, k);
+    bool *common = common_centers(one, other);
+    for (size_t c = 0; c < k; c++)
+        differing += !common[c];
     double *row = km_alloc(dim, sizeof *row);
     km_rows_get(&seeder->rows, draw_below(seeder, seeder->rows.count), row);
-    km_keyed *own = nearest_first(child, row), *given = nearest_first(other, row);
-    for (size_t i = draw_below(seeder, (k + 1) / 2) + 1; i-- > 0;)
-        memcpy(child->centers + own[i].index * dim, other->centers + given[i].index * dim,
+    km_keyed *own = nearest_first(one, row), *given = nearest_first(other, row);
+    size_t taken = differing > 1 ? draw_below(seeder, (differing + 1) / 2) + 1 : 0;
+    for (size_t done = 0, i = 0, j = 0; done < taken; done++, i++, j++) {
+        while (common[own[i].index])
+            i++;
+        while (common[k + given[j].index])
+            j++;
+        memcpy(child->centers + own[i].index * dim, other->centers + given[j].index * dim,
                dim * sizeof *row);
-    if (km_seeder_draw(seeder) < MUTATION_RATE) {
+    }
+    if (taken == 0 || km_seeder_draw(seeder) < MUTATION_RATE) {
         double *center = child->centers + draw_below(seeder, k) * dim;
         km_rows_get(&seeder->rows, draw_below(seeder, seeder->rows.count), center);
     }
+    free(common);
     free(own);
     free(given);
     free(row);
@@ -97,12 +133,13 @@ static void descend_on_sphere(const population *all, km_seeder *seeder, km_clust
     child->geometry = &all->seeder->geometry;
 }
 
-static void descend(const population *all, km_seeder *seeder, km_clusters *child)
+static void descend(const population *all, km_seeder *seeder, km_clusters *child,
+                    const km_clusters *parent)
 {
     if (all->hartigan ? seeder->rows.count / all->k > LARGE_CLUSTER : !all->sphere.metric)
         km_seeder_lloyd(seeder, child, LLOYD_ITERATIONS, LLOYD_TOLERANCE);
     if (all->hartigan)
-        km_hartigan(seeder, child);
+        km_hartigan_near(seeder, child, all->sphere.metric ? NULL : parent);
     if (all->sphere.metric)
         descend_on_sphere(all, seeder, child);
     if (child->count < all->k)
@@ -118,13 +155,12 @@ static void breed(void *context, size_t worker, size_t index)
     own.work = 0;
     km_clusters *child = &all->members[all->parents + index];
     (void)worker;
-    if (all->founding) {
+    const km_clusters *parent = all->founding ? NULL : draw_parent(all, &own);
+    if (parent)
+        cross_and_mutate(&own, child, parent, draw_parent(all, &own));
+    else
         km_kmeanspp(&own, child, all->k);
-    } else {
-        km_clusters_set(child, draw_parent(all, &own)->centers, all->k);
-        cross_and_mutate(&own, child, draw_parent(all, &own));
-    }
-    descend(all, &own, child);
+    descend(all, &own, child, parent);
     all->work[index] = own.work;
 }
 
@@ -159,10 +195,12 @@ void km_evolve(km_seeder *seeder, km_clusters *clusters, const km_metric *metric
         return;
     double pass = km_seeder_pass_work(seeder, k);
     double budget = fmax(SAMPLE_EFFORT * seeder->work, whole ? TABLE_WORK : 0);
+    /* More clusters and more rows leave more minima that are nearly the lowest. */
+    size_t wanted = FEWEST_PARENTS + 2 * k * KM_MIN(seeder->rows.count, MANY_ROWS) / MANY_ROWS;
     /* A population needs some tens of generations to settle, so a tight budget gets a small one. */
     double affordable = fmax(budget / (LLOYD_ITERATIONS * pass) / 32, 2);
-    size_t most = (size_t)fmin(affordable, (double)KM_MIN(6 + k / 2, MOST_PARENTS));
-    size_t children = KM_MIN(most, MOST_CHILDREN), patience = PATIENCE * KM_MIN(k, 2 * most);
+    size_t most = (size_t)fmin(affordable, (double)KM_MIN(wanted, MOST_PARENTS));
+    size_t children = KM_MIN(most, MOST_CHILDREN), patience = PATIENCE * most;
     bool hartigan = whole && pass < HARTIGAN_PASS_WORK;
     population all = {
         .seeder = seeder,
@@ -175,7 +213,7 @@ void km_evolve(km_seeder *seeder, km_clusters *clusters, const km_metric *metric
     };
     for (size_t i = 1; i < KM_LENGTH(all.members); i++)
         all.members[i] = km_seeder_clusters(seeder);
-    descend(&all, seeder, all.members);
+    descend(&all, seeder, all.members, NULL);
     budget += seeder->work;
     for (size_t born = 0, last_gain = 0;
          all.members->count == k && born < last_gain + patience && seeder->work < budget;) {
@@ -187,7 +225,7 @@ void km_evolve(km_seeder *seeder, km_clusters *clusters, const km_metric *metric
             seeder->work += all.work[i];
         select_parents(&all, children, most);
         born += children;
-        if (all.members->objective < best * (1 - ALIKE / (double)k))
+        if (all.founding || all.members->objective < best * (1 - ALIKE / (double)k))
             last_gain = born;
     }
     *clusters = all.members[0];

@@ -4,10 +4,12 @@
  */
 #include "fit/seed/hartigan.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "kernel/sums.h"
 
 enum { SLICE = 64, MOST_SWEEPS = 100 };
 
@@ -100,11 +102,26 @@ static double try_rows(partition *parts, uint32_t from, const uint32_t *members,
     parts->seeder->work += (double)(4 * count * (near.count + 2) * (all->dim + 6));
     if (near.count == 0)
         return most;
-    for (size_t c = 0; c < near.count; c++)
-        memcpy(parts->near_centers + c * all->dim, parts->space.centers + parts->near[c] * all->dim,
+    double least = INFINITY;
+    for (size_t c = 0; c < near.count; c++) {
+        uint32_t to = parts->near[c];
+        memcpy(parts->near_centers + c * all->dim, parts->space.centers + to * all->dim,
                all->dim * sizeof(double));
+        least =
+            KM_MIN(between[to * stride] * sizes[to] / (4 * sizes[to] + 2 * parts->heaviest), least);
+    }
+    /* The same bound rules out the rows near the center. */
+    uint32_t tried[SLICE];
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        tried[kept] = members[i];
+        weights[kept] = weights[i];
+        savings[kept] = savings[i];
+        kept += savings[i] >= least;
+    }
+    count = kept;
     for (size_t i = 0; i < count; i++)
-        km_rows_get(all, members[i], parts->rows + i * all->dim);
+        km_rows_get(all, tried[i], parts->rows + i * all->dim);
     km_distances_all(&near, &(km_rows){parts->rows, KM_F64, count, .dim = all->dim},
                      parts->distances);
     for (size_t c = 0; c < near.count; c++) {
@@ -117,7 +134,7 @@ static double try_rows(partition *parts, uint32_t from, const uint32_t *members,
     }
     for (size_t i = 0; i < count; i++)
         if (targets[i] != from)
-            try_move(parts, members[i], parts->rows + i * all->dim, targets[i]);
+            try_move(parts, tried[i], parts->rows + i * all->dim, targets[i]);
     return most;
 }
 
@@ -152,7 +169,42 @@ static bool sweep(partition *parts, double *between)
     return false;
 }
 
+/* Moves the centers to their rows' means. A cluster that is then as it was settled needs no sweep.
+ */
+static void begin(partition *parts, const double *distances, const km_clusters *settled)
+{
+    const km_rows *rows = &parts->seeder->rows;
+    km_clusters *clusters = parts->clusters;
+    size_t dim = rows->dim;
+    double *sums = km_alloc(clusters->count * km_sums_stride(dim), sizeof *sums);
+    km_sums_add_rows(&parts->space, rows, parts->labels, NULL, rows->count, sums);
+    for (size_t c = 0; c < clusters->count; c++) {
+        km_cluster_sums own = km_sums_of(sums, dim, c);
+        for (size_t j = 0; own.weight > 0 && j < dim; j++)
+            clusters->centers[c * dim + j] += km_sums_shift(own, j);
+        clusters->weights[c] = own.weight;
+    }
+    for (size_t i = 0; i < rows->count; i++) {
+        double weight = km_rows_weight(rows, i), *reach = parts->reaches + parts->labels[i];
+        parts->heaviest = KM_MAX(parts->heaviest, weight);
+        *reach = KM_MAX(*reach, distances[i]);
+    }
+    for (size_t c = 0; c < clusters->count; c++) {
+        parts->changed[c] = !settled || km_distance(&parts->space, c, settled->centers + c * dim) >=
+                                            1e-18 * parts->reaches[c];
+        parts->reaches[c] = clusters->weights[c] > 2 * parts->heaviest
+                                ? saving(clusters->weights[c], parts->heaviest, parts->reaches[c])
+                                : INFINITY;
+    }
+    free(sums);
+}
+
 void km_hartigan(km_seeder *seeder, km_clusters *clusters)
+{
+    km_hartigan_near(seeder, clusters, NULL);
+}
+
+void km_hartigan_near(km_seeder *seeder, km_clusters *clusters, const km_clusters *settled)
 {
     const km_rows *rows = &seeder->rows;
     size_t k = clusters->count;
@@ -168,13 +220,8 @@ void km_hartigan(km_seeder *seeder, km_clusters *clusters)
                        .near_centers = km_alloc_aligned(k * rows->dim, sizeof(double)),
                        .rows = km_alloc_aligned(SLICE * rows->dim, sizeof(double)),
                        .distances = km_alloc_aligned(2 * k * SLICE, sizeof(double))};
-    memset(clusters->weights, 0, k * sizeof(double));
-    for (size_t i = 0; i < rows->count; i++) {
-        km_rows_get(rows, i, parts.rows);
-        add_row(&parts, found.labels[i], parts.rows, km_rows_weight(rows, i));
-        parts.heaviest = KM_MAX(parts.heaviest, km_rows_weight(rows, i));
-    }
-    for (parts.sweep = 1; parts.sweep <= MOST_SWEEPS && sweep(&parts, parts.distances + k * SLICE);)
+    begin(&parts, found.distances, settled);
+    for (parts.sweep = 2; parts.sweep <= MOST_SWEEPS && sweep(&parts, parts.distances + k * SLICE);)
         parts.sweep++;
 
     km_distances_own(&space, rows, found.labels, found.distances);

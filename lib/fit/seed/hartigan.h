@@ -10,4 +10,7 @@
 /* Improves the centers, and sets their weights and their sum of squares as the objective. */
 void km_hartigan(km_seeder *seeder, km_clusters *clusters);
 
+/* The same for centers of which some are those of `settled`, a result of it, at the same places. */
+void km_hartigan_near(km_seeder *seeder, km_clusters *clusters, const km_clusters *settled);
+
 #endif
