@@ -43,3 +43,32 @@ load helper
     done
     cmp joined.csv again.csv
 }
+
+@test "a copy or a merge spares shards that are named by words" {
+    mkdir -p all/{csv,kmv,two,states}
+    blobs 30 2 2 | km-fit -q -k 2 -o m.km
+    for name in east North west; do
+        blobs 30 2 2 "$(printf %d "'$name")" >all/csv/$name.csv
+        km-pack -q -o all/kmv/$name.kmv all/csv/$name.csv
+        km-step -c m.km -o all/states/$name all/csv/$name.csv
+    done
+    cp all/csv/*st.csv all/two
+    cp -r all before
+    for set in csv kmv two; do
+        refused 'holds rows' km-pack -o all/$set/*
+    done
+    refused 'holds rows' km-assign -c m.km --quantize -o all/csv/{east,North,west}.csv
+    refused "holds a shard's state" km-merge -o all/states/*
+    diff -r before all
+    for _ in 1 2; do
+        km-pack -q -o all/two/both.csv all/two/*st.csv
+        km-merge -o all/states/both all/states/*st
+    done
+}
+
+@test "-o /dev/stdout writes where standard output stands" {
+    blobs 30 2 2 >t.csv
+    km-fit -q -k 2 -o m.km t.csv
+    (echo 1 && km-fit -q -k 2 -o /dev/stdout t.csv && echo 2) >log
+    (echo 1 && cat m.km && echo 2) | cmp - log
+}

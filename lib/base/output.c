@@ -21,9 +21,10 @@
 enum { MAX_LINKS = 40 };
 
 struct km_output {
-    int fd, lock_fd; /* -1 if not open */
-    char *name;      /* for messages */
-    char *target;    /* the file to replace, past any symbolic links */
+    int fd, lock_fd;  /* -1 if not open */
+    char *name;       /* for messages */
+    char *target;     /* the file to replace, past any symbolic links */
+    char *if_changed; /* why the target must stay as it is, or NULL */
     bool unsynced, terminal;
     ZSTD_CCtx *compressor; /* or NULL */
     km_temporary *temporary;
@@ -49,26 +50,42 @@ static char *sibling(const char *path, const char *name)
     return result;
 }
 
-/*
- * Unlike realpath(3), follows a link to a file that does not exist yet. Returns NULL for a path
- * such as /dev/stdout, which names an open descriptor and not a place in a directory.
+/* The number in a path such as /dev/fd/1, or -1. */
+static int descriptor_in(const char *path)
+{
+    bool named = strncmp(path, "/proc/self/fd/", 14) == 0 || strncmp(path, "/dev/fd/", 8) == 0;
+    const char *number = named ? strstr(path, "/fd/") + 4 : "";
+    return *number && !number[strspn(number, "0123456789")] ? (int)strtol(number, NULL, 10) : -1;
+}
+
+/* Unlike realpath(3), follows a link to a file that does not exist yet, and stops at a descriptor.
  */
 static char *follow_links(const char *path)
 {
     char *current = km_copy_string(path), link[PATH_MAX];
-    for (int hops = 0; hops < MAX_LINKS; hops++) {
-        if (strncmp(current, "/proc/self/fd/", 14) == 0 || strncmp(current, "/dev/fd/", 8) == 0)
-            break;
+    for (int hops = 0; hops < MAX_LINKS && descriptor_in(current) < 0; hops++) {
         ssize_t length = readlink(current, link, sizeof link - 1);
         if (length < 0)
-            return current;
+            break;
         link[length] = '\0';
         char *next = link[0] == '/' ? km_copy_string(link) : sibling(current, link);
         free(current);
         current = next;
     }
-    free(current);
-    return NULL;
+    return current;
+}
+
+static int descriptor_of(const char *path)
+{
+    char *end = follow_links(path);
+    int fd = descriptor_in(end);
+    free(end);
+    return fd;
+}
+
+bool km_output_names_descriptor(const char *path)
+{
+    return descriptor_of(path) >= 0;
 }
 
 static km_temporary *create_beside(const km_output *output, bool private, int *fd)
@@ -109,13 +126,18 @@ static km_output *open_path(const char *path, const char *like)
     bool exists = stat(path, &old) == 0;
     if (!exists && (errno != ENOENT || !*path))
         fail(output);
-    if (!exists || S_ISREG(old.st_mode))
+    /* Opened anew, it would not share its position with whatever writes there next. */
+    int descriptor = descriptor_of(path);
+    if (descriptor < 0 && (!exists || S_ISREG(old.st_mode)))
         output->target = follow_links(path);
     if (output->target && exists && access(output->target, W_OK) != 0)
         fail(output);
     if (output->target)
         open_temporary(output, like || !exists ? like : output->target);
-    else if ((output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC)) < 0)
+    else
+        output->fd = descriptor >= 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0)
+                                     : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (output->fd < 0)
         fail(output);
     return output;
 }
@@ -215,12 +237,34 @@ void km_output_forgo_sync(km_output *output)
     output->unsynced = true;
 }
 
+void km_output_allow_only_rerun(km_output *output, char *message)
+{
+    output->if_changed = message;
+}
+
+static bool is_unchanged(const km_output *output)
+{
+    char old[1 << 14], new[sizeof old];
+    int fd = open(output->target, O_RDONLY | O_CLOEXEC);
+    bool same = true;
+    for (ssize_t size = 1, at = 0; same && size > 0; at += size) {
+        size = pread(fd, old, sizeof old, at);
+        same = size >= 0 && pread(output->fd, new, sizeof new, at) == size &&
+               memcmp(old, new, (size_t)size) == 0;
+    }
+    if (fd >= 0)
+        close(fd);
+    return same;
+}
+
 void km_output_finish(km_output *output)
 {
     if (output->fd < 0)
         return;
     if (output->compressor)
         compress(output, NULL, 0, ZSTD_e_end);
+    if (output->if_changed && !is_unchanged(output))
+        km_fail("%s", output->if_changed);
     bool sync = output->temporary && !output->unsynced;
     if ((sync && fsync(output->fd) != 0) || close(output->fd) != 0)
         fail(output);
@@ -311,6 +355,7 @@ void km_output_discard(km_output *output)
     if (output->temporary)
         km_temporary_remove(output->temporary);
     ZSTD_freeCCtx(output->compressor);
+    free(output->if_changed);
     free(output->name);
     free(output->target);
     free(output);

@@ -16,6 +16,9 @@ typedef struct km_output km_output;
  */
 km_output *km_output_open(const char *path);
 
+/* Whether a path such as /dev/stdout names an open descriptor, which is written to as it stands. */
+bool km_output_names_descriptor(const char *path);
+
 /* For a companion such as a checkpoint: with the owner and permissions of another output's file. */
 km_output *km_output_open_like(const char *path, const km_output *like);
 
@@ -34,6 +37,9 @@ void km_output_write(km_output *output, const void *bytes, size_t size);
 
 /* Writes the buffer and empties it. */
 void km_output_drain(km_output *output, km_buffer *buffer);
+
+/* The commit will fail with `message`, which this takes over, if it would change the old file. */
+void km_output_allow_only_rerun(km_output *output, char *message);
 
 /* Flushes to disk and closes, but does not publish: for files that must appear together. */
 void km_output_finish(km_output *output);

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -13,6 +15,10 @@
 #include "cli/models.h"
 #include "table/foreign.h"
 #include "table/format.h"
+
+#define HOLDS_SHARD                                                                            \
+    "-o %s: that file holds %s, which would be lost; was the output's name left out? If not, " \
+    "remove the file first"
 
 enum { START_BYTES = 4096 };
 
@@ -136,6 +142,53 @@ static bool in_one_series(const char *first, const char *next)
     }
 }
 
+static bool start_alike(km_text start, const char *path)
+{
+    km_buffer other = read_start(path);
+    const char *end = memchr(start.bytes, '\n', start.size);
+    size_t size = end ? (size_t)(end - start.bytes) + 1 : start.size;
+    bool alike = size <= other.size && memcmp(start.bytes, other.bytes, size) == 0;
+    free(other.bytes);
+    return alike;
+}
+
+typedef struct {
+    const char *path;
+    km_stream *stream;
+    km_state *state;
+} state_file;
+
+static void read_state(void *context)
+{
+    state_file *file = context;
+    file->stream = km_stream_open(file->path);
+    file->state = km_state_read(file->stream);
+}
+
+/* NULL unless it is a regular file with a sound state. */
+static km_state *state_in(const char *path)
+{
+    km_buffer start = read_start(path);
+    state_file file = {.path = path};
+    if (km_state_recognize((km_text){start.bytes, start.size}))
+        km_try(read_state, &file, &(km_error){0});
+    if (file.stream)
+        km_stream_close(file.stream);
+    free(start.bytes);
+    return file.state;
+}
+
+/* An earlier merge is a sum of several, of an earlier pass, or of the same rows. */
+static bool are_shards_of_one_pass(const char *first, const char *next)
+{
+    km_state *other = state_in(next), *own = other ? state_in(first) : NULL;
+    bool are = own && own->shards == 1 && own->model_id == other->model_id &&
+               own->counts.fingerprint != other->counts.fingerprint;
+    km_state_free(own);
+    km_state_free(other);
+    return are;
+}
+
 /*
  * A glob after -o makes the first shard the output. It sorts before the next, and is numbered like
  * it or has its header, which proves nothing if the result `may_share_header`.
@@ -147,12 +200,39 @@ static bool is_first_shard(const km_args *args, km_text start, bool may_share_he
         return false;
     if (in_one_series(path, next))
         return true;
-    km_buffer other = read_start(next);
-    const char *end = memchr(start.bytes, '\n', start.size);
-    size_t size = end ? (size_t)(end - start.bytes) + 1 : start.size;
-    bool alike = size <= other.size && memcmp(start.bytes, other.bytes, size) == 0;
-    free(other.bytes);
-    return alike && !may_share_header;
+    return km_state_recognize(start) ? are_shards_of_one_pass(path, next)
+                                     : !may_share_header && start_alike(start, next);
+}
+
+/* Whether the output and the inputs are just what a star before their extension would give. */
+static bool may_be_glob(const km_args *args, km_text start)
+{
+    const char *path = output_path(args), *const *inputs = args->inputs.paths;
+    size_t count = args->inputs.count;
+    /* A name that stands out from a series was given on purpose. */
+    if (start.size == 0 ||
+        (count > 1 ? in_one_series(inputs[0], inputs[1]) : !start_alike(start, inputs[0])))
+        return false;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *extension = strrchr(name, '.');
+    km_buffer pattern = {0};
+    for (const char *at = path; at < name; at++)
+        km_buffer_printf(&pattern, "%s%c", *at == '/' ? "" : "\\", *at);
+    km_buffer_printf(&pattern, "*%s", extension ? extension : "");
+    glob_t found;
+    int status = glob(km_buffer_string(&pattern), GLOB_NOSORT, NULL, &found);
+    if (status == GLOB_NOSPACE)
+        km_fail_memory();
+    bool may = status == 0 && found.gl_pathc == count + 1;
+    /* The shell sorts by its locale, which mostly ignores case. */
+    for (size_t i = 0; may && i < count; i++)
+        may = strncmp(inputs[i], path, (size_t)(name - path)) == 0 &&
+              !strchr(inputs[i] + (name - path), '/') &&
+              fnmatch(pattern.bytes, inputs[i], 0) == 0 &&
+              (strcmp(path, inputs[i]) < 0 || strcasecmp(path, inputs[i]) < 0);
+    globfree(&found);
+    free(pattern.bytes);
+    return may;
 }
 
 static _Noreturn void refuse_input(const km_args *args)
@@ -161,12 +241,13 @@ static _Noreturn void refuse_input(const km_args *args)
             output_path(args) ? output_path(args) : "standard output");
 }
 
-static void require_nothing_lost(const km_args *args, const char *format, unsigned traits)
+/* Returns a message, if only an output that equals the old file shows that nothing is lost. */
+static char *require_nothing_lost(const km_args *args, const char *format, unsigned traits)
 {
     const char *path = output_path(args);
     const char *const centers[] = {km_arg(args, "model"), km_arg(args, "from")};
     bool model = strcmp(format, "model") == 0, state = strcmp(format, "state") == 0;
-    km_buffer bytes = read_start(path);
+    km_buffer bytes = read_start(path && !km_output_names_descriptor(path) ? path : NULL);
     km_text start = {bytes.bytes, bytes.size};
 
     /* km-sql's operand is an action, not a file. */
@@ -180,21 +261,24 @@ static void require_nothing_lost(const km_args *args, const char *format, unsign
 
     /* A copy of the rows, such as km-pack's, starts like its input by right. */
     bool copy = state || traits == KM_HOLDS_ROWS || extends;
+    bool may_be_shard = !model && !operand;
     if (((model || state) && !successor && may_be_rows(start)) ||
-        (!model && !operand && is_first_shard(args, start, copy)))
-        km_fail("-o %s: that file holds %s, which would be lost; was the output's name left "
-                "out? If not, remove the file first",
-                path, km_state_recognize(start) ? "a shard's state" : "rows");
+        (may_be_shard && is_first_shard(args, start, copy)))
+        km_fail(HOLDS_SHARD, path, km_state_recognize(start) ? "a shard's state" : "rows");
+    bool doubtful =
+        may_be_shard && !state && (copy || args->inputs.count > 2) && may_be_glob(args, start);
     /* A state is often named after its shard. */
     if (!successor && !state)
         require_true_name(args, format);
     free(bytes.bytes);
+    return doubtful ? km_format(HOLDS_SHARD, path, "rows") : NULL;
 }
 
 km_output *km_open_result(const km_args *args, const char *format, unsigned traits)
 {
-    require_nothing_lost(args, format, traits);
+    char *doubt = require_nothing_lost(args, format, traits);
     km_output *output = km_output_open(output_path(args));
+    km_output_allow_only_rerun(output, doubt);
     /* A table that is rewritten in place keeps its rights. */
     bool in_place = (traits & KM_EXTENDS_TABLE) && km_result_is_input(args);
     const char *path = output_path(args);
