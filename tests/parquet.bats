@@ -193,3 +193,16 @@ as_csv() {
     same "$(answer "SELECT count(*), count(cluster), count(DISTINCT (kind, cluster)) FILTER (cluster IS NOT NULL)
         FROM 'labels.parquet' JOIN ($ROWS) USING (id)")" 9000,8990,3
 }
+
+@test "the columns that partition a directory are columns of text" {
+    need_duckdb
+    sql "COPY (SELECT i AS id, i * 2.5 AS x, 2020 + i % 2 AS year, ['a/''b', 'c d', NULL][i + 1] AS plan FROM range(3) t(i))
+        TO 'parts' (FORMAT parquet, PARTITION_BY (year, plan))"
+    same "$(as_csv parts)" id,x/2,5/0,0/1,2.5
+    same "$(as_csv --columns x,year parts)" id,x,year/2,5,2020/0,0,2020/1,2.5,2021
+    km-fit -q -k 1 --categories plan -o m.km parts
+    same "$(shown m.km '.columns | sort')" "[\"plan=NA\",\"plan=a/'b\",\"plan=c d\",\"x\"]"
+    mkdir -p run_id=7/X=1
+    cp parts/year=2021/*/* run_id=7/X=1
+    same "$(km-assign -q -c <(echo 1) --columns x --append run_id=7 | paste -sd /)" id,x,cluster/1,2.5,0
+}

@@ -218,7 +218,8 @@ static void require_agreement(const km_source *first, const km_source *source)
     const km_request *request = source->request;
     if (request->fresh && !request->options.columns && first->format == source->format &&
         source->format->holds_text && !source->format->element.size &&
-        first->layout.field_count != source->layout.field_count)
+        first->layout.field_count - first->layout.path_fields !=
+            source->layout.field_count - source->layout.path_fields)
         km_fail("it has %zu columns, but %s has %zu; choose with --columns",
                 source->layout.field_count, first->name, first->layout.field_count);
     for (size_t j = 0; !source->gives_sparse && j < source->plan.dim; j++) {

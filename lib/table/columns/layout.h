@@ -49,6 +49,7 @@ typedef struct {
 
 typedef struct km_layout {
     size_t field_count, column_count; /* 0 for an input with no rows and no shape */
+    size_t path_fields;               /* of those, the ones that come from the path */
     km_field *fields;
     km_column *columns;
     bool named; /* otherwise the names are made up */

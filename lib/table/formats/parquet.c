@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "table/columns/names.h"
 #include "table/duckdb/relation.h"
 #include "table/duckdb/write.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     km_query query;
     void *next; /* fetched ahead, to know the last */
     double rows;
+    size_t partitions;
     uint64_t rows_cut;
 } parquet;
 
@@ -60,6 +62,47 @@ static void refuse_joined(km_source *source, int fd, file_end end)
     }
 }
 
+/* As text, so that it is a feature only where that is asked for. The file's own column wins. */
+static void add_column(const km_source *source, parquet *self, const char *key, const char *value)
+{
+    km_buffer sql = {0};
+    km_buffer_printf(&sql,
+                     "SELECT 1::DOUBLE FROM (DESCRIBE FROM %s) WHERE lower(column_name) = lower(",
+                     self->from);
+    km_duckdb_quote(&sql, key, '\'');
+    km_buffer_append_string(&sql, ")");
+    double known;
+    km_query_numbers(self->duckdb, source->name, km_buffer_string(&sql), &known, 1);
+    if (known)
+        return;
+    sql = (km_buffer){0};
+    km_buffer_append_string(&sql, "(SELECT *, nullif(TRY(url_decode(");
+    km_duckdb_quote(&sql, value, '\'');
+    km_buffer_append_string(&sql, ")), '__HIVE_DEFAULT_PARTITION__') AS ");
+    km_duckdb_quote(&sql, key, '"');
+    km_buffer_printf(&sql, " FROM %s)", self->from);
+    free(self->from);
+    self->from = km_buffer_string(&sql);
+    self->partitions++;
+}
+
+/* Spark and pyarrow keep the columns that partition a table in directories named KEY=VALUE. */
+static void add_partitions(const km_source *source, parquet *self)
+{
+    char *path = km_copy_string(source->name);
+    for (char *key = path, *end; (end = strchr(key, '/')); key = end + 1) {
+        *end = '\0';
+        char *equals = strchr(key, '=');
+        if (!equals || equals == key)
+            continue;
+        *equals = '\0';
+        /* One such as run_id=7 would become every row's id. */
+        if (km_name_classify(key) <= KM_NAME_WORD)
+            add_column(source, self, key, equals + 1);
+    }
+    free(path);
+}
+
 static void open_parquet(km_source *source)
 {
     parquet *self = source->state = km_alloc(1, sizeof *self);
@@ -72,6 +115,7 @@ static void open_parquet(km_source *source)
         km_source_fail(source, 0, "the Parquet file is cut short, or other bytes follow its end");
     refuse_joined(source, fd, end);
     self->from = km_format("read_parquet(" KM_DUCKDB_FILE ", hive_partitioning = false)", fd);
+    add_partitions(source, self);
     char *indexes = km_query_string(
         self->duckdb, source->name,
         km_format(
@@ -80,6 +124,7 @@ static void open_parquet(km_source *source)
             ") WHERE key = 'pandas'",
             fd));
     km_relation_describe(source, self->duckdb, self->from, indexes);
+    source->layout.path_fields = source->layout.field_count ? self->partitions : 0;
     free(indexes);
     km_query_numbers(
         self->duckdb, source->name,
