@@ -17,6 +17,14 @@ static void logs(double *values, size_t count)
         values[i] = km_signed_log(values[i]);
 }
 
+static void clamp(double *values, size_t count, const double *lows, const double *highs)
+{
+    for (size_t i = 0; i < count; i++) {
+        double raised = values[i] < lows[i] ? lows[i] : values[i];
+        values[i] = raised > highs[i] ? highs[i] : raised;
+    }
+}
+
 static void expand(km_expansion how, const double *rows, size_t count, double *features)
 {
     for (size_t i = 0; i < count; i++, rows += how.width)
@@ -30,11 +38,16 @@ static void expand(km_expansion how, const double *rows, size_t count, double *f
         }
 }
 
-const km_feature_kernels km_feature_kernels_scalar = {logs, expand};
+const km_feature_kernels km_feature_kernels_scalar = {logs, clamp, expand};
 
 void km_signed_logs(double *values, size_t count)
 {
     KM_ISA_PICK(km_feature_kernels)->logs(values, count);
+}
+
+void km_clamp(double *values, size_t count, const double *lows, const double *highs)
+{
+    KM_ISA_PICK(km_feature_kernels)->clamp(values, count, lows, highs);
 }
 
 void km_expand_levels(km_expansion how, const double *rows, size_t count, double *features)

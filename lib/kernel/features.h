@@ -15,6 +15,9 @@ double km_signed_log(double value);
 /* In place. */
 void km_signed_logs(double *values, size_t count);
 
+/* In place, each between its own bounds. NaN stays. */
+void km_clamp(double *values, size_t count, const double *lows, const double *highs);
+
 /* The same for both zeros, and for all NaNs. */
 static inline uint64_t km_level_bits(double value)
 {
@@ -39,6 +42,7 @@ void km_expand_levels(km_expansion how, const double *rows, size_t count, double
 /* What each instruction set provides. */
 typedef struct {
     void (*logs)(double *values, size_t count);
+    void (*clamp)(double *values, size_t count, const double *lows, const double *highs);
     void (*expand)(km_expansion how, const double *rows, size_t count, double *features);
 } km_feature_kernels;
 

@@ -293,10 +293,12 @@ static void require_numbers(const km_source *source, km_chunk *chunk)
             !(km_schema_marks(source->request->schema, j) & KM_MARK_TEXT))
             features[count++] = j;
     km_rows rows = chunk->batch.rows;
-    for (size_t i = 0; rows.type == KM_F64 && i < rows.count; i++)
+    const char *row = rows.values;
+    for (size_t i = 0; rows.type == KM_F64 && i < rows.count; i++, row += rows.dim * sizeof(double))
         for (size_t n = 0; n < count; n++) {
-            double value = km_rows_stored(&rows, i, features[n]);
-            if (!km_is_code(value))
+            double value;
+            memcpy(&value, row + features[n] * sizeof value, sizeof value);
+            if (__builtin_expect(!km_is_code(value), true))
                 continue;
             const char *text = km_dictionary_text(source->dictionary, value);
             chunk->batch.rows.count = i;
