@@ -154,8 +154,10 @@ void km_choose_best(km_model *model, km_pool *pool)
 {
     model->best_k = 0;
     bool mixture = km_fit_is_mixture(&model->fits[0]);
+    double copies = (double)model->validation.count / (double)km_distinct_validation_rows(model);
     double *rounding = km_smooth_validation(model);
-    const char *rule = (mixture ? km_choose_mixture : choose_by_shape)(model, rounding, pool);
+    const char *rule = mixture ? km_choose_mixture(model, rounding, copies, pool)
+                               : choose_by_shape(model, rounding, pool);
     free(rounding);
     free(model->best_rule);
     model->best_rule = km_copy_string(rule);

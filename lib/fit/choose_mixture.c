@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "fit/choose_k.h"
+#include "fit/seed/lone.h"
 #include "method/covariance.h"
 #include "method/criteria.h"
 #include "method/gmm.h"
@@ -19,6 +20,9 @@
 /* The last component is clearly needed if it wins back its penalty this many times. */
 #define CLEAR_COMPONENT 4.0
 
+/* A smaller lead in BIC is short of very strong evidence, on the usual scale. */
+#define DECISIVE_LEAD 10.0
+
 enum { TRIAL_ITERATIONS = 12, TRIAL_FITS = 8 };
 
 /* What all the scores of one model share. */
@@ -27,6 +31,7 @@ typedef struct {
     const double *rounding;
     bool *collinear; /* per feature, in the whole table. It counts for nothing in a matrix */
     size_t rank;     /* how many are not */
+    double copies;   /* of each distinct row, on average. A regression can fit them all at once */
 } scale;
 
 static double bic_of(const scale *self, const km_method *method, size_t count, double likelihood)
@@ -49,7 +54,7 @@ static double adjusted_bic(const scale *self, const km_clusters *clusters)
     double likelihood = clusters->objective, *pooled = km_clusters_pooled_variances(clusters);
     double shared_rows = 1;
     for (size_t c = 0; c < clusters->count; c++)
-        shared_rows += (double)clusters->sizes[c] - 1;
+        shared_rows += (double)clusters->sizes[c] - self->copies;
     for (size_t c = 0; c < clusters->count; c++) {
         double rows = matrices == KM_MATRIX_SHARED ? shared_rows : (double)clusters->sizes[c];
         for (size_t j = 0; j < dim; j++) {
@@ -60,7 +65,7 @@ static double adjusted_bic(const scale *self, const km_clusters *clusters)
                                     precision * self->rounding[j]);
                 /* Once collapsed, it has not even paid for its rows' deviations. */
                 loss = km_log(ratio) + (ratio > COLLAPSED);
-                rows -= matrices != KM_NO_MATRIX;
+                rows -= matrices ? self->copies : 0;
             } else if (!km_is_collinear(clusters, j)) {
                 loss = km_log(precision * km_collinear_variance(clusters->geometry, j)) - 1;
             }
@@ -228,11 +233,31 @@ static bool stops_short(const scale *self, const km_fit *best, double single, do
     return best + 1 < model->fits + model->fit_count && gain + penalty >= CLEAR_COMPONENT * penalty;
 }
 
+static bool is_better(const km_model *model, const km_fit *fit, const km_fit *rival)
+{
+    if (km_has_lone_row(model, fit) != km_has_lone_row(model, rival))
+        return km_has_lone_row(model, rival);
+    return fit->adjusted_bic < rival->adjusted_bic - 1e-10 * fabs(fit->adjusted_bic);
+}
+
+/* Components that share a shape may take two to trace what one with its own matrix covers. */
+static const km_fit *fewer_with_own_shapes(const km_model *model, const km_fit *best)
+{
+    for (const km_fit *fit = model->fits; fit < best; fit++)
+        if (fit->variant == &km_gmm_full && best->variant != &km_gmm_full &&
+            fit->adjusted_bic < best->adjusted_bic + DECISIVE_LEAD &&
+            fit->silhouette > best->silhouette && !km_has_lone_row(model, fit))
+            return fit;
+    return best;
+}
+
 static const char *choose_k(km_model *model, const scale *self, double single, km_pool *pool)
 {
     const km_fit *best = model->fits;
     for (const km_fit *fit = best; fit < model->fits + model->fit_count; fit++)
-        best = fit->adjusted_bic < best->adjusted_bic ? fit : best;
+        best = is_better(model, fit, best) ? fit : best;
+    const km_fit *lowest = best;
+    best = fewer_with_own_shapes(model, best);
     if (best->clusters.count > 1) {
         if (single <= best->adjusted_bic)
             return "a single Gaussian has a lower BIC";
@@ -248,19 +273,22 @@ static const char *choose_k(km_model *model, const scale *self, double single, k
             return "BIC falls only as more components trace the shape of the same groups";
     }
     model->best_k = best->k;
-    return "it has the lowest BIC, adjusted for the rounding of values";
+    return best == lowest
+               ? "it has the lowest BIC, adjusted for the rounding of values"
+               : "its BIC is within 10 of the lowest, and its clusters lie further apart";
 }
 
-const char *km_choose_mixture(km_model *model, const double *rounding, km_pool *pool)
+const char *km_choose_mixture(km_model *model, const double *rounding, double copies, km_pool *pool)
 {
     size_t dim = model->geometry.dim, kept = 0;
-    scale self = {model, rounding, km_alloc(dim, sizeof(bool)), dim};
+    scale self = {model, rounding, km_alloc(dim, sizeof(bool)), dim, copies};
     find_collinear(&self);
     double single = INFINITY;
     for (size_t i = 0, least_k = model->fits->k; i < model->fit_count; i++) {
         km_fit fit = model->fits[i], *rival = &model->fits[kept - (kept > 0)];
         /* With so few rows a matrix is singular, and its likelihood comes from the floors. */
-        if (fit.variant && fit.variant->matrices && model->counts.rows < dim + fit.k) {
+        if (fit.variant && fit.variant->matrices &&
+            (double)model->counts.rows < copies * (double)(dim + fit.k)) {
             km_fit_release(&fit);
             continue;
         }
@@ -269,7 +297,7 @@ const char *km_choose_mixture(km_model *model, const double *rounding, km_pool *
             single = fmin(single, single_gaussian_bic(&self, &fit.clusters));
         if (kept == 0 || rival->k != fit.k) {
             model->fits[kept++] = fit;
-        } else if (fit.adjusted_bic < rival->adjusted_bic - 1e-10 * fabs(fit.adjusted_bic)) {
+        } else if (is_better(model, &fit, rival)) {
             km_fit_release(rival);
             *rival = fit;
         } else {

@@ -6,8 +6,10 @@
 
 /*
  * Sets each fit's `adjusted_bic`, keeps for each k the covariance where that is lowest, and sets
- * `best_k`. Returns the reason; NULL if there is only one k. `rounding` is per feature.
+ * `best_k`. Returns the reason; NULL if there is only one k. `rounding` is per feature, and
+ * `copies` is how often a distinct row occurs on average.
  */
-const char *km_choose_mixture(km_model *model, const double *rounding, km_pool *pool);
+const char *km_choose_mixture(km_model *model, const double *rounding, double copies,
+                              km_pool *pool);
 
 #endif

@@ -36,6 +36,17 @@ static double step_of(const km_model *model, size_t feature, double filled, size
     return gaps ? step : 0;
 }
 
+/* The copies of a row stand together. */
+size_t km_distinct_validation_rows(const km_model *model)
+{
+    const km_points *rows = &model->validation;
+    size_t dim = model->geometry.dim, points = 1;
+    for (size_t i = dim; i < rows->count * dim; i += dim)
+        points += memcmp((const char *)(rows->values + i), (const char *)(rows->values + i - dim),
+                         dim * sizeof(double)) != 0;
+    return points;
+}
+
 /*
  * A few points, each copied many times, leave gaps in every feature that are no rounding: unlike
  * ratings, their values do not combine. `cells` is how many combinations there are.
@@ -43,9 +54,7 @@ static double step_of(const km_model *model, size_t feature, double filled, size
 static bool is_few_points(const km_model *model, double cells, size_t most_values)
 {
     const km_points *rows = &model->validation;
-    size_t dim = model->geometry.dim, points = 1;
-    for (const double *row = rows->values + dim; row < rows->values + rows->count * dim; row += dim)
-        points += memcmp((const char *)row, (const char *)(row - dim), dim * sizeof *row) != 0;
+    size_t points = km_distinct_validation_rows(model);
     return points <= model->fits[model->fit_count - 1].k && 4 * points <= rows->count &&
            points <= 2 * most_values && 1.5 * (double)points < cells;
 }

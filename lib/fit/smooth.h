@@ -10,4 +10,7 @@
 /* Adds seeded noise, the same on every machine. Returns its variance in each feature; free that. */
 double *km_smooth_validation(km_model *model);
 
+/* Before that. At least 1. */
+size_t km_distinct_validation_rows(const km_model *model);
+
 #endif

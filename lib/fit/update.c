@@ -7,6 +7,7 @@
 #include "fit/check.h"
 #include "fit/choose_k.h"
 #include "fit/iterate.h"
+#include "fit/seed/lone.h"
 #include "fit/seed/seeding.h"
 #include "fit/sparse.h"
 #include "fit/suggest.h"
@@ -82,17 +83,24 @@ static void number_largest_first(const km_model *model, km_fit *fit)
     free(ranks);
 }
 
+static bool is_better(const km_model *model, const km_fit *fit, const km_fit *rival)
+{
+    if (km_has_lone_row(model, fit) != km_has_lone_row(model, rival))
+        return km_has_lone_row(model, rival);
+    double sign = km_method_has_likelihood(model->settings.method) ? -1 : 1;
+    return sign * (rival->clusters.objective - fit->clusters.objective) >
+           TIED_OBJECTIVES * fabs(fit->clusters.objective);
+}
+
 static void keep_best_restarts(km_model *model)
 {
-    double sign = km_method_has_likelihood(model->settings.method) ? -1 : 1;
     size_t kept = 0;
     for (size_t i = 0; i < model->fit_count; i++) {
         km_fit fit = model->fits[i];
         km_fit *kept_fit = kept ? &model->fits[kept - 1] : NULL;
         if (!kept_fit || kept_fit->k != fit.k || kept_fit->variant != fit.variant) {
             model->fits[kept++] = fit;
-        } else if (sign * (kept_fit->clusters.objective - fit.clusters.objective) >
-                   TIED_OBJECTIVES * fabs(fit.clusters.objective)) {
+        } else if (is_better(model, &fit, kept_fit)) {
             km_fit_release(kept_fit);
             *kept_fit = fit;
         } else {

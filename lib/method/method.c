@@ -91,6 +91,8 @@ double km_floor_variance(const km_geometry *geometry, size_t feature, double var
     least = fmax(least, km_rounding_variance(geometry->table.means[feature]));
     if (geometry->features && (geometry->features[feature].marks & KM_MARK_CATEGORY))
         least = LEAST_LEVEL_VARIANCE;
+    if (geometry->features)
+        least = fmax(least, geometry->features[feature].least_variance);
     return fmax(variance, fmax(lowest, least));
 }
 

@@ -21,6 +21,10 @@ enum { MOST_CODES = 4, ROWS_PER_CODE = 10, MARKED_ROWS = 5, MOST_GRADES = 12 };
 static const char label_names[] =
     "(^| )(zip|postal|post ?code|plz|pin ?code|(tele|cell)?phone|tel|mobile|fax|"
     "ssn|e ?mail|(birth)?date|dob|timestamp|datetime)" NUMBER "|^date ";
+static const char moment_names[] =
+    "(^| )(dates?|dt|datum|fecha|(birth)?day|time|born|since|until|at|on|start|end|due|expiry|"
+    "signup|joined|created|updated|modified|opened|closed|hired|registered|seen)$|"
+    "^(first|last) (order|purchase|login|visit|contact)$";
 static const char amount_names[] = "(^| )(to|on|per|since|by) [a-z]+$"; /* spend_to_date */
 static const char code_names[] = "(^| )code$", number_names[] = "(^| )(number|no|nr)$";
 
@@ -63,6 +67,14 @@ static bool name_matches(const char *pattern, const char *name)
 bool km_names_labels(const char *name)
 {
     return name_matches(label_names, name) && !name_matches(amount_names, name);
+}
+
+/* A spreadsheet counts days from 1900. Amounts have such values too, so the name must agree. */
+static bool are_serial_dates(const km_sorted_column *column, const char *name)
+{
+    enum { YEAR_1920 = 7306, YEAR_2050 = 54789 };
+    return column->count > 0 && column->values[0].key >= YEAR_1920 &&
+           column->values[column->count - 1].key < YEAR_2050 && name_matches(moment_names, name);
 }
 
 /* Whole numbers that are labels by their look. Returns why, or NULL. */
@@ -152,7 +164,9 @@ static const char *judge(const column_facts *facts, bool listed, bool *category)
     if (label)
         return "by its name";
     if (!*category)
-        return judge_integers(&facts->sample, facts->name);
+        return are_serial_dates(&facts->sample, facts->name)
+                   ? "dates"
+                   : judge_integers(&facts->sample, facts->name);
     if (values < 2)
         return "constant";
     if (values > 2 && rows < ROWS_PER_LEVEL * values)

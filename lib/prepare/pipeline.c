@@ -34,7 +34,7 @@ km_pipeline km_pipeline_make(const km_schema *schema, const km_choices *choices)
     size_t width = schema->width;
     km_feature *columns = km_alloc(width, sizeof *columns);
     for (size_t j = 0; j < width; j++)
-        columns[j] = (km_feature){schema->names[j], j, km_schema_marks(schema, j)};
+        columns[j] = (km_feature){schema->names[j], j, .marks = km_schema_marks(schema, j)};
     km_pipeline pipeline = {0,
                             km_alloc(KM_LENGTH(preparations), sizeof(km_transform)),
                             columns,

@@ -16,8 +16,9 @@ enum { KM_MOST_PREPARATIONS = 12 };
 /* What one value of a row stands for. */
 typedef struct {
     char *name;
-    size_t column;  /* of the schema */
-    unsigned marks; /* that column's */
+    size_t column;         /* of the schema */
+    unsigned marks;        /* that column's */
+    double least_variance; /* in a cluster that has its own */
 } km_feature;
 
 /* What a survey sees of the columns. Those of any shards add up, in any order. */
@@ -88,6 +89,9 @@ typedef struct km_preparation {
 
 extern const km_preparation km_auto, km_fill, km_logarithm, km_clip, km_place, km_ignore,
     km_categories, km_unit_length;
+
+/* Of the value of --clip, which may be NULL. */
+bool km_clip_is_robust(const char *argument);
 
 /* The preparation at `index`, in the order in which they apply; NULL past the last. */
 const km_preparation *km_preparation_at(size_t index);

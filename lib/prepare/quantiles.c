@@ -41,6 +41,17 @@ double km_median(const km_sorted_column *column)
     return (value_past(column, half, false) + value_past(column, half, true)) / 2;
 }
 
+double km_mode_share(const km_sorted_column *column)
+{
+    double most = 0, run = 0;
+    for (size_t i = 0; i < column->count; i++) {
+        bool same = i > 0 && column->values[i].key == column->values[i - 1].key;
+        run = (same ? run : 0) + weight_at(column, i) / column->weight;
+        most = fmax(most, run);
+    }
+    return most;
+}
+
 km_shape km_shape_within(const km_sorted_column *column, double low, double high)
 {
     km_shape shape = {0};

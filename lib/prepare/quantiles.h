@@ -17,6 +17,9 @@ km_sorted_column km_sort_column(const km_rows *rows, size_t column);
 /* Halfway between two values that share the middle. NaN if there are none. */
 double km_median(const km_sorted_column *column);
 
+/* The share of the weight that the commonest value has. */
+double km_mode_share(const km_sorted_column *column);
+
 typedef struct {
     double mean, variance, skewness;
 } km_shape;

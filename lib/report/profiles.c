@@ -86,7 +86,7 @@ static km_contrast contrast_of(const km_profile *profile, const line *lines, siz
         features[j] =
             (km_feature){own.kind == LEVEL ? km_format("%s=%s", name, own.level->name)
                                            : km_copy_string(own.kind == MEAN ? name : "  median"),
-                         own.column, own.kind == LEVEL ? KM_MARK_CATEGORY : 0};
+                         own.column, .marks = own.kind == LEVEL ? KM_MARK_CATEGORY : 0};
         for (size_t g = k + 1; g-- > 0;) {
             const km_profile_cell *cell = km_profile_at(profile, g, own.column);
             double value = own.kind == MEAN ? cell->mean : cell->median;

@@ -15,6 +15,7 @@
 #include "fit/seed/breathing.h"
 #include "fit/seed/genetic.h"
 #include "fit/seed/kmeanspp.h"
+#include "fit/seed/lone.h"
 #include "fit/seed/univariate.h"
 #include "fit/seed/ward.h"
 #include "fit/tree/stages.h"
@@ -140,6 +141,7 @@ static void begin_fit(void *context, size_t worker, size_t index)
         if (best && fit->restart == KM_SEARCHED_RESTART)
             km_evolve(&seeder, &found, model->geometry.metric, whole);
         km_seeder_lloyd(&seeder, &found, POLISH_ITERATIONS, POLISH_TOLERANCE);
+        km_avoid_lone_rows(model, &seeder, &found, whole);
     }
     take_centers(model, fit, found.centers, found.count);
     if (draws)
