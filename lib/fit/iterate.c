@@ -16,10 +16,12 @@ enum { START_ITERATIONS = 100 };
 static void record(km_fit *fit)
 {
     const km_clusters *clusters = &fit->clusters;
+    const km_geometry *geometry = clusters->geometry;
+    size_t dim = geometry->indexing ? km_indexing_width(geometry->indexing) : geometry->dim;
     double mean_variance = 0;
     for (size_t c = 0; c < clusters->count; c++)
         mean_variance += clusters->priors[c] * km_clusters_spread(clusters, c, NULL) /
-                         (double)clusters->geometry->dim;
+                         (double)dim;
     fit->history = km_resize(fit->history, fit->iterations + 1, sizeof *fit->history);
     fit->history[fit->iterations++] = (km_iteration){clusters->objective, mean_variance};
 }

@@ -166,7 +166,7 @@ void km_sparse_measure_table(km_model *model, const km_clusters *clusters, const
         means[c] = km_sparse_sums_mean(part->statistics.sparse, c);
         end = KM_MAX(end, km_sparse_end(&means[c]));
         table->variances[0] +=
-            clusters->priors[c] * clusters->variances[c] * (double)km_model_width(model);
+            clusters->priors[c] * clusters->variances[c];
     }
     double *mean = km_alloc(end, sizeof *mean), *weights = km_alloc(end, sizeof *weights);
     for (int step = 0; step < 2; step++) {
@@ -238,8 +238,6 @@ void km_sparse_choose_best(km_model *model, km_pool *pool)
 
 void km_sparse_add_past(const km_clusters *clusters, size_t cluster, double weight, km_part *part)
 {
-    double spread =
-        clusters->variances[cluster] * (double)km_indexing_width(clusters->geometry->indexing);
     km_sparse_sums_add_group(part->statistics.sparse, cluster, &clusters->sparse[cluster], weight,
-                             weight * spread);
+                             weight * clusters->variances[cluster]);
 }

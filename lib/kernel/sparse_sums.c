@@ -105,6 +105,11 @@ static double high_unit(size_t level)
     return ldexp(1, (int)level * BAND - 1012);
 }
 
+static const band *end_of(const vector *self)
+{
+    return self->bands ? self->bands + self->band_count : NULL;
+}
+
 static band *band_at(vector *self, size_t level)
 {
     size_t at = 0;
@@ -276,7 +281,7 @@ static void add_list(vector *self, km_buffer *list)
         count = add_band(self, (term *)list->bytes, count);
     list->size = 0;
     size_t entries = 0;
-    for (const band *each = self->bands; each < self->bands + self->band_count; each++)
+    for (const band *each = self->bands; each != end_of(self); each++)
         entries += is_full(each) ? 0 : each->count;
     self->entries = entries;
 }
@@ -344,7 +349,7 @@ void km_sparse_sums_add_group(km_sparse_sums *sums, size_t cluster, const km_spa
 static void drop_zeros(vector *self, bool all)
 {
     size_t bands = 0;
-    for (band *each = self->bands; each < self->bands + self->band_count; each++) {
+    for (band *each = self->bands; each != end_of(self); each++) {
         size_t kept = is_full(each) && !all ? each->count : 0;
         for (size_t i = kept; i < each->count; i++) {
             total sum = each->totals[i];
@@ -445,7 +450,7 @@ km_sparse_totals km_sparse_sums_totals(const km_sparse_sums *sums, size_t cluste
 {
     const vector *self = &sums->vectors[2 * cluster + 1];
     double values[SCALARS] = {0};
-    for (const band *each = self->bands; each < self->bands + self->band_count; each++)
+    for (const band *each = self->bands; each != end_of(self); each++)
         for (size_t i = 0; i < each->count; i++)
             values[each->indexes[i]] += rounded(each->totals[i], high_unit(each->level));
     return (km_sparse_totals){values[ROWS], values[WEIGHT], values[SQUARES]};
@@ -487,7 +492,7 @@ km_sparse km_sparse_sums_mean(const km_sparse_sums *sums, size_t cluster)
 /* Adds a × b × one of the vector's sums, to a binned sum. */
 static void add_product(int64_t *sum, double a, double b, const vector *self, uint32_t index)
 {
-    for (const band *each = self->bands; each < self->bands + self->band_count; each++) {
+    for (const band *each = self->bands; each != end_of(self); each++) {
         size_t at = km_sparse_seek(&(km_sparse){each->indexes, .count = each->count}, index);
         total rest = at < each->count && each->indexes[at] == index ? each->totals[at] : 0;
         for (int shift = 0; rest != 0 && shift < 128; shift += 32) {

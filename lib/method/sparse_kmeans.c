@@ -138,7 +138,7 @@ static void update_cluster(void *context, size_t worker, size_t c)
     job->gains[c] = totals.weight * (unit ? length : 1) * km_sparse_gap(&target, center);
     job->errors[c] = within + job->gains[c] + unit * totals.weight * (1 - length) * (1 - length);
     job->clusters->variances[c] =
-        within / totals.weight / (double)km_indexing_width(geometry->indexing);
+        within / totals.weight;
     km_sparse_release(job->moves && placed ? center : &target);
     if (job->moves && placed)
         *center = target;

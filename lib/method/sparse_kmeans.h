@@ -1,6 +1,6 @@
 /*
  * k-means on sparse rows. Its clusters have one dense feature, as such rows have one column: their
- * `centers` are 0, and their `variances` are the mean of those of all the features.
+ * `centers` are 0, and their `variances` are the sum of those of all the features.
  */
 #ifndef KM_METHOD_SPARSE_KMEANS_H
 #define KM_METHOD_SPARSE_KMEANS_H

@@ -45,7 +45,7 @@ static void spread_fit(const km_model *model, const km_fit *from, km_fit *fit)
         km_model_spread(model, &from->clusters.sparse[c], dim, clusters->centers + c * dim);
         for (size_t j = 0; j < dim; j++)
             clusters->variances[c * dim + j] =
-                from->clusters.variances[c] * (double)km_model_width(model) / (double)dim;
+                from->clusters.variances[c] / (double)dim;
         clusters->weights[c] = from->clusters.weights[c];
         clusters->priors[c] = from->clusters.priors[c];
         clusters->sizes[c] = from->clusters.sizes[c];

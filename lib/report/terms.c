@@ -131,7 +131,7 @@ void km_export_sparse_clusters(km_json *json, km_output *output, const km_model 
     }
     km_json_begin_array(json, "spreads");
     for (size_t number = 0; number < clusters->count; number++)
-        km_json_number(json, NULL, clusters->variances[order[number]] * (double)width);
+        km_json_number(json, NULL, clusters->variances[order[number]]);
     km_json_end(json);
     km_terms terms = km_terms_of(model->schema);
     km_json_begin_array(json, "terms");

@@ -15,6 +15,8 @@
 
 enum { MOST_ALLOCATIONS = 1 << 22, MOST_DESCRIPTORS = 8, FRAME_HEAD = 32, FRAME_TAIL = 16 };
 
+enum { MOST_VALUES = 1 << 20 };
+
 static km_error failure;
 static _Thread_local bool trying;
 static const volatile void *allocations[MOST_ALLOCATIONS];
@@ -122,6 +124,9 @@ static uint64_t checksum_texts(const km_text *texts, size_t count)
 static void visit(void *context, size_t worker, const km_block *block)
 {
     (void)worker;
+    /* A few bytes can declare a vast sparse table. */
+    if ((block->first_input + block->input_count) * (block->rows.dim + 16) > MOST_VALUES)
+        km_fail("the table is too large to be fuzzed");
     km_rows_inspect(&block->rows, NULL);
     *(uint64_t *)context += checksum_texts(block->texts, block->input_count * block->text_count);
 }
@@ -144,7 +149,7 @@ static void read_twice(km_text bytes, void *context)
 {
     km_read_options *options = context;
     km_schema *schema = NULL;
-    options->wants = KM_WANT_IDS | KM_WANT_WEIGHTS | KM_WANT_RECORDS;
+    options->wants |= KM_WANT_IDS | KM_WANT_WEIGHTS | KM_WANT_RECORDS;
     km_row_counts first = read_all(bytes, options, &schema);
     if (first.rows > 0) {
         accepted = true;

@@ -28,6 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     seal(bytes, size);
     fuzz_rows((km_text){bytes, size}, (km_read_options){.format = "kmv"});
     fuzz_rows((km_text){bytes, size}, (km_read_options){.format = "kmv", .columns = "2-"});
+    fuzz_rows((km_text){bytes, size}, (km_read_options){.format = "kmv", .wants = KM_WANT_SPARSE});
     free(bytes);
     return 0;
 }

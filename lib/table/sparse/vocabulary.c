@@ -15,12 +15,16 @@ char *km_vocabulary_read(const char *path)
     if (text.size == 0 || text.size == MOST_BYTES || memchr(text.bytes, '\0', text.size))
         km_fail("--names: %s is not text of a name on each line, within 1 GiB", path);
     km_buffer names = {0};
+    size_t solid = 0; /* blank lines at the end are no names */
     for (text = km_without_mark(text); text.size > 0;) {
         km_text line = km_next_line(&text);
-        km_buffer_append(&names, line.bytes,
-                         line.size - (line.size && line.bytes[line.size - 1] == '\r'));
+        line.size -= line.size > 0 && line.bytes[line.size - 1] == '\r';
+        line = km_text_trim(line);
+        km_buffer_append(&names, line.bytes, line.size);
         km_buffer_append(&names, "\n", 1);
+        solid = line.size ? names.size : solid;
     }
+    names.size = solid;
     km_stream_close(stream);
     return km_buffer_string(&names);
 }
@@ -58,7 +62,7 @@ void km_vocabulary_give(km_schema *schema, const char *vocabulary)
     bool open = indexing->as_written && !(schema->sparse && indexing->stated);
     if (terms.count < width || (terms.count > width && !open) ||
         terms.count > KM_MAX_SPARSE_FEATURES)
-        km_fail("--names: there are %zu names, but %zu features", terms.count, width);
+        km_fail("--names: %zu name%s, but %zu features", terms.count, km_plural(terms.count), width);
     for (size_t j = 0; !schema->sparse && j < width; j++) {
         free(schema->names[j]);
         schema->names[j] = km_copy_string(terms.names[j]);
