@@ -20,8 +20,7 @@ static void record(km_fit *fit)
     size_t dim = geometry->indexing ? km_indexing_width(geometry->indexing) : geometry->dim;
     double mean_variance = 0;
     for (size_t c = 0; c < clusters->count; c++)
-        mean_variance += clusters->priors[c] * km_clusters_spread(clusters, c, NULL) /
-                         (double)dim;
+        mean_variance += clusters->priors[c] * km_clusters_spread(clusters, c, NULL) / (double)dim;
     fit->history = km_resize(fit->history, fit->iterations + 1, sizeof *fit->history);
     fit->history[fit->iterations++] = (km_iteration){clusters->objective, mean_variance};
 }

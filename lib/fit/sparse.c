@@ -165,8 +165,7 @@ void km_sparse_measure_table(km_model *model, const km_clusters *clusters, const
     for (size_t c = 0; c < clusters->count; c++) {
         means[c] = km_sparse_sums_mean(part->statistics.sparse, c);
         end = KM_MAX(end, km_sparse_end(&means[c]));
-        table->variances[0] +=
-            clusters->priors[c] * clusters->variances[c];
+        table->variances[0] += clusters->priors[c] * clusters->variances[c];
     }
     double *mean = km_alloc(end, sizeof *mean), *weights = km_alloc(end, sizeof *weights);
     for (int step = 0; step < 2; step++) {

@@ -144,26 +144,27 @@ static inline void add_exactly(double *high, double *low, double term, double re
     *high = total;
 }
 
-/* Dekker's exact square. */
-static inline void add_square(double *high, double *low, double value)
+/* Dekker's exact square. That of a `narrow` value is exact as it is. */
+static inline void add_square(double *high, double *low, double value, bool narrow)
 {
     double split = value * (0x1p27 + 1), upper = split - (split - value), lower = value - upper;
     double square = value * value;
-    add_exactly(high, low, square, ((upper * upper - square) + 2 * upper * lower) + lower * lower);
+    add_exactly(high, low, square,
+                narrow ? 0 : ((upper * upper - square) + 2 * upper * lower) + lower * lower);
 }
 
 /* Inlined with a constant type, so that the lanes become vector code. */
 static inline __attribute__((always_inline)) km_long_sum squares_of(km_sparse vector, bool wide,
-                                                                    double scale)
+                                                                    bool narrow, double scale)
 {
     double high[LANES] = {0}, low[LANES] = {0};
     size_t i = 0;
     vector.wide = wide;
     for (; i + LANES <= vector.count; i += LANES)
         for (size_t lane = 0; lane < LANES; lane++)
-            add_square(&high[lane], &low[lane], km_sparse_value(&vector, i + lane) * scale);
+            add_square(&high[lane], &low[lane], km_sparse_value(&vector, i + lane) * scale, narrow);
     for (size_t lane = 0; i + lane < vector.count; lane++)
-        add_square(&high[lane], &low[lane], km_sparse_value(&vector, i + lane) * scale);
+        add_square(&high[lane], &low[lane], km_sparse_value(&vector, i + lane) * scale, narrow);
     for (size_t lane = 1; lane < LANES; lane++)
         add_exactly(high, low, high[lane], low[lane]);
     return (km_long_sum){high[0], low[0]};
@@ -171,7 +172,9 @@ static inline __attribute__((always_inline)) km_long_sum squares_of(km_sparse ve
 
 km_long_sum km_sparse_squares(const km_sparse *vector, double scale)
 {
-    return vector->wide ? squares_of(*vector, true, scale) : squares_of(*vector, false, scale);
+    return vector->wide ? squares_of(*vector, true, false, scale)
+           : scale == 1 ? squares_of(*vector, false, true, 1)
+                        : squares_of(*vector, false, false, scale);
 }
 
 double km_sparse_distance(const km_sparse *row, double scale, const km_sparse *center,
@@ -197,7 +200,8 @@ double km_sparse_distance(const km_sparse *row, double scale, const km_sparse *c
             double offset = km_sparse_value(row, first + i) * scale - values[i];
             distance += offset * offset;
         }
-        km_long_sum part = squares_of((km_sparse){NULL, values, .count = (uint32_t)count}, true, 1);
+        km_long_sum part =
+            squares_of((km_sparse){NULL, values, .count = (uint32_t)count}, true, false, 1);
         add_exactly(&met.high, &met.low, part.high, part.low);
     }
     double rest = (squares.high - met.high) + (squares.low - met.low);

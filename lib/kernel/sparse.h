@@ -36,6 +36,17 @@ static inline size_t km_sparse_end(const km_sparse *vector)
     return vector->count ? (size_t)vector->indexes[vector->count - 1] + 1 : 0;
 }
 
+/* For a vector that is read once, and so should not push tables out of the cache. */
+static inline void km_sparse_prefetch(const km_sparse *vector)
+{
+    for (size_t i = 0; i < vector->count && i < 256; i += KM_CACHE_LINE / sizeof(uint32_t)) {
+        const char *values = (const char *)vector->values + i * km_sparse_value_size(vector);
+        __builtin_prefetch(vector->indexes + i, 0, 0);
+        __builtin_prefetch(values, 0, 0);
+        __builtin_prefetch(values + vector->wide * KM_CACHE_LINE, 0, 0);
+    }
+}
+
 static inline double km_rows_scale(const km_rows *rows, size_t row)
 {
     return rows->scales ? rows->scales[row] : 1;

@@ -12,7 +12,7 @@ enum {
     LEAST_RANGE = 2048,
     MOST_RANGES = 256,
     FEW_TERMS = 1 << 18,
-    BATCH_ROWS = 32,
+    BATCH_ROWS = 16,
 };
 
 #define LISTED 0x80000000U
@@ -459,6 +459,8 @@ void km_sparse_search_find(const km_sparse_search *search, size_t worker, const 
             km_rows some = km_rows_slice(rows, row, KM_MIN(BATCH_ROWS, rows->count - row));
             look_up(search, own, &some, &terms);
         }
+        if (row + BATCH_ROWS < rows->count)
+            km_sparse_prefetch(&rows->sparse[row + BATCH_ROWS]);
         double error = estimate(search, own->dots, &terms, rows, row);
         size_t candidates = find_candidates(search, own, depth, error);
         if (candidates == 1 && !distances) {

@@ -18,6 +18,7 @@ enum {
     BAND = 40,
     HIGHEST_LEVEL = 47, /* beyond the heaviest weight times the longest row's square */
     FEWEST_WAITING = 4096,
+    MOST_QUEUED = 1 << 19, /* rows in all */
     FULL_SHARE = 3,
     AHEAD = 64,       /* terms, whose totals are fetched meanwhile */
     GROUP_SHIFT = 12, /* indexes are looked for only in the groups that have any */
@@ -38,15 +39,22 @@ typedef struct __attribute__((packed)) {
 } term;
 
 typedef struct {
-    pthread_mutex_t lock;
+    pthread_mutex_t lock;   /* that of a cluster's first vector guards both */
     _Atomic size_t entries; /* of the bands that are not full */
     size_t band_count;
     band *bands; /* by rising level */
 } vector;
 
+typedef struct {
+    km_sparse row;
+    double scale, sign, weight;
+    km_long_sum squares;
+} change;
+
 struct km_sparse_sums {
     size_t references, count, workers;
-    km_buffer *lists; /* worker by worker, one for each vector */
+    km_buffer *lists;  /* worker by worker, one for each vector */
+    km_buffer *queues; /* likewise of whole rows, for each cluster */
     vector vectors[];
 };
 
@@ -56,7 +64,8 @@ km_sparse_sums *km_sparse_sums_new(size_t clusters, size_t workers)
     sums->references = 1;
     sums->count = 2 * clusters;
     sums->workers = workers;
-    sums->lists = km_alloc(workers * sums->count, sizeof *sums->lists);
+    sums->lists = km_alloc(workers * 3 * clusters, sizeof *sums->lists);
+    sums->queues = sums->lists + workers * sums->count;
     for (size_t i = 0; i < sums->count; i++)
         pthread_mutex_init(&sums->vectors[i].lock, NULL);
     return sums;
@@ -79,7 +88,7 @@ void km_sparse_sums_drop(km_sparse_sums *sums)
         }
         free(each->bands);
     }
-    for (size_t i = 0; i < sums->workers * sums->count; i++)
+    for (size_t i = 0; i < sums->workers * sums->count / 2 * 3; i++)
         free(sums->lists[i].bytes);
     free(sums->lists);
     free(sums);
@@ -103,6 +112,15 @@ static unsigned exponent_of(double value)
 static double high_unit(size_t level)
 {
     return ldexp(1, (int)level * BAND - 1012);
+}
+
+/* Of a band whose lowest exponent is `shift` below the value's. */
+static inline total in_units(double value, unsigned shift)
+{
+    uint64_t bits = bits_of(value), one = UINT64_C(1) << 52;
+    int64_t digits = (int64_t)((bits & (one - 1)) | (bits << 1 >> 53 ? one : 0));
+    return (total)((signed_total)digits *
+                   ((int64_t)(UINT64_C(1) << shift) * ((int64_t)bits >> 63 | 1)));
 }
 
 static const band *end_of(const vector *self)
@@ -266,11 +284,7 @@ static size_t add_band(vector *self, term *terms, size_t count)
     total *totals = into->totals;
     for (size_t i = others; i < count; i++) {
         __builtin_prefetch(&totals[terms[KM_MIN(i + AHEAD, count - 1)].index]);
-        uint64_t bits = bits_of(terms[i].value), one = UINT64_C(1) << 52;
-        int64_t digits = (int64_t)((bits & (one - 1)) | (bits << 1 >> 53 ? one : 0));
-        int64_t unit = (int64_t)(UINT64_C(1) << (exponent_of(terms[i].value) - lowest));
-        totals[terms[i].index] +=
-            (total)((signed_total)digits * (unit * ((int64_t)bits >> 63 | 1)));
+        totals[terms[i].index] += in_units(terms[i].value, exponent_of(terms[i].value) - lowest);
     }
     return others;
 }
@@ -286,12 +300,9 @@ static void add_list(vector *self, km_buffer *list)
     self->entries = entries;
 }
 
-/* Adds each value times `scale`, as rounded, and then exactly times `factor`. */
-static void add_terms(km_sparse_sums *sums, size_t worker, size_t index, km_sparse row,
-                      double scale, double factor)
+/* Lists each value times `scale`, as rounded, and then exactly times `factor`. */
+static void list_terms(km_buffer *list, km_sparse row, double scale, double factor)
 {
-    vector *self = &sums->vectors[index];
-    km_buffer *list = &sums->lists[worker * sums->count + index];
     term *next = (term *)km_buffer_reserve(list, 2 * sizeof(term) * row.count);
     for (size_t i = 0; i < row.count; i++) {
         double product = km_sparse_value(&row, i) * scale * factor;
@@ -305,44 +316,122 @@ static void add_terms(km_sparse_sums *sums, size_t worker, size_t index, km_spar
             *next++ = (term){row.indexes[i], rest};
     }
     list->size = (size_t)((char *)next - list->bytes);
-    size_t waiting = list->size / sizeof(term),
-           due = 3 * self->entries / sums->workers + FEWEST_WAITING;
-    /* Another worker that is at these sums is not waited for at once. */
-    if (waiting > due &&
-        (waiting > 4 * due ? pthread_mutex_lock : pthread_mutex_trylock)(&self->lock) == 0) {
-        add_list(self, list);
-        pthread_mutex_unlock(&self->lock);
-    }
 }
 
-static void add_row(km_sparse_sums *sums, size_t worker, size_t cluster, const km_sparse *row,
-                    double scale, double rows, double weight, km_long_sum squares)
+static void list_scalars(km_buffer *list, const change *made)
 {
     static const uint32_t indexes[] = {ROWS, WEIGHT, SQUARES, SQUARES};
-    double high = weight * squares.high;
-    double values[] = {rows, weight, high, fma(weight, squares.high, -high) + weight * squares.low};
-    add_terms(sums, worker, 2 * cluster, *row, scale, weight);
-    add_terms(sums, worker, 2 * cluster + 1, (km_sparse){indexes, values, KM_LENGTH(values), true},
-              1, 1);
+    km_long_sum squares = made->squares;
+    double weight = made->weight, high = weight * squares.high;
+    double values[] = {made->sign, weight, high,
+                       fma(weight, squares.high, -high) + weight * squares.low};
+    list_terms(list, (km_sparse){indexes, values, KM_LENGTH(values), true}, 1, 1);
 }
 
-void km_sparse_sums_move(km_sparse_sums *sums, size_t worker, size_t from, size_t to,
+/* How many times over a list has the length at which it is added. */
+static size_t overdue(const km_sparse_sums *sums, const vector *self, const km_buffer *list)
+{
+    return list->size / sizeof(term) / (3 * self->entries / sums->workers + FEWEST_WAITING);
+}
+
+static void add_due(const km_sparse_sums *sums, vector own[2], km_buffer lists[2])
+{
+    for (size_t i = 0; i < 2; i++)
+        if (overdue(sums, own + i, lists + i))
+            add_list(own + i, lists + i);
+}
+
+/* Adds the first values of a row straight to a full band, as far as they belong there. */
+static size_t add_directly(vector *self, km_sparse row, double scale, const km_sparse *next)
+{
+    for (const band *into = self->bands; into != end_of(self) && row.count > 0; into++) {
+        unsigned lowest = (unsigned)into->level * BAND, shift;
+        if (exponent_of(km_sparse_value(&row, 0) * scale) - lowest >= BAND || !is_full(into) ||
+            km_sparse_end(&row) > into->count)
+            continue;
+        total *totals = into->totals;
+        for (size_t i = 0; i < next->count && next->indexes[i] < into->count; i++)
+            __builtin_prefetch(&totals[next->indexes[i]]);
+        size_t i = 0;
+        for (double value;
+             i < row.count &&
+             (shift = exponent_of(value = km_sparse_value(&row, i) * scale) - lowest) < BAND;
+             i++)
+            totals[row.indexes[i]] += in_units(value, shift);
+        return i;
+    }
+    return 0;
+}
+
+/* Many rows of one cluster in a row find its sums in the cache. */
+static void add_queue(km_sparse_sums *sums, size_t worker, size_t cluster, km_buffer *queue)
+{
+    vector *own = &sums->vectors[2 * cluster];
+    km_buffer *lists = &sums->lists[worker * sums->count + 2 * cluster];
+    const change *changes = (const change *)queue->bytes;
+    for (size_t i = 0, count = queue->size / sizeof *changes; i < count; i++) {
+        change made = changes[i];
+        km_sparse_prefetch(&changes[KM_MIN(i + 4, count - 1)].row);
+        size_t done = fabs(made.weight) == 1 ? add_directly(own, made.row, made.scale * made.weight,
+                                                            &changes[KM_MIN(i + 1, count - 1)].row)
+                                             : 0;
+        if (done < made.row.count)
+            list_terms(
+                lists,
+                (km_sparse){made.row.indexes + done,
+                            (const char *)made.row.values + done * km_sparse_value_size(&made.row),
+                            made.row.count - (uint32_t)done, made.row.wide},
+                made.scale, made.weight);
+        list_scalars(lists + 1, &made);
+        add_due(sums, own, lists);
+    }
+    queue->size = 0;
+}
+
+static void submit(km_sparse_sums *sums, size_t worker, size_t cluster, bool lasting,
+                   const change *made)
+{
+    size_t clusters = sums->count / 2, due;
+    vector *own = &sums->vectors[2 * cluster];
+    km_buffer *queue = &sums->queues[worker * clusters + cluster];
+    km_buffer *lists = &sums->lists[worker * sums->count + 2 * cluster];
+    if (lasting) {
+        km_buffer_append(queue, made, sizeof *made);
+        due = queue->size / sizeof *made * sums->workers * clusters / MOST_QUEUED;
+    } else {
+        list_terms(lists, made->row, made->scale, made->weight);
+        list_scalars(lists + 1, made);
+        due = KM_MAX(overdue(sums, own, lists), overdue(sums, own + 1, lists + 1));
+    }
+    /* Another worker that is at this cluster is not waited for at once. */
+    if (due == 0 || (due > 3 ? pthread_mutex_lock : pthread_mutex_trylock)(&own->lock) != 0)
+        return;
+    add_queue(sums, worker, cluster, queue);
+    add_due(sums, own, lists);
+    pthread_mutex_unlock(&own->lock);
+}
+
+void km_sparse_sums_move(km_sparse_sums *sums, size_t worker, size_t from, size_t to, bool lasting,
                          const km_rows *rows, size_t row)
 {
     if (from == to)
         return;
-    double scale = km_rows_scale(rows, row), weight = km_rows_weight(rows, row);
-    km_long_sum squares = km_sparse_squares(&rows->sparse[row], scale);
+    double scale = km_rows_scale(rows, row);
+    change made = {rows->sparse[row], scale, 1, km_rows_weight(rows, row),
+                   km_sparse_squares(&rows->sparse[row], scale)};
+    submit(sums, worker, to, lasting, &made);
+    made.sign = -1;
+    made.weight = -made.weight;
     if (from != SIZE_MAX)
-        add_row(sums, worker, from, &rows->sparse[row], scale, -1, -weight, squares);
-    add_row(sums, worker, to, &rows->sparse[row], scale, 1, weight, squares);
+        submit(sums, worker, from, lasting, &made);
 }
 
 void km_sparse_sums_add_group(km_sparse_sums *sums, size_t cluster, const km_sparse *mean,
                               double weight, double squares)
 {
-    add_row(sums, 0, cluster, mean, 1, 0, weight, km_sparse_squares(mean, 1));
-    add_terms(sums, 0, 2 * cluster + 1, (km_sparse){&(uint32_t){SQUARES}, &squares, 1, true}, 1, 1);
+    submit(sums, 0, cluster, false, &(change){*mean, 1, 0, weight, km_sparse_squares(mean, 1)});
+    list_terms(&sums->lists[2 * cluster + 1], (km_sparse){&(uint32_t){SQUARES}, &squares, 1, true},
+               1, 1);
 }
 
 /* Full bands keep theirs, unless `all`. */
@@ -368,11 +457,10 @@ static void drop_zeros(vector *self, bool all)
     self->band_count = bands;
 }
 
-static void settle_vector(void *context, size_t worker, size_t index)
+static void settle_vector(km_sparse_sums *sums, size_t index)
 {
-    km_sparse_sums *sums = context;
     km_buffer *all = &sums->lists[index];
-    for (worker = 1; worker < sums->workers; worker++) {
+    for (size_t worker = 1; worker < sums->workers; worker++) {
         km_buffer *list = all + worker * sums->count;
         km_buffer_append(all, list->bytes, list->size);
         free(list->bytes);
@@ -384,9 +472,18 @@ static void settle_vector(void *context, size_t worker, size_t index)
     *all = (km_buffer){0};
 }
 
+static void settle_cluster(void *context, size_t worker, size_t cluster)
+{
+    km_sparse_sums *sums = context;
+    for (worker = 0; worker < sums->workers; worker++)
+        add_queue(sums, 0, cluster, &sums->queues[worker * sums->count / 2 + cluster]);
+    settle_vector(sums, 2 * cluster);
+    settle_vector(sums, 2 * cluster + 1);
+}
+
 void km_sparse_sums_settle(km_sparse_sums *sums, km_pool *pool)
 {
-    km_pool_for(pool, sums->count, settle_vector, sums);
+    km_pool_for(pool, sums->count / 2, settle_cluster, sums);
 }
 
 void km_sparse_sums_merge(km_sparse_sums *into, const km_sparse_sums *from)

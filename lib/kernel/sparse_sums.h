@@ -18,9 +18,11 @@ km_sparse_sums *km_sparse_sums_new(size_t clusters, size_t workers);
 km_sparse_sums *km_sparse_sums_hold(km_sparse_sums *sums);
 void km_sparse_sums_drop(km_sparse_sums *sums);
 
-/* Takes a row out of a cluster, or none for SIZE_MAX, and adds it to one. Workers may call it at
- * once. */
-void km_sparse_sums_move(km_sparse_sums *sums, size_t worker, size_t from, size_t to,
+/*
+ * Takes a row out of a cluster, or of none for SIZE_MAX, and adds it to one. It is quicker if the
+ * row's values are `lasting` until the sums are settled. Workers may call it at once.
+ */
+void km_sparse_sums_move(km_sparse_sums *sums, size_t worker, size_t from, size_t to, bool lasting,
                          const km_rows *rows, size_t row);
 
 /* Adds rows that are known by their mean, their weight and their squares about it. They count as

@@ -73,7 +73,7 @@ static void accumulate(void *state, size_t worker, const km_block *block, uint32
         self->labels.rows ? km_row_notes_open(&self->labels, block->first_row, rows->count) : NULL;
     for (size_t i = 0; i < rows->count; i++)
         km_sparse_sums_move(self->sums, worker, old && self->corrects ? old[i] : SIZE_MAX,
-                            labels[i], rows, i);
+                            labels[i], block->lasting, rows, i);
     if (!old)
         return;
     memcpy(old, labels, rows->count * sizeof *old);
@@ -137,8 +137,7 @@ static void update_cluster(void *context, size_t worker, size_t c)
     bool unit = geometry->metric->unit_length;
     job->gains[c] = totals.weight * (unit ? length : 1) * km_sparse_gap(&target, center);
     job->errors[c] = within + job->gains[c] + unit * totals.weight * (1 - length) * (1 - length);
-    job->clusters->variances[c] =
-        within / totals.weight;
+    job->clusters->variances[c] = within / totals.weight;
     km_sparse_release(job->moves && placed ? center : &target);
     if (job->moves && placed)
         *center = target;

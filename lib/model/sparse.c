@@ -44,8 +44,7 @@ static void spread_fit(const km_model *model, const km_fit *from, km_fit *fit)
     for (size_t c = 0; c < count; c++) {
         km_model_spread(model, &from->clusters.sparse[c], dim, clusters->centers + c * dim);
         for (size_t j = 0; j < dim; j++)
-            clusters->variances[c * dim + j] =
-                from->clusters.variances[c] / (double)dim;
+            clusters->variances[c * dim + j] = from->clusters.variances[c] / (double)dim;
         clusters->weights[c] = from->clusters.weights[c];
         clusters->priors[c] = from->clusters.priors[c];
         clusters->sizes[c] = from->clusters.sizes[c];

@@ -97,8 +97,7 @@ static void find_means(scorer *self, km_score *score, km_pool *pool)
         size_t place = self->places[c] = (uint32_t)self->count++;
         self->means[place] = km_sparse_sums_mean(sums.sparse, c);
         self->weight += self->weights[place] = measured.weights[c];
-        self->variances[place] =
-            measured.variances[c];
+        self->variances[place] = measured.variances[c];
         score->within_ss += self->weights[place] * self->variances[place];
     }
     self->search = km_sparse_search_new(NULL, self->means, self->count, self->variances, pool);

@@ -24,6 +24,7 @@ typedef struct {
     uint64_t first_row;     /* how many used rows came before */
     const uint64_t *hashes; /* per used row, if the scan asks for them */
     km_extent extent;
+    bool lasting;    /* the indexes and values of sparse rows stay where they are after the visit */
     bool gaps;       /* some value may be NaN, as --missing mean allows */
     km_rows columns; /* for features straight from a preparation: the rows that it took */
 

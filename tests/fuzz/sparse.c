@@ -9,7 +9,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                                       : "libsvm";
     fuzz_rows(bytes, (km_read_options){.format = format});
     fuzz_rows(bytes, (km_read_options){.format = format, .wants = KM_WANT_SPARSE});
-    fuzz_rows(bytes, (km_read_options){.format = "libsvm", .weight = "label", .id = "qid",
-                                       .needs_direction = true, .wants = KM_WANT_SPARSE});
+    fuzz_rows(bytes, (km_read_options){.format = "libsvm",
+                                       .weight = "label",
+                                       .id = "qid",
+                                       .needs_direction = true,
+                                       .wants = KM_WANT_SPARSE});
     return 0;
 }

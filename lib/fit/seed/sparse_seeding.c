@@ -171,7 +171,7 @@ static void take_means(km_fit *fit, const km_sparse_points *points, const uint32
     for (size_t i = 0; i < points->count; i++) {
         if (labels[i] != KM_NO_LABEL)
             km_sparse_sums_move(
-                sums, 0, SIZE_MAX, labels[i],
+                sums, 0, SIZE_MAX, labels[i], true,
                 &(km_rows){.weights = &points->weights[i], .sparse = &points->rows[i]}, 0);
     }
     km_sparse_sums_settle(sums, pool);

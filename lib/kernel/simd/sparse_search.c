@@ -14,7 +14,7 @@ static void narrow(const km_sparse *row, uint32_t end, double scale, uint32_t *r
 {
     typedef float f32h __attribute__((vector_size(VECTOR_BYTES / 2)));
     const km_sparse own = *row;
-    if (own.count < LANES32) {
+    if (own.count < LANES32 || !(fabs(scale) > 1e-30 && fabs(scale) < 1e30)) {
         km_sparse_kernels_scalar.narrow(row, end, scale, slots, factors);
         return;
     }
@@ -23,14 +23,11 @@ static void narrow(const km_sparse *row, uint32_t end, double scale, uint32_t *r
         size_t i = next + LANES32 < own.count ? next : own.count - LANES32;
         i32v indexes = i32_load(own.indexes + i), ends = i32_splat((int32_t)end);
         i32_store((int32_t *)slots + i, i32_select(indexes < ends, indexes, ends));
-        UNROLLED
-        for (size_t half = 0; half < 2; half++, i += LANES64) {
-            f32h values;
-            if (!own.wide)
-                memcpy(&values, (const float *)own.values + i, sizeof values);
-            f64v wide = own.wide ? f64_load((const double *)own.values + i)
-                                 : __builtin_convertvector(values, f64v);
-            values = __builtin_convertvector(wide * scale, f32h);
+        if (!own.wide)
+            f32_store(factors + i, f32_load((const float *)own.values + i) * (float)scale);
+        for (size_t half = 0; own.wide && half < 2; half++, i += LANES64) {
+            f32h values =
+                __builtin_convertvector(f64_load((const double *)own.values + i) * scale, f32h);
             memcpy(factors + i, &values, sizeof values);
         }
     }
@@ -72,7 +69,7 @@ INLINE void multiply_part(size_t vectors, size_t first, const int16_t *table, si
     for (size_t i = 0; i < count; i++) {
         const int16_t *row = table + slots[i] * stride + first;
         f32v factor = f32_splat(factors[i]);
-        const int16_t *later = table + slots[i + KM_SPARSE_AHEAD / 8] * stride + first;
+        const int16_t *later = table + slots[i + KM_SPARSE_AHEAD / 4] * stride + first;
         UNROLLED
         for (size_t v = 0; v < vectors; v++) {
             if (v * VECTOR_CENTERS % KM_SPARSE_GROUP == 0)
@@ -103,11 +100,15 @@ static float least(const float *bases, const float *dots, size_t stride)
     f32v lowest = f32_splat(INFINITY);
     for (size_t c = 0; c < stride; c += LANES32)
         lowest = f32_min(lowest, f32_load(bases + c) - f32_load(dots + c));
-    float result = lowest[0];
     UNROLLED
-    for (size_t lane = 1; lane < LANES32; lane++)
-        result = lowest[lane] < result ? lowest[lane] : result;
-    return result;
+    for (int32_t step = LANES32 / 2; step > 0; step /= 2) {
+        f32v others;
+        UNROLLED
+        for (int32_t lane = 0; lane < LANES32; lane++)
+            others[lane] = lowest[lane ^ step];
+        lowest = f32_min(lowest, others);
+    }
+    return lowest[0];
 }
 
 static size_t within(const float *bases, const float *dots, size_t stride, float limit,

@@ -74,7 +74,8 @@ static void visit_again(void *context, size_t worker, size_t index)
                       {numbers, KM_F64, count, 1, kept->weighted ? numbers + count : NULL,
                        kept->scaled ? numbers + (1U + kept->weighted) * count : NULL,
                        .sparse = km_packed_list(&packed, stores + 1)},
-                      .first_row = kept->first_row};
+                      .first_row = kept->first_row,
+                      .lasting = km_spool_find(self->spool, kept->place) != NULL};
     self->scan->visit(self->scan->context, worker, &block);
     if (self->scan->progress && index % PROGRESS_BLOCKS == 0 &&
         pthread_mutex_trylock(&self->lock) == 0) {

@@ -62,7 +62,8 @@ void km_vocabulary_give(km_schema *schema, const char *vocabulary)
     bool open = indexing->as_written && !(schema->sparse && indexing->stated);
     if (terms.count < width || (terms.count > width && !open) ||
         terms.count > KM_MAX_SPARSE_FEATURES)
-        km_fail("--names: %zu name%s, but %zu features", terms.count, km_plural(terms.count), width);
+        km_fail("--names: %zu name%s, but %zu features", terms.count, km_plural(terms.count),
+                width);
     for (size_t j = 0; !schema->sparse && j < width; j++) {
         free(schema->names[j]);
         schema->names[j] = km_copy_string(terms.names[j]);
