@@ -10,7 +10,7 @@ FUZZERS = $(filter-out harness,$(basename $(notdir $(wildcard tests/fuzz/*.c))))
 
 # The kernels of a pass parse nothing and take minutes to instrument, so the plain ones are linked.
 FUZZED_OBJECTS = $(filter $(addprefix $(BUILD)/obj/lib/,base/% table/% prepare/% method/% model/% \
-	kernel/parse.% kernel/rows.% kernel/sparse.% kernel/sparse_sums.% \
+	kernel/parse.% kernel/rows.% kernel/sparse.% kernel/sparse_sums.% kernel/exact_vector.% \
 	kernel/simd/parse.% kernel/simd/rows.%),$(LIB_OBJECTS))
 FUZZ_RUNS = $(addprefix fuzz-,$(FUZZERS))
 

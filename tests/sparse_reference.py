@@ -29,7 +29,8 @@ def write_npz(path, table, layout="csr", index="i4", value="f8", save=np.savez, 
     major, minor = grid.nonzero()
     data = grid[major, minor]
     if shuffle:
-        major, minor, data = np.tile(major, 3), np.tile(minor, 3), np.r_[data / 2, 0 * data, data / 2]
+        major, minor = np.tile(major, 3), np.tile(minor, 3)
+        data = np.r_[data / 2, 0 * data, data / 2]
         order = np.lexsort([shuffle.random(len(major)), major * (layout != "coo")])
         major, minor, data = major[order], minor[order], data[order]
     offsets = np.searchsorted(major, np.arange(len(grid) + 1))
@@ -64,7 +65,7 @@ def make():
 
 
 def km(command):
-    return subprocess.run(f"km-{command}".split(), check=True, stdout=subprocess.PIPE).stdout.decode()
+    return subprocess.check_output(f"km-{command}".split(), text=True)
 
 
 def unit(rows):

@@ -1,8 +1,6 @@
 /*
  * Sums of sparse rows by cluster, with no rounding at all: neither the order of rows nor their
- * grouping changes a bit, and a row can be taken out again. Terms whose exponents lie in one band
- * of 40 are added as 128-bit integers, and a cluster has a sparse vector for each band that it
- * meets. Good for 2^34 rows.
+ * grouping changes a bit, and a row can be taken out again.
  */
 #ifndef KM_KERNEL_SPARSE_SUMS_H
 #define KM_KERNEL_SPARSE_SUMS_H

@@ -1,4 +1,4 @@
-"""Sparse rows against scikit-learn: Lloyd's algorithm on TF-IDF, and the default fit's objective."""
+"""Sparse rows against scikit-learn: Lloyd's algorithm on TF-IDF, and a default fit."""
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -50,8 +50,8 @@ def lloyd(bench: Bench, k: int, target: float) -> Iterator[Result]:
         answers.append(bench.peers.ask("sparse_fit", path=rows, k=k, start=start, moves=MOVES))
         return float(answers[-1]["seconds"])
 
-    command = bench.km("fit", "--from", start, "--max-iter", MOVES, "--tol", 0, "-o", "fit.km", rows)
-    yield bench.versus(bench.timing(command), theirs if bench.peers else None, "scikit-learn", target)
+    ours = bench.km("fit", "--from", start, "--max-iter", MOVES, "--tol", 0, "-o", "fit.km", rows)
+    yield bench.versus(bench.timing(ours), theirs if bench.peers else None, "scikit-learn", target)
     fit = bench.fits("fit.km")[0]
     if answers and (fit["iterations"] != answers[0]["moves"]
                     or abs(fit["objective"] / answers[0]["objective"] - 1) > 1e-3):

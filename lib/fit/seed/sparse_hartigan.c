@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 #include "base/sort.h"
-#include "kernel/sparse_search.h"
+#include "kernel/sparse_products.h"
 
 enum {
     TABLE_BYTES = 128 << 20,

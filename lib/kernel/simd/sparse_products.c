@@ -1,4 +1,4 @@
-#include "kernel/sparse_search.h"
+#include "kernel/sparse_products.h"
 
 #include <math.h>
 
