@@ -57,17 +57,16 @@ static km_sql_relation source_of(km_args *args)
                              km_arg_integer(args, "dim", 0, 1, KM_MAX_FEATURES)};
 }
 
-static km_model *open_model(km_args *args)
+static km_model *expressible(km_model *model)
 {
-    km_model *model = km_open_model(args);
-    if (model->schema->sparse)
+    if (model && model->schema->sparse)
         km_fail("the model is of sparse rows, which km-sql cannot express");
     return model;
 }
 
 static km_model *open_finished(km_args *args)
 {
-    km_model *model = open_model(args);
+    km_model *model = expressible(km_open_model(args));
     if (!km_model_finished(model) && !km_model_is_centers(model))
         km_fail("the model is still being fitted; finish it with km-fit -c");
     return model;
@@ -77,6 +76,7 @@ static void survey(km_sql *sql, km_args *args)
 {
     km_sql_relation source = source_of(args);
     km_planning planning = km_planning_parse(args);
+    expressible(planning.from);
     km_sql_survey(sql, &source, &planning.plan, km_arg(args, "method"), km_arg(args, "metric"));
     km_planning_release(&planning);
 }
@@ -84,7 +84,7 @@ static void survey(km_sql *sql, km_args *args)
 static void step(km_sql *sql, km_args *args)
 {
     km_sql_relation source = source_of(args);
-    km_model *model = open_model(args);
+    km_model *model = expressible(km_open_model(args));
     for (size_t i = 0; i < model->fit_count; i++)
         if (model->fits[i].stage <= KM_PROBING)
             km_fail(

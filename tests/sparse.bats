@@ -147,10 +147,23 @@ for name, change in dict(bsr={"format": b"bsr"}, past={"indices": [0, 2]}, falls
         cmp parts.km whole.km
     done
     km-init -q -k 3 -o m.km all.svm
+    same "$(km-show --centers --to libsvm m.km | wc -l)" 3
     km-step -c m.km rest >state
     refused 'row count check' km-update -c m.km -o m.km state
     sed '1s/ 0:/ 1:/' all.svm | km-step -c m.km >state
     refused 'fingerprint check' km-update -c m.km -o m.km state
+}
+
+@test "a table beyond the survey is seeded from a pass, alike in any format and sharding" {
+    awk 'BEGIN { for (i = 0; i < 42000; i++) print i % 3, i % 3 ":9", 3 + i % 211 ":1", 300 + i % 223 ":1" }' >big.svm
+    km-fit -q -k 3,5 --fast -o whole.km big.svm
+    km-fit -q -k 3 --fast -o three.km big.svm
+    finds_the_topics three.km big.svm
+    split -n r/3 big.svm
+    by_shards parts.km '-k 3,5 --fast' xa?
+    cmp parts.km whole.km
+    awk -F '[ :]' '{ print $1, $2 + 1 ":9", $4 + 1 ":1", $6 + 1 ":1" }' big.svm | km-fit -q -k 3,5 --fast -o one.km
+    same "$(shown one.km .fits)" "$(shown whole.km .fits)"
 }
 
 @test "packed shards keep labels, weights and the base, and know their set" {

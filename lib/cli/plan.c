@@ -13,6 +13,7 @@
 #include "fit/first_read.h"
 #include "fit/seed/genetic.h"
 #include "fit/seed/seeding.h"
+#include "fit/seed/sparse_seeding.h"
 #include "method/balanced.h"
 #include "method/kmeans.h"
 #include "model/sparse.h"
@@ -296,12 +297,14 @@ km_state *km_planning_survey(const km_args *args, const km_planning *planning,
 {
     const km_schema *schema = km_reader_schema(planning->reader);
     const km_recipe *plan = &planning->plan;
-    /* Two sparse rows show that a shard is not all alike. Their sample waits for the first pass. */
+    /* Two sparse rows show that a shard is not all alike. */
     size_t rows = schema->sparse ? 2 : km_recipe_sample_rows(plan, schema->width);
     /* Preparations learn from the sample too, wherever the centers come from. */
     if (!km_pipeline_is_plain(pipeline) || schema->missing == KM_MISSING_MEDIAN || schema->marks)
         rows = KM_MAX(rows, km_survey_sample_rows(schema->width, 1));
     km_state *state = km_survey_new(km_schema_copy(schema), plan->settings.seed, rows);
+    if (schema->sparse && !plan->from)
+        state->survey->rows = km_sparse_seeding_sample(0);
     km_survey_rows(state, pipeline, features, km_reader_dictionary(planning->reader), args->pool);
     km_choices *noted = &state->survey->choices;
     for (size_t i = 0; i < KM_LENGTH(column_options); i++)

@@ -54,6 +54,8 @@ static void visit(void *context, size_t worker, const km_block *block)
         own->observed = km_observations_make(job->survey->schema);
     km_observe(&own->observed, job->pipeline, block, &own->batch);
     sample_rows(job, &block->columns, block->hashes);
+    for (size_t i = 0; job->survey->rows && i < block->rows.count; i++)
+        km_sparse_sample_offer(job->survey->rows, 0, block->hashes[i], &block->rows, i);
 }
 
 void km_survey_rows(km_state *state, const km_pipeline *pipeline, const km_table *features,

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "fit/choose_k.h"
 #include "fit/iterate.h"
 #include "fit/seed/sparse_seeding.h"
@@ -67,25 +68,6 @@ static void inherit(km_model *model, km_fit *fit, const km_model *from, const km
     project_all(fit);
 }
 
-void km_sparse_start(km_model *model, const km_recipe *plan)
-{
-    km_indexing_settle(&model->schema->indexing);
-    require_memory(model);
-    bool samples = !plan->from || plan->k_count > 1;
-    for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
-        if (plan->from)
-            inherit(model, fit, plan->from, km_given_fit(plan->from, fit->k));
-        else
-            km_fit_take_sparse(fit, km_alloc(1, sizeof(km_sparse)), 1);
-        if (samples)
-            km_fit_enter(fit, &model->settings, KM_DRAWING);
-        else
-            km_fit_begin(fit, &model->settings);
-    }
-    km_model_cover_centers(model);
-    model->fits[model->fit_count - 1].wants_far = true;
-}
-
 static void take_validation(km_model *model, const km_sparse_points *sample)
 {
     size_t dim = km_model_validation_dim(model);
@@ -128,15 +110,66 @@ static void seed_fit(void *context, size_t worker, size_t index)
     free(points.weights);
 }
 
+static void seed_fits(seeding job, km_pool *pool)
+{
+    size_t fits = job.model->fit_count;
+    bool across_fits = fits >= km_pool_size(pool) && fits > 1;
+    job.pool = across_fits ? NULL : pool;
+    km_pool_for(across_fits ? pool : NULL, fits, seed_fit, &job);
+}
+
 void km_sparse_take_sample(km_model *model, km_sparse_sample *sample, km_pool *pool)
 {
-    bool across_fits = model->fit_count >= km_pool_size(pool) && model->fit_count > 1;
-    seeding job = {model, .pool = across_fits ? NULL : pool};
-    job.rows = sample ? km_sparse_sample_rows(sample, &job.count) : NULL;
+    seeding job = {model, .threshold = 0};
+    job.rows = km_sparse_sample_rows(sample, &job.count);
     if (job.count == 0)
         km_fail("the state's sample is empty");
     job.threshold = km_sparse_sample_threshold(sample);
-    km_pool_for(across_fits ? pool : NULL, model->fit_count, seed_fit, &job);
+    seed_fits(job, pool);
+}
+
+/* The survey's order depends on the base, so the rows get a random one that does not. */
+static void seed_from_table(km_model *model, const km_sampled_row *rows, size_t count,
+                            km_pool *pool)
+{
+    km_keyed *order = km_alloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++) {
+        km_rows row = {.weights = &rows[i].entry.weight, .sparse = &rows[i].row};
+        uint64_t hash = km_sparse_sample_hash(&row, 0, model->schema->indexing.base);
+        order[i] = (km_keyed){
+            km_survey_key(model->settings.seed, km_salt(hash, rows[i].entry.copies), *row.weights),
+            i};
+    }
+    km_sort_by_key(order, count);
+    km_sampled_row *sorted = km_alloc(count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = rows[order[i].index];
+    seed_fits((seeding){model, sorted, count, .threshold = INFINITY}, pool);
+    free(sorted);
+    free(order);
+}
+
+void km_sparse_start(km_model *model, const km_recipe *plan, km_sparse_sample *all, km_pool *pool)
+{
+    km_indexing_settle(&model->schema->indexing);
+    require_memory(model);
+    bool samples = !plan->from || plan->k_count > 1;
+    for (km_fit *fit = model->fits; fit < model->fits + model->fit_count; fit++) {
+        if (plan->from)
+            inherit(model, fit, plan->from, km_given_fit(plan->from, fit->k));
+        else
+            km_fit_take_sparse(fit, km_alloc(1, sizeof(km_sparse)), 1);
+        if (samples)
+            km_fit_enter(fit, &model->settings, KM_DRAWING);
+        else
+            km_fit_begin(fit, &model->settings);
+    }
+    km_model_cover_centers(model);
+    model->fits[model->fit_count - 1].wants_far = true;
+    size_t count = 0;
+    const km_sampled_row *rows = all && samples ? km_sparse_sample_rows(all, &count) : NULL;
+    if (count > 0)
+        seed_from_table(model, rows, count, pool);
 }
 
 km_model *km_sparse_start_from_centers(km_schema *schema, const km_metric *metric,

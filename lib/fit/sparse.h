@@ -6,10 +6,11 @@
 #include "model/sparse.h"
 
 /*
- * The end of km_start. A sample depends on the base of the indexes, which only the whole survey
- * tells, so the first pass draws it: for the last fit, on behalf of all.
+ * The end of km_start. A sample depends on the base of the indexes and on the rows' mean square,
+ * which only the whole survey tells. So unless that holds `all` the rows, the first pass draws it:
+ * for the last fit, on behalf of all.
  */
-void km_sparse_start(km_model *model, const km_recipe *plan);
+void km_sparse_start(km_model *model, const km_recipe *plan, km_sparse_sample *all, km_pool *pool);
 
 /* What follows that pass. */
 void km_sparse_take_sample(km_model *model, km_sparse_sample *sample, km_pool *pool);

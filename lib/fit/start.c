@@ -273,7 +273,7 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     model->settings.given_start = plan->from != NULL;
     model->settings.keeps_clusters = plan->from && !km_model_is_centers(plan->from);
     if (model->schema->sparse) {
-        km_sparse_start(model, plan);
+        km_sparse_start(model, plan, survey->survey->rows, pool);
         return model;
     }
     if (model->fits[model->fit_count - 1].clusters.method->matrices)

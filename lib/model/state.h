@@ -23,7 +23,8 @@ typedef struct {
     uint64_t seed;
     km_choices choices; /* the options that all shards had */
     km_observations observed;
-    km_sample *sample; /* keyed by km_survey_key */
+    km_sample *sample;      /* keyed by km_survey_key */
+    km_sparse_sample *rows; /* of a sparse table: all if they are few, else none; or NULL */
 } km_survey;
 
 typedef struct {

@@ -89,6 +89,8 @@ void km_wire_observations(km_wire *wire, km_survey *survey, size_t dim)
     km_moment_sums_wire(wire, &survey->observed.columns);
     km_observations_wire(wire, &survey->observed, survey->schema);
     survey->sample = km_sample_wire(wire, survey->sample, dim);
+    if (survey->schema->sparse && km_wire_present(wire, survey->rows))
+        survey->rows = km_sparse_sample_wire(wire, survey->rows);
 }
 
 void km_wire_state_counts(km_wire *wire, km_state *state)

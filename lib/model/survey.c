@@ -33,6 +33,7 @@ void km_survey_free(km_survey *survey)
     km_choices_release(&survey->choices);
     km_observations_release(&survey->observed);
     km_sample_free(survey->sample);
+    km_sparse_sample_free(survey->rows);
     free(survey);
 }
 
@@ -84,4 +85,10 @@ void km_survey_merge(km_state *into, km_state *from)
         km_fail("the surveys were made with different values of -k");
     km_observations_merge(&ours->observed, &theirs->observed);
     km_sample_merge(ours->sample, theirs->sample);
+    if (ours->rows && theirs->rows) {
+        km_sparse_sample_merge(ours->rows, theirs->rows);
+    } else {
+        km_sparse_sample_free(ours->rows);
+        ours->rows = NULL;
+    }
 }

@@ -12,7 +12,7 @@ typedef struct {
     bool whole;
 } km_sparse_points;
 
-/* An empty sample for seeding up to `k` clusters. */
+/* An empty sample for seeding up to `k` clusters; for 0, one that takes a small table whole. */
 km_sparse_sample *km_sparse_seeding_sample(size_t k);
 
 /* A row's share in that sample: its weight, and more for a long one, as in a lightweight coreset.

@@ -14,8 +14,9 @@ void km_sparse_lay_out(km_source *source, km_indexing indexing, bool sides)
     source->indexing = indexing;
     km_layout_init(&source->layout, sides ? 1 + KM_SIDES : 1);
     for (size_t i = 0; i < source->layout.field_count; i++)
-        source->layout.fields[i] = (km_field){km_copy_string(names[i]), i ? KM_WORDS : KM_FEATURES,
-                                              .repeats = true, .mixed = i > 0};
+        source->layout.fields[i] =
+            (km_field){km_copy_string(names[i]), i ? KM_WORDS : KM_FEATURES, .repeats = true,
+                       .mixed = i > 0 && source->request->options.automatic};
 }
 
 void km_sparse_lay_out_matrix(km_source *source, uint64_t rows, uint64_t columns)

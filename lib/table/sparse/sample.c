@@ -82,6 +82,11 @@ static void prune(km_sparse_sample *sample)
         sample->values += each->row.count;
         rows[kept++] = *each;
     }
+    if (sample->fewest == 0 && sample->cut.key < INFINITY) {
+        while (kept > 0)
+            km_sparse_release(&rows[--kept].row);
+        sample->cut = (km_sample_entry){.key = -INFINITY};
+    }
     sample->rows.size = kept * sizeof *rows;
     sample->threshold = sample->cut.key;
 }

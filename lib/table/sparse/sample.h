@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct km_sparse_sample km_sparse_sample;
 
-/* `fewest` rows are kept however many values they have. */
+/* `fewest` rows are kept however many values they have. With 0, all rows are kept or none. */
 km_sparse_sample *km_sparse_sample_new(size_t fewest, size_t most, size_t most_values);
 void km_sparse_sample_free(km_sparse_sample *sample);
 
