@@ -119,7 +119,7 @@ bool km_sizes_finish(km_pricing *job, km_size_bounds allowed, bool may_move, boo
     bool found = false;
     for (size_t attempt = 1; !found && attempt <= attempts; attempt++) {
         km_pricing_solve(job, 0);
-        bool estimated = mark_changes(job, changed);
+        bool estimated = mark_changes(job, changed) || job->blind;
         memcpy(exact, problem->loads, k * sizeof *exact);
         km_transport_round(problem);
         count_loads(job, loads);

@@ -250,6 +250,11 @@ double km_newton_prices(km_transport *problem, double tolerance)
     size_t k = problem->clusters;
     borders found = make_borders(problem);
     double *rises = km_alloc(3 * k, sizeof *rises), *prices = rises + k, *loads = prices + k;
+    /* No option is so dear that a greater rise could be needed to reach it. */
+    double dearest = 0;
+    for (const double *cost = problem->costs;
+         cost < problem->costs + problem->rows * problem->depth; cost++)
+        dearest = *cost < INFINITY ? KM_MAX(dearest, *cost) : dearest;
     double off = sweep(&found), before = INFINITY;
     for (size_t step = 0;
          step < MOST_STEPS && off > tolerance && off < before * (1 - LEAST_PROGRESS); step++) {
@@ -258,10 +263,13 @@ double km_newton_prices(km_transport *problem, double tolerance)
         memcpy(prices, problem->prices, k * sizeof *prices);
         memcpy(loads, problem->loads, k * sizeof *loads);
         before = off;
+        double scale = 1;
+        for (size_t c = 0; c < k; c++)
+            scale = fmin(scale, dearest / fabs(rises[c]));
         for (size_t halvings = 0; halvings <= MOST_HALVINGS && !(off < before); halvings++) {
             for (size_t c = 0; c < k; c++)
                 problem->prices[c] =
-                    raised(&found, c, prices[c], rises[c] / (1 << halvings), loads[c]);
+                    raised(&found, c, prices[c], rises[c] * scale / (1 << halvings), loads[c]);
             off = sweep(&found);
         }
         if (!(off < before)) {

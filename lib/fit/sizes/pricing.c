@@ -70,7 +70,8 @@ km_pricing km_pricing_make(km_clusters *clusters, const km_border_rows *border,
     for (size_t c = 0; c < k; c++) {
         if (statistics)
             problem->fixed[c] = km_statistics_of(statistics, c).weight - problem->loads[c];
-        problem->total += problem->fixed[c];
+        job.blind |= problem->fixed[c] > sizes.most && !border->whole;
+        problem->total += problem->fixed[c] = fmin(problem->fixed[c], sizes.most);
         problem->prices[c] = 2 * clusters->method->penalty(clusters, c);
     }
     double size = fmax(problem->total / border->heaviest, (double)rows) / (double)k;

@@ -25,6 +25,7 @@ typedef struct {
     double reach;   /* the km_distance from a center to its rows at which prices drown the gaps */
     double unrest;  /* of the last move: the mean share of a cluster's error that it took off */
     double typical; /* a usual km_distance between rows of one cluster */
+    bool blind;     /* some cluster has too much weight, and no row in the sample to stand for it */
     bool exact;     /* while the centers move, too */
     uint64_t seed, draws;
     km_pool *pool;

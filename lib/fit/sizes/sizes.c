@@ -16,6 +16,8 @@ enum {
     WHOLE_STEPS = 100,  /* or if that gave all rows */
     OPTIMAL_PASSES = 1, /* that change only prices; those after only repair sizes */
     MOST_PRICE_PASSES = 60,
+    ENOUGH_ROWS = 100,    /* of a cluster in the sample, to move its center; */
+    ROWS_PER_FEATURE = 4, /* or so many */
     WIDENING = 16,
     FEW_CLUSTERS = 32,
 };
@@ -112,6 +114,11 @@ static void set_border_widths(km_pricing *job, const bool *changed)
 {
     const km_transport *problem = &job->problem;
     km_groups groups = km_group_by_label(job->choices, problem->rows, problem->clusters);
+    double widened = 1;
+    for (size_t c = 0; c < problem->clusters; c++)
+        widened += changed[c];
+    /* So that they take no more than half of the sample. */
+    double widening = fmin(fmax((double)problem->clusters / widened, 1), WIDENING);
     km_keyed *gaps = km_alloc(problem->rows, sizeof *gaps);
     for (size_t c = 0; c < problem->clusters; c++) {
         size_t count = groups.starts[c + 1] - groups.starts[c];
@@ -131,7 +138,7 @@ static void set_border_widths(km_pricing *job, const bool *changed)
         km_sort_by_key(gaps, count);
         for (size_t rank = 0; rank < count && left > 0; rank++) {
             job->clusters->parameters[problem->clusters + c] =
-                gaps[rank].key * (changed[c] ? WIDENING : 1);
+                gaps[rank].key * (changed[c] ? widening : 1);
             left -= problem->weights[gaps[rank].index];
         }
     }
@@ -169,24 +176,52 @@ static bool iterate_on_rows(km_pricing *job, bool starts, double tolerance)
     return whole && converged;
 }
 
+/* Many clusters settle slowly: the more of them and of passes, the more another must gain. */
+static bool has_stalled(const km_fit *fit, double gain, double tolerance)
+{
+    size_t factor = KM_MIN(STEPS, fit->k / FEW_CLUSTERS) * fit->iterations;
+    return fit->iterations > 1 && gain <= tolerance * (double)factor * fit->clusters.objective;
+}
+
 /*
  * On the pass's sums, corrected by the sample. Steps after the first settle on its estimates, and
- * only the next pass tells what they gained. Many clusters settle slowly, so the more there are,
- * and the more passes there have been, the more that gain must be.
+ * only the next pass tells what they gained.
  */
 static bool iterate_on_sums(km_pricing *job, const km_fit *fit, double tolerance)
 {
     bool converged = km_pricing_iterate(job, 1, FURTHER * tolerance);
     double objective = job->clusters->objective;
-    double gain = fit->history[fit->iterations - 1].objective - objective;
-    if (fit->iterations > 1 &&
-        gain <= tolerance * (double)(KM_MIN(STEPS, fit->k / FEW_CLUSTERS) * fit->iterations) *
-                    objective)
-        converged = true;
+    converged |=
+        has_stalled(fit, fit->history[fit->iterations - 1].objective - objective, tolerance);
     if (!converged)
         km_pricing_iterate(job, STEPS - 1, FURTHER * tolerance);
     job->clusters->objective = objective;
     return converged;
+}
+
+/*
+ * With few rows for its features, a center would cling to those of the sample that had moved it,
+ * and they would misjudge the prices. So it goes to the mean of the pass alone.
+ */
+static bool step_on_sums(km_pricing *job, const km_fit *fit, double tolerance)
+{
+    km_pricing_list(job);
+    km_transport_place(&job->problem);
+    double gain = km_pricing_move(job);
+    return has_stalled(fit, gain - tolerance * fit->clusters.objective, tolerance);
+}
+
+/* Returns whether the centers have converged. */
+static bool move_centers(km_pricing *job, const km_settings *settings, const km_fit *fit)
+{
+    double tolerance = fmax(settings->tolerance, 1e-24);
+    size_t needed = KM_MIN(ENOUGH_ROWS, ROWS_PER_FEATURE * job->origin.dim) * fit->k;
+    if (!job->border.whole && job->problem.rows < needed)
+        return step_on_sums(job, fit, tolerance);
+    /* At first the clusters change too much for the pass's sums to be of any help. */
+    if (fit->iterations == 0 || job->border.whole)
+        return iterate_on_rows(job, fit->iterations == 0 && !settings->given_start, tolerance);
+    return iterate_on_sums(job, fit, tolerance);
 }
 
 bool km_sizes_update(const km_model *model, km_fit *fit, const km_part *part, km_pool *pool)
@@ -219,13 +254,7 @@ bool km_sizes_update(const km_model *model, km_fit *fit, const km_part *part, km
         km_pricing_make(clusters, &border, &part->statistics, aimed_sizes(model, sizes, &border, k),
                         km_salt(fit->seed, model->passes), pool);
     job.problem.any_load = !border.whole && fit->round > OPTIMAL_PASSES;
-    double tolerance = fmax(settings->tolerance, 1e-24);
-    bool converged = false, first = fit->iterations == 0;
-    /* At first the clusters change too much for the pass's sums to be of any help. */
-    if (iterating && (first || border.whole))
-        converged = iterate_on_rows(&job, first && !settings->given_start, tolerance);
-    else if (iterating)
-        converged = iterate_on_sums(&job, fit, tolerance);
+    bool converged = iterating && move_centers(&job, settings, fit);
     double objective = clusters->objective;
     bool *changed = km_alloc(k, sizeof *changed);
     if (iterating && !converged && fit->iterations + 1 < settings->max_iterations)
