@@ -26,7 +26,7 @@ static void write_start(km_writer *writer, uint64_t rows)
         writer->options.encoding.format->begin(&writer->options, rows == KM_UNKNOWN_ROWS ? 0 : rows,
                                                &start);
     /* A start is of one size, whatever its count. Blank, it lets no cut file pass for whole. */
-    if (rows == KM_UNKNOWN_ROWS && writer->options.encoding.format->counted)
+    if (rows == KM_UNKNOWN_ROWS && writer->options.encoding.format->counted && start.bytes)
         memset(start.bytes, 0, start.size);
     km_output_drain(writer->output, &start);
     free(start.bytes);
