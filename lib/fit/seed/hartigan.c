@@ -111,7 +111,7 @@ static double try_rows(partition *parts, uint32_t from, const uint32_t *members,
             KM_MIN(between[to * stride] * sizes[to] / (4 * sizes[to] + 2 * parts->heaviest), least);
     }
     /* The same bound rules out the rows near the center. */
-    uint32_t tried[SLICE];
+    uint32_t tried[SLICE] = {0};
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         tried[kept] = members[i];

@@ -210,6 +210,9 @@ static void find_rises(borders *found, double *rises)
         }
         before = size;
     }
+    /* Densities may differ by more than float64 can hold. */
+    if (!isfinite(dot(rises, rises, k)))
+        memset(rises, 0, k * sizeof *rises);
     free(scaled);
 }
 
