@@ -173,6 +173,6 @@ has() {
     refused 'one model' km-show small.km small.km
     refused 'json.*centers' km-show --json --centers small.km
     refused 'does not combine with --to' km-show --json --to npy small.km
-    refused 'csv, npy or parquet' km-show --centers --to xlsx small.km
+    refused 'csv, npy, parquet or libsvm' km-show --centers --to xlsx small.km
     refused 'needs CSV' km-show --spreadsheet small.km
 }

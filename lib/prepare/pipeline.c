@@ -238,7 +238,10 @@ double *km_pipeline_restore(const km_pipeline *pipeline, const double *centers, 
 
 km_schema *km_pipeline_shown_schema(const km_pipeline *pipeline, const km_schema *schema)
 {
-    if (pipeline->features == pipeline->columns)
+    bool same = pipeline->dim == pipeline->width;
+    for (size_t j = 0; same && j < pipeline->dim; j++)
+        same = strcmp(pipeline->features[j].name, pipeline->columns[j].name) == 0;
+    if (same)
         return km_schema_copy(schema);
     const char **names = km_alloc(pipeline->shown, sizeof *names);
     for (size_t j = 0; j < pipeline->shown; j++)

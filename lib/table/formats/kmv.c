@@ -48,11 +48,11 @@ static _Noreturn void damaged(const km_source *source, const char *how)
     km_source_fail(source, 0, "the .kmv file is damaged: %s", how);
 }
 
-km_kmv_part km_kmv_peek(km_source *source, km_kmv_chain *state)
+km_kmv_part km_kmv_peek(km_source *source, km_kmv_chain *chain)
 {
     km_kmv_part part;
     km_text start = km_bytes_peek(source->bytes, sizeof part);
-    if (!state->within_file && !recognize_kmv(start))
+    if (!chain->within_file && !recognize_kmv(start))
         km_source_fail(source, 0, "there are bytes that are no part of a .kmv file");
     if (start.size < sizeof part)
         km_source_fail(source, 0, "the .kmv file is cut short");
@@ -63,12 +63,12 @@ km_kmv_part km_kmv_peek(km_source *source, km_kmv_chain *state)
         km_source_fail(source, 0,
                        "the .kmv file has version %llu, and this km reads up to version %d",
                        (unsigned long long)part.version, KM_KMV_VERSION);
-    bool expected = state->within_file ? has_tag(&part, KM_KMV_ROWS) || has_tag(&part, KM_KMV_END)
+    bool expected = chain->within_file ? has_tag(&part, KM_KMV_ROWS) || has_tag(&part, KM_KMV_END)
                                        : has_tag(&part, KM_KMV_MAGIC);
-    if (!expected || part.previous != state->previous || part.size > SIZE_MAX / 4)
+    if (!expected || part.previous != chain->previous || part.size > SIZE_MAX / 4)
         damaged(source, "a part is lost or out of place");
-    state->within_file = !has_tag(&part, KM_KMV_END);
-    state->previous = state->within_file ? part.checksum : 0;
+    chain->within_file = !has_tag(&part, KM_KMV_END);
+    chain->previous = chain->within_file ? part.checksum : 0;
     return part;
 }
 
