@@ -87,8 +87,8 @@ static double try_rows(partition *parts, uint32_t from, const uint32_t *members,
 {
     const km_rows *all = &parts->seeder->rows;
     const double *sizes = parts->clusters->weights;
-    double savings[SLICE], weights[SLICE], most = 0;
-    uint32_t targets[SLICE];
+    double savings[SLICE] = {0}, weights[SLICE] = {0}, most = 0;
+    uint32_t targets[SLICE] = {0};
     for (size_t i = 0; i < count; i++)
         targets[i] = from;
     km_distances_pairs(&parts->space, all, members, targets, count, savings);

@@ -107,9 +107,9 @@ static double sum_of(const uint32_t *members, size_t count, const double *amount
 static void divide(partition *parts, uint32_t *members, size_t count, uint32_t first, size_t k)
 {
     const km_transport *problem = &parts->job->problem;
-    if (k == 1 || count <= k) {
+    if (k <= 1 || count <= k) {
         for (size_t i = 0; i < count; i++)
-            parts->job->choices[members[i]] = first + (uint32_t)(i % k);
+            parts->job->choices[members[i]] = first + (uint32_t)(k > 1 ? i : 0);
         return;
     }
     size_t cut = line_up(parts, members, count), fewest = KM_MAX(k / SMALLEST_SIDE, 1);

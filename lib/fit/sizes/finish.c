@@ -118,7 +118,9 @@ bool km_sizes_finish(km_pricing *job, km_size_bounds allowed, bool may_move, boo
     double least = problem->least, most = problem->most;
     bool found = false;
     for (size_t attempt = 1; !found && attempt <= attempts; attempt++) {
-        km_pricing_solve(job, 0);
+        /* A solution that fails has taken far longer than one that does not. */
+        if (!km_pricing_solve(job, 0))
+            attempts = attempt + (attempts - attempt) / 2;
         bool estimated = mark_changes(job, changed) || job->blind;
         memcpy(exact, problem->loads, k * sizeof *exact);
         km_transport_round(problem);

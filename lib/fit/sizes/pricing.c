@@ -236,7 +236,7 @@ static bool solve_listed(km_pricing *job, double tolerance)
     return solved;
 }
 
-void km_pricing_solve(km_pricing *job, double tolerance)
+bool km_pricing_solve(km_pricing *job, double tolerance)
 {
     km_transport *problem = &job->problem;
     km_pricing_list(job);
@@ -244,8 +244,10 @@ void km_pricing_solve(km_pricing *job, double tolerance)
         if (!problem->any_load)
             km_newton_prices(problem, tolerance);
         double harmless = solve_listed(job, tolerance) ? tolerance * problem->total : -1;
-        if (listing == MOST_LISTINGS || !relist(job, problem->depth + 2, harmless))
-            return;
+        if (listing == MOST_LISTINGS)
+            return false;
+        if (!relist(job, problem->depth + 2, harmless))
+            return true;
     }
 }
 

@@ -46,8 +46,11 @@ void km_pricing_forget(km_pricing *job);
 /* Lists options under the present centers and prices. */
 void km_pricing_list(km_pricing *job);
 
-/* Sets the prices, flows and choices, with at most `tolerance` of the weight out of place. */
-void km_pricing_solve(km_pricing *job, double tolerance);
+/*
+ * Sets the prices, flows and choices, with at most `tolerance` of the weight out of place. Returns
+ * false if it did not get that far.
+ */
+bool km_pricing_solve(km_pricing *job, double tolerance);
 
 /*
  * The same among the options of one listing, if they suffice. Where Newton's method gets nowhere

@@ -218,6 +218,11 @@ static bool move_centers(km_pricing *job, const km_settings *settings, const km_
     size_t needed = KM_MIN(ENOUGH_ROWS, ROWS_PER_FEATURE * job->origin.dim) * fit->k;
     if (!job->border.whole && job->problem.rows < needed)
         return step_on_sums(job, fit, tolerance);
+    /* Where rounding or equal rows keep the steps from settling, more of them would gain nothing.
+     */
+    if (job->border.whole && fit->iterations > 1 &&
+        fit->clusters.objective >= fit->history[fit->iterations - 1].objective * (1 - tolerance))
+        return true;
     /* At first the clusters change too much for the pass's sums to be of any help. */
     if (fit->iterations == 0 || job->border.whole)
         return iterate_on_rows(job, fit->iterations == 0 && !settings->given_start, tolerance);

@@ -13,7 +13,7 @@
 #include "base/sort.h"
 
 /* Per row. Far more than a solution takes; it bounds the work if ties lead in circles. */
-enum { MOST_SEARCHES = 64 };
+enum { MOST_SEARCHES = 16 };
 
 typedef struct {
     double cost;
