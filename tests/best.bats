@@ -39,6 +39,7 @@ objective() {
 
 @test "--best does not owe that to one seed" {
     need_data
+    [ -z "${KM_SANITIZED:-}" ] || skip 'the test before takes the same paths'
     for seed in 1 2 3 4 5 6; do
         found=$(objective --best -k 25 --seed $seed --skip 1 "$KM_DATA/records/tsplib1060.txt")
         jq -en "$found <= 606604988"

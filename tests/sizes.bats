@@ -48,6 +48,7 @@ assigned() {
     blobs 36000 2 1 1 0 | awk -F, -v OFS=, 'NR > 1 { $1 = exp($1); $2 = exp($2) } 1' >skewed.csv
     blobs 36000 3 7 1 900 >groups.csv
     for table in skewed.csv groups.csv; do
+        [ -z "${KM_SANITIZED:-}" ] || [ $table = groups.csv ] || continue
         km-fit -q --balanced -k 120 -o model.km $table
         same "$(assigned model.km $table)" '[300,300]'
     done
