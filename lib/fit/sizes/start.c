@@ -17,7 +17,7 @@ enum {
     TRIAL_STEPS = 12,
     TRIAL_WORK = 1 << 29,
     MOST_TRIALS = 8,
-    MOST_PROJECTED_TRIALS = 32, /* which cost little beside the passes */
+    MOST_CHEAP_TRIALS = 32, /* on a small table, or in a projection */
     SPARE_AXES = 12,
     AXES_ITERATIONS = 3,
 };
@@ -169,9 +169,11 @@ void km_sizes_start(km_pricing *job)
         return;
     }
     if (projects)
-        try_projected_starts(job, KM_MIN(starts, MOST_PROJECTED_TRIALS), axes);
+        try_projected_starts(job, KM_MIN(starts, MOST_CHEAP_TRIALS), axes);
     else
-        try_starts(job, KM_MIN(starts, MOST_TRIALS), 2);
+        try_starts(job,
+                   KM_MIN(starts, job->problem.rows > TRIAL_ROWS ? MOST_TRIALS : MOST_CHEAP_TRIALS),
+                   2);
     km_pricing_center_on_choices(job);
     km_pricing_forget(job);
 }
