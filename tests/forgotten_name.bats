@@ -44,6 +44,17 @@ load helper
     cmp joined.csv again.csv
 }
 
+@test "labels of a folder's files are renewed under a new model" {
+    for name in north south west; do
+        blobs 30 2 3 >$name.csv
+    done
+    for k in 2 3; do
+        km-fit -q -k $k -o m.km north.csv
+        km-assign -q -c m.km -o labels.csv {north,south,west}.csv
+        same "$(sed 1d labels.csv | cut -d, -f2 | sort -u | wc -l)" $k
+    done
+}
+
 @test "a copy or a merge spares shards that are named by words" {
     mkdir -p all/{csv,kmv,two,states}
     blobs 30 2 2 | km-fit -q -k 2 -o m.km

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +14,8 @@
 #include "base/access.h"
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/text.h"
-
-enum { MAX_LINKS = 40 };
 
 struct km_output {
     int fd, lock_fd;  /* -1 if not open */
@@ -41,59 +38,12 @@ static _Noreturn void fail(const km_output *output)
     km_fail("%s: %s", output->name, strerror(errno));
 }
 
-/* The path of `name` in the directory that holds `path`. */
-static char *sibling(const char *path, const char *name)
-{
-    char *copy = km_copy_string(path);
-    char *result = km_format("%s/%s", dirname(copy), name);
-    free(copy);
-    return result;
-}
-
-/* The number in a path such as /dev/fd/1, or -1. */
-static int descriptor_in(const char *path)
-{
-    bool named = strncmp(path, "/proc/self/fd/", 14) == 0 || strncmp(path, "/dev/fd/", 8) == 0;
-    const char *number = named ? strstr(path, "/fd/") + 4 : "";
-    return *number && !number[strspn(number, "0123456789")] ? (int)strtol(number, NULL, 10) : -1;
-}
-
-/* Unlike realpath(3), follows a link to a file that does not exist yet, and stops at a descriptor.
- */
-static char *follow_links(const char *path)
-{
-    char *current = km_copy_string(path), link[PATH_MAX];
-    for (int hops = 0; hops < MAX_LINKS && descriptor_in(current) < 0; hops++) {
-        ssize_t length = readlink(current, link, sizeof link - 1);
-        if (length < 0)
-            break;
-        link[length] = '\0';
-        char *next = link[0] == '/' ? km_copy_string(link) : sibling(current, link);
-        free(current);
-        current = next;
-    }
-    return current;
-}
-
-static int descriptor_of(const char *path)
-{
-    char *end = follow_links(path);
-    int fd = descriptor_in(end);
-    free(end);
-    return fd;
-}
-
-bool km_output_names_descriptor(const char *path)
-{
-    return descriptor_of(path) >= 0;
-}
-
 static km_temporary *create_beside(const km_output *output, bool private, int *fd)
 {
     /* The name tells whose it is, should SIGKILL leave it behind. */
     const char *slash = strrchr(output->target, '/');
     char *name = km_format(".km-%.32s-XXXXXX", slash ? slash + 1 : output->target);
-    char *pattern = sibling(output->target, name);
+    char *pattern = km_path_beside(output->target, name);
     km_temporary *temporary = km_temporary_create(pattern, private, fd);
     if (!temporary)
         fail(output);
@@ -127,9 +77,9 @@ static km_output *open_path(const char *path, const char *like)
     if (!exists && (errno != ENOENT || !*path))
         fail(output);
     /* Opened anew, it would not share its position with whatever writes there next. */
-    int descriptor = descriptor_of(path);
+    int descriptor = km_path_descriptor(path);
     if (descriptor < 0 && (!exists || S_ISREG(old.st_mode)))
-        output->target = follow_links(path);
+        output->target = km_path_follow(path);
     if (output->target && exists && access(output->target, W_OK) != 0)
         fail(output);
     if (output->target)
@@ -322,7 +272,7 @@ void km_output_commit_all(km_output **outputs, size_t count)
         km_output_finish(outputs[i]);
     renaming *plan = km_alloc(2 * count, sizeof *plan);
     size_t planned = plan_renamings(outputs, count, plan);
-    char *directory = planned > 0 && !outputs[0]->unsynced ? sibling(plan[0].to, ".") : NULL;
+    char *directory = planned > 0 && !outputs[0]->unsynced ? km_path_beside(plan[0].to, ".") : NULL;
 
     sigset_t before = km_cleanup_defer_signals();
     rename_all_or_none(plan, planned);
@@ -398,8 +348,8 @@ int km_output_fd(const km_output *output)
 
 char *km_output_directory(const km_output *output)
 {
-    char *path =
-        output->target ? sibling(output->target, ".") : km_copy_string(km_temporary_directory());
+    char *path = output->target ? km_path_beside(output->target, ".")
+                                : km_copy_string(km_temporary_directory());
     char *absolute = realpath(path, NULL);
     if (!absolute)
         km_fail("%s: %s", path, strerror(errno));

@@ -11,6 +11,7 @@
 
 #include "base/magic.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/readers.h"
 #include "cli/models.h"
 #include "table/foreign.h"
@@ -247,7 +248,7 @@ static char *require_nothing_lost(const km_args *args, const char *format, unsig
     const char *path = output_path(args);
     const char *const centers[] = {km_arg(args, "model"), km_arg(args, "from")};
     bool model = strcmp(format, "model") == 0, state = strcmp(format, "state") == 0;
-    km_buffer bytes = read_start(path && !km_output_names_descriptor(path) ? path : NULL);
+    km_buffer bytes = read_start(path && km_path_descriptor(path) < 0 ? path : NULL);
     km_text start = {bytes.bytes, bytes.size};
 
     /* km-sql's operand is an action, not a file. */
@@ -265,8 +266,7 @@ static char *require_nothing_lost(const km_args *args, const char *format, unsig
     if (((model || state) && !successor && may_be_rows(start)) ||
         (may_be_shard && is_first_shard(args, start, copy)))
         km_fail(HOLDS_SHARD, path, km_state_recognize(start) ? "a shard's state" : "rows");
-    bool doubtful =
-        may_be_shard && !state && (copy || args->inputs.count > 2) && may_be_glob(args, start);
+    bool doubtful = may_be_shard && !state && copy && may_be_glob(args, start);
     /* A state is often named after its shard. */
     if (!successor && !state)
         require_true_name(args, format);
