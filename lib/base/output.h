@@ -16,6 +16,25 @@ typedef struct km_output km_output;
  */
 km_output *km_output_open(const char *path);
 
+/* For a companion such as a checkpoint: with the owner and permissions of another output's file. */
+km_output *km_output_open_like(const char *path, const km_output *like);
+
+/* Before the first write: all that is written goes through zstd. */
+void km_output_compress(km_output *output);
+bool km_output_is_compressed(const km_output *output);
+
+bool km_output_is_terminal(const km_output *output);
+
+/* Whether km_output_commit will replace a regular file, or create one. */
+bool km_output_is_file(const km_output *output);
+
+/* Unbuffered: hand it large pieces. A closed pipe ends the process quietly. A terminal gets
+ * "?" for each control character but tab and newline. */
+void km_output_write(km_output *output, const void *bytes, size_t size);
+
+/* Writes the buffer and empties it. */
+void km_output_drain(km_output *output, km_buffer *buffer);
+
 /* The commit will fail with `message`, which this takes over, if it would change the old file. */
 void km_output_allow_only_rerun(km_output *output, char *message);
 
