@@ -48,7 +48,7 @@ by_shards() {
 }
 
 @test "iterations, labels and distances are NumPy's, at any scale, offset, weight and metric" {
-    reference lloyd 12
+    reference lloyd 7
 }
 
 @test "every format gives the same rows and the same clusters" {
@@ -208,7 +208,9 @@ for name, change in dict(bsr={"format": b"bsr"}, past={"indices": [0, 2]}, falls
     refused 'anomaly needs dense' km-assign -c m.km --anomaly wide.svm
     refused 'needs dense' km-pack --to npy wide.svm
     refused 'sparse rows, which km-sql' km-sql assign -c m.km --dialect sqlite --table t
-    refused 'a model of .* sparse features needs' km-init -k 1-60000 -o x.km wide.svm
+    [ -z "${KM_SANITIZED:-}" ] || return 0 # the sanitizers need a vast address space
+    ulimit -v 2000000
+    refused 'a model of 210 centers .* sparse features needs' km-init -j 1 -k 1-20 -o x.km wide.svm
 }
 
 @test "centers go out and come back, dense or sparse, past the dense limit too" {

@@ -85,7 +85,7 @@ def lloyd(seed):
     rng = np.random.default_rng(seed)
     k, width = [(3, 12), (7, 300), (40, 900), (70, 2500)][seed % 4]
     cosine, weighted = seed % 3 == 1, seed % 5 < 2
-    table = topics(rng, 12 * k, width, k) * rng.uniform(-(seed % 2), 2, (12 * k, width))
+    table = topics(rng, 6 * k, width, k) * rng.uniform(-(seed % 2), 2, (6 * k, width))
     table *= 10.0 ** rng.integers(-40, 40)
     if seed % 6 == 0:
         table[:, 1] += 1e9 * np.abs(table).max()

@@ -263,7 +263,8 @@ size_t km_exact_vector_add_row(km_exact_vector *self, km_sparse row, double scal
 void km_exact_vector_drop_zeros(km_exact_vector *self, bool all)
 {
     size_t bands = 0;
-    for (band *each = self->bands; each != end_of(self); each++) {
+    for (size_t b = 0; b < self->band_count; b++) {
+        band *each = &self->bands[b];
         size_t kept = is_full(each) && !all ? each->count : 0;
         for (size_t i = kept; i < each->count; i++) {
             total sum = each->totals[i];
@@ -277,6 +278,7 @@ void km_exact_vector_drop_zeros(km_exact_vector *self, bool all)
         } else {
             free(each->indexes);
             free(each->totals);
+            *each = (band){0};
         }
     }
     self->band_count = bands;
@@ -290,7 +292,7 @@ void km_exact_vector_merge(km_exact_vector *into, const km_exact_vector *from)
         for (size_t i = 0; i < added->count; i++)
             include(&set, added->indexes[i]);
         widen(own, &set, join(&set, own));
-        for (size_t i = 0; i < added->count; i++) {
+        for (size_t i = 0; i < added->count && own->count > 0; i++) {
             size_t place = place_of(&set, added->indexes[i]);
             own->indexes[place] = added->indexes[i];
             own->totals[place] += added->totals[i];

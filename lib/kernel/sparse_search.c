@@ -386,7 +386,7 @@ void km_sparse_search_find(const km_sparse_search *search, size_t worker, const 
 {
     workspace *own = &search->workspaces[worker];
     const double *prices = search->prices;
-    batch terms;
+    batch terms = {0};
     for (size_t row = 0; row < rows->count; row++) {
         if (row % BATCH_ROWS == 0) {
             km_rows some = km_rows_slice(rows, row, KM_MIN(BATCH_ROWS, rows->count - row));

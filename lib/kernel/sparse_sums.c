@@ -38,7 +38,7 @@ km_sparse_sums *km_sparse_sums_new(size_t clusters, size_t workers)
     sums->workers = workers;
     sums->lists = km_alloc(workers * 3 * clusters, sizeof *sums->lists);
     sums->queues = sums->lists + workers * sums->count;
-    sums->locks = km_alloc(clusters, sizeof *sums->locks);
+    sums->locks = km_alloc(clusters, sizeof(pthread_mutex_t));
     for (size_t c = 0; c < clusters; c++)
         pthread_mutex_init(&sums->locks[c], NULL);
     return sums;

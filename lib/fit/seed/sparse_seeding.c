@@ -201,7 +201,7 @@ void km_sparse_seed(km_fit *fit, const km_settings *settings, const km_sparse_po
     for (size_t i = 0; i < points->count; i++)
         job.labels[i] = !partition && fit->k > 1 ? KM_NO_LABEL
                         : i < fit->k             ? (uint32_t)i
-                                                 : (uint32_t)(km_salt(fit->seed, i) % fit->k);
+                                     : (uint32_t)(km_salt(fit->seed, i) % KM_MAX(fit->k, 1));
     size_t terms = count_terms(&job.pairs), values = job.pairs.starts[job.pairs.end];
     size_t trials = strcmp(init, "random") == 0 ? 0 : 2 + (size_t)km_log((double)fit->k);
     if (automatic && fit->k > 1 && terms <= KM_MAX_FEATURES &&

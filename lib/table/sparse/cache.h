@@ -8,6 +8,6 @@
 km_table km_sparse_cache_new(km_table source, size_t budget);
 
 /* Also takes a zeroed table. */
-void km_sparse_cache_free(km_table cache);
+void km_sparse_cache_free(km_table table);
 
 #endif

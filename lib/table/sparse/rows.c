@@ -13,7 +13,7 @@ void km_sparse_lay_out(km_source *source, km_indexing indexing, bool sides)
     static const char *const names[] = {"features", "label", "qid"};
     source->indexing = indexing;
     km_layout_init(&source->layout, sides ? 1 + KM_SIDES : 1);
-    for (size_t i = 0; i < source->layout.field_count; i++)
+    for (size_t i = 0; i < (sides ? KM_LENGTH(names) : 1); i++)
         source->layout.fields[i] =
             (km_field){km_copy_string(names[i]), i ? KM_WORDS : KM_FEATURES, .repeats = true,
                        .mixed = i > 0 && source->request->options.automatic};
