@@ -79,6 +79,7 @@ by_shards() {
     refuses 'input:2: "-1:2" is not a pair' '1 1:1\n1 -1:2\n'
     refuses 'input:2: the value "" is not a number' '1 1:1\n1 1:\n'
     refuses 'input:2: .*infinite' '1 1:1\n1 1:inf\n'
+    refuses 'input:2: .*1e\+200 is past the limit' '1 1:1\n1 1:1e200\n'
     refuses 'input:2: .*missing' '1 1:1\n1 1:nan\n' --missing error
     refuses 'input:1: .*limit of 16777216' '1 16777217:1\n'
     refuses 'limit of 16777216' '1 0:1 16777216:1\n'
@@ -147,7 +148,7 @@ for name, change in dict(bsr={"format": b"bsr"}, past={"indices": [0, 2]}, falls
         cmp parts.km whole.km
     done
     km-init -q -k 3 -o m.km all.svm
-    same "$(km-show --centers --to libsvm m.km | wc -l)" 3
+    same "$(km-show --centers --to libsvm m.km | grep -c ^0)" 3
     km-step -c m.km rest >state
     refused 'row count check' km-update -c m.km -o m.km state
     sed '1s/ 0:/ 1:/' all.svm | km-step -c m.km >state
@@ -202,7 +203,7 @@ for name, change in dict(bsr={"format": b"bsr"}, past={"indices": [0, 2]}, falls
     km-fit -q -k 2 -o m.km wide.svm
     [ "$(wc -c <m.km)" -lt 2000 ]
     [ "$(km-step -c m.km wide.svm | wc -c)" -lt 2000 ]
-    same "$(km-show --centers --to libsvm m.km | xargs)" '0 1:1 16777216:3 0 9000000:7'
+    same "$(km-show --centers --to libsvm m.km | sed 1d | xargs)" '0 1:1 16777216:3 0 9000000:7'
     refused 'gmm needs dense rows, and 16777216 features' km-fit -k 2 --method gmm -o x.km wide.svm
     refused 'standardized needs dense' km-fit --from m.km --metric standardized -o x.km wide.svm
     refused 'anomaly needs dense' km-assign -c m.km --anomaly wide.svm
@@ -222,6 +223,10 @@ for name, change in dict(bsr={"format": b"bsr"}, past={"indices": [0, 2]}, falls
         km-fit -q --from $file -o again.km wide.svm
         near "$(shown again.km '.fits[0] | [.sizes, .objective]')" "$(shown m.km '.fits[0] | [.sizes, .objective]')"
     done
+    km-fit -q -k 4 -o matrix.km csr.npz
+    km-show --centers -o matrix.svm matrix.km
+    same "$(km-assign -c matrix.svm --distance zero.svm)" "$(km-assign -c matrix.km --distance csr.npz)"
+    refused 'index 0, .*--index-base' km-assign -c centers.svm zero.svm
     refused 'have 70000 features but the input has 900' km-fit --from centers.npy -o x.km csr.npz
     refused 'could start at 0 or at 1.*--index-base' km-assign -c centers.npy one.svm
 }

@@ -74,6 +74,7 @@ static void take_validation(km_model *model, const km_sparse_points *sample)
     size_t count =
         KM_MIN(sample->count, km_validation_rows(dim, model->fits[model->fit_count - 1].k));
     km_points *points = &model->validation;
+    km_points_release(points);
     *points =
         (km_points){count, km_alloc(count * dim, sizeof(double)), km_alloc(count, sizeof(double))};
     double total = 0;

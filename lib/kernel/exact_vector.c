@@ -305,6 +305,7 @@ static void wire_band(km_wire *wire, band *self, size_t highest)
 {
     self->level = km_wire_count(wire, self->level, HIGHEST_LEVEL);
     self->count = km_wire_count(wire, self->count, highest + 1);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a written count is the one that was given */
     self->indexes = km_wire_array(wire, self->indexes, self->count, sizeof *self->indexes);
     self->totals = km_wire_array(wire, self->totals, self->count, sizeof *self->totals);
     for (size_t i = 0; km_wire_reading(wire) && !wire->bad && i < self->count; i++)

@@ -132,8 +132,8 @@ double km_sparse_length(const km_sparse *vector)
 {
     double squares =
         vector->wide ? plain_squares(*vector, true, 1) : plain_squares(*vector, false, 1);
-    return squares < 0x1p-700 ? sqrt(plain_squares(*vector, vector->wide, 0x1p600)) * 0x1p-600
-                              : sqrt(squares);
+    double boost = squares < 0x1p-700 ? 0x1p600 : isinf(squares) ? 0x1p-600 : 1;
+    return boost == 1 ? sqrt(squares) : sqrt(plain_squares(*vector, vector->wide, boost)) / boost;
 }
 
 /* Knuth's exact sum. */

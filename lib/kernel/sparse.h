@@ -73,7 +73,7 @@ km_sparse km_sparse_wire(km_wire *wire, km_sparse vector);
 /* Of equal values in either type. Indexes count from `base`. */
 uint64_t km_sparse_hash(const km_sparse *vector, size_t base);
 
-/* Even where its square would vanish. NaN if a value is. */
+/* Even where its square would vanish or overflow. NaN if a value is. */
 double km_sparse_length(const km_sparse *vector);
 
 /* A sum in two parts, to about 100 bits. */

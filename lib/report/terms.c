@@ -4,6 +4,7 @@
 
 #include "report/contrast.h"
 #include "report/format.h"
+#include "table/formats/sparse.h"
 #include "table/sparse/vocabulary.h"
 #include "table/writer.h"
 
@@ -176,6 +177,8 @@ void km_export_sparse_centers_as(km_output *output, const km_model *model, const
     uint32_t *order = km_fit_order(fit);
     double *values = km_alloc(shape.width, sizeof *values);
     km_buffer encoded = {0};
+    if (sparse)
+        km_libsvm_note_base(&encoded, &shape.indexing);
     for (size_t number = 0; number < fit->clusters.count; number++) {
         const km_sparse *center = &fit->clusters.sparse[order[number]];
         km_model_spread(model, center, shape.width, values);

@@ -11,6 +11,7 @@
 
 enum { CHUNK_BYTES = 1 << 20, LONGEST_LINE = 1 << 30, DETECTED_BYTES = 64 << 10, SHOWN = 60 };
 
+#define BASE_NOTE "# Centers from index "
 #define SHOW(word) (int)KM_MIN((word).size, SHOWN), (word).bytes
 
 void km_take_lines(km_source *source, km_chunk *chunk)
@@ -104,7 +105,26 @@ bool km_libsvm_detect(km_source *source)
 
 static void open_libsvm(km_source *source)
 {
-    km_sparse_lay_out(source, (km_indexing){KM_OPEN_BASE, .as_written = true}, true);
+    km_indexing indexing = {KM_OPEN_BASE, .as_written = true};
+    km_text start = km_bytes_peek(source->bytes, SHOWN), line = km_next_line(&start);
+    uint64_t base, width;
+    if (source->request->options.centers && km_text_starts(line, BASE_NOTE)) {
+        line = km_text_after(line, strlen(BASE_NOTE));
+        if (km_count_parse(km_next_word(&line), &base) && base <= 1)
+            indexing.base = base;
+        if (indexing.base != KM_OPEN_BASE && km_text_is(km_next_word(&line), "of") &&
+            km_count_parse(km_next_word(&line), &width) && width - 1 < KM_MAX_SPARSE_FEATURES)
+            indexing = (km_indexing){base, .stated = width};
+    }
+    km_sparse_lay_out(source, indexing, true);
+}
+
+void km_libsvm_note_base(km_buffer *out, const km_indexing *indexing)
+{
+    if (indexing->as_written)
+        km_buffer_printf(out, BASE_NOTE "%zu\n", km_indexing_base(indexing));
+    else
+        km_buffer_printf(out, BASE_NOTE "1 of %zu features\n", km_indexing_width(indexing));
 }
 
 static void cut_libsvm(km_source *source, km_chunk *chunk, size_t rows)

@@ -7,6 +7,9 @@
 /* Whether unread text has pairs of an index and a value, before any line that is something else. */
 bool km_libsvm_detect(km_source *source);
 
+/* A first line for centers, which are too few rows to show their base. */
+void km_libsvm_note_base(km_buffer *out, const km_indexing *indexing);
+
 /* Each is for the outer format's `open`, and gives the source another format. */
 bool km_scipy_open(km_source *source, km_bundle bundle); /* false if it is no SciPy matrix */
 void km_wide_array_open(km_source *source, km_array array);
