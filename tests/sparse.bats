@@ -74,6 +74,8 @@ by_shards() {
     same "$(rows_of '\xef\xbb\xbf1 2:1\n1 0:3\n')" '0,0,1 3,0,0'
     same "$(rows_of '1,2 1:1\n 2:1\n')" '1,0 0,1'
     same "$(rows_of '1 1:1\n' --index-base 0 --dim 3)" '0,1,0'
+    printf 'spam 1:1\nham 2:1\n' | tee words | km-fit -q -k 2 --format libsvm -o m.km
+    finds_the_topics m.km words
     refuses 'input:2: index 1 is out of order' '1 1:1\n1 2:1 1:1\n'
     refuses 'input:3: index 2 is repeated' '1 1:1\n\n1 2:1 2:1\n'
     refuses 'input:2: "-1:2" is not a pair' '1 1:1\n1 -1:2\n'

@@ -153,8 +153,10 @@ static void read_twice(km_text bytes, void *context)
     km_row_counts first = read_all(bytes, options, &schema);
     if (first.rows > 0) {
         accepted = true;
-        km_row_counts second =
-            read_all(bytes, &(km_read_options){.wants = KM_WANT_WEIGHTS}, &schema);
+        /* Only content that is usual tells libsvm from other text. */
+        km_read_options later = {.format = schema->indexing.as_written ? options->format : NULL,
+                                 .wants = KM_WANT_WEIGHTS};
+        km_row_counts second = read_all(bytes, &later, &schema);
         accepted = false;
         if (first.rows != second.rows || first.skipped != second.skipped ||
             first.weightless != second.weightless || first.fingerprint != second.fingerprint)

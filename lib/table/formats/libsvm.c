@@ -79,6 +79,8 @@ static bool is_label(km_text word)
 
 bool km_libsvm_detect(km_source *source)
 {
+    const km_schema *schema = source->request->schema;
+    bool expected = schema && schema->indexing.as_written;
     km_text text = km_without_mark(km_bytes_peek(source->bytes, DETECTED_BYTES));
     while (text.size > 0) {
         km_text line = without_comment(km_next_line(&text)), sides[KM_SIDES];
@@ -86,7 +88,7 @@ bool km_libsvm_detect(km_source *source)
         take_sides(&line, sides);
         km_text word = km_next_word(&line), label = sides[KM_LABEL];
         if (word.size > 0 || sides[KM_QID].size > 0) {
-            bool pairs = label.size > 0 ? is_label(label) : indented;
+            bool pairs = expected || (label.size > 0 ? is_label(label) : indented);
             /* The last word of all may be cut short. */
             for (const char *first = word.bytes;
                  pairs && word.size > 0 && (line.size + text.size > 0 || word.bytes == first);
@@ -99,8 +101,7 @@ bool km_libsvm_detect(km_source *source)
             return false;
     }
     /* A shard may have nothing but empty rows. */
-    const km_schema *schema = source->request->schema;
-    return schema && schema->indexing.as_written && km_indexing_width(&schema->indexing) > 1;
+    return expected && km_indexing_width(&schema->indexing) > 1;
 }
 
 static void open_libsvm(km_source *source)
