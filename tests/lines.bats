@@ -138,6 +138,15 @@ strays() {
     same "$(jq -c '[.rows, .fits[0].centers]' shown)" '[2,[[1.75,7.35]]]'
 }
 
+@test "sizes above two columns of fractions are no row" {
+    for rows in 30 3000; do
+        { echo "$rows 2"; seq $rows | awk '{ print $1 + 0.5, $1 % 7 + 0.25 }'; } >t.txt
+        same "$(km-fit -q -k 1 t.txt | km-show --json | jq .rows)" $rows
+    done
+    same "$(km-fit -q -k 1 --no-header t.txt | km-show --json | jq .rows)" 3001
+    same "$(printf '%s\n' '2 2' '1 1' '3 5' | km-fit -q -k 1 | km-show --json | jq .rows)" 3
+}
+
 @test "word2vec's first line gives the number of rows and of features" {
     reads '2 3\n17 1 5 3\n4 4 2 6\n' id,column2,column3,column4/17,1,5,3/4,4,2,6
     { echo 1000 3 && seq 400 | sed 's/$/ 0.5 0.25 2/'; } >table

@@ -112,3 +112,10 @@ assigned() {
     printf '%s\n' 1 1 1 2 2 2 3 3 3 4 4 4 5 5 5 >rows.csv
     refused 'equal rows' km-fit -k 2 --balanced rows.csv
 }
+
+@test "--auto tries only the k that the bounds allow" {
+    blobs 100 2 3 >t.csv
+    km-fit -q --auto --min-size 22 --max-size 40 -o m.km t.csv
+    same "$(km-show --json m.km | jq -c '[.fits[].k]')" '[3,4]'
+    refused 'min-size 60' km-fit --auto --min-size 60 t.csv
+}

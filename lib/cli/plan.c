@@ -202,7 +202,8 @@ km_planning km_planning_parse(km_args *args)
     if (plan->from && !km_arg_given(args, "clusters"))
         for (size_t i = 0; i < plan->from->fit_count; i++)
             add_k(plan, plan->from->fits[i].k);
-    for (size_t k = 2, given = plan->k_count; !given && km_arg_given(args, "auto") && k <= 10; k++)
+    plan->ks_given = plan->k_count > 0;
+    for (size_t k = 2; !plan->ks_given && km_arg_given(args, "auto") && k <= 10; k++)
         add_k(plan, k);
     if (plan->k_count == 0 && !km_arg_given(args, "survey"))
         km_fail("-k K or --from FILE is required; see %s --help", args->tool->name);

@@ -252,6 +252,30 @@ static void require_matching_survey(const km_recipe *plan, const km_state *state
             plan->ks[plan->k_count - 1], plan->settings.method->covariance ? ", --covariance" : "");
 }
 
+typedef struct {
+    const km_model *model;
+    size_t k;
+} wanted_fit;
+
+static void require_sizes(void *context)
+{
+    const wanted_fit *fit = context;
+    if (fit->model->settings.method == &km_balanced)
+        km_sizes_require_possible(fit->model, fit->k);
+}
+
+/* Of the k that km chose to try, those that bounds on sizes rule out are left out. */
+static void add_fits(km_model *model, const km_recipe *plan)
+{
+    km_error error;
+    for (size_t i = 0; i < plan->k_count; i++) {
+        if (km_try(require_sizes, &(wanted_fit){model, plan->ks[i]}, &error))
+            km_model_add_fits(model, plan->ks[i], plan->restarts);
+        else if (plan->ks_given || (i + 1 == plan->k_count && model->fit_count == 0))
+            km_fail("%s", error.text);
+    }
+}
+
 km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
 {
     km_require_rows(survey->counts);
@@ -266,10 +290,7 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     if (!plan->tolerance_given && (plan->settings.effort == KM_FAST ||
                                    (by_tree && !km_method_has_likelihood(plan->settings.method))))
         model->settings.tolerance = LOOSE_TOLERANCE;
-    for (size_t i = 0; plan->settings.method == &km_balanced && i < plan->k_count; i++)
-        km_sizes_require_possible(model, plan->ks[i]);
-    for (size_t i = 0; i < plan->k_count; i++)
-        km_model_add_fits(model, plan->ks[i], plan->restarts);
+    add_fits(model, plan);
     model->settings.given_start = plan->from != NULL;
     model->settings.keeps_clusters = plan->from && !km_model_is_centers(plan->from);
     if (model->schema->sparse) {
@@ -278,7 +299,7 @@ km_model *km_start(const km_recipe *plan, km_state *survey, km_pool *pool)
     }
     if (model->fits[model->fit_count - 1].clusters.method->matrices)
         drop_collinear(model, sample);
-    if (plan->k_count > 1 || model->settings.method->variants)
+    if (model->fits->k < model->fits[model->fit_count - 1].k || model->settings.method->variants)
         take_validation_sample(model, sample);
     if (!plan->from) {
         km_seeding_begin(model, sample, pool);

@@ -9,7 +9,7 @@ typedef struct {
     km_settings settings;
     size_t *ks; /* rising */
     size_t k_count, restarts;
-    bool tolerance_given;
+    bool ks_given, tolerance_given;
     bool survey_only;     /* so the seeding may yet be any */
     const km_model *from; /* to start from, in place of seeding; may be a file of centers */
     km_schema *from_file; /* for a file of centers: the columns of that file */

@@ -10,10 +10,10 @@
 enum {
     KM_WANT_WEIGHTS = 1, /* without it, a known schema's weight column need not be there */
     KM_WANT_IDS = 2,     /* the id as text, if the rows have one */
-    KM_WANT_TYPES = 64, /* texts will be cast to their fields' types; empty text is KM_EMPTY_MARK */
-    KM_WANT_SPARSE = 256, /* a new table's sparse rows may stay so */
-    KM_WANT_SIDES = 512,  /* of sparse rows, in place of ids: see sparse/rows.h */
-    KM_WANT_RECORDS = 4,  /* every field as text */
+    KM_WANT_RECORDS = 4, /* every field as text */
+    KM_WANT_TYPES = 8, /* texts will be cast to their fields' types; empty text is KM_EMPTY_MARK */
+    KM_WANT_SPARSE = 16, /* a new table's sparse rows may stay so */
+    KM_WANT_SIDES = 32,  /* of sparse rows, in place of ids: see sparse/rows.h */
     /*
      * After a known schema's columns come the one that each of `markings` names, or with none, all
      * others but ids and vectors. They are marked as text and as ignored.

@@ -288,13 +288,28 @@ static void find_header(const guess *self)
                        "give --header or --no-header");
 }
 
+/* Above two columns, sizes look like a row, unless the rows are mostly fractions and so many. */
+static bool is_no_row(const km_preview *preview, const km_request *request, uint64_t rows)
+{
+    for (size_t j = 0; j < 2; j++) {
+        km_profile below = km_preview_profile(preview, j, 1);
+        if (2 * below.kinds[KM_CELL_INTEGER] >= below.numbers)
+            return false;
+    }
+    bool all = preview->whole && preview->count < KM_PREVIEW_RECORDS;
+    return preview->dialect.delimiter == KM_BLANKS && !request->options.no_header &&
+           (all ? rows + 1 == preview->count : rows + 1 >= preview->count);
+}
+
 /* word2vec starts with the number of rows and their length. Tokens may precede the values. */
 static bool read_sizes(const km_preview *preview, km_source *source)
 {
     const km_record *first = preview->records;
     uint64_t rows, dim;
-    if (preview->count < 2 || first->count != 2 || preview->width < 3 ||
+    if (preview->count < 2 || first->count != 2 || preview->width < 2 ||
         !km_count_parse(first->cells[0], &rows) || !km_count_parse(first->cells[1], &dim))
+        return false;
+    if (preview->width == 2 && (dim != 2 || !is_no_row(preview, source->request, rows)))
         return false;
     bool blanks = preview->dialect.delimiter == KM_BLANKS;
     if (!(dim + 1 == preview->width && blanks) &&

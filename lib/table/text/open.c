@@ -7,7 +7,6 @@
 #include "table/text/table.h"
 
 enum {
-    PREVIEW_RECORDS = 1000,
     PREVIEW_BYTES = 256 << 10, /* doubled while it holds few records */
     SOME_RECORDS = 24,
     SOME_RECORDS_BYTES = 2 << 20,
@@ -167,7 +166,7 @@ static size_t read_preview(opening *self)
         preview->dialect = km_arff_dialect(preview->text);
     else
         km_guess_dialect(preview, request, self->delimiter);
-    km_preview_read(preview, request, PREVIEW_RECORDS, SIZE_MAX);
+    km_preview_read(preview, request, KM_PREVIEW_RECORDS, SIZE_MAX);
     /* A last line that may be a footer is no guide to the rows. */
     size_t footer = preview->whole ? km_footer_start(preview->text, preview->dialect) : SIZE_MAX;
     if (preview->count > 1) {

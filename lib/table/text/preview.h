@@ -34,6 +34,8 @@ typedef struct {
     km_buffer kind_store;
 } km_preview;
 
+enum { KM_PREVIEW_RECORDS = 1000 }; /* that guesses rest on */
+
 /* Splits and classifies up to `most` records. It stops early once they fill `enough` bytes. */
 void km_preview_read(km_preview *preview, const km_request *request, size_t most, size_t enough);
 void km_preview_release(km_preview *preview);
