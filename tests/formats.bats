@@ -74,3 +74,14 @@ holds_the_two_clusters() {
     km-fit -q -c m.km -o m.km version2.kmv
     holds_the_two_clusters m.km
 }
+
+# Three rows lie 1, 1 and 0 from their mean, and the fourth is alone.
+@test "sparse models, states and rows of version 2 open" {
+    tail -n 2 sparse.svm | km-step -c version2-sparse-unfinished.km >rest.state
+    km-update -q -c version2-sparse-unfinished.km version2-sparse-part.state rest.state >next.km
+    km-fit -q -c next.km -o m.km version2-sparse.kmv
+    for model in m.km version2-sparse.km; do
+        near "$(shown $model '.fits[0] | [.sizes, .objective]')" '[3, 1, 2]'
+        same "$(km-assign -q -c $model sparse.svm | xargs)" 'row,cluster 1,0 2,0 3,0 4,1'
+    done
+}
