@@ -81,7 +81,8 @@ static void try_starts(km_pricing *job, size_t starts, size_t steps)
         if (start % 2) {
             km_start_by_cuts(&few);
         } else if (start > 0) {
-            km_kmeanspp(&seeder, &drawn, k);
+            /* Random rows share the centers among groups by their weight, as equal sizes do. */
+            (start % 4 ? km_kmeanspp : km_random_centers)(&seeder, &drawn, k);
             memcpy(clusters->centers, drawn.centers, drawn.count * rows.rows.dim * sizeof(double));
             km_pricing_forget(&few);
         }
