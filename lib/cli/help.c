@@ -63,7 +63,7 @@ static void write_help(km_buffer *out, const km_tool *tool, size_t described)
             describe(out, option);
         }
     }
-    km_buffer_printf(out, "\nSee %s(1)%s. Example:\n  %s\n", tool->name,
+    km_buffer_printf(out, "See %s(1)%s. Example:\n  %s\n", tool->name,
                      tool->shared & KM_OPTIONS_INPUT ? ", km-input(7) and km(7)" : " and km(7)",
                      tool->example);
 }
