@@ -40,7 +40,7 @@ static inline void km_prefetch_step(km_prefetch *ahead, size_t lines)
         for (size_t i = 0; i < lines; i++)
             __builtin_prefetch(ahead->next + i * KM_CACHE_LINE);
         ahead->next += lines * KM_CACHE_LINE;
-    } else if (!km_prefetch_done(ahead)) {
+    } else if (ahead->then && *ahead->then) {
         *ahead = (km_prefetch){ahead->then[0], ahead->then[1], ahead->then + 2};
     }
 }
