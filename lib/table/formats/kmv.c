@@ -80,6 +80,14 @@ void km_kmv_check_body(const km_source *source, const km_kmv_part *part, km_text
         damaged(source, "a checksum is wrong");
 }
 
+km_text km_kmv_body(const km_source *source, const km_chunk *chunk, km_kmv_part *part)
+{
+    memcpy(part, chunk->bytes.bytes, sizeof *part);
+    km_text body = km_text_after(chunk->bytes, sizeof *part);
+    km_kmv_check_body(source, part, body);
+    return body;
+}
+
 /* For the first head that has columns. */
 static void lay_out(km_source *source, const km_kmv_part *part, km_text body)
 {
@@ -315,9 +323,7 @@ static void decode_kmv(const km_source *source, km_chunk *chunk)
     if (count == 0)
         return;
     km_kmv_part part;
-    memcpy(&part, chunk->bytes.bytes, sizeof part);
-    km_text body = km_text_after(chunk->bytes, sizeof part);
-    km_kmv_check_body(source, &part, body);
+    km_text body = km_kmv_body(source, chunk, &part);
     check_roles(source, state->dim);
     km_rows rows = {.values = body.bytes, .type = part.type, .count = count, .dim = state->dim};
     size_t weight_size = state->weighted * sizeof(double);

@@ -41,6 +41,9 @@ typedef struct {
 km_kmv_part km_kmv_peek(km_source *source, km_kmv_chain *chain);
 void km_kmv_check_body(const km_source *source, const km_kmv_part *part, km_text body);
 
+/* Of a chunk that is one whole part: gives its fields, and returns its body, checked. */
+km_text km_kmv_body(const km_source *source, const km_chunk *chunk, km_kmv_part *part);
+
 /* Pads the body that follows the room for a part's fields, and fills those in. */
 void km_kmv_seal(km_buffer *all, const char *tag, uint64_t rows, uint64_t type, uint64_t *previous);
 

@@ -100,9 +100,7 @@ static void decode_kmv(const km_source *source, km_chunk *chunk)
     if (count == 0)
         return;
     km_kmv_part part;
-    memcpy(&part, chunk->bytes.bytes, sizeof part);
-    km_text body = km_text_after(chunk->bytes, sizeof part);
-    km_kmv_check_body(source, &part, body);
+    km_text body = km_kmv_body(source, chunk, &part);
     if ((uintptr_t)body.bytes % sizeof(double) != 0)
         body = km_text_join(&chunk->sparse.raw, body, (km_text){0});
     size_t sides = source->layout.field_count > 1 ? count * KM_SIDES : 0;
