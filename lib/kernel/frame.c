@@ -204,10 +204,3 @@ float km_frame_above(const km_frame *frame, double distance)
 {
     return (float)(sqrt(distance * frame->scale * frame->scale + KM_FRAME_FLOOR) * (1 + 0x1p-20));
 }
-
-float km_frame_below(const km_frame *frame, double distance)
-{
-    double square = distance * frame->scale * frame->scale - KM_FRAME_FLOOR;
-    square = KM_MIN(square, 0x1p90);
-    return (float)(sqrt(KM_MAX(square, 0)) * (1 - 0x1p-20));
-}

@@ -41,10 +41,9 @@ size_t km_frame_dominant(const km_frame *frame, const km_space *space, uint32_t 
                          size_t most);
 
 /*
- * Bounds on a length in the frame, from its km_distance. They are loose enough that an upper bound
- * below a lower one orders the two km_distances too, roundings and all.
+ * An upper bound on a length in the frame, from its km_distance. It is loose enough that a lower
+ * bound above it orders the two km_distances too, roundings and all.
  */
 float km_frame_above(const km_frame *frame, double distance);
-float km_frame_below(const km_frame *frame, double distance);
 
 #endif
